@@ -1,0 +1,43 @@
+package counters
+
+import "time"
+
+// Scope says who shares a counter.
+type Scope string
+
+// The scopes, by the names that policies use.
+const (
+	ScopeSession Scope = "session"
+	ScopeGrant   Scope = "grant"
+	ScopePolicy  Scope = "policy"
+	ScopeServer  Scope = "server"
+	ScopeGlobal  Scope = "global"
+)
+
+// Key identifies a counter. Parts that its scope does not use are empty. The maximum is not part of
+// it, so changing a limit keeps the usage.
+type Key struct {
+	Scope   Scope
+	Policy  string // the policy's id
+	Grant   string
+	Session string
+	Server  string
+	Name    string
+	Window  time.Duration // whole seconds
+}
+
+// Filter selects counters. Every part that is set must match; the zero Filter selects all.
+type Filter struct {
+	Policy  string
+	Grant   string
+	Session string
+	Server  string
+	Name    string
+}
+
+// Matches reports whether the filter selects the counter.
+func (f Filter) Matches(k Key) bool {
+	is := func(want, got string) bool { return want == "" || want == got }
+	return is(f.Policy, k.Policy) && is(f.Grant, k.Grant) && is(f.Session, k.Session) &&
+		is(f.Server, k.Server) && is(f.Name, k.Name)
+}

@@ -1,0 +1,75 @@
+package redisstore
+
+import (
+	"context"
+	_ "embed"
+	"encoding/binary"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+var (
+	//go:embed log.lua
+	logLua string
+	//go:embed charge.lua
+	chargeLua string
+
+	chargeScript = newScript(logLua + chargeLua)
+)
+
+type script struct{ source, sha string }
+
+func newScript(source string) *script { return &script{source, redis.NewScript(source).Hash()} }
+
+// scriptCmd is a script run that go-redis must not repeat: left to itself, it sends a script again
+// when the reply is lost, and that would charge twice.
+type scriptCmd struct{ *redis.IntSliceCmd }
+
+func (scriptCmd) NoRetry() bool { return true }
+
+func (s *script) command(ctx context.Context, withSource bool, keys []string, input []byte) scriptCmd {
+	args := make([]any, 0, len(keys)+4)
+	if withSource {
+		args = append(args, "eval", s.source, len(keys))
+	} else {
+		args = append(args, "evalsha", s.sha, len(keys))
+	}
+	for _, key := range keys {
+		args = append(args, key)
+	}
+	return scriptCmd{redis.NewIntSliceCmd(ctx, append(args, input)...)}
+}
+
+// run runs the script at most once. NOSCRIPT proves that it did not run.
+func (s *script) run(ctx context.Context, client *redis.Client, keys []string, input []byte) ([]int64, error) {
+	cmd := s.command(ctx, false, keys, input)
+	if err := client.Process(ctx, cmd); redis.HasErrorPrefix(err, "NOSCRIPT") {
+		cmd = s.command(ctx, true, keys, input)
+		_ = client.Process(ctx, cmd)
+	}
+	return cmd.Result()
+}
+
+// clock replaces Redis's time in tests. It is nil otherwise.
+type clock func() time.Time
+
+// newInput starts a script's input as log.lua expects it.
+func (c clock) newInput() []byte {
+	var now int64
+	if c != nil {
+		now = c().UnixMicro()
+	}
+	return appendNumbers(make([]byte, 0, 256), now, rand.Int64N(1<<53))
+}
+
+func appendNumbers(b []byte, numbers ...int64) []byte {
+	for _, n := range numbers {
+		b = binary.LittleEndian.AppendUint64(b, math.Float64bits(float64(n)))
+	}
+	return b
+}
+
+func readNumber(b []byte) int64 { return int64(math.Float64frombits(binary.LittleEndian.Uint64(b))) }

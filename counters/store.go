@@ -1,0 +1,114 @@
+// Package counters defines sliding-window counters and keeps them in memory.
+// Package redisstore keeps them in Redis, for more than one process.
+//
+// Every store keeps these promises:
+//   - In any span as long as a window, the costs allowed add up to at most the maximum.
+//   - A cost is released exactly one window later if the maximum admits at most 100 of it,
+//     and otherwise at most 1/60 of the window after that.
+//   - A call is charged to all of its counters or to none.
+package counters
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/tollgate/tollgate/internal/sealed"
+)
+
+// The bounds of a call.
+const (
+	MaxCharges = 32
+	MinWindow  = time.Second
+	MaxWindow  = 366 * 24 * time.Hour
+)
+
+// Never is the wait of a cost that exceeds its maximum.
+const Never time.Duration = math.MaxInt64
+
+// ErrBadCursor means that a cursor did not come from the store's List.
+var ErrBadCursor = errors.New("the page token is not one that this store issued")
+
+// Store keeps counters and is safe for concurrent use. Only this module implements it, so that it
+// can gain methods.
+type Store interface {
+	// Charge spends all of the call's costs or none. After an error it may have spent them, once.
+	Charge(ctx context.Context, call Call) (Outcome, error)
+	// List returns up to size counters that are in use, starting at a cursor from an earlier page or
+	// at "". A counter in use throughout is on at least one page.
+	List(ctx context.Context, filter Filter, cursor string, size int) (Page, error)
+	// Reset forgets the counters' usage.
+	Reset(ctx context.Context, keys []Key) error
+	// Ping reports whether the store can be reached.
+	Ping(ctx context.Context) error
+
+	sealed.Interface
+}
+
+// Call is everything that one tool call asks of the store.
+type Call struct {
+	Charges []Charge // each on a different counter
+	DryRun  bool     // decide, but spend nothing
+}
+
+// Charge is a cost that must fit under a maximum.
+type Charge struct {
+	Key  Key
+	Cost Amount // anything above MaxAmount never fits
+	Max  Amount
+}
+
+// Outcome is the store's answer to a call.
+type Outcome struct {
+	Status Status
+	// Used is each counter's usage once the call is decided, in the order of the charges.
+	Used []Amount
+	// Blocker is the index of the charge that must wait longest, and Wait how long, if Limited.
+	Blocker int
+	Wait    time.Duration
+}
+
+// Status says what became of a call. The zero value is none of these.
+type Status uint8
+
+// The statuses.
+const (
+	Allowed Status = iota + 1 // every cost fits, and is spent unless this is a dry run
+	Limited                   // a cost does not fit
+)
+
+// Page is part of a listing.
+type Page struct {
+	Counters []Usage
+	Next     string // empty on the last page
+}
+
+// Usage is what a counter has spent in its current window.
+type Usage struct {
+	Key  Key
+	Used Amount
+}
+
+// Validate reports why no store would accept the call.
+func (c Call) Validate() error {
+	if len(c.Charges) > MaxCharges {
+		return fmt.Errorf("a call has %d charges; the limit is %d", len(c.Charges), MaxCharges)
+	}
+	for i := range c.Charges {
+		charge := &c.Charges[i]
+		if w := charge.Key.Window; w < MinWindow || w > MaxWindow || w%time.Second != 0 {
+			return fmt.Errorf("counter %q: window %v is not whole seconds from 1 s to 366 days", charge.Key.Name, w)
+		}
+		if charge.Cost < 0 || charge.Max < 0 || charge.Max > MaxAmount {
+			return fmt.Errorf("counter %q: cost %v or max %v is out of range", charge.Key.Name, charge.Cost, charge.Max)
+		}
+		for j := range i {
+			if c.Charges[j].Key == charge.Key {
+				return fmt.Errorf("counter %q is charged twice in one call", charge.Key.Name)
+			}
+		}
+	}
+	return nil
+}
