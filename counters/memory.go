@@ -115,7 +115,7 @@ func (m *memory) List(_ context.Context, filter Filter, cursor string, size int)
 		if _, used := c.live(now); used > 0 {
 			i, _ := slices.BinarySearchFunc(rows, c.serial, func(r row, s uint64) int { return cmp.Compare(r.serial, s) })
 			rows = slices.Insert(rows, i, row{Usage{key, used}, c.serial})
-			rows = rows[:min(len(rows), size+1)]
+			rows = rows[:min(len(rows)-1, size)+1] // size+1 could overflow
 		}
 	}
 

@@ -37,7 +37,7 @@ while cursor <= #input do
   local spend = status == ALLOWED and flags ~= DRY_RUN
   for i = 1, count do
     local log, cost = charged[i], costs[i]
-    if spend then
+    if spend and cost > 0 then
       log.used, log.added, log.coarse = log.used + cost, log.added + cost, maxima[i] > MAX_ENTRIES * cost
     end
     reply[replied + i] = log and log.used or 0

@@ -28,9 +28,9 @@ local function open(key, value, window)
   if value then
     last = #value
     if last < HEADER + ENTRY or (last - HEADER) % ENTRY ~= 0 then return false end
-    local version
-    version, epoch, used = read('<Bdd', value)
-    if version ~= VERSION or not (used >= 0) then return false end
+    local version, newest_at
+    version, epoch, used, newest_at = read('<Bddd', value)
+    if version ~= VERSION or not (used >= 0 and newest_at < 2^53) then return false end
     while last > HEADER do
       local at, amount = read('<dd', value, last - ENTRY + 1)
       if at + window > now then break end

@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -34,25 +35,49 @@ func parseURL[T any](rawURL string, parse func(string) (*T, error)) (*T, error) 
 	if !strings.Contains(rawURL, "://") {
 		return nil, fmt.Errorf("bad Redis URL %q: it must start with redis://, rediss:// or unix://", masked)
 	}
-	// An "@" past the host means that a password with "/", "?" or "#" was cut in two.
-	opts, err := parse(rawURL)
-	if u, _ := url.Parse(rawURL); err == nil && !strings.Contains(u.Fragment, "@") {
+	if opts, err := parse(rawURL); err == nil && checkSyntax(rawURL) == nil {
 		return opts, nil
 	}
-	if _, err = parse(masked); err == nil {
-		err = errors.New("special characters in the password must be percent-encoded")
-	} else if syntax, ok := errors.AsType[*url.Error](err); ok {
+	_, err := parse(masked)
+	err = cmp.Or(err, checkSyntax(masked), errNotEncoded)
+	if syntax, ok := errors.AsType[*url.Error](err); ok {
 		err = syntax.Err
 	}
-	return nil, fmt.Errorf("bad Redis URL %q: %s", masked, strings.TrimPrefix(err.Error(), "redis: "))
+	return nil, fmt.Errorf("bad Redis URL %q: %s", masked, oneLine.Replace(strings.TrimPrefix(err.Error(), "redis: ")))
 }
 
 var (
-	passwordParameter = regexp.MustCompile(`(?i)([?&;][^=&]*pass[^=&]*=)[^&]*`)
+	errNotEncoded = errors.New(`special characters in the password, and any "@" after the host, must be percent-encoded`)
+	oneLine       = strings.NewReplacer("\n", `\n`, "\r", `\r`)
+)
+
+// checkSyntax refuses what go-redis would misread in silence: a query that does not parse, and an
+// "@" past the host, which means that a password with "/" or "#" was cut in two.
+func checkSyntax(rawURL string) error {
+	u, err := url.Parse(rawURL)
+	if err != nil {
+		return err
+	}
+	if strings.Contains(u.Fragment, "@") || (u.Host != "" || u.User != nil) && strings.Contains(u.EscapedPath(), "@") {
+		return errNotEncoded
+	}
+	_, err = url.ParseQuery(u.RawQuery)
+	return err
+}
+
+var (
+	passwordParameter = regexp.MustCompile(`(?i)[?&;][^=&]*pass[^=&]*=[^&]*`)
 	userInfo          = regexp.MustCompile(`(?s)^([a-zA-Z]+://)?([^:/@]*:)?.*@`)
 )
 
 // maskURL works on the text, because a malformed URL must be masked too.
 func maskURL(rawURL string) string {
-	return userInfo.ReplaceAllString(passwordParameter.ReplaceAllString(rawURL, "${1}xxxxx"), "${1}${2}xxxxx@")
+	masked := passwordParameter.ReplaceAllStringFunc(rawURL, func(parameter string) string {
+		name, value, _ := strings.Cut(parameter, "=")
+		if strings.Contains(value, "@") {
+			return name + "=@xxxxx" // this may be the end of the user's password, so mask both readings
+		}
+		return name + "=xxxxx"
+	})
+	return userInfo.ReplaceAllString(masked, "${1}${2}xxxxx@")
 }

@@ -1,0 +1,20 @@
+package counters_test
+
+import (
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/storetest"
+)
+
+// The store has no Close, so it may start no goroutine.
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestConformance(t *testing.T) {
+	storetest.Run(t, func(_ *testing.T, now func() time.Time) []counters.Store {
+		return []counters.Store{counters.NewMemory(counters.MemoryOptions{Now: now})}
+	})
+}

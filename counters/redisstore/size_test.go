@@ -1,0 +1,48 @@
+package redisstore
+
+import (
+	"testing"
+	"time"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/redistest"
+	"github.com/tollgate/tollgate/internal/storetest"
+)
+
+func TestCountersStaySmall(t *testing.T) {
+	type run struct {
+		calls       int
+		gap         time.Duration
+		cost, limit counters.Amount
+	}
+	server := redistest.Start(t)
+	for _, tc := range []struct {
+		name  string
+		bytes int64
+		runs  []run
+	}{
+		{"one-call", 200, []run{{1, 0, one, 10 * one}}},
+		// The size depends on when costs are spent, not on how many calls bring them: each of these
+		// stands for the 1,000 calls of its 88 seconds, for a day and a half.
+		{"million-a-day", 2048, []run{{1500, 88 * time.Second, 1000 * one, 1e6 * one}}},
+		{"raised-max", 2048, []run{{100, time.Second, one, 100 * one}, {300, 10 * time.Minute, one, 1e6 * one}}},
+		{"raised-max-and-cost", 2048, []run{{100, time.Second, one, 100 * one}, {90, time.Second, 10 * one, 1000 * one}}},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			var clock storetest.Clock
+			s, key := open(t, server.URL(), Options{clock: clock.Now}), grantKey(tc.name)
+			var peak int64
+			for _, r := range tc.runs {
+				for range r.calls {
+					mustAllow(t, s, callOf(r.cost, r.limit, key))
+					peak = max(peak, must(t, server.Client.MemoryUsage(t.Context(), s.keys.counter(&key))))
+					clock.Advance(r.gap)
+				}
+			}
+			t.Logf("at most %d bytes", peak)
+			if peak > tc.bytes {
+				t.Errorf("the counter took %d bytes, want at most %d", peak, tc.bytes)
+			}
+		})
+	}
+}

@@ -1,0 +1,46 @@
+// Package storetest is the conformance suite that every counters.Store passes.
+package storetest
+
+import (
+	"reflect"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tollgate/tollgate/counters"
+)
+
+// Open returns one or more replicas of a fresh, empty store that takes its time from now.
+// They must last until the end of the test.
+type Open func(t *testing.T, now func() time.Time) []counters.Store
+
+// Run runs the suite. Each case has a store and a clock of its own.
+func Run(t *testing.T, open Open) {
+	for _, topic := range []struct {
+		name  string
+		cases []testCase
+	}{
+		{"counting", countingCases},
+		{"time", timeCases},
+		{"calls", callCases},
+		{"keys", keyCases},
+		{"list", listCases},
+		{"reset", resetCases},
+	} {
+		t.Run(topic.name, func(t *testing.T) {
+			for _, run := range topic.cases {
+				t.Run(run.name(), func(t *testing.T) { run(newFixture(t, open)) })
+			}
+		})
+	}
+	t.Run("model", func(t *testing.T) { runModel(t, open) })
+}
+
+// testCase is a named function; the subtest takes its name.
+type testCase func(*fixture)
+
+func (c testCase) name() string {
+	full := runtime.FuncForPC(reflect.ValueOf(c).Pointer()).Name()
+	return full[strings.LastIndex(full, ".")+1:]
+}
