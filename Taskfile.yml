@@ -1,0 +1,33 @@
+# Run with `scripts/tool task NAME`, or with your own task. The scripts also work without it.
+version: "3"
+
+tasks:
+  default:
+    silent: true
+    cmd: "{{.TASK_EXE}} --list"
+
+  build:
+    desc: Build ./tollgate
+    cmd: CGO_ENABLED=0 go build ./cmd/tollgate
+
+  test:
+    desc: Run the tests with the race detector
+    cmd: scripts/test {{.CLI_ARGS}}
+
+  lint:
+    desc: Run go vet, golangci-lint and buf lint, and check that gen/ is current
+    cmd: scripts/lint
+
+  generate:
+    desc: Regenerate gen/ from proto/
+    cmd: scripts/generate
+
+  bench:
+    desc: Measure throughput, latency and CPU a call
+    cmds:
+      - scripts/need redis-server redis-server redis redis-server
+      - PATH="$PWD/.bin:$PATH" go run ./internal/bench {{.CLI_ARGS}}
+
+  ci:
+    desc: Run everything that must pass before a change lands
+    cmd: .ci/run

@@ -1,0 +1,45 @@
+package decision
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/tollgate/tollgate/internal/policy"
+)
+
+// ErrInvalidRequest is wrapped by the errors for requests that cannot be answered at all.
+var ErrInvalidRequest = errors.New("invalid request")
+
+// Request describes a tool call. Its names are at most 512 bytes each.
+type Request struct {
+	// Tool is required.
+	Tool string
+	// Args is the JSON object as the agent sent it. Empty means {}.
+	Args []byte
+	// Grant names the caller. It is required, and never chosen by the agent.
+	Grant string
+	// Session and Server are optional. Calls without one share the empty one, so no limit is skipped.
+	Session string
+	Server  string
+	// DryRun answers but changes nothing.
+	DryRun bool
+}
+
+func (r *Request) validate() error {
+	return cmp.Or(required("tool", r.Tool), required("grant", r.Grant), bounded("session", r.Session), bounded("server", r.Server))
+}
+
+func required(field, value string) error {
+	if value == "" {
+		return fmt.Errorf("%w: %s is required", ErrInvalidRequest, field)
+	}
+	return bounded(field, value)
+}
+
+func bounded(field, value string) error {
+	if len(value) > policy.MaxName {
+		return fmt.Errorf("%w: %s is longer than the limit of %d bytes", ErrInvalidRequest, field, policy.MaxName)
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package decision
+
+import (
+	"time"
+
+	"github.com/tollgate/tollgate/counters"
+)
+
+// Verdict says whether a call may run.
+type Verdict string
+
+// The verdicts. Treat any that you do not know as Deny.
+const (
+	Allow Verdict = "allow"
+	Deny  Verdict = "deny"
+)
+
+// Reason says why a call may not run. Later releases may add reasons.
+type Reason string
+
+// The reasons, in the order in which they are looked for.
+const (
+	ReasonHidden           Reason = "hidden"
+	ReasonNotListed        Reason = "not_listed"
+	ReasonInvalidArguments Reason = "invalid_arguments"
+	ReasonRateLimited      Reason = "rate_limited"
+	ReasonStoreUnavailable Reason = "store_unavailable"
+)
+
+// Result is the decision on a call. The zero Result does not allow it.
+type Result struct {
+	Verdict Verdict
+	// Reason is empty if the call may run.
+	Reason Reason
+	// Message tells the model what to change or how long to wait.
+	Message string
+	// Rule is the JSON Pointer of the deciding rule.
+	Rule string
+	// RetryAfter is when the same call will fit its limits, or zero if waiting cannot help.
+	RetryAfter time.Duration
+	// Limits is the call's limits after the decision, if it reached them.
+	Limits []Limit
+	// Policy and PolicyDigest identify the policy that applied.
+	Policy       string
+	PolicyDigest string
+	// Cause is what went wrong with the store. It is for the operator: never show it to an agent.
+	Cause error
+}
+
+// Allowed reports whether the call may run.
+func (r Result) Allowed() bool { return r.Verdict == Allow }
+
+// Limit is the state of one limit on a call.
+type Limit struct {
+	Counter string
+	Scope   counters.Scope
+	Window  time.Duration
+	Max     counters.Amount
+	Used    counters.Amount
+}
+
+// Remaining is what may be spent now. It is never negative, even after Max was lowered.
+func (l Limit) Remaining() counters.Amount { return max(l.Max-l.Used, 0) }

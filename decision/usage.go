@@ -1,0 +1,104 @@
+package decision
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tollgate/tollgate/counters"
+)
+
+const (
+	defaultPageSize = 100
+	maxPageSize     = 1000
+)
+
+// Counter is a counter's usage under the policies in force.
+type Counter struct {
+	counters.Usage
+	// Max is the smallest maximum on the counter, if HasMax; no limit may use it any more.
+	Max    counters.Amount
+	HasMax bool
+}
+
+// CounterQuery asks for a page of counters.
+type CounterQuery struct {
+	Filter counters.Filter
+	// PageSize is 100 by default and at most 1,000.
+	PageSize int
+	// PageToken is the previous page's NextPageToken.
+	PageToken string
+}
+
+// CounterPage is a page of counters. It may be short without being the last.
+type CounterPage struct {
+	Counters      []Counter
+	NextPageToken string // empty on the last page
+}
+
+// ListCounters returns counters that have usage in their current window.
+func (e *Engine) ListCounters(ctx context.Context, query CounterQuery) (CounterPage, error) {
+	if query.PageSize < 0 {
+		return CounterPage{}, fmt.Errorf("%w: the page size is negative", ErrInvalidRequest)
+	}
+	if query.PageSize == 0 {
+		query.PageSize = defaultPageSize
+	}
+	page, err := e.opts.Store.List(ctx, query.Filter, query.PageToken, min(query.PageSize, maxPageSize))
+	if errors.Is(err, counters.ErrBadCursor) {
+		err = fmt.Errorf("%w: %w", ErrInvalidRequest, err)
+	}
+	return CounterPage{e.withMaxima(page.Counters), page.Next}, err
+}
+
+func (e *Engine) withMaxima(usages []counters.Usage) []Counter {
+	set := e.Policies().set
+	list := make([]Counter, len(usages))
+	for i, usage := range usages {
+		list[i].Usage = usage
+		list[i].Max, list[i].HasMax = set.Max(usage.Key)
+	}
+	return list
+}
+
+// ResetRequest says which counters to reset.
+type ResetRequest struct {
+	// Filter may not be empty, so that a forgotten field cannot reset everything.
+	Filter counters.Filter
+	DryRun bool
+}
+
+// ResetResult says what was reset, or would have been.
+type ResetResult struct {
+	Count int
+	// Sample is up to 100 of the counters, as they stood before.
+	Sample []Counter
+}
+
+// ResetCounters forgets the usage of the matching counters. After an error, some may be reset already.
+func (e *Engine) ResetCounters(ctx context.Context, req ResetRequest) (ResetResult, error) {
+	var result ResetResult
+	if req.Filter == (counters.Filter{}) {
+		return result, fmt.Errorf("%w: a reset needs a filter: grant, session, server, counter or policy", ErrInvalidRequest)
+	}
+	for cursor, more := "", true; more; more = cursor != "" {
+		page, err := e.opts.Store.List(ctx, req.Filter, cursor, maxPageSize)
+		if err != nil {
+			return result, err
+		}
+		if !req.DryRun {
+			keys := make([]counters.Key, len(page.Counters))
+			for i, usage := range page.Counters {
+				keys[i] = usage.Key
+			}
+			if err := e.opts.Store.Reset(ctx, keys); err != nil {
+				return result, err
+			}
+		}
+		room := min(defaultPageSize-len(result.Sample), len(page.Counters))
+		result.Sample = append(result.Sample, e.withMaxima(page.Counters[:room])...)
+		result.Count += len(page.Counters)
+		cursor = page.Next
+	}
+	return result, nil
+}

@@ -1,0 +1,107 @@
+// Package args reads a tool call's arguments. It accepts only text that every JSON parser reads the
+// same way, because the server must run the call that the policy saw.
+package args
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// The limits on arguments.
+const (
+	MaxSize  = 4 << 20
+	MaxDepth = 128
+)
+
+// The errors of Parse, worded for the model that sent the arguments. They never quote them.
+var (
+	errTooLarge  = fmt.Errorf("the arguments are larger than the limit of %d MiB", MaxSize>>20)
+	errTooDeep   = fmt.Errorf("the arguments are nested deeper than the limit of %d levels", MaxDepth)
+	errNotObject = errors.New("the arguments are not a JSON object")
+	errDuplicate = errors.New("the arguments repeat a key")
+	errSyntax    = errors.New("the arguments are not valid JSON in UTF-8")
+)
+
+// Doc is a parsed arguments object. It refers to the text that it was parsed from.
+type Doc struct {
+	text    []byte
+	tape    []span
+	decoder jsontext.Decoder
+	buffer  bytes.Buffer
+}
+
+// span locates a key or a value. A container's children follow it on the tape, up to next.
+type span struct{ start, end, next int32 }
+
+var docs = sync.Pool{New: func() any { return new(Doc) }}
+
+// Parse reads a JSON object; empty text counts as {}. Release the result when done.
+func Parse(text []byte) (*Doc, error) {
+	if len(text) > MaxSize {
+		return nil, errTooLarge
+	}
+	if len(text) == 0 {
+		text = []byte("{}")
+	}
+	d, _ := docs.Get().(*Doc)
+	d.text, d.tape, d.buffer = text, d.tape[:0], *bytes.NewBuffer(text)
+	d.decoder.Reset(&d.buffer)
+	if err := d.parse(); err != nil {
+		d.Release()
+		return nil, err
+	}
+	return d, nil
+}
+
+// Release recycles the Doc. Neither it nor its values may be used afterwards.
+func (d *Doc) Release() {
+	const keepBelow = 64 << 10
+	if len(d.text) < keepBelow {
+		docs.Put(d)
+	}
+}
+
+func (d *Doc) parse() error {
+	if kind := d.decoder.PeekKind(); kind != '{' {
+		return errNotObject
+	}
+	switch err := d.readValue(); {
+	case errors.Is(err, errTooDeep):
+		return err
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return errDuplicate
+	case err != nil || len(bytes.TrimLeft(d.text[d.offset():], " \t\r\n")) > 0:
+		return errSyntax
+	}
+	return nil
+}
+
+func (d *Doc) offset() int32 { return int32(d.decoder.InputOffset()) }
+
+func (d *Doc) readValue() error {
+	kind := d.decoder.PeekKind()
+	if kind != '{' && kind != '[' {
+		raw, err := d.decoder.ReadValue()
+		end := d.offset()
+		d.tape = append(d.tape, span{end - int32(len(raw)), end, int32(len(d.tape) + 1)})
+		return err
+	}
+	if d.decoder.StackDepth() == MaxDepth {
+		return errTooDeep
+	}
+	_, err := d.decoder.ReadToken()
+	self := len(d.tape)
+	d.tape = append(d.tape, span{start: d.offset() - 1})
+	for closer := kind + 2; err == nil && d.decoder.PeekKind() != closer; { // in ASCII, "]" and "}"
+		err = d.readValue()
+	}
+	if err == nil {
+		_, err = d.decoder.ReadToken()
+	}
+	d.tape[self].end, d.tape[self].next = d.offset(), int32(len(d.tape))
+	return err
+}

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+
+	"github.com/tollgate/tollgate/decision"
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/args"
+	"github.com/tollgate/tollgate/internal/plain"
+	"github.com/tollgate/tollgate/internal/wire"
+)
+
+type checkCommand struct {
+	request decision.Request
+	policy  string
+	client  clientFlags
+	output  output
+}
+
+func newCheck() *cobra.Command {
+	var c checkCommand
+	cmd := &cobra.Command{
+		Use:   "check TOOL [ARGS_JSON] --grant GRANT",
+		Short: "Decide one call, against a policy or a running service",
+		Long: `Decide one call. With --policy it is decided offline, on empty counters. Otherwise the
+service at --addr decides and, unless --dry-run, charges it. ARGS_JSON "-" reads standard input.`,
+		Example: `  tollgate check create_refund '{"amount": 500}' --grant support-bot --policy policy.yaml`,
+		Args:    cobra.RangeArgs(1, 2),
+		RunE:    c.run,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&c.request.Grant, "grant", "", "who is calling (required)")
+	flags.StringVar(&c.request.Session, "session", "", "the MCP session")
+	flags.StringVar(&c.request.Server, "server", "", "the MCP server")
+	flags.BoolVar(&c.request.DryRun, "dry-run", false, "answer, but change nothing")
+	flags.StringVar(&c.policy, "policy", "", "decide offline with the policy at this `path`")
+	c.client.register(flags)
+	c.output.register(flags)
+	return cmd
+}
+
+func (c *checkCommand) run(cmd *cobra.Command, words []string) (err error) {
+	if cmd.Flags().Changed("addr") && cmd.Flags().Changed("policy") {
+		return errors.New("give --policy or --addr, not both")
+	}
+	c.request.Tool = words[0]
+	if len(words) > 1 {
+		if c.request.Args = []byte(words[1]); words[1] == "-" {
+			if c.request.Args, err = io.ReadAll(io.LimitReader(cmd.InOrStdin(), args.MaxSize+1)); err != nil {
+				return fmt.Errorf("read the arguments: %w", err)
+			}
+		}
+	}
+
+	decide := c.online
+	if c.policy != "" && !cmd.Flags().Changed("addr") {
+		decide = c.offline
+	}
+	resp, err := decide(cmd.Context())
+	if err != nil {
+		return err
+	}
+	if err := c.output.print(cmd.OutOrStdout(), resp, func(t *table) { describeDecision(t, resp) }); err != nil {
+		return err
+	}
+	if resp.GetVerdict() != tollgatev1.Verdict_VERDICT_ALLOW {
+		return errNegative
+	}
+	return nil
+}
+
+func (c *checkCommand) offline(ctx context.Context) (*tollgatev1.CheckResponse, error) {
+	policies, err := decision.LoadPolicies(c.policy)
+	if err != nil {
+		return nil, err
+	}
+	result, err := decision.New(policies, decision.Options{}).Check(ctx, c.request)
+	return wire.EncodeResult(&result), err
+}
+
+func (c *checkCommand) online(ctx context.Context) (resp *tollgatev1.CheckResponse, err error) {
+	if !utf8.Valid(c.request.Args) {
+		return nil, errors.New("the arguments are not UTF-8")
+	}
+	err = c.client.connect(func(conn *grpc.ClientConn) error {
+		resp, err = tollgatev1.NewDecisionServiceClient(conn).Check(ctx, wire.EncodeRequest(&c.request))
+		return err
+	})
+	return resp, err
+}
+
+func describeDecision(t *table, resp *tollgatev1.CheckResponse) {
+	t.row("verdict", strings.ToUpper(string(wire.Verdicts.Decode(resp.GetVerdict()))))
+	t.field("reason", string(wire.Reasons.Decode(resp.GetReason())))
+	t.field("message", resp.GetMessage())
+	t.field("rule", resp.GetRule())
+	if wait := resp.GetRetryAfter(); wait != nil {
+		t.row("retry after", (wait.AsDuration() + time.Millisecond - 1).Truncate(time.Millisecond).String())
+	}
+	for _, l := range resp.GetLimits() {
+		t.row("limit", fmt.Sprintf("%s %s of %s per %s  %s (%s)", usageBar(l.GetUsed(), l.GetMax()),
+			number(l.GetUsed()), number(l.GetMax()), plain.Window(l.GetWindow().AsDuration()), l.GetCounter(), wire.Scopes.Decode(l.GetScope())))
+	}
+}

@@ -1,0 +1,70 @@
+package cli_test
+
+import (
+	"flag"
+	"os"
+	"os/exec"
+	"regexp"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/tollgate/tollgate/internal/child"
+	"github.com/tollgate/tollgate/internal/cli"
+	"github.com/tollgate/tollgate/internal/testenv"
+)
+
+var update = flag.Bool("update", false, "rewrite the wanted output in testdata")
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"tollgate": func() { os.Exit(cli.Main()) }})
+}
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir:           "testdata",
+		UpdateScripts: *update,
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			env.Setenv("ESC", "\x1b")
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": exits,
+			"serve": func(ts *testscript.TestScript, _ bool, args []string) { serve(t, ts, args) },
+		},
+	})
+}
+
+// exits CODE ARG... runs tollgate and checks its exit code.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	got := "exit status 0"
+	if err := ts.Exec("tollgate", args[1:]...); err != nil {
+		got = err.Error()
+	}
+	if got != "exit status "+args[0] {
+		ts.Fatalf("got %s, want %s", got, args[0])
+	}
+}
+
+// serve ARG... starts a replica on free ports, and points TOLLGATE_ADDR at it.
+func serve(t *testing.T, ts *testscript.TestScript, args []string) {
+	cmd := exec.Command("tollgate", append([]string{"serve", "--grpc-addr=127.0.0.1:0", "--http-addr=127.0.0.1:0"}, args...)...)
+	cmd.Dir = ts.MkAbs(".")
+	process, err := child.Start(cmd)
+	ts.Check(err)
+	ts.Defer(process.Kill)
+
+	var found []string
+	serving := regexp.MustCompile(`"msg":"serving","grpc":"(.*?)"`)
+	testenv.Eventually(t, "the replica serves or exits", func() bool {
+		found = serving.FindStringSubmatch(process.Output())
+		select {
+		case <-process.Exited():
+			ts.Fatalf("serve exited:\n%s", process.Output())
+		default:
+		}
+		return found != nil
+	})
+	ts.Setenv("TOLLGATE_ADDR", found[1])
+}

@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+
+	"github.com/tollgate/tollgate/counters"
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/plain"
+	"github.com/tollgate/tollgate/internal/policy"
+	"github.com/tollgate/tollgate/internal/wire"
+)
+
+type countersCommand struct {
+	filter counters.Filter
+	limit  uint
+	watch  bool
+	dryRun bool
+	client clientFlags
+	output output
+}
+
+func newCounters() *cobra.Command {
+	var c countersCommand
+	cmd := &cobra.Command{
+		Use:     "counters",
+		Short:   "Show how much of each limit is used",
+		Example: "  tollgate counters --grant support-bot --watch",
+		Args:    cobra.NoArgs,
+		RunE:    c.list,
+	}
+	cmd.Flags().BoolVar(&c.watch, "watch", false, "refresh every second")
+	cmd.Flags().UintVar(&c.limit, "limit", 1000, "the most counters to show; 0 shows all")
+
+	reset := &cobra.Command{
+		Use:     "reset",
+		Short:   "Forget the usage of the matching counters",
+		Example: "  tollgate counters reset --grant support-bot --dry-run",
+		Args:    cobra.NoArgs,
+		RunE:    c.reset,
+	}
+	reset.Flags().BoolVar(&c.dryRun, "dry-run", false, "show what would be reset")
+	cmd.AddCommand(reset)
+
+	shared := cmd.PersistentFlags()
+	shared.StringVar(&c.filter.Grant, "grant", "", "only this grant's own counters")
+	shared.StringVar(&c.filter.Session, "session", "", "only this session's counters")
+	shared.StringVar(&c.filter.Server, "server", "", "only this MCP server's counters")
+	shared.StringVar(&c.filter.Name, "counter", "", "only counters of this `name`")
+	// Not --policy: TOLLGATE_POLICY is a path wherever the service runs.
+	shared.StringVar(&c.filter.Policy, "policy-id", "", "only counters kept under this policy `id`")
+	c.client.register(shared)
+	c.output.register(shared)
+	return cmd
+}
+
+func (c *countersCommand) list(cmd *cobra.Command, _ []string) error {
+	return c.client.connect(func(conn *grpc.ClientConn) error {
+		show := func(w io.Writer) error {
+			all, err := c.fetch(cmd.Context(), tollgatev1.NewAdminServiceClient(conn))
+			if err != nil {
+				return err
+			}
+			return c.output.print(w, all, func(t *table) {
+				describeCounters(t, all.GetCounters())
+				if all.GetNextPageToken() != "" {
+					t.row("There may be more: add a filter or raise --limit.")
+				} else if len(all.GetCounters()) == 0 {
+					t.row("No counters are in use.")
+				}
+			})
+		}
+		if c.watch {
+			return watch(cmd.Context(), cmd.OutOrStdout(), show)
+		}
+		return show(cmd.OutOrStdout())
+	})
+}
+
+// fetch joins the pages into one, sorted by owner.
+func (c *countersCommand) fetch(ctx context.Context, admin tollgatev1.AdminServiceClient) (*tollgatev1.ListCountersResponse, error) {
+	all, f := &tollgatev1.ListCountersResponse{}, c.filter
+	for room := cmp.Or(c.limit, ^uint(0)); room > 0; {
+		page, err := admin.ListCounters(ctx, &tollgatev1.ListCountersRequest{
+			Grant: f.Grant, Session: f.Session, Server: f.Server, Counter: f.Name, Policy: f.Policy,
+			PageSize: int32(min(room, 1000)), PageToken: all.GetNextPageToken(),
+		})
+		if err != nil {
+			return nil, err
+		}
+		all.Counters, all.NextPageToken = append(all.Counters, page.GetCounters()...), page.GetNextPageToken()
+		if room -= uint(len(page.GetCounters())); all.GetNextPageToken() == "" {
+			break
+		}
+	}
+	slices.SortFunc(all.GetCounters(), func(a, b *tollgatev1.Counter) int {
+		return cmp.Or(cmp.Compare(owner(a), owner(b)), cmp.Compare(a.GetCounter(), b.GetCounter()),
+			cmp.Compare(a.GetWindow().GetSeconds(), b.GetWindow().GetSeconds()))
+	})
+	return all, nil
+}
+
+func (c *countersCommand) reset(cmd *cobra.Command, _ []string) error {
+	return c.client.connect(func(conn *grpc.ClientConn) error {
+		f := c.filter
+		resp, err := tollgatev1.NewAdminServiceClient(conn).ResetCounters(cmd.Context(), &tollgatev1.ResetCountersRequest{
+			Grant: f.Grant, Session: f.Session, Server: f.Server, Counter: f.Name, Policy: f.Policy, DryRun: c.dryRun,
+		})
+		if err != nil {
+			return err
+		}
+		return c.output.print(cmd.OutOrStdout(), resp, func(t *table) {
+			describeCounters(t, resp.GetCounters())
+			verb := "Reset"
+			if c.dryRun {
+				verb = "Would reset"
+			}
+			t.row(fmt.Sprintf("%s %s.", verb, plain.Count(int(resp.GetCount()), "counter")))
+		})
+	})
+}
+
+func describeCounters(t *table, list []*tollgatev1.Counter) {
+	if len(list) > 0 {
+		t.row("OWNER", "COUNTER", "SCOPE", "PER", "USED", "MAX", "USAGE")
+	}
+	for _, c := range list {
+		limit, bar := "-", "no limit uses it"
+		if c.Max != nil {
+			limit, bar = number(c.GetMax()), usageBar(c.GetUsed(), c.GetMax())
+		}
+		t.row(owner(c), c.GetCounter(), string(wire.Scopes.Decode(c.GetScope())), plain.Window(c.GetWindow().AsDuration()), number(c.GetUsed()), limit, bar)
+	}
+}
+
+func owner(c *tollgatev1.Counter) string {
+	var parts []string
+	add := func(label, value string) {
+		if value != "" {
+			parts = append(parts, label+"="+value)
+		}
+	}
+	add("grant", c.GetGrant())
+	add("session", c.GetSession())
+	add("server", c.GetServer())
+	if c.GetPolicy() != policy.DefaultName {
+		add("policy", c.GetPolicy())
+	}
+	return cmp.Or(strings.Join(parts, " "), "everyone")
+}

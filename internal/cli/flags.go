@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tollgate/tollgate/internal/document"
+)
+
+// choice is a flag that takes one of a few words.
+type choice[T ~string] struct {
+	value   *T
+	choices []T
+}
+
+func choiceVar[T ~string](flags *pflag.FlagSet, value *T, name, usage string, choices ...T) {
+	flags.Var(choice[T]{value, choices}, name, usage)
+}
+
+func (c choice[T]) String() string { return string(*c.value) }
+
+func (c choice[T]) Type() string {
+	words := make([]string, len(c.choices))
+	for i, word := range c.choices {
+		words[i] = string(word)
+	}
+	return strings.Join(words, "|")
+}
+
+func (c choice[T]) Set(text string) error {
+	word := T(strings.ToLower(text))
+	if !slices.Contains(c.choices, word) {
+		return errors.New(document.Suggest(text, c.choices))
+	}
+	*c.value = word
+	return nil
+}
+
+// positive is a duration flag above zero.
+type positive time.Duration
+
+func positiveVar(flags *pflag.FlagSet, value *time.Duration, name string, initial time.Duration, usage string) {
+	*value = initial
+	flags.Var((*positive)(value), name, usage)
+}
+
+func (p *positive) String() string { return time.Duration(*p).String() }
+func (*positive) Type() string     { return "duration" }
+
+func (p *positive) Set(text string) error {
+	d, err := time.ParseDuration(text)
+	if err != nil || d <= 0 {
+		return errors.New("expected a time above zero, such as 150ms or 2m")
+	}
+	*p = positive(d)
+	return nil
+}

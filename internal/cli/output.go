@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tollgate/tollgate/internal/plain"
+)
+
+// output prints a result for people or, with --json, for programs.
+type output struct{ json bool }
+
+func (o *output) register(flags *pflag.FlagSet) { flags.BoolVar(&o.json, "json", false, "print JSON") }
+
+// print writes the message as JSON, or else what describe makes of it.
+func (o *output) print(w io.Writer, message proto.Message, describe func(*table)) error {
+	if !o.json {
+		return printTable(w, describe)
+	}
+	text, err := protojson.Marshal(message)
+	if err != nil {
+		return err
+	}
+	return printJSON(w, text)
+}
+
+func printJSON(w io.Writer, text jsontext.Value) error {
+	if err := text.Indent(jsontext.WithIndent("  ")); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(w, plain.JSON(string(text)))
+	return err
+}
+
+// table lines up columns. Every cell is made safe for the terminal, whoever wrote it.
+type table struct{ w *tabwriter.Writer }
+
+func printTable(w io.Writer, describe func(*table)) error {
+	t := &table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
+	describe(t)
+	return t.w.Flush()
+}
+
+func (t *table) row(cells ...string) {
+	for len(cells) > 0 && cells[len(cells)-1] == "" {
+		cells = cells[:len(cells)-1]
+	}
+	safe := make([]string, len(cells))
+	for i, cell := range cells {
+		safe[i] = plain.Text(cell)
+	}
+	fmt.Fprintln(t.w, strings.Join(safe, "\t"))
+}
+
+// field is a row that is left out if it has no value.
+func (t *table) field(label, value string) {
+	if value != "" {
+		t.row(label, value)
+	}
+}
+
+func number(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
+
+// usageBar is full only when nothing remains, and empty only when nothing is used.
+func usageBar(used, limit float64) string {
+	const width = 20
+	filled := width
+	if used < limit {
+		filled = int(used / limit * width)
+	}
+	if used > 0 {
+		filled = max(filled, 1)
+	}
+	return strings.Repeat("█", filled) + strings.Repeat("░", width-filled)
+}
+
+// watch shows a view again every second until ctx ends, in place if the output is a terminal.
+func watch(ctx context.Context, w io.Writer, show func(io.Writer) error) error {
+	file, _ := w.(*os.File)
+	inPlace := file != nil && isTerminal(file)
+	for previous := ""; ; {
+		var frame strings.Builder
+		if err := show(&frame); ctx.Err() != nil {
+			return nil //nolint:nilerr // Ctrl-C is how a watch ends
+		} else if err != nil {
+			return err
+		}
+		if frame.String() != previous {
+			if previous = frame.String(); inPlace {
+				fmt.Fprint(w, "\x1b[H\x1b[2J")
+			}
+			fmt.Fprint(w, previous)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Second):
+		}
+	}
+}

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+)
+
+func newStatus() *cobra.Command {
+	var (
+		client clientFlags
+		out    output
+	)
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show a replica's policies and store",
+		Long:  "Show a replica's policies and store. Exits 1 if the store cannot be reached.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return client.connect(func(conn *grpc.ClientConn) error {
+				resp, err := tollgatev1.NewAdminServiceClient(conn).GetStatus(cmd.Context(), &tollgatev1.GetStatusRequest{})
+				if err != nil {
+					return err
+				}
+				err = out.print(cmd.OutOrStdout(), resp, func(t *table) { describeStatus(t, resp) })
+				if err == nil && !resp.GetStore().GetReachable() {
+					return errNegative
+				}
+				return err
+			})
+		},
+	}
+	client.register(cmd.Flags())
+	out.register(cmd.Flags())
+	return cmd
+}
+
+func describeStatus(t *table, resp *tollgatev1.GetStatusResponse) {
+	t.row("version", resp.GetVersion())
+	t.row("started", resp.GetStartedAt().AsTime().Format(time.RFC3339))
+	if store := resp.GetStore(); store.GetReachable() {
+		t.row("store", store.GetLocation()+" is reachable")
+	} else {
+		t.row("store", fmt.Sprintf("%s is UNREACHABLE: %s", store.GetLocation(), store.GetError()))
+	}
+	for _, p := range resp.GetPolicies() {
+		name := p.GetName()
+		if p.GetId() != name {
+			name += fmt.Sprintf(" (id %s)", p.GetId())
+		}
+		t.row("policy", name+" "+p.GetDigest())
+	}
+}

@@ -1,0 +1,174 @@
+// Package document reads JSON and YAML, as people save them, into one tree that knows its positions,
+// and collects what is wrong with a file so that all of it is reported at once.
+package document
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+// MaxSize bounds a file, also after its YAML aliases are expanded.
+const MaxSize = 16 << 20
+
+const maxDepth = 200
+
+// Kind is the type of a node.
+type Kind uint8
+
+// The kinds. Empty is a YAML key with nothing after it, which is often a file cut short.
+const (
+	Null Kind = iota
+	Empty
+	Bool
+	Number
+	String
+	List
+	Map
+)
+
+func (k Kind) String() string {
+	return [...]string{"null", "nothing", "true or false", "a number", "text", "a list", "a map"}[k]
+}
+
+// Position is a place in a file, counted in characters from 1. The zero value is the whole file.
+type Position struct{ Line, Column int }
+
+// Node is a value. YAML aliases share their nodes.
+type Node struct {
+	Position
+	Kind   Kind
+	Text   string  // of a Bool, Number or String
+	Items  []*Node // of a List
+	Fields []Field // of a Map, in order and with distinct keys
+}
+
+// Field is a map's key and its value.
+type Field struct{ Key, Value *Node }
+
+// File is a parsed file and the problems found in it so far.
+type File struct {
+	Path string
+	Data []byte // as it was saved
+	Root *Node  // nil if the syntax is broken
+
+	text     []byte // as UTF-8
+	problems []Problem
+	counts   map[Severity]int
+}
+
+// Read reads and parses a file. A file that cannot be read has that as its problem.
+func Read(path string) *File {
+	data, err := readBounded(path)
+	if err != nil {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err
+		}
+		f := &File{Path: path}
+		f.Errorf(Position{}, "cannot read the file: %v", err)
+		return f
+	}
+	return Parse(path, data)
+}
+
+func readBounded(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, MaxSize+1))
+}
+
+// Parse parses JSON or YAML, telling them apart by content.
+func Parse(path string, data []byte) *File {
+	f := &File{Path: path, Data: data}
+	if len(data) > MaxSize {
+		f.Errorf(Position{}, "the file is larger than the limit of %d MiB", MaxSize>>20)
+		return f
+	}
+	if !f.decodeText() {
+		return f
+	}
+	start := bytes.TrimSpace(f.text)
+	if len(start) == 0 || !bytes.ContainsAny(start[:1], "{[/") {
+		f.Root = f.parseYAML()
+	} else if f.Root = f.parseJSON(); f.Root == nil && start[0] != '/' && !strings.EqualFold(filepath.Ext(path), ".json") {
+		f.problems, f.counts = nil, nil // YAML's flow style starts like JSON
+		f.Root = f.parseYAML()
+	}
+	if len(f.problems) == 0 && (f.Root == nil || f.Root.Kind == Empty) {
+		f.Root = nil
+		f.Errorf(Position{1, 1}, "the file is empty")
+	}
+	return f
+}
+
+// decodeText undoes byte-order marks, UTF-16 and other systems' line ends.
+func (f *File) decodeText() bool {
+	text := f.Data
+	if len(text) >= 2 {
+		bigEndian := text[0] == 0xFE && text[1] == 0xFF || text[0] == 0 && text[1] != 0
+		littleEndian := text[0] == 0xFF && text[1] == 0xFE || text[0] != 0 && text[1] == 0
+		if bigEndian || littleEndian {
+			// The decoder replaces what it cannot read, and so never fails.
+			text, _ = unicode.UTF16(unicode.Endianness(littleEndian), unicode.UseBOM).NewDecoder().Bytes(text)
+		}
+	}
+	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
+	f.text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	if utf8.Valid(f.text) {
+		return true
+	}
+	offset := 0
+	for r, size := utf8.DecodeRune(f.text); r != utf8.RuneError || size > 1; r, size = utf8.DecodeRune(f.text[offset:]) {
+		offset += size
+	}
+	f.Errorf(newLocator(f.text).at(offset), "the file is not UTF-8 or UTF-16; save it as UTF-8")
+	return false
+}
+
+// locator turns rising byte offsets into positions, in one pass over the text.
+type locator struct {
+	text   []byte
+	offset int
+	Position
+}
+
+func newLocator(text []byte) *locator { return &locator{text: text, Position: Position{1, 1}} }
+
+func (l *locator) at(offset int) Position {
+	for ; l.offset < min(offset, len(l.text)); l.offset++ {
+		if c := l.text[l.offset]; c == '\n' {
+			l.Line, l.Column = l.Line+1, 1
+		} else if utf8.RuneStart(c) {
+			l.Column++
+		}
+	}
+	return l.Position
+}
+
+// distinct reports repeated keys and keeps the first of each.
+func (f *File) distinct(fields []Field) []Field {
+	seen := make(map[string]Position, len(fields))
+	kept := fields[:0]
+	for _, field := range fields {
+		if first, repeated := seen[field.Key.Text]; repeated {
+			f.Errorf(field.Key.Position, "duplicate key %s; the first is on line %d", Quote(field.Key.Text), first.Line)
+			continue
+		}
+		seen[field.Key.Text] = field.Key.Position
+		kept = append(kept, field)
+	}
+	return kept
+}
+
+var errTooDeep = fmt.Errorf("values are nested more than %d deep", maxDepth)

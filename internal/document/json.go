@@ -1,0 +1,136 @@
+package document
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+type jsonParser struct {
+	file    *File
+	text    []byte
+	decoder *jsontext.Decoder
+	locator *locator
+}
+
+func (f *File) parseJSON() *Node {
+	text := blankExtras(f.text)
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil
+	}
+	// Duplicates are let through, to be reported with the file's other mistakes.
+	p := jsonParser{f, text, jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true)), newLocator(f.text)}
+	root, err := p.value()
+	offset := p.nextOffset()
+	if end := p.decoder.InputOffset(); err == nil && len(bytes.TrimSpace(text[end:])) > 0 {
+		err = errors.New("more text follows the end of the document")
+	}
+	if err == nil {
+		return root
+	}
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		offset, err = int(syntax.ByteOffset), syntax.Err
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		offset, err = len(bytes.TrimRight(text, " \t\n")), errors.New("the file ends too early")
+	}
+	f.Errorf(newLocator(f.text).at(offset), "invalid JSON: %v", err)
+	return nil
+}
+
+func (p *jsonParser) nextOffset() int {
+	return len(p.text) - len(bytes.TrimLeft(p.text[p.decoder.InputOffset():], " \t\n,:"))
+}
+
+func (p *jsonParser) value() (*Node, error) {
+	if p.decoder.StackDepth() > maxDepth {
+		return nil, errTooDeep
+	}
+	n := &Node{Position: p.locator.at(p.nextOffset())}
+	token, err := p.decoder.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	switch token.Kind() {
+	case '"':
+		n.Kind, n.Text = String, token.String()
+	case '0':
+		n.Kind, n.Text = Number, token.String()
+	case 't', 'f':
+		n.Kind, n.Text = Bool, token.String()
+	case '[':
+		n.Kind = List
+		n.Items, err = p.until(']')
+	case '{':
+		var items []*Node
+		items, err = p.until('}')
+		for i := 0; i+1 < len(items); i += 2 {
+			n.Fields = append(n.Fields, Field{items[i], items[i+1]})
+		}
+		n.Kind, n.Fields = Map, p.file.distinct(n.Fields)
+	default:
+		n.Kind = Null
+	}
+	return n, err
+}
+
+func (p *jsonParser) until(end jsontext.Kind) ([]*Node, error) {
+	var items []*Node
+	for p.decoder.PeekKind() != end {
+		item, err := p.value()
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	_, err := p.decoder.ReadToken()
+	return items, err
+}
+
+// blankExtras overwrites comments and trailing commas with spaces, so that offsets stay true.
+func blankExtras(original []byte) []byte {
+	text := bytes.Clone(original)
+	previous, comma := byte(0), -1 // the last significant byte, and its place if it is a comma after a value
+	for i := 0; i < len(text); i++ {
+		c := text[i]
+		if c == ' ' || c == '\t' || c == '\n' {
+			continue
+		}
+		if size := commentSize(text[i:]); size > 0 {
+			copy(text[i:], bytes.Repeat([]byte{' '}, size))
+			continue
+		}
+		if (c == '}' || c == ']') && comma >= 0 {
+			text[comma] = ' '
+		}
+		if comma = -1; c == ',' && previous != '[' && previous != '{' && previous != ',' {
+			comma = i
+		}
+		if previous = c; c == '/' {
+			break // a stray slash or an open comment: the decoder reports it
+		}
+		if c == '"' {
+			for i++; i < len(text) && text[i] != '"'; i++ {
+				if text[i] == '\\' {
+					i++
+				}
+			}
+		}
+	}
+	return text
+}
+
+func commentSize(text []byte) int {
+	if text[0] == '#' || bytes.HasPrefix(text, []byte("//")) {
+		line, _, _ := bytes.Cut(text, []byte("\n"))
+		return len(line)
+	}
+	if rest, ok := bytes.CutPrefix(text, []byte("/*")); ok {
+		if end := bytes.Index(rest, []byte("*/")); end >= 0 {
+			return end + len("/**/")
+		}
+	}
+	return 0
+}

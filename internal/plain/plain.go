@@ -1,0 +1,53 @@
+// Package plain makes text from agents, servers and files safe to show.
+package plain
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// Text spells out, as Go escapes, whatever a terminal could act on or a reader could miss: control
+// characters, direction overrides, invisible characters and invalid UTF-8.
+func Text(s string) string {
+	var out strings.Builder
+	for s != "" {
+		r, size := utf8.DecodeRuneInString(s)
+		if strconv.IsPrint(r) && (r != utf8.RuneError || size > 1) {
+			out.WriteString(s[:size])
+		} else {
+			quoted := strconv.Quote(s[:size])
+			out.WriteString(quoted[1 : len(quoted)-1])
+		}
+		s = s[size:]
+	}
+	return out.String()
+}
+
+// Clip shortens text to at most limit characters, and marks the cut.
+func Clip(s string, limit int) string {
+	count := 0
+	for i := range s {
+		if count++; count > limit {
+			return s[:i] + "…"
+		}
+	}
+	return s
+}
+
+// JSON does for valid JSON what Text does for text, without changing what it means.
+func JSON(s string) string {
+	var out strings.Builder
+	for _, r := range s {
+		if r < 0x7f || strconv.IsPrint(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.Encode([]rune{r}) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
+}

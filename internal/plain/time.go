@@ -1,0 +1,46 @@
+package plain
+
+import (
+	"strconv"
+	"strings"
+	"time"
+)
+
+var units = []struct {
+	size time.Duration
+	name string
+}{{24 * time.Hour, "day"}, {time.Hour, "hour"}, {time.Minute, "minute"}, {time.Second, "second"}}
+
+// Count writes "1 call" or "2 calls".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+// Window writes a whole number of seconds to follow "per": "minute", "90 seconds".
+func Window(d time.Duration) string {
+	for _, unit := range units {
+		if d%unit.size == 0 {
+			return strings.TrimPrefix(Count(int(d/unit.size), unit.name), "1 ")
+		}
+	}
+	return d.String()
+}
+
+// Wait writes a wait in at most two units. It rounds up, so whoever waits that long has waited enough.
+func Wait(d time.Duration) string {
+	up := func(size time.Duration) time.Duration { return (d + size - 1) / size * size }
+	for i, unit := range units[:len(units)-1] {
+		smaller := units[i+1]
+		if rounded := up(smaller.size); d > unit.size-time.Second {
+			text := Count(int(rounded/unit.size), unit.name)
+			if rest := rounded % unit.size; rest > 0 {
+				text += " " + Count(int(rest/smaller.size), smaller.name)
+			}
+			return text
+		}
+	}
+	return Count(int(up(time.Second)/time.Second), "second")
+}

@@ -1,0 +1,60 @@
+// Package policy reads policy files and compiles them into the rules for each tool.
+package policy
+
+import (
+	"strings"
+
+	"github.com/tollgate/tollgate/internal/document"
+)
+
+// DefaultName is the name of a policy that is given as a single file.
+const DefaultName = "default"
+
+// Policy is a compiled policy file. It never changes.
+type Policy struct {
+	Name         string
+	ID           string // what its counters are kept under
+	Digest       string
+	Description  string
+	DefaultAllow bool
+	// Entries holds what the file says, in its order.
+	Entries []*Entry
+
+	index
+}
+
+// Source is where something stands in a policy file.
+type Source struct {
+	Pointer Pointer
+	document.Position
+}
+
+// Pointer is a JSON Pointer (RFC 6901).
+type Pointer string
+
+var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
+
+// To returns the pointer to a child.
+func (p Pointer) To(key string) Pointer { return p + "/" + Pointer(pointerEscaper.Replace(key)) }
+
+// Entry is what one place in the file says about a tool, or about all that match a pattern.
+type Entry struct {
+	Source
+	Tools Pattern
+	// Lists is whether the entry lets its tools past "default: deny".
+	Lists bool
+	Rules
+}
+
+// Rules is what applies to a call.
+type Rules struct {
+	Hidden *Source
+	Limits []*Limit
+}
+
+func (r *Rules) add(more *Rules) {
+	if r.Hidden == nil {
+		r.Hidden = more.Hidden
+	}
+	r.Limits = append(r.Limits, more.Limits...)
+}

@@ -1,0 +1,34 @@
+package server
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/tollgate/tollgate/decision"
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/wire"
+)
+
+type decisionService struct {
+	tollgatev1.UnimplementedDecisionServiceServer
+	*Config
+}
+
+func (s *decisionService) Check(ctx context.Context, req *tollgatev1.CheckRequest) (*tollgatev1.CheckResponse, error) {
+	result, err := s.Engine.Check(ctx, wire.DecodeRequest(req))
+	if err != nil {
+		return nil, rpcError(err)
+	}
+	return wire.EncodeResult(&result), nil
+}
+
+// rpcError gives an engine's error its code. Whatever is not the request's fault is the store's.
+func rpcError(err error) error {
+	if errors.Is(err, decision.ErrInvalidRequest) {
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
+	return status.Error(codes.Unavailable, "the store failed: "+wire.Text(err.Error()))
+}

@@ -1,0 +1,94 @@
+// Package telemetry sets up OpenTelemetry from the standard OTEL_* variables and observes decisions.
+package telemetry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.opentelemetry.io/contrib/propagators/autoprop"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
+	"go.opentelemetry.io/otel/propagation"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/tollgate/tollgate/internal/version"
+)
+
+const scope = "github.com/tollgate/tollgate"
+
+// Telemetry is a process's traces, metrics and logs.
+type Telemetry struct {
+	log        *slog.Logger
+	registry   *prometheus.Registry
+	meters     *sdkmetric.MeterProvider
+	traces     *sdktrace.TracerProvider // nil unless spans are exported
+	propagator propagation.TextMapPropagator
+}
+
+// Start reads the environment. Nothing leaves the process unless it asks for that.
+func Start(ctx context.Context, log *slog.Logger) (*Telemetry, error) {
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("telemetry failed", "error", err) }))
+	t := &Telemetry{log: log, registry: prometheus.NewRegistry(), propagator: autoprop.NewTextMapPropagator()}
+	t.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+
+	service, err := resource.New(ctx,
+		resource.WithAttributes(attribute.String("service.name", "tollgate"), attribute.String("service.version", version.String())),
+		resource.WithTelemetrySDK(), resource.WithHost(), resource.WithFromEnv())
+	if err != nil {
+		otel.Handle(err) // what could be read is still there
+	}
+
+	scraped, err := otelprometheus.New(otelprometheus.WithRegisterer(t.registry), otelprometheus.WithoutScopeInfo())
+	if err != nil {
+		return nil, fmt.Errorf("set up /metrics: %w", err)
+	}
+	options := []sdkmetric.Option{sdkmetric.WithResource(service), sdkmetric.WithReader(scraped)}
+	pushed, err := metricExporter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if pushed != nil {
+		options = append(options, sdkmetric.WithReader(sdkmetric.NewPeriodicReader(pushed)))
+	}
+	t.meters = sdkmetric.NewMeterProvider(options...)
+
+	spans, err := spanExporter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if spans != nil {
+		t.traces = sdktrace.NewTracerProvider(sdktrace.WithResource(service), sdktrace.WithBatcher(spans))
+	}
+	return t, nil
+}
+
+// Stop flushes what has not been exported yet.
+func (t *Telemetry) Stop(ctx context.Context) error {
+	var err error
+	if t.traces != nil {
+		err = t.traces.Shutdown(ctx)
+	}
+	return errors.Join(err, t.meters.Shutdown(ctx))
+}
+
+// Metrics serves the metrics to Prometheus.
+func (t *Telemetry) Metrics() http.Handler {
+	return promhttp.HandlerFor(t.registry, promhttp.HandlerOpts{})
+}
+
+// Join puts the caller's trace context, if it sent one, into ctx.
+func (t *Telemetry) Join(ctx context.Context, headers propagation.TextMapCarrier) context.Context {
+	if t.traces == nil {
+		return ctx
+	}
+	return t.propagator.Extract(ctx, headers)
+}

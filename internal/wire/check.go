@@ -1,0 +1,69 @@
+package wire
+
+import (
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/tollgate/tollgate/decision"
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+)
+
+// DecodeRequest returns the engine's form of a request.
+func DecodeRequest(req *tollgatev1.CheckRequest) decision.Request {
+	args := []byte(req.GetArgsJson())
+	if object := req.GetArgs(); object != nil {
+		var err error
+		if args, err = protojson.Marshal(object); err != nil {
+			// NaN and infinity have no JSON form. Text that is no JSON either gets the same denial.
+			args = []byte("{NaN}")
+		}
+	}
+	return decision.Request{
+		Tool:    req.GetTool(),
+		Args:    args,
+		Grant:   req.GetGrant(),
+		Session: req.GetSession(),
+		Server:  req.GetServer(),
+		DryRun:  req.GetDryRun(),
+	}
+}
+
+// EncodeRequest returns the protobuf form of a request, whose arguments must be valid UTF-8.
+func EncodeRequest(req *decision.Request) *tollgatev1.CheckRequest {
+	return &tollgatev1.CheckRequest{
+		Tool:      req.Tool,
+		Arguments: &tollgatev1.CheckRequest_ArgsJson{ArgsJson: string(req.Args)},
+		Grant:     req.Grant,
+		Session:   req.Session,
+		Server:    req.Server,
+		DryRun:    req.DryRun,
+	}
+}
+
+// EncodeResult returns the protobuf form of a result, which leaves out the operator's cause.
+func EncodeResult(result *decision.Result) *tollgatev1.CheckResponse {
+	resp := &tollgatev1.CheckResponse{
+		Verdict:      Verdicts.Encode(result.Verdict),
+		Reason:       Reasons.Encode(result.Reason),
+		Message:      result.Message,
+		Rule:         result.Rule,
+		Limits:       make([]*tollgatev1.Limit, len(result.Limits)),
+		Policy:       result.Policy,
+		PolicyDigest: result.PolicyDigest,
+	}
+	if result.RetryAfter > 0 {
+		resp.RetryAfter = durationpb.New(result.RetryAfter)
+	}
+	for i, limit := range result.Limits {
+		numbers := [...]float64{limit.Max.Float64(), limit.Used.Float64(), limit.Remaining().Float64()} // one allocation
+		resp.Limits[i] = &tollgatev1.Limit{
+			Counter:   limit.Counter,
+			Scope:     Scopes.Encode(limit.Scope),
+			Window:    durationpb.New(limit.Window),
+			Max:       &numbers[0],
+			Used:      &numbers[1],
+			Remaining: &numbers[2],
+		}
+	}
+	return resp
+}
