@@ -1,0 +1,47 @@
+package localgate
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+)
+
+// Binary is the path of a tollgate executable.
+type Binary string
+
+// Build compiles cmd/tollgate into dir, with the race detector if the running program has it.
+// The working directory must be inside the module.
+func Build(ctx context.Context, dir string) (Binary, error) {
+	path := filepath.Join(dir, "tollgate")
+	args := []string{"build", "-o", path}
+	if hasRaceDetector() {
+		args = append(args, "-race")
+	}
+	args = append(args, "github.com/tollgate/tollgate/cmd/tollgate")
+	if output, err := exec.CommandContext(ctx, "go", args...).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build tollgate: %w\n%s", err, output)
+	}
+	return Binary(path), nil
+}
+
+func hasRaceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// Command prepares a run of the binary. Its only TOLLGATE_ and OTEL_ variables are those in env, so
+// that a developer's own settings never lead it to their Redis or their collector.
+func (b Binary) Command(ctx context.Context, env []string, args ...string) *exec.Cmd {
+	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "TOLLGATE_") || strings.HasPrefix(variable, "OTEL_")
+	})
+	cmd := exec.CommandContext(ctx, string(b), args...)
+	// The race detector would otherwise sleep for a second at every exit.
+	cmd.Env = slices.Concat([]string{"GORACE=atexit_sleep_ms=0"}, inherited, env)
+	return cmd
+}
