@@ -96,7 +96,7 @@ func (c *yamlConverter) convert(y *yaml.Node, depth int) (n *Node, err error) {
 	case y.Kind == yaml.MappingNode && tag == "!!map":
 		n.Kind, n.Fields = Map, c.fields(y, children)
 	case y.Kind != yaml.ScalarNode || !setScalar(n, tag, y.Value):
-		return nil, yamlError{at, fmt.Errorf("the tag %s is not supported; quote text that starts with !", tag)}
+		return nil, yamlError{at, fmt.Errorf("the tag %s is not supported; quote the value if it is text", tag)}
 	}
 	if y.Anchor != "" {
 		c.anchors[y] = anchored{n, c.size - before}
