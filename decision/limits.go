@@ -21,8 +21,11 @@ func (b *bill) add(limit *policy.Limit, charge counters.Charge) {
 	i := slices.IndexFunc(b.charges, func(c counters.Charge) bool { return c.Key == charge.Key })
 	if i < 0 {
 		b.charges, b.limits = append(b.charges, charge), append(b.limits, limit)
-	} else if charge.Max < b.charges[i].Max {
-		b.charges[i], b.limits[i] = charge, limit
+		return
+	}
+	b.charges[i].Cost = max(b.charges[i].Cost, charge.Cost)
+	if charge.Max < b.charges[i].Max {
+		b.charges[i].Max, b.limits[i] = charge.Max, limit
 	}
 }
 

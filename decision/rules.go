@@ -3,6 +3,7 @@ package decision
 import (
 	"fmt"
 
+	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/args"
 	"github.com/tollgate/tollgate/internal/policy"
 )
@@ -30,7 +31,9 @@ func (c *call) applyRules() Result {
 		return deny(ReasonInvalidArguments, "", fmt.Sprintf("The call was refused because %v.", err))
 	}
 	doc.Release()
-	c.limits = tool.Limits
+	if c.limits = tool.Limits(); len(c.limits) > counters.MaxCharges {
+		return deny(ReasonNotListed, c.limits[counters.MaxCharges].Pointer, "The tool is not allowed: more than 32 limits apply to it.")
+	}
 	return Result{Verdict: Allow}
 }
 

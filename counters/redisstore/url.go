@@ -13,6 +13,8 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
+const poolSize = 16
+
 func newClient(rawURL string, timeout time.Duration) (*redis.Client, error) {
 	opts, err := parseURL(rawURL, redis.ParseURL)
 	if err != nil {
@@ -24,31 +26,30 @@ func newClient(rawURL string, timeout time.Duration) (*redis.Client, error) {
 	opts.ReadTimeout, opts.WriteTimeout = timeout, timeout
 	opts.DialerRetries = 1
 	opts.Protocol = 2
+	// One connection carries the batches. The rest are for listings and probes.
+	opts.PoolSize, opts.MaxActiveConns, opts.MinIdleConns, opts.MaxIdleConns, opts.MaxConcurrentDials = poolSize, poolSize, 0, 0, 0
+	opts.ReadBufferSize, opts.WriteBufferSize = 0, 0
+	opts.PipelinePoolSize, opts.PipelineReadBufferSize, opts.PipelineWriteBufferSize = 0, 0, 0
 	opts.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	return redis.NewClient(opts), nil
 }
 
-// parseURL keeps passwords out of errors. The parsers quote pieces of their input, so an error is
-// taken from parsing the masked URL.
+// parseURL keeps passwords out of errors. The parsers quote pieces of their input, so the error is
+// taken from parsing the masked URL, and only if that is regular enough to hide nothing else.
 func parseURL[T any](rawURL string, parse func(string) (*T, error)) (*T, error) {
-	masked := maskURL(rawURL)
-	if !strings.Contains(rawURL, "://") {
-		return nil, fmt.Errorf("bad Redis URL %q: it must start with redis://, rediss:// or unix://", masked)
-	}
 	if opts, err := parse(rawURL); err == nil && checkSyntax(rawURL) == nil {
 		return opts, nil
 	}
-	_, err := parse(masked)
-	err = cmp.Or(err, checkSyntax(masked), errNotEncoded)
-	if syntax, ok := errors.AsType[*url.Error](err); ok {
-		err = syntax.Err
+	if masked := maskURL(rawURL); regularURL.MatchString(masked) {
+		_, err := parse(masked)
+		return nil, fmt.Errorf("bad Redis URL %s: %s", masked, strings.TrimPrefix(cmp.Or(err, errNotEncoded).Error(), "redis: "))
 	}
-	return nil, fmt.Errorf("bad Redis URL %q: %s", masked, oneLine.Replace(strings.TrimPrefix(err.Error(), "redis: ")))
+	return nil, fmt.Errorf("bad Redis URL: the forms are redis://HOST:PORT/DB, rediss://HOST:PORT/DB and unix://PATH; %w", errNotEncoded)
 }
 
 var (
+	regularURL    = regexp.MustCompile(`^\w+://(([\w.-]*:)?xxxxx@)?[\w.-]*(:\d+)?(/[\w./-]*)?([?&]\w+=[\w.:-]*)*$`)
 	errNotEncoded = errors.New(`special characters in the password, and any "@" after the host, must be percent-encoded`)
-	oneLine       = strings.NewReplacer("\n", `\n`, "\r", `\r`)
 )
 
 // checkSyntax refuses what go-redis would misread in silence: a query that does not parse, and an

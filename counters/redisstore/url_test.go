@@ -12,18 +12,18 @@ import (
 
 func TestBadURLsGiveOneLineThatSaysWhy(t *testing.T) {
 	for rawURL, want := range map[string]string{
-		"":                          "must start with redis://",
-		"cache.invalid:6379":        "must start with redis://",
+		"":                          "the forms are redis://",
+		"cache.invalid:6379":        "the forms are redis://",
 		"http://cache.invalid":      "scheme",
-		"redis://cache.invalid:six": "port",
+		"redis://cache.invalid:six": "the forms are redis://",
 		"redis://cache.invalid/x":   "database number",
 		"redis://cache.invalid?x=1": "unexpected option",
-		"redis://cache.invalid\n":   "control character",
+		"redis://cache.invalid\n":   "the forms are redis://",
 		"unix://":                   "socket path",
 
-		"redis://cache.invalid/a/b%0Ac":     "path",
-		"redis://cache.invalid?a%0Ab=1":     "unexpected option",
-		"redis://cache.invalid?db=1;x=2":    "semicolon",
+		"redis://cache.invalid/a/b%0Ac":     "the forms are redis://",
+		"redis://cache.invalid?a%0Ab=1":     "the forms are redis://",
+		"redis://cache.invalid?db=1;x=2":    "the forms are redis://",
 		"redis://:a/b@cache.invalid":        "percent-encoded",
 		"redis://:12?a;b@cache.invalid":     "percent-encoded",
 		"redis://:12#b@cache.invalid":       "percent-encoded",
@@ -46,7 +46,8 @@ func TestPasswordsAreNeverShown(t *testing.T) {
 		"unix://:PW@/nowhere/redis.sock", "redis://:PW@cache.invalid/x", "redis://:PW@cache.invalid:six",
 		"http://:PW@cache.invalid", ":PW@cache.invalid", "redis:/user:PW@cache.invalid",
 		"redis://cache.invalid?password=PW", "redis://cache.invalid:6379?db=1&password=PW&x=1",
-		"redis://:PW@cache.invalid?sentinel_password=PW",
+		"redis://:PW@cache.invalid?sentinel_password=PW", "cache.invalid:1,password=PW,ssl=True",
+		"redis://:xPW%40cache.invalid:1",
 	}
 	for _, form := range forms {
 		for _, middle := range []string{"", "/", "?", "#", "@", "%", "%2F", ":", " ", "\n", "@/", "/?#@%", "://", "?pass="} {
@@ -68,13 +69,22 @@ func TestPasswordsAreNeverShown(t *testing.T) {
 	}
 }
 
+func TestAPasswordOutOfPlaceIsNotShown(t *testing.T) {
+	for _, rawURL := range []string{"redis://cache.invalid:1,password=hunter2", "redis://default:hunter2"} {
+		if _, err := Open(rawURL, Options{}); err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q: got %v", rawURL, err)
+		}
+	}
+}
+
 func TestStringKeepsAllButThePassword(t *testing.T) {
 	for rawURL, want := range map[string]string{
-		"redis://cache.invalid:6379/2?pool_size=4": "redis://cache.invalid:6379/2?pool_size=4",
-		"rediss://user:secret@cache.invalid":       "rediss://user:xxxxx@cache.invalid",
-		"redis://secret@cache.invalid":             "redis://xxxxx@cache.invalid",
-		"unix://:secret@/nowhere/redis%401.sock":   "unix://:xxxxx@/nowhere/redis%401.sock",
-		"unix://:secret@/nowhere/redis.sock":       "unix://:xxxxx@/nowhere/redis.sock",
+		"redis://cache.invalid:6379/2?pool_size=4":    "redis://cache.invalid:6379/2?pool_size=4",
+		"rediss://user:secret@cache.invalid":          "rediss://user:xxxxx@cache.invalid",
+		"redis://cache.invalid?pool_size=99999999999": "redis://cache.invalid?pool_size=99999999999",
+		"redis://secret@cache.invalid":                "redis://xxxxx@cache.invalid",
+		"unix://:secret@/nowhere/redis%401.sock":      "unix://:xxxxx@/nowhere/redis%401.sock",
+		"unix://:secret@/nowhere/redis.sock":          "unix://:xxxxx@/nowhere/redis.sock",
 	} {
 		if got := open(t, rawURL, Options{}).String(); got != want {
 			t.Errorf("got %q, want %q", got, want)

@@ -2,12 +2,10 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
@@ -48,9 +46,10 @@ service at --addr decides and, unless --dry-run, charges it. ARGS_JSON "-" reads
 	return cmd
 }
 
-func (c *checkCommand) run(cmd *cobra.Command, words []string) (err error) {
-	if cmd.Flags().Changed("addr") && cmd.Flags().Changed("policy") {
-		return errors.New("give --policy or --addr, not both")
+func (c *checkCommand) run(cmd *cobra.Command, words []string) error {
+	local, err := decidesLocally(cmd.Flags())
+	if err != nil {
+		return err
 	}
 	c.request.Tool = words[0]
 	if len(words) > 1 {
@@ -62,7 +61,7 @@ func (c *checkCommand) run(cmd *cobra.Command, words []string) (err error) {
 	}
 
 	decide := c.online
-	if c.policy != "" && !cmd.Flags().Changed("addr") {
+	if local {
 		decide = c.offline
 	}
 	resp, err := decide(cmd.Context())
@@ -88,9 +87,6 @@ func (c *checkCommand) offline(ctx context.Context) (*tollgatev1.CheckResponse, 
 }
 
 func (c *checkCommand) online(ctx context.Context) (resp *tollgatev1.CheckResponse, err error) {
-	if !utf8.Valid(c.request.Args) {
-		return nil, errors.New("the arguments are not UTF-8")
-	}
 	err = c.client.connect(func(conn *grpc.ClientConn) error {
 		resp, err = tollgatev1.NewDecisionServiceClient(conn).Check(ctx, wire.EncodeRequest(&c.request))
 		return err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -28,11 +29,7 @@ var errNegative = errors.New("negative result")
 
 // Main runs the command line and returns the exit code.
 func Main() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-
-	err := newRoot().ExecuteContext(ctx)
+	err := newRoot().Execute()
 	if problems, ok := errors.AsType[document.Problems](err); ok {
 		fmt.Fprintln(os.Stderr, problems)
 		return exitNegative
@@ -43,9 +40,20 @@ func Main() int {
 	case errors.Is(err, errNegative):
 		return exitNegative
 	default:
-		fmt.Fprintln(os.Stderr, "tollgate:", plain.Text(strings.Join(strings.Fields(err.Error()), " ")))
+		line := strings.Join(strings.Fields(err.Error()), " ")
+		fmt.Fprintln(os.Stderr, "tollgate:", plain.Text(urlPassword.ReplaceAllString(line, "${1}xxxxx@")))
 		return exitUsage
 	}
+}
+
+// urlPassword finds a password in a URL that was given in the wrong place, and so is being quoted.
+var urlPassword = regexp.MustCompile(`(://[^:/\s]*:)\S*@`)
+
+// untilSignalled returns a context that the first SIGINT or SIGTERM ends. A second one ends the process.
+func untilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
 }
 
 func newRoot() *cobra.Command {
@@ -72,7 +80,7 @@ Exit codes: 0 success; 1 invalid, denied or failed; 2 wrong usage or no connecti
 // still means "on the command line".
 func readEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
-		name := "TOLLGATE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		name := envName(flag.Name)
 		if value := os.Getenv(name); value != "" && !flag.Changed && flag.Name != "help" && err == nil {
 			if err = flag.Value.Set(value); err != nil {
 				err = fmt.Errorf("%s: %w", name, err)
@@ -80,4 +88,20 @@ func readEnvironment(flags *pflag.FlagSet) (err error) {
 		}
 	})
 	return err
+}
+
+func envName(flag string) string {
+	return "TOLLGATE_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// decidesLocally says whether --policy or --addr is meant. The command line wins over the environment.
+func decidesLocally(flags *pflag.FlagSet) (bool, error) {
+	policy, addr := flags.Changed("policy"), flags.Changed("addr")
+	if !policy && !addr {
+		policy, addr = os.Getenv(envName("policy")) != "", os.Getenv(envName("addr")) != ""
+	}
+	if policy && addr {
+		return false, errors.New("give --policy or --addr, not both")
+	}
+	return policy, nil
 }

@@ -47,6 +47,6 @@ func (f *clientFlags) intercept(ctx context.Context, method string, req, resp an
 	case codes.InvalidArgument:
 		return errors.New(st.Message())
 	default:
-		return fmt.Errorf("the service at %s did not answer (%s): %s", f.addr, st.Code(), st.Message())
+		return fmt.Errorf("the call to %s failed (%s): %s", f.addr, st.Code(), st.Message())
 	}
 }

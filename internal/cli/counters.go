@@ -78,7 +78,7 @@ func (c *countersCommand) list(cmd *cobra.Command, _ []string) error {
 			})
 		}
 		if c.watch {
-			return watch(cmd.Context(), cmd.OutOrStdout(), show)
+			return watch(cmd.OutOrStdout(), show)
 		}
 		return show(cmd.OutOrStdout())
 	})

@@ -58,6 +58,7 @@ func (f *engineFlags) run(ctx context.Context, log *slog.Logger, use func(*runni
 		}
 		defer store.Close()
 		e.store, e.storeLocation = store, store.String()
+		go greet(ctx, store, log)
 	}
 	f.options.Store = e.store
 
@@ -75,4 +76,11 @@ func (f *engineFlags) run(ctx context.Context, log *slog.Logger, use func(*runni
 		return err
 	}
 	return use(e)
+}
+
+// greet says at once what is wrong with Redis. It does not stop the start: Redis may be up later.
+func greet(ctx context.Context, store *redisstore.Store, log *slog.Logger) {
+	if err := store.Ping(ctx); err != nil && ctx.Err() == nil {
+		log.Warn("Redis cannot be used yet", "redis", store.String(), "error", err)
+	}
 }

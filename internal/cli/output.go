@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"os"
@@ -85,27 +84,23 @@ func usageBar(used, limit float64) string {
 	return strings.Repeat("█", filled) + strings.Repeat("░", width-filled)
 }
 
-// watch shows a view again every second until ctx ends, in place if the output is a terminal.
-func watch(ctx context.Context, w io.Writer, show func(io.Writer) error) error {
+// watch shows a view again every second until the process ends, in place if the output is a terminal.
+func watch(w io.Writer, show func(io.Writer) error) error {
 	file, _ := w.(*os.File)
 	inPlace := file != nil && isTerminal(file)
 	for previous := ""; ; {
 		var frame strings.Builder
-		if err := show(&frame); ctx.Err() != nil {
-			return nil //nolint:nilerr // Ctrl-C is how a watch ends
-		} else if err != nil {
+		if err := show(&frame); err != nil && previous == "" {
 			return err
-		}
-		if frame.String() != previous {
+		} else if err != nil { // a watch outlasts an outage
+			fmt.Fprintln(os.Stderr, plain.Text(err.Error()))
+			previous = "stale"
+		} else if frame.String() != previous {
 			if previous = frame.String(); inPlace {
 				fmt.Fprint(w, "\x1b[H\x1b[2J")
 			}
 			fmt.Fprint(w, previous)
 		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(time.Second):
-		}
+		time.Sleep(time.Second)
 	}
 }

@@ -28,10 +28,12 @@ func newServe() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			defer runtime.KeepAlive(gcHeadroom())
 			config.Log = logs.logger()
-			return engine.run(cmd.Context(), config.Log, func(e *runningEngine) error {
+			ctx, stop := untilSignalled(cmd.Context())
+			defer stop()
+			return engine.run(ctx, config.Log, func(e *runningEngine) error {
 				config.Engine, config.Telemetry = e.Observer, e.telemetry
 				config.Store, config.StoreLocation = e.store, e.storeLocation
-				return server.New(config).Run(cmd.Context())
+				return server.New(config).Run(ctx)
 			})
 		},
 	}

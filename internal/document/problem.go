@@ -83,8 +83,14 @@ func (f *File) record(severity Severity, at Position, format string, args ...any
 	if f.counts == nil {
 		f.counts = map[Severity]int{}
 	}
-	if f.counts[severity]++; f.counts[severity] <= maxProblems {
-		f.problems = append(f.problems, Problem{severity, f.Path, at.Line, at.Column, fmt.Sprintf(format, args...), ""})
+	if f.counts[severity] >= maxProblems {
+		f.counts[severity]++
+		return
+	}
+	// An alias or a pattern can lead to one place many times.
+	if p := (Problem{severity, f.Path, at.Line, at.Column, fmt.Sprintf(format, args...), ""}); !slices.Contains(f.problems, p) {
+		f.problems = append(f.problems, p)
+		f.counts[severity]++
 	}
 }
 
@@ -97,7 +103,6 @@ func (f *File) Problems() Problems {
 	slices.SortFunc(problems, func(a, b Problem) int {
 		return cmp.Or(a.Line-b.Line, a.Column-b.Column, cmp.Compare(a.Message, b.Message))
 	})
-	problems = slices.Compact(problems)
 
 	number, rest := 0, problems
 	for line := range bytes.Lines(f.text) {

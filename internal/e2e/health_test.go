@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
+	"io"
 	"strings"
 	"testing"
 
@@ -18,6 +20,24 @@ func TestHealth(t *testing.T) {
 			t.Errorf("got %v, want SERVING", health.GetStatus())
 		}
 	})
+}
+
+func TestAHealthWatchHearsOfTheStopAndEnds(t *testing.T) {
+	t.Parallel()
+	g := serve(t, limitsPolicy)
+	watch, err := healthpb.NewHealthClient(g.conn).Watch(patiently(t), &healthpb.HealthCheckRequest{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	last, _ := watch.Recv()
+	g.stop(t)
+	for next := last; err == nil; next, err = watch.Recv() {
+		last = next
+	}
+	// A watch that the drain had to cut off would end in Unavailable.
+	if !errors.Is(err, io.EOF) || last.GetStatus() != healthpb.HealthCheckResponse_NOT_SERVING {
+		t.Errorf("the watch ended with %v after %v", err, last)
+	}
 }
 
 func TestStopIsCleanAndTheLogIsJSON(t *testing.T) {

@@ -1,46 +1,45 @@
 package policy
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tollgate/tollgate/counters"
 )
 
+// maxPaired bounds the patterns that are checked in pairs. What this misses is safe: a call with too
+// many limits is denied, and one with two costs for a counter pays the higher.
+const maxPaired = 100
+
 // checkCalls finds the mistakes that show only when several entries apply to one call.
 func (r reader) checkCalls() {
 	p := r.policy
-	for _, tool := range p.named {
-		r.checkCall(tool.Limits)
-	}
-	var limited []loosePattern
-	for _, pattern := range p.patterns {
-		if len(pattern.Limits) > 0 {
-			limited = append(limited, pattern)
+	var limited []Pattern
+	for _, e := range p.Entries {
+		if name, ok := e.Tools.Literal(); ok {
+			r.checkCall(p.named[name])
+		} else if len(e.Limits) > 0 {
+			limited = append(limited, e.Tools.loosened())
+			r.checkCall(p.merge(strings.Join(e.Tools, "*"), nil))
 		}
 	}
-	for i, a := range limited {
-		r.checkCall(p.merge(strings.Join(a.Tools, "*"), nil).Limits)
+	for i, a := range limited[:min(len(limited), maxPaired)] {
 		for _, b := range limited[:i] {
-			if overlap(a.loose, b.loose) {
-				r.checkCosts(b.Limits, a.Limits)
+			if name := witness(a, b); a.Matches(name) && b.Matches(name) {
+				r.checkCall(p.merge(name, nil))
 			}
 		}
 	}
 }
 
-func (r reader) checkCall(limits []*Limit) {
+func (r reader) checkCall(tool *Tool) {
+	limits := tool.Limits()
 	if len(limits) > counters.MaxCharges {
 		r.Errorf(limits[counters.MaxCharges].Position, "more than %d limits apply to one call", counters.MaxCharges)
 		return
 	}
-	for i := range limits {
-		r.checkCosts(limits[:i], limits[i:i+1])
-	}
-}
-
-func (r reader) checkCosts(earlier, later []*Limit) {
-	for _, a := range earlier[:min(len(earlier), counters.MaxCharges)] {
-		for _, b := range later[:min(len(later), counters.MaxCharges)] {
+	for i, b := range limits {
+		for _, a := range limits[:i] {
 			if a.Counter == b.Counter && a.Cost != b.Cost {
 				r.Errorf(b.Position, "one call would charge the counter %q two different costs, here and on line %d; give one of them another counter",
 					b.Counter.Name, a.Line)
@@ -49,10 +48,13 @@ func (r reader) checkCosts(earlier, later []*Limit) {
 	}
 }
 
-// overlap reports whether some name matches two patterns that both have a star. Whatever lies
-// between their stars can always be supplied, so only their ends can conflict.
-func overlap(a, b Pattern) bool {
-	startA, startB, endA, endB := a[0], b[0], a[len(a)-1], b[len(b)-1]
-	return (strings.HasPrefix(startA, startB) || strings.HasPrefix(startB, startA)) &&
-		(strings.HasSuffix(endA, endB) || strings.HasSuffix(endB, endA))
+// witness returns a name that matches two patterns with stars, if any name does.
+func witness(a, b Pattern) string {
+	longer := func(x, y string) []string {
+		if len(x) > len(y) {
+			return []string{x}
+		}
+		return []string{y}
+	}
+	return strings.Join(slices.Concat(longer(a[0], b[0]), a[1:len(a)-1], b[1:len(b)-1], longer(a[len(a)-1], b[len(b)-1])), "*")
 }

@@ -1,21 +1,25 @@
 package policy
 
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tollgate/tollgate/counters"
+)
+
 // index finds a tool's rules without looking at the other tools that the policy names.
 type index struct {
 	named    map[string]*Tool
 	loose    map[string]*Tool // the same tools, by loosened name
-	patterns []loosePattern
+	patterns patternIndex[*Entry]
 	other    *Tool // any tool that only "*" matches
 }
 
-type loosePattern struct {
-	*Entry
-	loose Pattern
-}
-
-// Tool is every entry that applies to one tool, merged.
+// Tool is what a policy says about one tool.
 type Tool struct {
-	Rules
+	// Entries is the tool's own entries, then the patterns that match it.
+	Entries []*Entry
+	Hidden  *Source
 	// Unlisted is the rule that keeps the tool out, if the policy does not let it in.
 	Unlisted Pointer
 	// Resembles is the listed name that an unlisted one differs from only by case or outer spaces.
@@ -24,13 +28,22 @@ type Tool struct {
 	name string
 }
 
+// Limits returns the limits on a call, stopping at one more than a call may have.
+func (t *Tool) Limits() []*Limit {
+	var limits []*Limit
+	for _, e := range t.Entries {
+		limits = append(limits, e.Limits[:min(len(e.Limits), counters.MaxCharges+1-len(limits))]...)
+	}
+	return limits
+}
+
 func (p *Policy) buildIndex() {
 	p.named, p.loose = map[string]*Tool{}, map[string]*Tool{}
 	own := map[string][]*Entry{}
 	var names []string
 	for _, e := range p.Entries {
 		if name, ok := e.Tools.Literal(); !ok {
-			p.patterns = append(p.patterns, loosePattern{e, e.Tools.loosened()})
+			p.patterns.add(e.Tools.loosened(), e)
 		} else if own[name] = append(own[name], e); len(own[name]) == 1 {
 			names = append(names, name)
 		}
@@ -53,12 +66,10 @@ func (p *Policy) Tool(name string) *Tool {
 	key := loosen(name)
 	if twin, ok := p.loose[key]; ok {
 		// A server that ignores the difference would run the twin, so its rules must not be dodged.
-		return &Tool{Rules: Rules{Hidden: twin.Hidden}, Unlisted: Pointer("/tools").To(Pattern{twin.name}.String()), Resembles: twin.name}
+		return &Tool{Hidden: twin.Hidden, Unlisted: twin.Entries[0].Pointer, Resembles: twin.name}
 	}
-	for _, pattern := range p.patterns {
-		if !pattern.Tools.MatchesAll() && pattern.loose.Matches(key) {
-			return p.merge(name, nil)
-		}
+	if slices.ContainsFunc(p.patterns.matching(key), func(e *Entry) bool { return !e.Tools.MatchesAll() }) {
+		return p.merge(name, nil)
 	}
 	return p.other
 }
@@ -66,17 +77,10 @@ func (p *Policy) Tool(name string) *Tool {
 // merge joins a tool's own entries with the patterns that match it. A pattern restricts loosely and
 // lists exactly, so that neither direction of doubt lets a call in.
 func (p *Policy) merge(name string, own []*Entry) *Tool {
-	tool, listed := &Tool{name: name}, p.DefaultAllow
-	for _, e := range own {
-		tool.add(&e.Rules)
-		listed = listed || e.Lists
-	}
-	key := loosen(name)
-	for _, pattern := range p.patterns {
-		if pattern.loose.Matches(key) {
-			tool.add(&pattern.Rules)
-			listed = listed || pattern.Lists && pattern.Tools.Matches(name)
-		}
+	tool, listed := &Tool{Entries: append(own, p.patterns.matching(loosen(name))...), name: name}, p.DefaultAllow
+	for _, e := range tool.Entries {
+		tool.Hidden = cmp.Or(tool.Hidden, e.Hidden)
+		listed = listed || e.Lists && e.Tools.Matches(name)
 	}
 	if !listed {
 		tool.Unlisted = "/default"

@@ -42,19 +42,7 @@ type Entry struct {
 	Source
 	Tools Pattern
 	// Lists is whether the entry lets its tools past "default: deny".
-	Lists bool
-	Rules
-}
-
-// Rules is what applies to a call.
-type Rules struct {
+	Lists  bool
 	Hidden *Source
 	Limits []*Limit
-}
-
-func (r *Rules) add(more *Rules) {
-	if r.Hidden == nil {
-		r.Hidden = more.Hidden
-	}
-	r.Limits = append(r.Limits, more.Limits...)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tollgate/tollgate/internal/document"
+	"github.com/tollgate/tollgate/internal/plain"
 )
 
 // MaxName bounds the names of tools, grants, sessions, servers and requests, in bytes.
@@ -32,7 +33,7 @@ func read(f *document.File, name string) *Policy {
 	p.DefaultAllow = document.Choice(f, root.Need("default", "deny"), "default", "allow", "deny") == "allow"
 
 	for at, n := range r.items(root.Get("hide"), "/hide") {
-		p.Entries = append(p.Entries, &Entry{Source: at, Tools: r.pattern(n), Rules: Rules{Hidden: &at}})
+		p.Entries = append(p.Entries, &Entry{Source: at, Tools: r.pattern(n), Hidden: &at})
 	}
 	for _, field := range f.Fields(root.Get("tools")) {
 		r.tool(field)
@@ -79,7 +80,7 @@ func (r reader) pattern(n *document.Node) Pattern {
 }
 
 func (r reader) tool(field document.Field) {
-	e := &Entry{Source: Source{Pointer("/tools").To(field.Key.Text), field.Key.Position}, Tools: r.pattern(field.Key)}
+	e := &Entry{Source: Source{Pointer("/tools").To(plain.Clip(field.Key.Text, MaxName)), field.Key.Position}, Tools: r.pattern(field.Key)}
 	o := r.Object(field.Value, "limits")
 	r.limits(e, o.Get("limits"))
 

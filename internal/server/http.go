@@ -11,10 +11,10 @@ import (
 	"connectrpc.com/connect/v2/connecthttp"
 	"connectrpc.com/connect/v2/connectproto"
 	"go.opentelemetry.io/otel/propagation"
-	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
 	"github.com/tollgate/tollgate/gen/tollgate/v1/tollgatev1connect"
+	"github.com/tollgate/tollgate/internal/wire"
 )
 
 func (s *Server) newHTTP(decisions *decisionService, admin *adminService) *http.Server {
@@ -22,15 +22,12 @@ func (s *Server) newHTTP(decisions *decisionService, admin *adminService) *http.
 	tollgatev1connect.RegisterDecisionServiceHandler(rpcs, decisions)
 	tollgatev1connect.RegisterAdminServiceHandler(rpcs, admin)
 
-	// An unknown field is an error: a misspelt dry_run must not become a real run.
-	strictJSON := connectproto.NewJSONCodec()
-	strictJSON.UnmarshalOptions.DiscardUnknown = false
-
 	mux := http.NewServeMux()
-	connecthttp.Mount(mux, rpcs, connecthttp.WithReadMaxBytes(maxMessage), connecthttp.WithCodecs(connectproto.NewBinaryCodec(), strictJSON))
+	connecthttp.Mount(mux, rpcs, connecthttp.WithReadMaxBytes(maxMessage), connecthttp.WithCodecs(
+		connectCodec{connectproto.NewBinaryCodec(), wire.Unmarshal}, connectCodec{connectproto.NewJSONCodec(), wire.UnmarshalJSON}))
 	mux.Handle("GET /metrics", s.Telemetry.Metrics())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	mux.HandleFunc("GET /readyz", s.ready)
+	mux.HandleFunc("GET /readyz", s.health.ready)
 
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
@@ -45,16 +42,6 @@ func (s *Server) newHTTP(decisions *decisionService, admin *adminService) *http.
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(s.Log.Handler(), slog.LevelDebug),
 	}
-}
-
-// ready ignores the store: Redis being away would take every replica out at once.
-func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
-	health, _ := s.health.Check(r.Context(), &healthv1.HealthCheckRequest{})
-	if health.GetStatus() != healthv1.HealthCheckResponse_SERVING {
-		http.Error(w, "stopping", http.StatusServiceUnavailable)
-		return
-	}
-	_, _ = io.WriteString(w, "ok\n")
 }
 
 // translateErrors lets one set of handlers serve both stacks. Their codes have the same numbers.

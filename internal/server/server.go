@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/health"
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/telemetry"
@@ -22,7 +21,7 @@ const (
 	// maxMessage is far above the limit on arguments, even when they are escaped, so that oversize
 	// ones get a denial rather than a transport error, on which proxies may fail open.
 	maxMessage   = 64 << 20
-	drainTimeout = 10 * time.Second
+	drainTimeout = 5 * time.Second
 )
 
 // Config is what a server needs.
@@ -39,14 +38,14 @@ type Config struct {
 // Server is one replica.
 type Server struct {
 	Config
-	health *health.Server
+	health *healthService
 	grpc   *grpc.Server
 	http   *http.Server
 }
 
 // New returns a server that does not listen yet.
 func New(config Config) *Server {
-	s := &Server{Config: config, health: health.NewServer()}
+	s := &Server{Config: config, health: newHealthService()}
 	decisions, admin := &decisionService{Config: &s.Config}, &adminService{Config: &s.Config, started: time.Now()}
 	s.grpc, s.http = s.newGRPC(decisions, admin), s.newHTTP(decisions, admin)
 	return s
@@ -93,7 +92,7 @@ func except(err, expected error) error {
 
 func (s *Server) drain(ctx context.Context) {
 	s.Log.Info("stopping")
-	s.health.Shutdown()
+	s.health.drop()
 	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, s.grpc.Stop)()

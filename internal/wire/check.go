@@ -1,26 +1,25 @@
 package wire
 
 import (
-	"google.golang.org/protobuf/encoding/protojson"
+	"strings"
+	"unicode/utf8"
+
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/args"
 )
 
 // DecodeRequest returns the engine's form of a request.
 func DecodeRequest(req *tollgatev1.CheckRequest) decision.Request {
-	args := []byte(req.GetArgsJson())
+	text := []byte(req.GetArgsJson())
 	if object := req.GetArgs(); object != nil {
-		var err error
-		if args, err = protojson.Marshal(object); err != nil {
-			// NaN and infinity have no JSON form. Text that is no JSON either gets the same denial.
-			args = []byte("{NaN}")
-		}
+		text = structJSON(object)
 	}
 	return decision.Request{
 		Tool:    req.GetTool(),
-		Args:    args,
+		Args:    text,
 		Grant:   req.GetGrant(),
 		Session: req.GetSession(),
 		Server:  req.GetServer(),
@@ -28,11 +27,18 @@ func DecodeRequest(req *tollgatev1.CheckRequest) decision.Request {
 	}
 }
 
-// EncodeRequest returns the protobuf form of a request, whose arguments must be valid UTF-8.
+// EncodeRequest returns the protobuf form of a request. Arguments that protobuf cannot carry are
+// replaced by others that get the same denial.
 func EncodeRequest(req *decision.Request) *tollgatev1.CheckRequest {
+	text := string(req.Args)
+	if len(text) > args.MaxSize {
+		text = strings.Repeat(" ", args.MaxSize+1)
+	} else if !utf8.ValidString(text) {
+		text = unreadable
+	}
 	return &tollgatev1.CheckRequest{
 		Tool:      req.Tool,
-		Arguments: &tollgatev1.CheckRequest_ArgsJson{ArgsJson: string(req.Args)},
+		Arguments: &tollgatev1.CheckRequest_ArgsJson{ArgsJson: text},
 		Grant:     req.Grant,
 		Session:   req.Session,
 		Server:    req.Server,

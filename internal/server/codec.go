@@ -1,0 +1,45 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"connectrpc.com/connect/v2"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tollgate/tollgate/internal/wire"
+)
+
+// These codecs decode with package wire, so that bad arguments are denied rather than failed.
+
+type grpcCodec struct{ encoding.CodecV2 }
+
+func (grpcCodec) Unmarshal(data mem.BufferSlice, target any) error {
+	buffer := data.MaterializeToBuffer(mem.DefaultBufferPool())
+	defer buffer.Free()
+	return decode(wire.Unmarshal, buffer.ReadOnlyData(), target)
+}
+
+type connectCodec struct {
+	connect.Codec
+	unmarshal func([]byte, proto.Message) error
+}
+
+func (c connectCodec) UnmarshalRead(_ context.Context, r io.Reader, target any) error {
+	data, err := io.ReadAll(r)
+	if err != nil {
+		return err
+	}
+	return decode(c.unmarshal, data, target)
+}
+
+func decode(unmarshal func([]byte, proto.Message) error, data []byte, target any) error {
+	message, ok := target.(proto.Message)
+	if !ok {
+		return fmt.Errorf("%T is not a protobuf message", target)
+	}
+	return unmarshal(data, message)
+}
