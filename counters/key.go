@@ -9,6 +9,7 @@ type Scope string
 const (
 	ScopeSession Scope = "session"
 	ScopeGrant   Scope = "grant"
+	ScopeTenant  Scope = "tenant"
 	ScopePolicy  Scope = "policy"
 	ScopeServer  Scope = "server"
 	ScopeGlobal  Scope = "global"
@@ -21,9 +22,12 @@ type Key struct {
 	Policy  string // the policy's id
 	Grant   string
 	Session string
+	Tenant  string
 	Server  string
 	Name    string
 	Window  time.Duration // whole seconds
+	By      string        // "path=value" pairs joined by "&", sorted, with "%", "=" and "&" percent-encoded
+	Shadow  bool          // shadow limits count apart from enforced ones
 }
 
 // Filter selects counters. Every part that is set must match; the zero Filter selects all.

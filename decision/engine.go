@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/policy"
 )
 
 // DefaultStoreTimeout is how long a call waits for the store unless Options say otherwise.
@@ -20,6 +21,8 @@ type Options struct {
 	Store counters.Store
 	// StoreTimeout is how long a call waits for the store, queueing included.
 	StoreTimeout time.Duration
+	// Shadow enforces no policy, and reports what each would have done.
+	Shadow bool
 }
 
 // Engine decides calls. It is safe for concurrent use.
@@ -51,11 +54,41 @@ func (e *Engine) Check(ctx context.Context, req Request) (Result, error) {
 	if err := req.validate(); err != nil {
 		return Result{}, err
 	}
-	c := call{Request: req, policy: e.Policies().set.Policies[0]}
-	result := c.applyRules()
-	if result.Allowed() && len(c.limits) > 0 {
-		result = e.applyLimits(ctx, &c)
+	c := call{
+		Call:    policy.Call{Tool: req.Tool, Grant: req.Grant, Session: req.Session, Server: req.Server},
+		req:     &req,
+		binding: e.Policies().set.Binding(req.Grant, req.Server),
+		result:  Result{Verdict: Allow},
 	}
-	result.Policy, result.PolicyDigest = c.policy.Name, c.policy.Digest
-	return result, nil
+	c.shadow = e.shadows(c.binding)
+	if c.binding != nil && c.binding.Policy != nil {
+		c.result.Policy, c.result.PolicyDigest = c.binding.Policy.Name, c.binding.Policy.Digest
+	}
+	if c.applyRules() {
+		e.applyLimits(ctx, &c)
+	}
+	return c.result, nil
+}
+
+func (e *Engine) shadows(b *policy.Binding) bool {
+	return e.opts.Shadow || b != nil && b.Policy != nil && b.Policy.Shadow
+}
+
+// FilterTools returns the tools to show a grant in tools/list: those that its policy neither hides
+// nor leaves unlisted. It charges nothing.
+func (e *Engine) FilterTools(_ context.Context, grant, server string, tools []string) ([]string, error) {
+	if err := cmp.Or(required("grant", grant), bounded("server", server)); err != nil {
+		return nil, err
+	}
+	binding := e.Policies().set.Binding(grant, server)
+	visible := make([]string, 0, len(tools))
+	for _, name := range tools {
+		if required("tool", name) != nil {
+			continue // no call to it would be answered
+		}
+		if _, refusal := admit(binding, name); refusal == nil || e.shadows(binding) {
+			visible = append(visible, name)
+		}
+	}
+	return visible, nil
 }

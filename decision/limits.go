@@ -29,49 +29,65 @@ func (b *bill) add(limit *policy.Limit, charge counters.Charge) {
 	}
 }
 
-func (e *Engine) applyLimits(ctx context.Context, c *call) Result {
-	var b bill
-	caller := policy.Caller{Grant: c.Grant, Session: c.Session, Server: c.Server}
-	for _, limit := range c.limits {
-		b.add(limit, counters.Charge{Key: limit.Key(&caller), Cost: limit.Cost, Max: limit.Max})
+// applyLimits charges the enforced limits, and then the shadow ones. Those go to the store apart, so
+// that nothing about them can change a verdict.
+func (e *Engine) applyLimits(ctx context.Context, c *call) {
+	if len(c.enforced.charges)+len(c.shadowed.charges) == 0 {
+		return
 	}
-
 	ctx, cancel := context.WithTimeout(ctx, e.opts.StoreTimeout)
 	defer cancel()
-	outcome, err := e.opts.Store.Charge(ctx, counters.Call{Charges: b.charges, DryRun: c.DryRun})
-	if err != nil {
-		result := deny(ReasonStoreUnavailable, b.limits[0].Pointer, "The call's limits cannot be checked right now. Try again shortly.")
-		result.Cause = err
-		return result
+	if len(c.enforced.charges) > 0 {
+		outcome := e.settle(ctx, c, &c.enforced)
+		c.result.Limits = c.enforced.state(outcome.Used)
+		if outcome.Status == counters.Limited && outcome.Wait != counters.Never {
+			c.result.RetryAfter = outcome.Wait
+		}
 	}
-
-	result := Result{Verdict: Allow}
-	if outcome.Status != counters.Allowed {
-		result = b.limited(outcome)
+	// A call that a shadow rule would have denied would have cost nothing.
+	if len(c.shadowed.charges) > 0 && c.result.Allowed() && len(c.result.Shadow) == 0 {
+		e.settle(ctx, c, &c.shadowed)
 	}
-	result.Limits = make([]Limit, len(b.charges))
-	for i, charge := range b.charges {
-		result.Limits[i] = Limit{charge.Key.Name, charge.Key.Scope, charge.Key.Window, charge.Max, outcome.Used[i]}
-	}
-	return result
 }
 
-func (b *bill) limited(outcome counters.Outcome) Result {
-	limit := b.limits[outcome.Blocker]
-	result := deny(ReasonRateLimited, limit.Pointer, limit.Message)
-	if result.Message == "" {
-		result.Message = limitMessage(&b.charges[outcome.Blocker], outcome.Wait)
+func (e *Engine) settle(ctx context.Context, c *call, b *bill) counters.Outcome {
+	shadow := b == &c.shadowed
+	outcome, err := e.opts.Store.Charge(ctx, counters.Call{Charges: b.charges, DryRun: c.req.DryRun})
+	c.explainBill(b, &outcome)
+	switch {
+	case err != nil:
+		c.result.Cause = err
+		c.refuse(denial(ReasonStoreUnavailable, b.limits[0].Pointer, "The call's limits cannot be checked right now. Try again shortly."), shadow)
+	case outcome.Status != counters.Allowed:
+		c.refuse(b.limited(outcome.Blocker, outcome.Wait), shadow)
 	}
-	if outcome.Wait != counters.Never {
-		result.RetryAfter = outcome.Wait
-	}
-	return result
+	return outcome
 }
 
-func limitMessage(c *counters.Charge, wait time.Duration) string {
-	limit := fmt.Sprintf("The limit is %v per %s", c.Max, plain.Window(c.Key.Window))
+func (b *bill) state(used []counters.Amount) []Limit {
+	limits := make([]Limit, len(used))
+	for i := range used {
+		charge := &b.charges[i]
+		limits[i] = Limit{charge.Key.Name, charge.Key.Scope, charge.Key.Window, charge.Max, used[i]}
+	}
+	return limits
+}
+
+func (b *bill) limited(blocker int, wait time.Duration) Finding {
+	limit, charge := b.limits[blocker], &b.charges[blocker]
+	f := Finding{Deny, ReasonRateLimited, limit.Message, string(limit.Pointer)}
+	if f.Message != "" {
+		return f
+	}
+	what := ""
+	if limit.CostFrom != nil {
+		what = " on " + limit.CostFrom.String()
+	}
+	f.Message = fmt.Sprintf("The limit%s is %v per %s, and ", what, charge.Max, plain.Window(charge.Key.Window))
 	if wait == counters.Never {
-		return limit + ", and this call alone exceeds it. Waiting will not help."
+		f.Message += "this call alone exceeds it. Waiting will not help."
+	} else {
+		f.Message += "there is no room for this call. Try again in " + plain.Wait(wait) + "."
 	}
-	return fmt.Sprintf("%s, and there is no room for this call. Try again in %s.", limit, plain.Wait(wait))
+	return f
 }

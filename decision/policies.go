@@ -7,10 +7,12 @@ import (
 
 // Policies is a compiled set of policies. It never changes, and engines may share it.
 type Policies struct {
-	set *policy.Set
+	set      *policy.Set
+	warnings document.Problems
 }
 
-// LoadPolicies reads a policy file. The error lists every mistake, each with its position.
+// LoadPolicies reads a policy file, which applies to every grant, or a folder of them with a
+// grants.yaml. The error lists every mistake, each with its position.
 func LoadPolicies(path string) (*Policies, error) { return newPolicies(policy.Load(path)) }
 
 // ParsePolicy compiles one policy, in JSON or YAML, that applies to every grant.
@@ -20,8 +22,20 @@ func newPolicies(set *policy.Set, problems document.Problems) (*Policies, error)
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}
-	return &Policies{set}, nil
+	return &Policies{set, problems}, nil
 }
+
+// Warnings lists what is legal but probably wrong, each on a line that starts with its position.
+func (p *Policies) Warnings() []string {
+	lines := make([]string, len(p.warnings))
+	for i, warning := range p.warnings {
+		lines[i] = warning.Headline()
+	}
+	return lines
+}
+
+// GrantsDigest is the digest of grants.yaml, or empty if the policies are a single file.
+func (p *Policies) GrantsDigest() string { return p.set.GrantsDigest }
 
 // PolicyInfo identifies a policy.
 type PolicyInfo struct {

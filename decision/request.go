@@ -24,6 +24,8 @@ type Request struct {
 	Server  string
 	// DryRun answers but changes nothing.
 	DryRun bool
+	// Explain fills in Result.Steps.
+	Explain bool
 }
 
 func (r *Request) validate() error {

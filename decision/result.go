@@ -20,9 +20,11 @@ type Reason string
 
 // The reasons, in the order in which they are looked for.
 const (
+	ReasonNoPolicy         Reason = "no_policy"
 	ReasonHidden           Reason = "hidden"
 	ReasonNotListed        Reason = "not_listed"
 	ReasonInvalidArguments Reason = "invalid_arguments"
+	ReasonRule             Reason = "rule"
 	ReasonRateLimited      Reason = "rate_limited"
 	ReasonStoreUnavailable Reason = "store_unavailable"
 )
@@ -38,17 +40,35 @@ type Result struct {
 	Rule string
 	// RetryAfter is when the same call will fit its limits, or zero if waiting cannot help.
 	RetryAfter time.Duration
-	// Limits is the call's limits after the decision, if it reached them.
+	// Limits is the call's enforced limits after the decision, if it reached them.
 	Limits []Limit
 	// Policy and PolicyDigest identify the policy that applied.
 	Policy       string
 	PolicyDigest string
+	// Shadow is what shadow rules would have done. It is empty if they would have allowed the call.
+	Shadow []Finding
+	// Steps is the rules that were looked at, in order, if the request asked to explain.
+	Steps []Step
 	// Cause is what went wrong with the store. It is for the operator: never show it to an agent.
 	Cause error
 }
 
 // Allowed reports whether the call may run.
 func (r Result) Allowed() bool { return r.Verdict == Allow }
+
+// Finding is what a shadow rule would have answered.
+type Finding struct {
+	Verdict Verdict
+	Reason  Reason
+	Message string
+	Rule    string
+}
+
+// Step is a rule that was looked at, and what it found. It may quote the arguments.
+type Step struct {
+	Rule  string
+	Found string
+}
 
 // Limit is the state of one limit on a call.
 type Limit struct {

@@ -5,38 +5,161 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/args"
+	"github.com/tollgate/tollgate/internal/condition"
 	"github.com/tollgate/tollgate/internal/policy"
 )
 
 // call is a request on its way through a policy.
 type call struct {
-	Request
-	policy *policy.Policy
-	limits []*policy.Limit
+	policy.Call
+	req     *Request
+	binding *policy.Binding
+	// shadow is whether every rule is a shadow rule.
+	shadow bool
+
+	result             Result
+	enforced, shadowed bill
 }
 
-// applyRules does everything that needs no store. The first denial wins.
-func (c *call) applyRules() Result {
-	tool := c.policy.Tool(c.Tool)
-	switch {
+// applyRules does everything that needs no store, and reports whether the call goes on to its limits.
+// The first denial wins.
+func (c *call) applyRules() bool {
+	tool, refusal := admit(c.binding, c.Tool)
+	if refusal != nil {
+		return c.refuse(*refusal, false)
+	}
+	c.explainAdmission(tool)
+
+	var err error
+	if c.Args, err = args.Parse(c.req.Args); err != nil {
+		return c.refuse(denial(ReasonInvalidArguments, "", "The call was refused because %v.", err), false)
+	}
+	defer c.Args.Release()
+
+	for _, e := range tool.Entries {
+		for _, p := range e.Require {
+			if !c.require(p) {
+				return false
+			}
+		}
+	}
+	for _, e := range tool.Entries {
+		for _, p := range e.DenyIf {
+			if !c.denyIf(p) {
+				return false
+			}
+		}
+	}
+	for _, e := range tool.Entries {
+		for _, limit := range e.Limits {
+			if !c.price(limit) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// admit returns a tool's rules, or why the tool may not be called at all.
+func admit(binding *policy.Binding, name string) (*policy.Tool, *Finding) {
+	if binding == nil || binding.Policy == nil {
+		var rule policy.Pointer
+		if binding != nil {
+			rule = binding.Pointer
+		}
+		return nil, new(denial(ReasonNoPolicy, rule, "You have no access to this server's tools. Do not call them again."))
+	}
+	switch tool := binding.Policy.Tool(name); {
 	case tool.Hidden != nil:
-		return deny(ReasonHidden, tool.Hidden.Pointer, fmt.Sprintf("The tool %q is not available. Do not call it again.", c.Tool))
+		return nil, new(denial(ReasonHidden, tool.Hidden.Pointer, "The tool %q is not available. Do not call it again.", name))
 	case tool.Resembles != "":
-		return deny(ReasonNotListed, tool.Unlisted, fmt.Sprintf("The tool %q is not allowed. Did you mean %q?", c.Tool, tool.Resembles))
+		return nil, new(denial(ReasonNotListed, tool.Unlisted, "The tool %q is not allowed. Did you mean %q?", name, tool.Resembles))
 	case tool.Unlisted != "":
-		return deny(ReasonNotListed, tool.Unlisted, fmt.Sprintf("The tool %q is not allowed. Do not call it again.", c.Tool))
+		return nil, new(denial(ReasonNotListed, tool.Unlisted, "The tool %q is not allowed. Do not call it again.", name))
+	default:
+		return tool, nil
 	}
-	doc, err := args.Parse(c.Args)
-	if err != nil {
-		return deny(ReasonInvalidArguments, "", fmt.Sprintf("The call was refused because %v.", err))
-	}
-	doc.Release()
-	if c.limits = tool.Limits(); len(c.limits) > counters.MaxCharges {
-		return deny(ReasonNotListed, c.limits[counters.MaxCharges].Pointer, "The tool is not allowed: more than 32 limits apply to it.")
-	}
-	return Result{Verdict: Allow}
 }
 
-func deny(reason Reason, rule policy.Pointer, message string) Result {
-	return Result{Verdict: Deny, Reason: reason, Rule: string(rule), Message: message}
+func denial(reason Reason, rule policy.Pointer, format string, values ...any) Finding {
+	return Finding{Deny, reason, fmt.Sprintf(format, values...), string(rule)}
+}
+
+// worded puts the policy's own message, if it has one, in place of ours.
+func (f Finding) worded(message string) Finding {
+	if message != "" {
+		f.Message = message
+	}
+	return f
+}
+
+// refuse records a denial and reports whether the call goes on, which it does past a lone shadow rule.
+func (c *call) refuse(f Finding, shadowRule bool) bool {
+	c.explainRefusal(f, c.shadow || shadowRule)
+	if c.shadow || shadowRule {
+		c.result.Shadow = append(c.result.Shadow, f)
+		return !c.shadow
+	}
+	c.result.Verdict, c.result.Reason, c.result.Message, c.result.Rule = f.Verdict, f.Reason, f.Message, f.Rule
+	return false
+}
+
+func unanswerable(rule policy.Pointer, err error) Finding {
+	return denial(ReasonInvalidArguments, rule, "The call was refused: %v.", err)
+}
+
+// firstFalse returns the first condition that does not hold. It evaluates them all, so that a wrong
+// type is never skipped.
+func (c *call) firstFalse(p *policy.Predicate, q condition.Quantifier) (first *condition.Condition, err error) {
+	for _, cond := range p.Conditions {
+		holds, err := cond.Holds(c.Args, q)
+		if err != nil {
+			return nil, err
+		}
+		c.explainCondition(p, cond, holds)
+		if !holds && first == nil {
+			first = cond
+		}
+	}
+	return first, nil
+}
+
+func (c *call) require(p *policy.Predicate) bool {
+	switch unmet, err := c.firstFalse(p, condition.Every); {
+	case err != nil:
+		return c.refuse(unanswerable(p.Pointer, err), p.Shadow)
+	case unmet != nil:
+		return c.refuse(denial(ReasonRule, p.Pointer, "The call is allowed only if %v.", unmet).worded(p.Message), p.Shadow)
+	default:
+		return true
+	}
+}
+
+func (c *call) denyIf(p *policy.Predicate) bool {
+	switch unmet, err := c.firstFalse(p, condition.Any); {
+	case err != nil:
+		return c.refuse(unanswerable(p.Pointer, err), p.Shadow)
+	case unmet != nil:
+		return true
+	case len(p.Conditions) == 0:
+		return c.refuse(denial(ReasonRule, p.Pointer, "The tool %q is not allowed. Do not call it again.", c.Tool).worded(p.Message), p.Shadow)
+	default:
+		return c.refuse(denial(ReasonRule, p.Pointer, "The call is not allowed when %v.", p).worded(p.Message), p.Shadow)
+	}
+}
+
+// price puts a limit's charge on the call's bill.
+func (c *call) price(limit *policy.Limit) bool {
+	charge, err := limit.Charge(c.binding, &c.Call)
+	if err != nil {
+		return c.refuse(unanswerable(limit.Pointer, err), limit.Counter.Shadow)
+	}
+	b := &c.enforced
+	if charge.Key.Shadow = charge.Key.Shadow || c.shadow; charge.Key.Shadow {
+		b = &c.shadowed
+	}
+	if b.add(limit, charge); len(b.charges) > counters.MaxCharges {
+		return c.refuse(denial(ReasonRule, limit.Pointer, "The tool is not allowed: more than %d limits apply to it.", counters.MaxCharges), limit.Counter.Shadow)
+	}
+	return true
 }

@@ -57,6 +57,10 @@ func (e *Engine) withMaxima(usages []counters.Usage) []Counter {
 	for i, usage := range usages {
 		list[i].Usage = usage
 		list[i].Max, list[i].HasMax = set.Max(usage.Key)
+		if key := usage.Key; e.opts.Shadow && key.Shadow && !list[i].HasMax {
+			key.Shadow = false // the policy does not know that it is not enforced
+			list[i].Max, list[i].HasMax = set.Max(key)
+		}
 	}
 	return list
 }

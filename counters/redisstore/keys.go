@@ -13,7 +13,7 @@ import (
 // keyspace names keys under a prefix. Replicas of different releases share them, so the names
 // never change:
 //
-//	PREFIX{OWNER}:SCOPE:POLICY:NAME:SECONDS[:PART=VALUE]...
+//	PREFIX{OWNER}:SCOPE:POLICY:NAME:SECONDS[:session=S][:tenant=T][:server=S][:by=B][:shadow]
 //
 // The braces are a Redis Cluster hash tag, which keeps one owner's keys in one slot.
 type keyspace string
@@ -28,8 +28,17 @@ func (ks keyspace) counter(k *counters.Key) string {
 	if k.Session != "" {
 		b = appendPart(b, ":session=", k.Session)
 	}
+	if k.Tenant != "" {
+		b = appendPart(b, ":tenant=", k.Tenant)
+	}
 	if k.Server != "" {
 		b = appendPart(b, ":server=", k.Server)
+	}
+	if k.By != "" {
+		b = appendPart(b, ":by=", k.By)
+	}
+	if k.Shadow {
+		b = append(b, ":shadow"...)
 	}
 	return string(b)
 }
@@ -39,6 +48,8 @@ func (ks keyspace) appendOwner(b []byte, k *counters.Key) []byte {
 	switch {
 	case k.Grant != "":
 		b = appendPart(b, "{g:", k.Grant)
+	case k.Tenant != "":
+		b = appendPart(b, "{t:", k.Tenant)
 	case k.Server != "":
 		b = appendPart(b, "{s:", k.Server)
 	case k.Policy != "":
@@ -72,6 +83,12 @@ func (ks keyspace) parseCounter(name string) (counters.Key, bool) {
 			k.Session = unescape(value)
 		case "server":
 			k.Server = unescape(value)
+		case "tenant":
+			k.Tenant = unescape(value)
+		case "by":
+			k.By = unescape(value)
+		case "shadow":
+			k.Shadow = true
 		}
 	}
 	return k, ks.counter(&k) == name

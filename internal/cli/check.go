@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -40,6 +41,7 @@ service at --addr decides and, unless --dry-run, charges it. ARGS_JSON "-" reads
 	flags.StringVar(&c.request.Session, "session", "", "the MCP session")
 	flags.StringVar(&c.request.Server, "server", "", "the MCP server")
 	flags.BoolVar(&c.request.DryRun, "dry-run", false, "answer, but change nothing")
+	flags.BoolVar(&c.request.Explain, "explain", false, "show each rule that was looked at, and what it found")
 	flags.StringVar(&c.policy, "policy", "", "decide offline with the policy at this `path`")
 	c.client.register(flags)
 	c.output.register(flags)
@@ -105,5 +107,15 @@ func describeDecision(t *table, resp *tollgatev1.CheckResponse) {
 	for _, l := range resp.GetLimits() {
 		t.row("limit", fmt.Sprintf("%s %s of %s per %s  %s (%s)", usageBar(l.GetUsed(), l.GetMax()),
 			number(l.GetUsed()), number(l.GetMax()), plain.Window(l.GetWindow().AsDuration()), l.GetCounter(), wire.Scopes.Decode(l.GetScope())))
+	}
+	for _, f := range resp.GetShadow() {
+		t.row("shadow", fmt.Sprintf("%s would answer %s: %s", cmp.Or(f.GetRule(), "the policy"), wire.Reasons.Decode(f.GetReason()), f.GetMessage()))
+	}
+	if len(resp.GetSteps()) > 0 {
+		t.row()
+		t.row("RULE", "FOUND")
+	}
+	for _, step := range resp.GetSteps() {
+		t.row(cmp.Or(step.GetRule(), "-"), step.GetFound())
 	}
 }

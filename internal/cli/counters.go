@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -136,6 +137,9 @@ func describeCounters(t *table, list []*tollgatev1.Counter) {
 		if c.Max != nil {
 			limit, bar = number(c.GetMax()), usageBar(c.GetUsed(), c.GetMax())
 		}
+		if c.GetShadow() {
+			bar += " shadow"
+		}
 		t.row(owner(c), c.GetCounter(), string(wire.Scopes.Decode(c.GetScope())), plain.Window(c.GetWindow().AsDuration()), number(c.GetUsed()), limit, bar)
 	}
 }
@@ -149,7 +153,13 @@ func owner(c *tollgatev1.Counter) string {
 	}
 	add("grant", c.GetGrant())
 	add("session", c.GetSession())
+	add("tenant", c.GetTenant())
 	add("server", c.GetServer())
+	for _, path := range slices.Sorted(maps.Keys(c.GetBy())) {
+		if path != "grant" && path != "server" {
+			parts = append(parts, path+"="+c.GetBy()[path])
+		}
+	}
 	if c.GetPolicy() != policy.DefaultName {
 		add("policy", c.GetPolicy())
 	}

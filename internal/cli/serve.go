@@ -32,6 +32,7 @@ func newServe() *cobra.Command {
 			defer stop()
 			return engine.run(ctx, config.Log, func(e *runningEngine) error {
 				config.Engine, config.Telemetry = e.Observer, e.telemetry
+				config.Reloads, config.Shadow = e.policies, engine.options.Shadow
 				config.Store, config.StoreLocation = e.store, e.storeLocation
 				return server.New(config).Run(ctx)
 			})

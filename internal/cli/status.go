@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,7 +19,7 @@ func newStatus() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show a replica's policies and store",
-		Long:  "Show a replica's policies and store. Exits 1 if the store cannot be reached.",
+		Long:  "Show a replica's policies and store. Exits 1 if the store cannot be reached or the last reload failed.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return client.connect(func(conn *grpc.ClientConn) error {
@@ -27,7 +28,7 @@ func newStatus() *cobra.Command {
 					return err
 				}
 				err = out.print(cmd.OutOrStdout(), resp, func(t *table) { describeStatus(t, resp) })
-				if err == nil && !resp.GetStore().GetReachable() {
+				if err == nil && (!resp.GetStore().GetReachable() || resp.GetReloadError() != "") {
 					return errNegative
 				}
 				return err
@@ -53,5 +54,16 @@ func describeStatus(t *table, resp *tollgatev1.GetStatusResponse) {
 			name += fmt.Sprintf(" (id %s)", p.GetId())
 		}
 		t.row("policy", name+" "+p.GetDigest())
+	}
+	t.field("grants", resp.GetGrantsDigest())
+	t.row("loaded", resp.GetLoadedAt().AsTime().Format(time.RFC3339))
+	if resp.GetShadow() {
+		t.row("mode", "shadow: no policy is enforced")
+	}
+	if resp.GetReloadError() != "" {
+		t.row("reload", "FAILED; the policies above stay in force")
+		for line := range strings.SplitSeq(resp.GetReloadError(), "\n") {
+			t.row("", line)
+		}
 	}
 }

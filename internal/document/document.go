@@ -59,6 +59,8 @@ type File struct {
 	Path string
 	Data []byte // as it was saved
 	Root *Node  // nil if the syntax is broken
+	// Advice replaces the suggestion for some unknown keys.
+	Advice map[string]string
 
 	text     []byte // as UTF-8
 	problems []Problem

@@ -20,12 +20,20 @@ type Object struct {
 // Object reads a map that may have only these keys.
 func (f *File) Object(n *Node, keys ...string) Object {
 	for _, field := range f.Fields(n) {
-		if !slices.Contains(keys, field.Key.Text) {
+		if slices.Contains(keys, field.Key.Text) {
+			continue
+		}
+		if advice, ok := f.Advice[field.Key.Text]; ok {
+			f.Errorf(field.Key.Position, "%q is not supported here: %s", field.Key.Text, advice)
+		} else {
 			f.Errorf(field.Key.Position, "unknown key %s; %s", Quote(field.Key.Text), Suggest(field.Key.Text, keys))
 		}
 	}
 	return Object{f, n}
 }
+
+// Peek looks into a map without judging it.
+func (f *File) Peek(n *Node) Object { return Object{f, n} }
 
 // Field returns a key and its value. Both are nil if the key is absent.
 func (o Object) Field(key string) Field {

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/tollgate/tollgate/counters"
 )
@@ -16,16 +15,14 @@ func (r reader) checkCalls() {
 	p := r.policy
 	var limited []Pattern
 	for _, e := range p.Entries {
-		if name, ok := e.Tools.Literal(); ok {
-			r.checkCall(p.named[name])
-		} else if len(e.Limits) > 0 {
+		r.checkCall(p.typical(e))
+		if _, named := e.Tools.Literal(); !named && len(e.Limits) > 0 {
 			limited = append(limited, e.Tools.loosened())
-			r.checkCall(p.merge(strings.Join(e.Tools, "*"), nil))
 		}
 	}
 	for i, a := range limited[:min(len(limited), maxPaired)] {
 		for _, b := range limited[:i] {
-			if name := witness(a, b); a.Matches(name) && b.Matches(name) {
+			if name, ok := witness(a, b); ok {
 				r.checkCall(p.merge(name, nil))
 			}
 		}
@@ -40,7 +37,7 @@ func (r reader) checkCall(tool *Tool) {
 	}
 	for i, b := range limits {
 		for _, a := range limits[:i] {
-			if a.Counter == b.Counter && a.Cost != b.Cost {
+			if a.Counter == b.Counter && a.costName() != b.costName() {
 				r.Errorf(b.Position, "one call would charge the counter %q two different costs, here and on line %d; give one of them another counter",
 					b.Counter.Name, a.Line)
 			}
@@ -49,12 +46,13 @@ func (r reader) checkCall(tool *Tool) {
 }
 
 // witness returns a name that matches two patterns with stars, if any name does.
-func witness(a, b Pattern) string {
+func witness(a, b Pattern) (string, bool) {
 	longer := func(x, y string) []string {
 		if len(x) > len(y) {
 			return []string{x}
 		}
 		return []string{y}
 	}
-	return strings.Join(slices.Concat(longer(a[0], b[0]), a[1:len(a)-1], b[1:len(b)-1], longer(a[len(a)-1], b[len(b)-1])), "*")
+	name := Pattern(slices.Concat(longer(a[0], b[0]), a[1:len(a)-1], b[1:len(b)-1], longer(a[len(a)-1], b[len(b)-1]))).example()
+	return name, a.Matches(name) && b.Matches(name)
 }

@@ -74,6 +74,14 @@ func (p *Policy) Tool(name string) *Tool {
 	return p.other
 }
 
+// typical returns the rules for a tool that the entry matches, with no more patterns than must apply.
+func (p *Policy) typical(e *Entry) *Tool {
+	if name, ok := e.Tools.Literal(); ok {
+		return p.named[name]
+	}
+	return p.merge(e.Tools.example(), nil)
+}
+
 // merge joins a tool's own entries with the patterns that match it. A pattern restricts loosely and
 // lists exactly, so that neither direction of doubt lets a call in.
 func (p *Policy) merge(name string, own []*Entry) *Tool {

@@ -1,9 +1,13 @@
 package policy
 
 import (
-	"time"
+	"crypto/sha256"
+	"fmt"
+	"net/url"
+	"strings"
 
 	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/args"
 )
 
 // Limit caps what may be spent on a counter in any window.
@@ -12,37 +16,170 @@ type Limit struct {
 	// Counter is the part of the key that is the same for every call.
 	Counter counters.Key
 	Max     counters.Amount
-	Cost    counters.Amount
-	Message string
+	// A call costs what its argument CostFrom says, or else Cost.
+	Cost     counters.Amount
+	CostFrom args.Path
+	By       []Dimension // sorted
+	Message  string
 }
 
-// Caller is who makes a call, and where.
-type Caller struct{ Grant, Session, Server string }
+// Dimension is a part of "by": an argument, or else the grant, the server or the tool.
+type Dimension struct {
+	Name string
+	Path args.Path
+}
 
-// Key returns the counter that a caller's call is charged to.
-func (l *Limit) Key(c *Caller) counters.Key {
+const (
+	byGrant  = "grant"
+	byServer = "server"
+	byTool   = "tool"
+
+	maxDimensions = 8
+	maxByValue    = 128 // longer values are hashed, so that an agent cannot make huge keys
+)
+
+func (l *Limit) costName() string {
+	if l.CostFrom != nil {
+		return l.CostFrom.String()
+	}
+	return l.Cost.String()
+}
+
+// Named reports whether the policy gave the counter its name.
+func (l *Limit) Named() bool { return isNamed(l.Counter) }
+
+func isNamed(key counters.Key) bool { return !strings.HasPrefix(key.Name, "/") }
+
+// Call is what a limit needs to know of a call.
+type Call struct {
+	Tool, Grant, Session, Server string
+	Args                         *args.Doc
+}
+
+// Charge returns what a call owes under a binding. The error is an *args.Unanswerable.
+func (l *Limit) Charge(b *Binding, c *Call) (charge counters.Charge, err error) {
+	charge = counters.Charge{Key: l.ownedKey(b, c), Cost: l.Cost, Max: b.max(l.Counter.Name, l.Max)}
+	if l.By != nil {
+		if charge.Key.By, err = l.byValues(c); err != nil {
+			return charge, err
+		}
+	}
+	if l.CostFrom != nil {
+		charge.Cost, err = costOf(l.CostFrom, c.Args)
+	}
+	return charge, err
+}
+
+// ownedKey fills in whose counter it is.
+func (l *Limit) ownedKey(b *Binding, c *Call) counters.Key {
 	key := l.Counter
 	switch key.Scope {
 	case counters.ScopeSession:
 		key.Grant, key.Session = c.Grant, c.Session
 	case counters.ScopeGrant:
 		key.Grant = c.Grant
+	case counters.ScopeTenant:
+		if key.Tenant = b.Tenant; b.Tenant == "" {
+			key.Grant = c.Grant
+		}
 	case counters.ScopeServer:
 		key.Server = c.Server
 	case counters.ScopePolicy, counters.ScopeGlobal:
 	}
-	return key
-}
-
-// CounterOf is the inverse of Key: it drops the parts that depend on the call.
-func CounterOf(key counters.Key) counters.Key {
-	return counters.Key{Scope: key.Scope, Policy: key.Policy, Name: key.Name, Window: key.Window}
-}
-
-func newCounter(policyID string, scope counters.Scope, name string, window time.Duration) counters.Key {
-	key := counters.Key{Scope: scope, Name: name, Window: window}
-	if scope == counters.ScopeSession || scope == counters.ScopeGrant || scope == counters.ScopePolicy {
-		key.Policy = policyID
+	for _, d := range l.By {
+		switch d.Name {
+		case byGrant:
+			key.Grant = c.Grant
+		case byServer:
+			key.Server = c.Server
+		}
 	}
 	return key
+}
+
+func costOf(path args.Path, doc *args.Doc) (counters.Amount, error) {
+	value, err := path.Get(doc)
+	if err != nil {
+		return 0, err
+	}
+	number, err := value.Number()
+	if err != nil || number.Sign() < 0 {
+		return 0, &args.Unanswerable{Path: path, Want: "given, as a plain number of 0 or more"}
+	}
+	_, ceiling := number.Thousandths()
+	return counters.Amount(ceiling), nil
+}
+
+var byEscaper = strings.NewReplacer("%", "%25", "=", "%3D", "&", "%26")
+
+func (l *Limit) byValues(c *Call) (string, error) {
+	pairs := make([]string, len(l.By))
+	for i, d := range l.By {
+		value, err := d.value(c)
+		if err != nil {
+			return "", err
+		}
+		pairs[i] = byEscaper.Replace(d.Name) + "=" + byEscaper.Replace(value)
+	}
+	return strings.Join(pairs, "&"), nil
+}
+
+// value is the same for every spelling that a server might treat alike.
+func (d Dimension) value(c *Call) (string, error) {
+	switch d.Name {
+	case byGrant:
+		return c.Grant, nil
+	case byServer:
+		return c.Server, nil
+	case byTool:
+		return loosen(c.Tool), nil
+	}
+	v, err := d.Path.Get(c.Args)
+	if err != nil {
+		return "", err
+	}
+	var text string
+	if number, err := v.Number(); err == nil {
+		text = number.String()
+	} else if kind := v.Kind(); kind == args.String || kind == args.Bool {
+		text = fold(string(v.Text()))
+	} else {
+		return "", &args.Unanswerable{Path: d.Path, Want: "given, as a string, a plain number, true or false"}
+	}
+	if len(text) > maxByValue {
+		text = fmt.Sprintf("SHA256-%x", sha256.Sum256([]byte(text))) // in capitals, which no folded value has
+	}
+	return text, nil
+}
+
+// byPaths is a key's By without its values.
+func byPaths(by []Dimension) string {
+	pairs := make([]string, len(by))
+	for i, d := range by {
+		pairs[i] = byEscaper.Replace(d.Name) + "="
+	}
+	return strings.Join(pairs, "&")
+}
+
+// ByValues returns the values in a key's By, by path.
+func ByValues(by string) map[string]string {
+	if by == "" {
+		return nil
+	}
+	values := map[string]string{}
+	for pair := range strings.SplitSeq(by, "&") {
+		name, value, _ := strings.Cut(pair, "=")
+		name, _ = url.PathUnescape(name)
+		values[name], _ = url.PathUnescape(value)
+	}
+	return values
+}
+
+// counterOf is the inverse of Charge: it drops the parts of a key that depend on the call.
+func counterOf(key counters.Key) counters.Key {
+	pairs := strings.Split(key.By, "&")
+	for i, pair := range pairs {
+		pairs[i] = pair[:strings.Index(pair, "=")+1]
+	}
+	return counters.Key{Scope: key.Scope, Policy: key.Policy, Name: key.Name, Window: key.Window, By: strings.Join(pairs, "&"), Shadow: key.Shadow}
 }

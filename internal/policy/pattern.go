@@ -46,6 +46,9 @@ func (p Pattern) Matches(name string) bool {
 	return strings.HasSuffix(rest, p[len(p)-1])
 }
 
+// example returns a name that the pattern matches, and that only wider patterns match too.
+func (p Pattern) example() string { return strings.Join(p, "\x00") }
+
 func (p Pattern) String() string {
 	pieces := make([]string, len(p))
 	for i, piece := range p {

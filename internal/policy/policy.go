@@ -4,6 +4,9 @@ package policy
 import (
 	"strings"
 
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/condition"
+
 	"github.com/tollgate/tollgate/internal/document"
 )
 
@@ -17,10 +20,12 @@ type Policy struct {
 	Digest       string
 	Description  string
 	DefaultAllow bool
+	Shadow       bool // nothing in it is enforced
 	// Entries holds what the file says, in its order.
 	Entries []*Entry
 
 	index
+	maxima map[counters.Key]counters.Amount // the smallest on each counter
 }
 
 // Source is where something stands in a policy file.
@@ -42,7 +47,17 @@ type Entry struct {
 	Source
 	Tools Pattern
 	// Lists is whether the entry lets its tools past "default: deny".
-	Lists  bool
-	Hidden *Source
-	Limits []*Limit
+	Lists   bool
+	Hidden  *Source
+	Require []*Predicate
+	DenyIf  []*Predicate
+	Limits  []*Limit
+}
+
+// Predicate holds when all of its conditions do, and so always if it has none.
+type Predicate struct {
+	Source
+	Conditions []*condition.Condition
+	Message    string
+	Shadow     bool
 }

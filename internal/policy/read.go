@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 
+	"github.com/tollgate/tollgate/internal/condition"
+
 	"github.com/tollgate/tollgate/internal/document"
-	"github.com/tollgate/tollgate/internal/plain"
 )
 
 // MaxName bounds the names of tools, grants, sessions, servers and requests, in bytes.
@@ -22,31 +24,52 @@ type reader struct {
 
 // read returns a policy that may be used only if the file has not failed.
 func read(f *document.File, name string) *Policy {
-	p := &Policy{Name: name, Digest: fmt.Sprintf("sha256:%x", sha256.Sum256(f.Data))}
+	p := &Policy{Name: name, Digest: digest(f)}
 	r := reader{f, p}
-	root := f.Object(f.Root, "$schema", "version", "id", "description", "default", "hide", "all_tools", "tools")
+	f.Advice = refusedKeys
+	root := f.Object(f.Root, policyKeys...)
 	r.version(root.Get("version"))
-	p.ID = cmp.Or(f.Name(root.Get("id")), name)
+	p.ID, p.Shadow = cmp.Or(r.boundedName(root.Get("id")), name), r.shadow(root)
 	if n := root.Get("description"); n != nil && n.Kind != document.Empty {
 		p.Description, _ = f.Text(n)
 	}
-	p.DefaultAllow = document.Choice(f, root.Need("default", "deny"), "default", "allow", "deny") == "allow"
 
 	for at, n := range r.items(root.Get("hide"), "/hide") {
-		p.Entries = append(p.Entries, &Entry{Source: at, Tools: r.pattern(n), Hidden: &at})
+		p.Entries = append(p.Entries, &Entry{Source: at, Tools: ParsePattern(r.boundedName(n)), Hidden: &at})
 	}
+	rulesForm := false
 	for _, field := range f.Fields(root.Get("tools")) {
-		r.tool(field)
+		rulesForm = r.tool(field) || rulesForm
 	}
 	if n := root.Get("all_tools"); n != nil {
 		e := &Entry{Source: Source{"/all_tools", n.Position}, Tools: ParsePattern("*")}
 		r.limits(e, f.Object(n, "limits").Get("limits"))
 		p.Entries = append(p.Entries, e)
 	}
+	if p.DefaultAllow = rulesForm && root.Field("default").Key == nil; p.DefaultAllow {
+		f.Warnf(f.Root.Position, `"default" is missing, so tools that are not listed are allowed; add default: allow or default: deny`)
+	} else {
+		p.DefaultAllow = document.Choice(f, root.Need("default", "deny"), "default", "allow", "deny") == "allow"
+	}
 
 	p.buildIndex()
 	r.checkCalls()
+	if !f.Failed() {
+		r.findMaxima()
+		r.lint()
+	}
 	return p
+}
+
+func digest(f *document.File) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(f.Data)) }
+
+func (r reader) shadow(o document.Object) bool {
+	return document.Choice(r.File, o.Get("mode"), "mode", "enforce", "shadow") == "shadow"
+}
+
+func (r reader) message(o document.Object) string {
+	text, _ := r.Text(o.Either("on_deny", "reason"))
+	return text
 }
 
 func (r reader) version(n *document.Node) {
@@ -56,7 +79,7 @@ func (r reader) version(n *document.Node) {
 }
 
 // items yields a list's items, each with its place.
-func (r reader) items(list *document.Node, pointer Pointer) func(yield func(Source, *document.Node) bool) {
+func (r reader) items(list *document.Node, pointer Pointer) iter.Seq2[Source, *document.Node] {
 	return func(yield func(Source, *document.Node) bool) {
 		for i, item := range r.Items(list) {
 			at := Source{pointer, item.Position}
@@ -70,21 +93,49 @@ func (r reader) items(list *document.Node, pointer Pointer) func(yield func(Sour
 	}
 }
 
-func (r reader) pattern(n *document.Node) Pattern {
+func (r reader) boundedName(n *document.Node) string {
 	name := r.Name(n)
 	if len(name) > MaxName {
 		r.Errorf(n.Position, "the name is longer than the limit of %d bytes", MaxName)
-		name = name[:MaxName]
+		return name[:MaxName]
 	}
-	return ParsePattern(name)
+	return name
 }
 
-func (r reader) tool(field document.Field) {
-	e := &Entry{Source: Source{Pointer("/tools").To(plain.Clip(field.Key.Text, MaxName)), field.Key.Position}, Tools: r.pattern(field.Key)}
-	o := r.Object(field.Value, "limits")
-	r.limits(e, o.Get("limits"))
-
-	_, named := e.Tools.Literal()
-	e.Lists = named || len(field.Value.Fields) == 0 && !e.Tools.MatchesAll()
+// tool reads an entry under tools, and reports whether it is in the rules form.
+func (r reader) tool(field document.Field) (rulesForm bool) {
+	name := r.boundedName(field.Key)
+	e := &Entry{Source: Source{Pointer("/tools").To(name), field.Key.Position}, Tools: ParsePattern(name)}
 	r.policy.Entries = append(r.policy.Entries, e)
+	_, named := e.Tools.Literal()
+	e.Lists = named || len(field.Value.Fields) == 0
+
+	o := r.Object(field.Value, toolKeys...)
+	e.Require = r.predicates(o.Get("require"), e.Pointer.To("require"))
+	e.DenyIf = r.predicates(o.Get("deny_if"), e.Pointer.To("deny_if"))
+	r.limits(e, o.Get("limits"))
+	rulesForm = r.rules(e, o)
+	e.Lists = e.Lists && !e.Tools.MatchesAll()
+	return rulesForm
+}
+
+func (r reader) predicates(list *document.Node, pointer Pointer) []*Predicate {
+	var predicates []*Predicate
+	for at, n := range r.items(list, pointer) {
+		if bare := r.Peek(n); bare.Get("path") != nil && bare.Get("conditions") == nil {
+			r.Errorf(n.Position, "this is a condition; wrap it as {conditions: [{path: ..., op: ..., value: ...}]}")
+			continue
+		}
+		o := r.Object(n, predicateKeys...)
+		predicates = append(predicates, r.predicate(at, o, r.Items(o.Need("conditions", "[]"))))
+	}
+	return predicates
+}
+
+func (r reader) predicate(at Source, o document.Object, conditions []*document.Node) *Predicate {
+	p := &Predicate{Source: at, Message: r.message(o), Shadow: r.shadow(o)}
+	for _, n := range conditions {
+		p.Conditions = append(p.Conditions, condition.Read(r.File, n))
+	}
+	return p
 }

@@ -2,22 +2,54 @@ package policy
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/tollgate/tollgate/internal/args"
+	"github.com/tollgate/tollgate/internal/condition"
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/document"
 )
 
+// limitDefaults is what a limit has unless its own keys say otherwise.
+type limitDefaults struct {
+	scope   counters.Scope
+	message string
+	shadow  bool
+}
+
 func (r reader) limits(e *Entry, list *document.Node) {
 	for at, n := range r.items(list, e.Pointer.To("limits")) {
-		o := r.Object(n, "max", "window", "counter", "scope", "increment", "on_deny")
-		l := &Limit{Source: at, Max: r.maximum(o.Need("max", "10")), Cost: r.increment(o.Get("increment"))}
-		l.Message, _ = r.Text(o.Get("on_deny"))
-		name := cmp.Or(r.counterName(o.Get("counter")), unnamedCounter(e, l))
-		l.Counter = newCounter(r.policy.ID, r.scope(o.Get("scope")), name, r.window(o.Need("window", "minute")))
-		e.Limits = append(e.Limits, l)
+		r.limit(e, at, n, limitDefaults{scope: counters.ScopeGrant})
 	}
+}
+
+func (r reader) limit(e *Entry, at Source, n *document.Node, defaults limitDefaults) {
+	o := r.Object(n, limitKeys...)
+	l := &Limit{Source: at, Max: r.maximum(o.Need("max", "10")), By: r.by(o.Get("by"))}
+	r.cost(l, o)
+	r.addLimit(e, l, r.counterName(o.Get("counter")), r.window(o.Need("window", "minute")), limitDefaults{
+		scope:   cmp.Or(r.scope(o.Get("scope")), defaults.scope),
+		message: cmp.Or(r.message(o), defaults.message),
+		shadow:  r.shadow(o) || defaults.shadow,
+	})
+}
+
+func (r reader) addLimit(e *Entry, l *Limit, name string, window time.Duration, settings limitDefaults) {
+	l.Message = settings.message
+	l.Counter = counters.Key{
+		Scope:  settings.scope,
+		Name:   cmp.Or(name, unnamedCounter(e, l)),
+		Window: window,
+		By:     byPaths(l.By),
+		Shadow: settings.shadow || r.policy.Shadow,
+	}
+	if s := settings.scope; s == counters.ScopeSession || s == counters.ScopeGrant || s == counters.ScopePolicy {
+		l.Counter.Policy = r.policy.ID
+	}
+	e.Limits = append(e.Limits, l)
 }
 
 // unnamedCounter names a counter by its entry and its cost, so that it keeps its usage when limits
@@ -27,10 +59,50 @@ func unnamedCounter(e *Entry, l *Limit) string {
 	if e.Tools.MatchesAll() {
 		name = "/all_tools"
 	}
-	if l.Cost != counters.One {
-		name = name.To(l.Cost.String())
+	if cost := l.costName(); cost != "1" {
+		name = name.To(cost)
 	}
 	return string(name)
+}
+
+func (r reader) cost(l *Limit, o document.Object) {
+	constant, from := o.Get("increment"), o.Get("increment_from")
+	switch {
+	case constant != nil && from != nil:
+		r.Errorf(from.Position, "give increment or increment_from, not both")
+	case from != nil:
+		l.CostFrom = r.singlePath(from)
+	case constant != nil:
+		_, l.Cost = r.amount(constant, "increment")
+	default:
+		l.Cost = counters.One
+	}
+}
+
+func (r reader) singlePath(n *document.Node) args.Path {
+	path := condition.ReadPath(r.File, n)
+	if path.Fans() {
+		r.Errorf(n.Position, "this path must lead to one value, so it cannot have [*]")
+	}
+	return path
+}
+
+func (r reader) by(list *document.Node) []Dimension {
+	var by []Dimension
+	for _, n := range r.Items(list) {
+		if strings.HasPrefix(strings.ToLower(strings.TrimSpace(n.Text)), "args") {
+			path := r.singlePath(n)
+			by = append(by, Dimension{Name: path.String(), Path: path})
+		} else {
+			name := document.Choice(r.File, n, "by", byGrant, byServer, byTool, "args.NAME")
+			by = append(by, Dimension{Name: name})
+		}
+	}
+	if len(by) > maxDimensions {
+		r.Errorf(list.Position, "by has more than the limit of %d parts", maxDimensions)
+	}
+	slices.SortFunc(by, func(a, b Dimension) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(by, func(a, b Dimension) bool { return a.Name == b.Name })
 }
 
 func (r reader) counterName(n *document.Node) string {
@@ -42,9 +114,8 @@ func (r reader) counterName(n *document.Node) string {
 }
 
 func (r reader) scope(n *document.Node) counters.Scope {
-	return cmp.Or(document.Choice(r.File, n, "scope",
-		counters.ScopeSession, counters.ScopeGrant, counters.ScopePolicy, counters.ScopeServer, counters.ScopeGlobal,
-	), counters.ScopeGrant)
+	return document.Choice(r.File, n, "scope", counters.ScopeSession, counters.ScopeGrant, counters.ScopeTenant,
+		counters.ScopePolicy, counters.ScopeServer, counters.ScopeGlobal)
 }
 
 func (r reader) window(n *document.Node) time.Duration {
@@ -72,12 +143,4 @@ func (r reader) amount(n *document.Node, what string) (floor, ceiling counters.A
 func (r reader) maximum(n *document.Node) counters.Amount {
 	floor, _ := r.amount(n, "max")
 	return floor
-}
-
-func (r reader) increment(n *document.Node) counters.Amount {
-	if n == nil {
-		return counters.One
-	}
-	_, ceiling := r.amount(n, "increment")
-	return ceiling
 }

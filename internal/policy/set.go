@@ -1,43 +1,80 @@
 package policy
 
 import (
+	"crypto/sha256"
+	"slices"
+
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/document"
 )
 
-// Set is every policy in force. It never changes.
+// Set is every policy in force, and who gets which. It never changes.
 type Set struct {
-	Policies []*Policy
+	Policies     []*Policy // by name
+	Bindings     []*Binding
+	GrantsDigest string // empty for a single file
 
-	maxima map[counters.Key]counters.Amount
+	byGrant patternIndex[*Binding]
+	// profiles stands for all bindings when a shared counter's max is looked for.
+	profiles []*Binding
+	profiled map[profile]bool
+	tokens   map[[sha256.Size]byte]string
 }
 
-// Load reads a policy file. The set is nil if any problem is an error.
-func Load(path string) (*Set, document.Problems) { return single(document.Read(path)) }
-
-// Parse is Load for a file that is already in memory. The path only labels the problems.
-func Parse(path string, data []byte) (*Set, document.Problems) {
-	return single(document.Parse(path, data))
+type profile struct {
+	policy *Policy
+	tenant string
 }
 
-func single(f *document.File) (*Set, document.Problems) {
-	p := read(f, DefaultName)
-	if f.Failed() {
-		return nil, f.Problems()
+func newSet(policies ...*Policy) *Set {
+	return &Set{Policies: policies, profiled: map[profile]bool{}, tokens: map[[sha256.Size]byte]string{}}
+}
+
+func (s *Set) bind(b *Binding) {
+	s.Bindings = append(s.Bindings, b)
+	s.byGrant.add(b.Grant, b)
+	if p := (profile{b.Policy, b.Tenant}); b.Maxima != nil || !s.profiled[p] {
+		s.profiles = append(s.profiles, b)
+		s.profiled[p] = s.profiled[p] || b.Maxima == nil
 	}
-	s := &Set{Policies: []*Policy{p}, maxima: map[counters.Key]counters.Amount{}}
-	for _, e := range p.Entries {
-		for _, l := range e.Limits {
-			if least, ok := s.maxima[l.Counter]; !ok || l.Max < least {
-				s.maxima[l.Counter] = l.Max
-			}
+}
+
+// Binding returns the first entry that matches, or nil.
+func (s *Set) Binding(grant, server string) *Binding {
+	if s.GrantsDigest == "" {
+		return s.Bindings[0]
+	}
+	for _, b := range s.byGrant.matching(grant) {
+		if b.Server.Matches(server) {
+			return b
 		}
 	}
-	return s, f.Problems()
+	return nil
+}
+
+// bindingsOf returns the entries that a grant can meet on one server or another.
+func (s *Set) bindingsOf(grant string) []*Binding {
+	bindings := s.byGrant.matching(grant)
+	if last := slices.IndexFunc(bindings, func(b *Binding) bool { return b.Server.MatchesAll() }); last >= 0 {
+		return bindings[:last+1]
+	}
+	return bindings
 }
 
 // Max returns the smallest maximum in force on a counter, if any limit uses it.
-func (s *Set) Max(key counters.Key) (counters.Amount, bool) {
-	least, ok := s.maxima[CounterOf(key)]
-	return least, ok
+func (s *Set) Max(key counters.Key) (least counters.Amount, found bool) {
+	bindings, counter := s.profiles, counterOf(key)
+	if key.Grant != "" {
+		bindings = s.bindingsOf(key.Grant)
+	}
+	for _, b := range bindings {
+		if b.Policy == nil || key.Scope == counters.ScopeTenant && key.Tenant != b.Tenant {
+			continue
+		}
+		if limit, ok := b.Policy.maxima[counter]; ok {
+			if limit = b.max(key.Name, limit); !found || limit < least {
+				least, found = limit, true
+			}
+		}
+	}
+	return least, found
 }

@@ -45,9 +45,20 @@ func (s *adminService) ResetCounters(ctx context.Context, req *tollgatev1.ResetC
 }
 
 func (s *adminService) GetStatus(ctx context.Context, _ *tollgatev1.GetStatusRequest) (*tollgatev1.GetStatusResponse, error) {
-	resp := &tollgatev1.GetStatusResponse{Version: version.String(), StartedAt: timestamppb.New(s.started), Store: s.storeStatus(ctx)}
-	for _, p := range s.Engine.Policies().List() {
-		resp.Policies = append(resp.Policies, &tollgatev1.PolicyStatus{Name: p.Name, Id: p.ID, Digest: p.Digest})
+	loaded := s.Reloads.State()
+	resp := &tollgatev1.GetStatusResponse{
+		Version:      version.String(),
+		StartedAt:    timestamppb.New(s.started),
+		Store:        s.storeStatus(ctx),
+		GrantsDigest: loaded.Value.GrantsDigest(),
+		LoadedAt:     timestamppb.New(loaded.At),
+		Shadow:       s.Shadow,
+	}
+	if loaded.Err != nil {
+		resp.ReloadError = wire.Text(loaded.Err.Error())
+	}
+	for _, p := range loaded.Value.List() {
+		resp.Policies = append(resp.Policies, &tollgatev1.PolicyStatus{Name: wire.Text(p.Name), Id: wire.Text(p.ID), Digest: p.Digest})
 	}
 	return resp, nil
 }

@@ -25,6 +25,14 @@ func (s *decisionService) Check(ctx context.Context, req *tollgatev1.CheckReques
 	return wire.EncodeResult(&result), nil
 }
 
+func (s *decisionService) FilterTools(ctx context.Context, req *tollgatev1.FilterToolsRequest) (*tollgatev1.FilterToolsResponse, error) {
+	visible, err := s.Engine.FilterTools(ctx, req.GetGrant(), req.GetServer(), req.GetTools())
+	if err != nil {
+		return nil, rpcError(err)
+	}
+	return &tollgatev1.FilterToolsResponse{Tools: visible}, nil
+}
+
 // rpcError gives an engine's error its code. Whatever is not the request's fault is the store's.
 func rpcError(err error) error {
 	if errors.Is(err, decision.ErrInvalidRequest) {

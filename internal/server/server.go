@@ -14,6 +14,8 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/reload"
 	"github.com/tollgate/tollgate/internal/telemetry"
 )
 
@@ -29,6 +31,8 @@ type Config struct {
 	GRPCAddr, HTTPAddr string
 
 	Engine        *telemetry.Observer
+	Reloads       *reload.Watcher[*decision.Policies]
+	Shadow        bool
 	Store         counters.Store
 	StoreLocation string
 	Telemetry     *telemetry.Telemetry

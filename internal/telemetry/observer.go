@@ -24,11 +24,13 @@ type Observer struct {
 	tracer trace.Tracer // nil unless spans are exported
 
 	decisions metric.Int64Counter
+	shadowed  metric.Int64Counter
 	duration  metric.Float64Histogram
 	labels    sync.Map // series to *labels
 
 	failures   atomic.Int64
 	logFailure rate.Sometimes
+	logShadow  *rate.Limiter
 }
 
 // series holds only what the policies bound. Grants and tools are the agent's to multiply.
@@ -46,18 +48,20 @@ type labels struct {
 
 // Observe wraps an engine.
 func (t *Telemetry) Observe(engine *decision.Engine) (*Observer, error) {
-	o := &Observer{Engine: engine, log: t.log, logFailure: rate.Sometimes{Interval: 10 * time.Second}}
+	o := &Observer{Engine: engine, log: t.log, logFailure: rate.Sometimes{Interval: 10 * time.Second}, logShadow: rate.NewLimiter(10, 100)}
 	if t.traces != nil {
 		o.tracer = t.traces.Tracer(scope)
 	}
 	meter := t.meters.Meter(scope)
-	var countErr, timeErr error
+	var countErr, shadowErr, timeErr error
 	o.decisions, countErr = meter.Int64Counter("tollgate.decisions", metric.WithUnit("{decision}"),
 		metric.WithDescription("Decisions, dry runs excluded."))
+	o.shadowed, shadowErr = meter.Int64Counter("tollgate.shadow.decisions", metric.WithUnit("{decision}"),
+		metric.WithDescription("Calls that shadow rules would not have allowed."))
 	o.duration, timeErr = meter.Float64Histogram("tollgate.decision.duration", metric.WithUnit("s"),
 		metric.WithDescription("Time to decide a call, the store included."),
 		metric.WithExplicitBucketBoundaries(.00005, .0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, 1))
-	return o, errors.Join(countErr, timeErr)
+	return o, errors.Join(countErr, shadowErr, timeErr)
 }
 
 // Check is the engine's Check.
@@ -83,8 +87,20 @@ func (o *Observer) Check(ctx context.Context, req decision.Request) (decision.Re
 		l := o.labelsFor(series{result.Verdict, result.Reason, result.Policy})
 		o.decisions.Add(ctx, 1, l.count...)
 		o.duration.Record(ctx, time.Since(start).Seconds(), l.time...)
+		if len(result.Shadow) > 0 {
+			o.observeShadow(ctx, &req, &result)
+		}
 	}
 	return result, nil
+}
+
+func (o *Observer) observeShadow(ctx context.Context, req *decision.Request, result *decision.Result) {
+	first := result.Shadow[0]
+	o.shadowed.Add(ctx, 1, o.labelsFor(series{first.Verdict, first.Reason, result.Policy}).count...)
+	if o.logShadow.Allow() {
+		o.log.Info("a shadow rule fired", "grant", req.Grant, "tool", req.Tool, "policy", result.Policy,
+			"verdict", first.Verdict, "reason", first.Reason, "rule", first.Rule)
+	}
 }
 
 func (o *Observer) labelsFor(s series) *labels {
@@ -120,4 +136,12 @@ func describe(span trace.Span, req *decision.Request, result *decision.Result, e
 		attribute.String("tollgate.rule", result.Rule),
 		attribute.Bool("tollgate.dry_run", req.DryRun),
 	)
+	if len(result.Shadow) > 0 {
+		first := result.Shadow[0]
+		span.SetAttributes(
+			attribute.String("tollgate.shadow.verdict", string(first.Verdict)),
+			attribute.String("tollgate.shadow.reason", string(first.Reason)),
+			attribute.String("tollgate.shadow.rule", first.Rule),
+		)
+	}
 }

@@ -15,6 +15,7 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
+	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/propagation"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/resource"
@@ -83,6 +84,20 @@ func (t *Telemetry) Stop(ctx context.Context) error {
 // Metrics serves the metrics to Prometheus.
 func (t *Telemetry) Metrics() http.Handler {
 	return promhttp.HandlerFor(t.registry, promhttp.HandlerOpts{})
+}
+
+// Flag reports a state as a gauge that is 1 or 0.
+func (t *Telemetry) Flag(name, description string, state func(context.Context) bool) error {
+	_, err := t.meters.Meter(scope).Int64ObservableGauge(name, metric.WithDescription(description),
+		metric.WithInt64Callback(func(ctx context.Context, gauge metric.Int64Observer) error {
+			if state(ctx) {
+				gauge.Observe(1)
+			} else {
+				gauge.Observe(0)
+			}
+			return nil
+		}))
+	return err
 }
 
 // Join puts the caller's trace context, if it sent one, into ctx.

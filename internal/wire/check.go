@@ -24,6 +24,7 @@ func DecodeRequest(req *tollgatev1.CheckRequest) decision.Request {
 		Session: req.GetSession(),
 		Server:  req.GetServer(),
 		DryRun:  req.GetDryRun(),
+		Explain: req.GetExplain(),
 	}
 }
 
@@ -43,6 +44,7 @@ func EncodeRequest(req *decision.Request) *tollgatev1.CheckRequest {
 		Session:   req.Session,
 		Server:    req.Server,
 		DryRun:    req.DryRun,
+		Explain:   req.Explain,
 	}
 }
 
@@ -70,6 +72,12 @@ func EncodeResult(result *decision.Result) *tollgatev1.CheckResponse {
 			Used:      &numbers[1],
 			Remaining: &numbers[2],
 		}
+	}
+	for _, f := range result.Shadow {
+		resp.Shadow = append(resp.Shadow, &tollgatev1.Finding{Verdict: Verdicts.Encode(f.Verdict), Reason: Reasons.Encode(f.Reason), Message: f.Message, Rule: f.Rule})
+	}
+	for _, step := range result.Steps {
+		resp.Steps = append(resp.Steps, &tollgatev1.Step{Rule: step.Rule, Found: step.Found})
 	}
 	return resp
 }

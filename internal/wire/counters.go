@@ -8,6 +8,7 @@ import (
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/policy"
 )
 
 // Filtered is a request that selects counters.
@@ -37,6 +38,9 @@ func EncodeCounters(list []decision.Counter) []*tollgatev1.Counter {
 			Grant:   Text(c.Key.Grant),
 			Session: Text(c.Key.Session),
 			Server:  Text(c.Key.Server),
+			Tenant:  Text(c.Key.Tenant),
+			By:      policy.ByValues(Text(c.Key.By)),
+			Shadow:  c.Key.Shadow,
 		}
 		if c.HasMax {
 			encoded[i].Max, encoded[i].Remaining = new(c.Max.Float64()), new(max(c.Max-c.Used, 0).Float64())

@@ -200,7 +200,13 @@ type Counter struct {
 	// The session, in session scope.
 	Session string `protobuf:"bytes,9,opt,name=session,proto3" json:"session,omitempty"`
 	// The MCP server, if the counter is one server's own.
-	Server        string `protobuf:"bytes,10,opt,name=server,proto3" json:"server,omitempty"`
+	Server string `protobuf:"bytes,10,opt,name=server,proto3" json:"server,omitempty"`
+	// The tenant, in tenant scope.
+	Tenant string `protobuf:"bytes,11,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The values of the limit's "by", keyed by path. They are case-folded, and long ones are hashed.
+	By map[string]string `protobuf:"bytes,12,rep,name=by,proto3" json:"by,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Whether only shadow limits use it.
+	Shadow        bool `protobuf:"varint,13,opt,name=shadow,proto3" json:"shadow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -303,6 +309,27 @@ func (x *Counter) GetServer() string {
 		return x.Server
 	}
 	return ""
+}
+
+func (x *Counter) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *Counter) GetBy() map[string]string {
+	if x != nil {
+		return x.By
+	}
+	return nil
+}
+
+func (x *Counter) GetShadow() bool {
+	if x != nil {
+		return x.Shadow
+	}
+	return false
 }
 
 // ResetCountersRequest selects counters as ListCountersRequest does.
@@ -498,7 +525,15 @@ type GetStatusResponse struct {
 	// The policies in force.
 	Policies []*PolicyStatus `protobuf:"bytes,3,rep,name=policies,proto3" json:"policies,omitempty"`
 	// Where the counters are kept.
-	Store         *StoreStatus `protobuf:"bytes,4,opt,name=store,proto3" json:"store,omitempty"`
+	Store *StoreStatus `protobuf:"bytes,4,opt,name=store,proto3" json:"store,omitempty"`
+	// The SHA-256 of grants.yaml, if the policies come from a folder.
+	GrantsDigest string `protobuf:"bytes,5,opt,name=grants_digest,json=grantsDigest,proto3" json:"grants_digest,omitempty"`
+	// When the policies in force were loaded.
+	LoadedAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=loaded_at,json=loadedAt,proto3" json:"loaded_at,omitempty"`
+	// Why the last reload failed, leaving the earlier policies in force. Empty once one succeeds.
+	ReloadError string `protobuf:"bytes,7,opt,name=reload_error,json=reloadError,proto3" json:"reload_error,omitempty"`
+	// Whether the replica runs with --shadow, and so enforces no policy.
+	Shadow        bool `protobuf:"varint,8,opt,name=shadow,proto3" json:"shadow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -559,6 +594,34 @@ func (x *GetStatusResponse) GetStore() *StoreStatus {
 		return x.Store
 	}
 	return nil
+}
+
+func (x *GetStatusResponse) GetGrantsDigest() string {
+	if x != nil {
+		return x.GrantsDigest
+	}
+	return ""
+}
+
+func (x *GetStatusResponse) GetLoadedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LoadedAt
+	}
+	return nil
+}
+
+func (x *GetStatusResponse) GetReloadError() string {
+	if x != nil {
+		return x.ReloadError
+	}
+	return ""
+}
+
+func (x *GetStatusResponse) GetShadow() bool {
+	if x != nil {
+		return x.Shadow
+	}
+	return false
 }
 
 // PolicyStatus identifies a policy in force.
@@ -705,7 +768,7 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"page_token\x18\a \x01(\tR\tpageToken\"p\n" +
 	"\x14ListCountersResponse\x120\n" +
 	"\bcounters\x18\x01 \x03(\v2\x14.tollgate.v1.CounterR\bcounters\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xd2\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xe7\x03\n" +
 	"\aCounter\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\tR\acounter\x12(\n" +
 	"\x05scope\x18\x02 \x01(\x0e2\x12.tollgate.v1.ScopeR\x05scope\x121\n" +
@@ -717,7 +780,13 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"\x05grant\x18\b \x01(\tR\x05grant\x12\x18\n" +
 	"\asession\x18\t \x01(\tR\asession\x12\x16\n" +
 	"\x06server\x18\n" +
-	" \x01(\tR\x06serverB\x06\n" +
+	" \x01(\tR\x06server\x12\x16\n" +
+	"\x06tenant\x18\v \x01(\tR\x06tenant\x12,\n" +
+	"\x02by\x18\f \x03(\v2\x1c.tollgate.v1.Counter.ByEntryR\x02by\x12\x16\n" +
+	"\x06shadow\x18\r \x01(\bR\x06shadow\x1a5\n" +
+	"\aByEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x06\n" +
 	"\x04_maxB\a\n" +
 	"\x05_usedB\f\n" +
 	"\n" +
@@ -733,13 +802,17 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"\x05count\x18\x01 \x01(\rH\x00R\x05count\x88\x01\x01\x120\n" +
 	"\bcounters\x18\x02 \x03(\v2\x14.tollgate.v1.CounterR\bcountersB\b\n" +
 	"\x06_count\"\x12\n" +
-	"\x10GetStatusRequest\"\xcf\x01\n" +
+	"\x10GetStatusRequest\"\xe8\x02\n" +
 	"\x11GetStatusResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x129\n" +
 	"\n" +
 	"started_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x125\n" +
 	"\bpolicies\x18\x03 \x03(\v2\x19.tollgate.v1.PolicyStatusR\bpolicies\x12.\n" +
-	"\x05store\x18\x04 \x01(\v2\x18.tollgate.v1.StoreStatusR\x05store\"J\n" +
+	"\x05store\x18\x04 \x01(\v2\x18.tollgate.v1.StoreStatusR\x05store\x12#\n" +
+	"\rgrants_digest\x18\x05 \x01(\tR\fgrantsDigest\x127\n" +
+	"\tloaded_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\bloadedAt\x12!\n" +
+	"\freload_error\x18\a \x01(\tR\vreloadError\x12\x16\n" +
+	"\x06shadow\x18\b \x01(\bR\x06shadow\"J\n" +
 	"\fPolicyStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
@@ -767,7 +840,7 @@ func file_tollgate_v1_admin_proto_rawDescGZIP() []byte {
 	return file_tollgate_v1_admin_proto_rawDescData
 }
 
-var file_tollgate_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_tollgate_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_tollgate_v1_admin_proto_goTypes = []any{
 	(*ListCountersRequest)(nil),   // 0: tollgate.v1.ListCountersRequest
 	(*ListCountersResponse)(nil),  // 1: tollgate.v1.ListCountersResponse
@@ -778,29 +851,32 @@ var file_tollgate_v1_admin_proto_goTypes = []any{
 	(*GetStatusResponse)(nil),     // 6: tollgate.v1.GetStatusResponse
 	(*PolicyStatus)(nil),          // 7: tollgate.v1.PolicyStatus
 	(*StoreStatus)(nil),           // 8: tollgate.v1.StoreStatus
-	(Scope)(0),                    // 9: tollgate.v1.Scope
-	(*durationpb.Duration)(nil),   // 10: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	nil,                           // 9: tollgate.v1.Counter.ByEntry
+	(Scope)(0),                    // 10: tollgate.v1.Scope
+	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
 }
 var file_tollgate_v1_admin_proto_depIdxs = []int32{
 	2,  // 0: tollgate.v1.ListCountersResponse.counters:type_name -> tollgate.v1.Counter
-	9,  // 1: tollgate.v1.Counter.scope:type_name -> tollgate.v1.Scope
-	10, // 2: tollgate.v1.Counter.window:type_name -> google.protobuf.Duration
-	2,  // 3: tollgate.v1.ResetCountersResponse.counters:type_name -> tollgate.v1.Counter
-	11, // 4: tollgate.v1.GetStatusResponse.started_at:type_name -> google.protobuf.Timestamp
-	7,  // 5: tollgate.v1.GetStatusResponse.policies:type_name -> tollgate.v1.PolicyStatus
-	8,  // 6: tollgate.v1.GetStatusResponse.store:type_name -> tollgate.v1.StoreStatus
-	0,  // 7: tollgate.v1.AdminService.ListCounters:input_type -> tollgate.v1.ListCountersRequest
-	3,  // 8: tollgate.v1.AdminService.ResetCounters:input_type -> tollgate.v1.ResetCountersRequest
-	5,  // 9: tollgate.v1.AdminService.GetStatus:input_type -> tollgate.v1.GetStatusRequest
-	1,  // 10: tollgate.v1.AdminService.ListCounters:output_type -> tollgate.v1.ListCountersResponse
-	4,  // 11: tollgate.v1.AdminService.ResetCounters:output_type -> tollgate.v1.ResetCountersResponse
-	6,  // 12: tollgate.v1.AdminService.GetStatus:output_type -> tollgate.v1.GetStatusResponse
-	10, // [10:13] is the sub-list for method output_type
-	7,  // [7:10] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	10, // 1: tollgate.v1.Counter.scope:type_name -> tollgate.v1.Scope
+	11, // 2: tollgate.v1.Counter.window:type_name -> google.protobuf.Duration
+	9,  // 3: tollgate.v1.Counter.by:type_name -> tollgate.v1.Counter.ByEntry
+	2,  // 4: tollgate.v1.ResetCountersResponse.counters:type_name -> tollgate.v1.Counter
+	12, // 5: tollgate.v1.GetStatusResponse.started_at:type_name -> google.protobuf.Timestamp
+	7,  // 6: tollgate.v1.GetStatusResponse.policies:type_name -> tollgate.v1.PolicyStatus
+	8,  // 7: tollgate.v1.GetStatusResponse.store:type_name -> tollgate.v1.StoreStatus
+	12, // 8: tollgate.v1.GetStatusResponse.loaded_at:type_name -> google.protobuf.Timestamp
+	0,  // 9: tollgate.v1.AdminService.ListCounters:input_type -> tollgate.v1.ListCountersRequest
+	3,  // 10: tollgate.v1.AdminService.ResetCounters:input_type -> tollgate.v1.ResetCountersRequest
+	5,  // 11: tollgate.v1.AdminService.GetStatus:input_type -> tollgate.v1.GetStatusRequest
+	1,  // 12: tollgate.v1.AdminService.ListCounters:output_type -> tollgate.v1.ListCountersResponse
+	4,  // 13: tollgate.v1.AdminService.ResetCounters:output_type -> tollgate.v1.ResetCountersResponse
+	6,  // 14: tollgate.v1.AdminService.GetStatus:output_type -> tollgate.v1.GetStatusResponse
+	12, // [12:15] is the sub-list for method output_type
+	9,  // [9:12] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_tollgate_v1_admin_proto_init() }
@@ -818,7 +894,7 @@ func file_tollgate_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tollgate_v1_admin_proto_rawDesc), len(file_tollgate_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

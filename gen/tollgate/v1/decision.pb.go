@@ -82,10 +82,14 @@ type Reason int32
 const (
 	// The call may run.
 	Reason_REASON_UNSPECIFIED Reason = 0
+	// No policy applies to the grant, or grants.yaml denies it.
+	Reason_REASON_NO_POLICY Reason = 1
 	// The policy hides the tool.
 	Reason_REASON_HIDDEN Reason = 2
 	// The policy does not list the tool.
 	Reason_REASON_NOT_LISTED Reason = 3
+	// A require, deny_if or deny rule refuses the call.
+	Reason_REASON_RULE Reason = 4
 	// The arguments are malformed, or a rule cannot be evaluated on them.
 	Reason_REASON_INVALID_ARGUMENTS Reason = 5
 	// A limit has no room for the call.
@@ -98,16 +102,20 @@ const (
 var (
 	Reason_name = map[int32]string{
 		0:  "REASON_UNSPECIFIED",
+		1:  "REASON_NO_POLICY",
 		2:  "REASON_HIDDEN",
 		3:  "REASON_NOT_LISTED",
+		4:  "REASON_RULE",
 		5:  "REASON_INVALID_ARGUMENTS",
 		6:  "REASON_RATE_LIMITED",
 		10: "REASON_STORE_UNAVAILABLE",
 	}
 	Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED":       0,
+		"REASON_NO_POLICY":         1,
 		"REASON_HIDDEN":            2,
 		"REASON_NOT_LISTED":        3,
+		"REASON_RULE":              4,
 		"REASON_INVALID_ARGUMENTS": 5,
 		"REASON_RATE_LIMITED":      6,
 		"REASON_STORE_UNAVAILABLE": 10,
@@ -151,6 +159,8 @@ const (
 	Scope_SCOPE_SESSION Scope = 1
 	// One grant, under one policy.
 	Scope_SCOPE_GRANT Scope = 2
+	// Every grant of one tenant. A grant without a tenant is its own.
+	Scope_SCOPE_TENANT Scope = 3
 	// Every grant under one policy.
 	Scope_SCOPE_POLICY Scope = 4
 	// Every call to one MCP server.
@@ -165,6 +175,7 @@ var (
 		0: "SCOPE_UNSPECIFIED",
 		1: "SCOPE_SESSION",
 		2: "SCOPE_GRANT",
+		3: "SCOPE_TENANT",
 		4: "SCOPE_POLICY",
 		5: "SCOPE_SERVER",
 		6: "SCOPE_GLOBAL",
@@ -173,6 +184,7 @@ var (
 		"SCOPE_UNSPECIFIED": 0,
 		"SCOPE_SESSION":     1,
 		"SCOPE_GRANT":       2,
+		"SCOPE_TENANT":      3,
 		"SCOPE_POLICY":      4,
 		"SCOPE_SERVER":      5,
 		"SCOPE_GLOBAL":      6,
@@ -225,7 +237,9 @@ type CheckRequest struct {
 	// The MCP server that has the tool. Calls without one share the empty server.
 	Server string `protobuf:"bytes,6,opt,name=server,proto3" json:"server,omitempty"`
 	// Answer, but change nothing.
-	DryRun        bool `protobuf:"varint,8,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	DryRun bool `protobuf:"varint,8,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Fill in the response's steps.
+	Explain       bool `protobuf:"varint,9,opt,name=explain,proto3" json:"explain,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -320,6 +334,13 @@ func (x *CheckRequest) GetDryRun() bool {
 	return false
 }
 
+func (x *CheckRequest) GetExplain() bool {
+	if x != nil {
+		return x.Explain
+	}
+	return false
+}
+
 type isCheckRequest_Arguments interface {
 	isCheckRequest_Arguments()
 }
@@ -351,12 +372,16 @@ type CheckResponse struct {
 	Rule string `protobuf:"bytes,4,opt,name=rule,proto3" json:"rule,omitempty"`
 	// When the same call will fit its limits. Absent when waiting cannot help.
 	RetryAfter *durationpb.Duration `protobuf:"bytes,5,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
-	// The call's limits as they stand after the decision. Empty if it never reached them.
+	// The call's enforced limits as they stand after the decision. Empty if it never reached them.
 	Limits []*Limit `protobuf:"bytes,6,rep,name=limits,proto3" json:"limits,omitempty"`
 	// The name of the policy that applied.
 	Policy string `protobuf:"bytes,8,opt,name=policy,proto3" json:"policy,omitempty"`
 	// The SHA-256 of that policy's file, as "sha256:" and hex digits.
-	PolicyDigest  string `protobuf:"bytes,9,opt,name=policy_digest,json=policyDigest,proto3" json:"policy_digest,omitempty"`
+	PolicyDigest string `protobuf:"bytes,9,opt,name=policy_digest,json=policyDigest,proto3" json:"policy_digest,omitempty"`
+	// What shadow rules would have done, had they been enforced. Empty if they would have allowed the call.
+	Shadow []*Finding `protobuf:"bytes,10,rep,name=shadow,proto3" json:"shadow,omitempty"`
+	// The rules that were looked at, in order, if the request asked to explain.
+	Steps         []*Step `protobuf:"bytes,13,rep,name=steps,proto3" json:"steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -447,6 +472,258 @@ func (x *CheckResponse) GetPolicyDigest() string {
 	return ""
 }
 
+func (x *CheckResponse) GetShadow() []*Finding {
+	if x != nil {
+		return x.Shadow
+	}
+	return nil
+}
+
+func (x *CheckResponse) GetSteps() []*Step {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+// Finding is what a shadow rule would have answered.
+type Finding struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The verdict that it would have given.
+	Verdict Verdict `protobuf:"varint,1,opt,name=verdict,proto3,enum=tollgate.v1.Verdict" json:"verdict,omitempty"`
+	// The reason that it would have given.
+	Reason Reason `protobuf:"varint,2,opt,name=reason,proto3,enum=tollgate.v1.Reason" json:"reason,omitempty"`
+	// The message that it would have given.
+	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	// The rule's JSON Pointer.
+	Rule          string `protobuf:"bytes,4,opt,name=rule,proto3" json:"rule,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Finding) Reset() {
+	*x = Finding{}
+	mi := &file_tollgate_v1_decision_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Finding) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Finding) ProtoMessage() {}
+
+func (x *Finding) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_decision_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Finding.ProtoReflect.Descriptor instead.
+func (*Finding) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Finding) GetVerdict() Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return Verdict_VERDICT_UNSPECIFIED
+}
+
+func (x *Finding) GetReason() Reason {
+	if x != nil {
+		return x.Reason
+	}
+	return Reason_REASON_UNSPECIFIED
+}
+
+func (x *Finding) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Finding) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+// Step is a rule that was looked at. It may quote the arguments.
+type Step struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The rule's JSON Pointer, or empty for a check that every call gets.
+	Rule string `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
+	// What it found, worded for people.
+	Found         string `protobuf:"bytes,2,opt,name=found,proto3" json:"found,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Step) Reset() {
+	*x = Step{}
+	mi := &file_tollgate_v1_decision_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Step) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Step) ProtoMessage() {}
+
+func (x *Step) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_decision_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Step.ProtoReflect.Descriptor instead.
+func (*Step) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Step) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+func (x *Step) GetFound() string {
+	if x != nil {
+		return x.Found
+	}
+	return ""
+}
+
+// FilterToolsRequest is a server's tools and who wants to see them.
+type FilterToolsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who is asking. Required.
+	Grant string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	// The MCP server that has the tools.
+	Server string `protobuf:"bytes,2,opt,name=server,proto3" json:"server,omitempty"`
+	// The tools' names.
+	Tools         []string `protobuf:"bytes,3,rep,name=tools,proto3" json:"tools,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FilterToolsRequest) Reset() {
+	*x = FilterToolsRequest{}
+	mi := &file_tollgate_v1_decision_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FilterToolsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FilterToolsRequest) ProtoMessage() {}
+
+func (x *FilterToolsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_decision_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FilterToolsRequest.ProtoReflect.Descriptor instead.
+func (*FilterToolsRequest) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *FilterToolsRequest) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
+}
+
+func (x *FilterToolsRequest) GetServer() string {
+	if x != nil {
+		return x.Server
+	}
+	return ""
+}
+
+func (x *FilterToolsRequest) GetTools() []string {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+// FilterToolsResponse is what the grant may see.
+type FilterToolsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The tools that its policy neither hides nor leaves unlisted, in the request's order.
+	Tools         []string `protobuf:"bytes,1,rep,name=tools,proto3" json:"tools,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FilterToolsResponse) Reset() {
+	*x = FilterToolsResponse{}
+	mi := &file_tollgate_v1_decision_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FilterToolsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FilterToolsResponse) ProtoMessage() {}
+
+func (x *FilterToolsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_decision_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FilterToolsResponse.ProtoReflect.Descriptor instead.
+func (*FilterToolsResponse) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *FilterToolsResponse) GetTools() []string {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
 // Limit is the state of one limit on a call.
 type Limit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -468,7 +745,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[2]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -480,7 +757,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[2]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -493,7 +770,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{2}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Limit) GetCounter() string {
@@ -542,7 +819,7 @@ var File_tollgate_v1_decision_proto protoreflect.FileDescriptor
 
 const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\n" +
-	"\x1atollgate/v1/decision.proto\x12\vtollgate.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xde\x01\n" +
+	"\x1atollgate/v1/decision.proto\x12\vtollgate.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xf8\x01\n" +
 	"\fCheckRequest\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12-\n" +
 	"\x04args\x18\x02 \x01(\v2\x17.google.protobuf.StructH\x00R\x04args\x12\x1d\n" +
@@ -550,8 +827,9 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\x05grant\x18\x03 \x01(\tR\x05grant\x12\x18\n" +
 	"\asession\x18\x05 \x01(\tR\asession\x12\x16\n" +
 	"\x06server\x18\x06 \x01(\tR\x06server\x12\x17\n" +
-	"\adry_run\x18\b \x01(\bR\x06dryRunB\v\n" +
-	"\targuments\"\xbf\x02\n" +
+	"\adry_run\x18\b \x01(\bR\x06dryRun\x12\x18\n" +
+	"\aexplain\x18\t \x01(\bR\aexplainB\v\n" +
+	"\targuments\"\x96\x03\n" +
 	"\rCheckResponse\x12.\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x14.tollgate.v1.VerdictR\averdict\x12+\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x13.tollgate.v1.ReasonR\x06reason\x12\x18\n" +
@@ -561,7 +839,24 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"retryAfter\x12*\n" +
 	"\x06limits\x18\x06 \x03(\v2\x12.tollgate.v1.LimitR\x06limits\x12\x16\n" +
 	"\x06policy\x18\b \x01(\tR\x06policy\x12#\n" +
-	"\rpolicy_digest\x18\t \x01(\tR\fpolicyDigest\"\xf0\x01\n" +
+	"\rpolicy_digest\x18\t \x01(\tR\fpolicyDigest\x12,\n" +
+	"\x06shadow\x18\n" +
+	" \x03(\v2\x14.tollgate.v1.FindingR\x06shadow\x12'\n" +
+	"\x05steps\x18\r \x03(\v2\x11.tollgate.v1.StepR\x05steps\"\x94\x01\n" +
+	"\aFinding\x12.\n" +
+	"\averdict\x18\x01 \x01(\x0e2\x14.tollgate.v1.VerdictR\averdict\x12+\n" +
+	"\x06reason\x18\x02 \x01(\x0e2\x13.tollgate.v1.ReasonR\x06reason\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x12\x12\n" +
+	"\x04rule\x18\x04 \x01(\tR\x04rule\"0\n" +
+	"\x04Step\x12\x12\n" +
+	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x14\n" +
+	"\x05found\x18\x02 \x01(\tR\x05found\"X\n" +
+	"\x12FilterToolsRequest\x12\x14\n" +
+	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x16\n" +
+	"\x06server\x18\x02 \x01(\tR\x06server\x12\x14\n" +
+	"\x05tools\x18\x03 \x03(\tR\x05tools\"+\n" +
+	"\x13FilterToolsResponse\x12\x14\n" +
+	"\x05tools\x18\x01 \x03(\tR\x05tools\"\xf0\x01\n" +
 	"\x05Limit\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\tR\acounter\x12(\n" +
 	"\x05scope\x18\x02 \x01(\x0e2\x12.tollgate.v1.ScopeR\x05scope\x121\n" +
@@ -576,24 +871,28 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rVERDICT_ALLOW\x10\x01\x12\x10\n" +
-	"\fVERDICT_DENY\x10\x02*\x9f\x01\n" +
+	"\fVERDICT_DENY\x10\x02*\xc6\x01\n" +
 	"\x06Reason\x12\x16\n" +
-	"\x12REASON_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\x12REASON_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10REASON_NO_POLICY\x10\x01\x12\x11\n" +
 	"\rREASON_HIDDEN\x10\x02\x12\x15\n" +
-	"\x11REASON_NOT_LISTED\x10\x03\x12\x1c\n" +
+	"\x11REASON_NOT_LISTED\x10\x03\x12\x0f\n" +
+	"\vREASON_RULE\x10\x04\x12\x1c\n" +
 	"\x18REASON_INVALID_ARGUMENTS\x10\x05\x12\x17\n" +
 	"\x13REASON_RATE_LIMITED\x10\x06\x12\x1c\n" +
 	"\x18REASON_STORE_UNAVAILABLE\x10\n" +
-	"*x\n" +
+	"*\x8a\x01\n" +
 	"\x05Scope\x12\x15\n" +
 	"\x11SCOPE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSCOPE_SESSION\x10\x01\x12\x0f\n" +
 	"\vSCOPE_GRANT\x10\x02\x12\x10\n" +
+	"\fSCOPE_TENANT\x10\x03\x12\x10\n" +
 	"\fSCOPE_POLICY\x10\x04\x12\x10\n" +
 	"\fSCOPE_SERVER\x10\x05\x12\x10\n" +
-	"\fSCOPE_GLOBAL\x10\x062Q\n" +
+	"\fSCOPE_GLOBAL\x10\x062\xa3\x01\n" +
 	"\x0fDecisionService\x12>\n" +
-	"\x05Check\x12\x19.tollgate.v1.CheckRequest\x1a\x1a.tollgate.v1.CheckResponseB>Z<github.com/tollgate/tollgate/gen/tollgate/v1;tollgatev1b\x06proto3"
+	"\x05Check\x12\x19.tollgate.v1.CheckRequest\x1a\x1a.tollgate.v1.CheckResponse\x12P\n" +
+	"\vFilterTools\x12\x1f.tollgate.v1.FilterToolsRequest\x1a .tollgate.v1.FilterToolsResponseB>Z<github.com/tollgate/tollgate/gen/tollgate/v1;tollgatev1b\x06proto3"
 
 var (
 	file_tollgate_v1_decision_proto_rawDescOnce sync.Once
@@ -608,32 +907,42 @@ func file_tollgate_v1_decision_proto_rawDescGZIP() []byte {
 }
 
 var file_tollgate_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_tollgate_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_tollgate_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_tollgate_v1_decision_proto_goTypes = []any{
 	(Verdict)(0),                // 0: tollgate.v1.Verdict
 	(Reason)(0),                 // 1: tollgate.v1.Reason
 	(Scope)(0),                  // 2: tollgate.v1.Scope
 	(*CheckRequest)(nil),        // 3: tollgate.v1.CheckRequest
 	(*CheckResponse)(nil),       // 4: tollgate.v1.CheckResponse
-	(*Limit)(nil),               // 5: tollgate.v1.Limit
-	(*structpb.Struct)(nil),     // 6: google.protobuf.Struct
-	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
+	(*Finding)(nil),             // 5: tollgate.v1.Finding
+	(*Step)(nil),                // 6: tollgate.v1.Step
+	(*FilterToolsRequest)(nil),  // 7: tollgate.v1.FilterToolsRequest
+	(*FilterToolsResponse)(nil), // 8: tollgate.v1.FilterToolsResponse
+	(*Limit)(nil),               // 9: tollgate.v1.Limit
+	(*structpb.Struct)(nil),     // 10: google.protobuf.Struct
+	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
 }
 var file_tollgate_v1_decision_proto_depIdxs = []int32{
-	6, // 0: tollgate.v1.CheckRequest.args:type_name -> google.protobuf.Struct
-	0, // 1: tollgate.v1.CheckResponse.verdict:type_name -> tollgate.v1.Verdict
-	1, // 2: tollgate.v1.CheckResponse.reason:type_name -> tollgate.v1.Reason
-	7, // 3: tollgate.v1.CheckResponse.retry_after:type_name -> google.protobuf.Duration
-	5, // 4: tollgate.v1.CheckResponse.limits:type_name -> tollgate.v1.Limit
-	2, // 5: tollgate.v1.Limit.scope:type_name -> tollgate.v1.Scope
-	7, // 6: tollgate.v1.Limit.window:type_name -> google.protobuf.Duration
-	3, // 7: tollgate.v1.DecisionService.Check:input_type -> tollgate.v1.CheckRequest
-	4, // 8: tollgate.v1.DecisionService.Check:output_type -> tollgate.v1.CheckResponse
-	8, // [8:9] is the sub-list for method output_type
-	7, // [7:8] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	10, // 0: tollgate.v1.CheckRequest.args:type_name -> google.protobuf.Struct
+	0,  // 1: tollgate.v1.CheckResponse.verdict:type_name -> tollgate.v1.Verdict
+	1,  // 2: tollgate.v1.CheckResponse.reason:type_name -> tollgate.v1.Reason
+	11, // 3: tollgate.v1.CheckResponse.retry_after:type_name -> google.protobuf.Duration
+	9,  // 4: tollgate.v1.CheckResponse.limits:type_name -> tollgate.v1.Limit
+	5,  // 5: tollgate.v1.CheckResponse.shadow:type_name -> tollgate.v1.Finding
+	6,  // 6: tollgate.v1.CheckResponse.steps:type_name -> tollgate.v1.Step
+	0,  // 7: tollgate.v1.Finding.verdict:type_name -> tollgate.v1.Verdict
+	1,  // 8: tollgate.v1.Finding.reason:type_name -> tollgate.v1.Reason
+	2,  // 9: tollgate.v1.Limit.scope:type_name -> tollgate.v1.Scope
+	11, // 10: tollgate.v1.Limit.window:type_name -> google.protobuf.Duration
+	3,  // 11: tollgate.v1.DecisionService.Check:input_type -> tollgate.v1.CheckRequest
+	7,  // 12: tollgate.v1.DecisionService.FilterTools:input_type -> tollgate.v1.FilterToolsRequest
+	4,  // 13: tollgate.v1.DecisionService.Check:output_type -> tollgate.v1.CheckResponse
+	8,  // 14: tollgate.v1.DecisionService.FilterTools:output_type -> tollgate.v1.FilterToolsResponse
+	13, // [13:15] is the sub-list for method output_type
+	11, // [11:13] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_tollgate_v1_decision_proto_init() }
@@ -645,14 +954,14 @@ func file_tollgate_v1_decision_proto_init() {
 		(*CheckRequest_Args)(nil),
 		(*CheckRequest_ArgsJson)(nil),
 	}
-	file_tollgate_v1_decision_proto_msgTypes[2].OneofWrappers = []any{}
+	file_tollgate_v1_decision_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tollgate_v1_decision_proto_rawDesc), len(file_tollgate_v1_decision_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   3,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,7 +19,8 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	DecisionService_Check_FullMethodName = "/tollgate.v1.DecisionService/Check"
+	DecisionService_Check_FullMethodName       = "/tollgate.v1.DecisionService/Check"
+	DecisionService_FilterTools_FullMethodName = "/tollgate.v1.DecisionService/FilterTools"
 )
 
 // DecisionServiceClient is the client API for DecisionService service.
@@ -31,6 +32,8 @@ type DecisionServiceClient interface {
 	// Check decides one call and, if it is allowed, charges it to its limits.
 	// A denial is a normal response; errors are for malformed requests and credentials.
 	Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error)
+	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
+	FilterTools(ctx context.Context, in *FilterToolsRequest, opts ...grpc.CallOption) (*FilterToolsResponse, error)
 }
 
 type decisionServiceClient struct {
@@ -51,6 +54,16 @@ func (c *decisionServiceClient) Check(ctx context.Context, in *CheckRequest, opt
 	return out, nil
 }
 
+func (c *decisionServiceClient) FilterTools(ctx context.Context, in *FilterToolsRequest, opts ...grpc.CallOption) (*FilterToolsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FilterToolsResponse)
+	err := c.cc.Invoke(ctx, DecisionService_FilterTools_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // DecisionServiceServer is the server API for DecisionService service.
 // All implementations must embed UnimplementedDecisionServiceServer
 // for forward compatibility.
@@ -60,6 +73,8 @@ type DecisionServiceServer interface {
 	// Check decides one call and, if it is allowed, charges it to its limits.
 	// A denial is a normal response; errors are for malformed requests and credentials.
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
+	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
+	FilterTools(context.Context, *FilterToolsRequest) (*FilterToolsResponse, error)
 	mustEmbedUnimplementedDecisionServiceServer()
 }
 
@@ -72,6 +87,9 @@ type UnimplementedDecisionServiceServer struct{}
 
 func (UnimplementedDecisionServiceServer) Check(context.Context, *CheckRequest) (*CheckResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Check not implemented")
+}
+func (UnimplementedDecisionServiceServer) FilterTools(context.Context, *FilterToolsRequest) (*FilterToolsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method FilterTools not implemented")
 }
 func (UnimplementedDecisionServiceServer) mustEmbedUnimplementedDecisionServiceServer() {}
 func (UnimplementedDecisionServiceServer) testEmbeddedByValue()                         {}
@@ -112,6 +130,24 @@ func _DecisionService_Check_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _DecisionService_FilterTools_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FilterToolsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DecisionServiceServer).FilterTools(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DecisionService_FilterTools_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DecisionServiceServer).FilterTools(ctx, req.(*FilterToolsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // DecisionService_ServiceDesc is the grpc.ServiceDesc for DecisionService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -122,6 +158,10 @@ var DecisionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Check",
 			Handler:    _DecisionService_Check_Handler,
+		},
+		{
+			MethodName: "FilterTools",
+			Handler:    _DecisionService_FilterTools_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -26,6 +26,9 @@ const (
 const (
 	// DecisionServiceCheckProcedure is the procedure name of the DecisionService's Check RPC.
 	DecisionServiceCheckProcedure = "/tollgate.v1.DecisionService/Check"
+	// DecisionServiceFilterToolsProcedure is the procedure name of the DecisionService's FilterTools
+	// RPC.
+	DecisionServiceFilterToolsProcedure = "/tollgate.v1.DecisionService/FilterTools"
 )
 
 var (
@@ -36,6 +39,13 @@ var (
 			Procedure:  DecisionServiceCheckProcedure,
 		}
 	})
+	decisionServiceFilterToolsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_tollgate_v1_decision_proto.Services().ByName("DecisionService").Methods().ByName("FilterTools"),
+			Procedure:  DecisionServiceFilterToolsProcedure,
+		}
+	})
 )
 
 // DecisionServiceClient is a client for the tollgate.v1.DecisionService service.
@@ -43,6 +53,8 @@ type DecisionServiceClient interface {
 	// Check decides one call and, if it is allowed, charges it to its limits.
 	// A denial is a normal response; errors are for malformed requests and credentials.
 	Check(context.Context, *v1.CheckRequest) (*v1.CheckResponse, error)
+	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
+	FilterTools(context.Context, *v1.FilterToolsRequest) (*v1.FilterToolsResponse, error)
 }
 
 // NewDecisionServiceClient constructs a client for the tollgate.v1.DecisionService service.
@@ -56,6 +68,8 @@ type DecisionServiceHandler interface {
 	// Check decides one call and, if it is allowed, charges it to its limits.
 	// A denial is a normal response; errors are for malformed requests and credentials.
 	Check(context.Context, *v1.CheckRequest) (*v1.CheckResponse, error)
+	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
+	FilterTools(context.Context, *v1.FilterToolsRequest) (*v1.FilterToolsResponse, error)
 }
 
 // RegisterDecisionServiceHandler registers svc as the tollgate.v1.DecisionService implementation on
@@ -64,6 +78,7 @@ func RegisterDecisionServiceHandler(server *connect.Server, svc DecisionServiceH
 	adapter := decisionServiceHandler{svc: svc}
 	server.Register(
 		connect.Method{Spec: decisionServiceCheckSpec(), Handler: adapter.check},
+		connect.Method{Spec: decisionServiceFilterToolsSpec(), Handler: adapter.filterTools},
 	)
 }
 
@@ -72,6 +87,10 @@ type UnimplementedDecisionServiceHandler struct{}
 
 func (UnimplementedDecisionServiceHandler) Check(context.Context, *v1.CheckRequest) (*v1.CheckResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.DecisionService.Check is not implemented")
+}
+
+func (UnimplementedDecisionServiceHandler) FilterTools(context.Context, *v1.FilterToolsRequest) (*v1.FilterToolsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.DecisionService.FilterTools is not implemented")
 }
 
 type decisionServiceClient struct {
@@ -86,6 +105,14 @@ func (c *decisionServiceClient) Check(ctx context.Context, req *v1.CheckRequest)
 	return &res, nil
 }
 
+func (c *decisionServiceClient) FilterTools(ctx context.Context, req *v1.FilterToolsRequest) (*v1.FilterToolsResponse, error) {
+	var res v1.FilterToolsResponse
+	if err := c.client.CallUnary(ctx, decisionServiceFilterToolsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
 type decisionServiceHandler struct{ svc DecisionServiceHandler }
 
 func (h decisionServiceHandler) check(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
@@ -94,6 +121,18 @@ func (h decisionServiceHandler) check(ctx context.Context, _ connect.Spec, strea
 		return err
 	}
 	res, err := h.svc.Check(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h decisionServiceHandler) filterTools(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.FilterToolsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.FilterTools(ctx, &req)
 	if err != nil {
 		return err
 	}

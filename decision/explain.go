@@ -1,0 +1,79 @@
+package decision
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/args"
+	"github.com/tollgate/tollgate/internal/condition"
+	"github.com/tollgate/tollgate/internal/plain"
+	"github.com/tollgate/tollgate/internal/policy"
+)
+
+// Each of these returns at once unless the request asked to explain.
+
+func (c *call) step(rule policy.Pointer, format string, values ...any) {
+	c.result.Steps = append(c.result.Steps, Step{string(rule), fmt.Sprintf(format, values...)})
+}
+
+func (c *call) explainAdmission(tool *policy.Tool) {
+	if !c.req.Explain {
+		return
+	}
+	if c.binding.Pointer != "" {
+		c.step(c.binding.Pointer, "gives the grant the policy %q", c.binding.Policy.Name)
+	}
+	listed := false
+	for _, e := range tool.Entries {
+		if e.Lists && e.Tools.Matches(c.Tool) {
+			c.step(e.Pointer, "lists the tool")
+			listed = true
+		} else {
+			c.step(e.Pointer, "applies to the tool")
+		}
+	}
+	if !listed {
+		c.step("/default", "allows tools that are not listed")
+	}
+}
+
+func (c *call) explainCondition(p *policy.Predicate, cond *condition.Condition, holds bool) {
+	if !c.req.Explain {
+		return
+	}
+	var found []string
+	_ = cond.Path.Visit(c.Args, func(v args.Value) error { // Holds has been this way without an error
+		if v.Kind() == args.Missing {
+			found = append(found, "nothing")
+		} else {
+			found = append(found, plain.Clip(string(v.Raw()), 60))
+		}
+		return nil
+	})
+	if found == nil {
+		found = []string{"an empty list"}
+	}
+	c.step(p.Pointer, "%v: %t (found %s)", cond, holds, plain.Clip(strings.Join(found, ", "), 120))
+}
+
+func (c *call) explainRefusal(f Finding, shadow bool) {
+	switch {
+	case !c.req.Explain:
+	case shadow:
+		c.step(policy.Pointer(f.Rule), "as a shadow rule, would answer %s: %s", f.Reason, f.Message)
+	default:
+		c.step(policy.Pointer(f.Rule), "answers %s: %s", f.Reason, f.Message)
+	}
+}
+
+func (c *call) explainBill(b *bill, outcome *counters.Outcome) {
+	if !c.req.Explain {
+		return
+	}
+	for i, used := range outcome.Used {
+		charge := &b.charges[i]
+		c.step(b.limits[i].Pointer, "costs %v; the %s has used %v of %v per %s",
+			charge.Cost, charge.Key.Scope, used, charge.Max, plain.Window(charge.Key.Window))
+	}
+}

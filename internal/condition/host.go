@@ -1,0 +1,59 @@
+package condition
+
+import (
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"golang.org/x/net/idna"
+)
+
+const maxHost = 253
+
+var (
+	hostMapping = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false))
+	hostSyntax  = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
+	// Resolvers read 127.1, 2130706433 and 0x7f000001 as addresses, and not all in the same way.
+	endsInNumber = regexp.MustCompile(`(^|\.)(\d+|0x[0-9a-f]*)$`)
+)
+
+// cleanHost returns the one spelling of a host name or address.
+func cleanHost(host string) (string, bool) {
+	if len(host) > 4*maxHost { // the mapping below takes more than linear time
+		return "", false
+	}
+	if !strings.Contains(host, ":") {
+		mapped, err := hostMapping.ToASCII(host)
+		if err != nil {
+			return "", false
+		}
+		host = strings.TrimSuffix(mapped, ".")
+	}
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return addr.WithZone("").Unmap().String(), true
+	}
+	return host, len(host) <= maxHost && hostSyntax.MatchString(host) && !endsInNumber.MatchString(host)
+}
+
+// hostIn takes clean hosts, where ".example.com" stands for the hosts below example.com.
+func hostIn(hosts map[string]bool) test {
+	const want = "a URL with a scheme and a plain host, such as https://example.com/"
+	return onString(func(text []byte) (bool, string) {
+		u, err := url.Parse(string(text))
+		// Parsers disagree on which of two "@" ends the user's name.
+		if err != nil || u.Scheme == "" || strings.Contains(u.User.String(), "%40") {
+			return false, want
+		}
+		host, ok := cleanHost(u.Hostname())
+		if !ok {
+			return false, want
+		}
+		for i := range len(host) {
+			if (i == 0 || host[i] == '.') && hosts[host[i:]] {
+				return true, ""
+			}
+		}
+		return false, ""
+	})
+}

@@ -1,0 +1,70 @@
+package document
+
+import (
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// JSON writes a value as JSON, with its numbers exact.
+func (f *File) JSON(n *Node) []byte { return f.appendJSON(nil, n) }
+
+func (f *File) appendJSON(b []byte, n *Node) []byte {
+	switch n.Kind {
+	case String:
+		b, _ = jsontext.AppendQuote(b, n.Text) // the file is valid UTF-8
+		return b
+	case Bool:
+		return append(b, strings.ToLower(n.Text)...)
+	case Number:
+		if jsontext.Value(n.Text).IsValid() {
+			return append(b, n.Text...)
+		}
+		number, _ := f.Number(n)
+		return append(b, number.String()...)
+	case List:
+		b = append(b, '[')
+		for i, item := range n.Items {
+			b = f.appendJSON(appendComma(b, i), item)
+		}
+		return append(b, ']')
+	case Map:
+		b = append(b, '{')
+		for i, field := range n.Fields {
+			b, _ = jsontext.AppendQuote(appendComma(b, i), field.Key.Text)
+			b = f.appendJSON(append(b, ':'), field.Value)
+		}
+		return append(b, '}')
+	default:
+		return append(b, "null"...)
+	}
+}
+
+func appendComma(b []byte, index int) []byte {
+	if index > 0 {
+		return append(b, ',')
+	}
+	return b
+}
+
+// Brief writes a scalar, or the start of a list of them, for a message.
+func (n *Node) Brief() string {
+	const shown = 20
+	switch n.Kind {
+	case String:
+		return `"` + n.Text + `"`
+	case List:
+		var items []string
+		for _, item := range n.Items[:min(len(n.Items), shown)] {
+			if item.Kind != List {
+				items = append(items, item.Brief())
+			}
+		}
+		if len(n.Items) > shown {
+			items = append(items, "…")
+		}
+		return "[" + strings.Join(items, ", ") + "]"
+	default:
+		return n.Text
+	}
+}

@@ -1,0 +1,122 @@
+package policy
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"slices"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/document"
+)
+
+// Binding gives the grants that match it their policy.
+type Binding struct {
+	Source
+	Grant, Server Pattern
+	Policy        *Policy // nil if the grants are denied
+	Tenant        string
+	// Maxima replaces the max of named counters.
+	Maxima map[string]counters.Amount
+}
+
+func (b *Binding) max(counter string, otherwise counters.Amount) counters.Amount {
+	if own, ok := b.Maxima[counter]; ok {
+		return own
+	}
+	return otherwise
+}
+
+type grantsReader struct {
+	reader
+	set      *Set
+	policies map[string]*Policy
+	windows  map[*Policy]map[string]int // how many counters have each name
+}
+
+func readGrants(f *document.File, s *Set) {
+	r := grantsReader{reader{File: f}, s, map[string]*Policy{}, map[*Policy]map[string]int{}}
+	for _, p := range s.Policies {
+		r.policies[p.Name] = p
+	}
+	s.GrantsDigest = digest(f)
+	root := f.Object(f.Root, "$schema", "version", "grants")
+	r.version(root.Get("version"))
+	for at, n := range r.items(root.Need("grants", `[{grant: "*", policy: NAME}]`), "/grants") {
+		o := f.Object(n, grantKeys...)
+		b := r.binding(at, o)
+		r.token(b, o.Get("token_sha256"))
+		if earlier := s.Binding(b.Grant.example(), b.Server.example()); earlier != nil && o.Get("token_sha256") == nil && !f.Failed() {
+			f.Warnf(at.Position, "this entry can never apply, because line %d matches first", earlier.Line)
+		}
+		s.bind(b)
+	}
+}
+
+func (r grantsReader) binding(at Source, o document.Object) *Binding {
+	b := &Binding{Source: at, Grant: ParsePattern(r.boundedName(o.Need("grant", "ci-*"))), Server: ParsePattern("*")}
+	if server := o.Get("server"); server != nil {
+		b.Server = ParsePattern(r.boundedName(server))
+	}
+	b.Tenant = r.boundedName(o.Get("tenant"))
+	if r.Bool(o.Get("deny")) { // the other keys may stay, for the day it is lifted
+		return b
+	}
+	name := o.Need("policy", "NAME")
+	if text := r.Name(name); text != "" {
+		if b.Policy = r.policies[text]; b.Policy == nil {
+			r.Errorf(name.Position, "the folder has no policy %s; %s", document.Quote(text), document.Suggest(text, slices.Sorted(maps.Keys(r.policies))))
+		}
+	}
+	for _, field := range r.Fields(o.Get("max")) {
+		if b.Maxima == nil {
+			b.Maxima = map[string]counters.Amount{}
+		}
+		b.Maxima[field.Key.Text] = r.maximum(field.Value)
+		r.checkCounter(b.Policy, field.Key)
+	}
+	return b
+}
+
+func (r grantsReader) checkCounter(p *Policy, name *document.Node) {
+	if p == nil || p.maxima == nil {
+		return // it has errors of its own
+	}
+	if r.windows[p] == nil {
+		r.windows[p] = map[string]int{}
+		for key := range p.maxima {
+			enforced := key
+			enforced.Shadow = false
+			if _, twin := p.maxima[enforced]; isNamed(key) && !(key.Shadow && twin) {
+				r.windows[p][key.Name]++
+			}
+		}
+	}
+	switch names := r.windows[p]; {
+	case len(names) == 0:
+		r.Errorf(name.Position, "the policy %q has no named counter; give the limit counter: %s", p.Name, name.Text)
+	case names[name.Text] == 0:
+		r.Errorf(name.Position, "the policy %q has no counter %s; %s", p.Name, document.Quote(name.Text), document.Suggest(name.Text, slices.Sorted(maps.Keys(names))))
+	case names[name.Text] > 1:
+		r.Errorf(name.Position, "the policy %q has %d counters named %q, with different windows, scopes or by; give each its own name", p.Name, names[name.Text], name.Text)
+	}
+}
+
+func (r grantsReader) token(b *Binding, n *document.Node) {
+	text, ok := r.Text(n)
+	if !ok {
+		return
+	}
+	grant, named := b.Grant.Literal()
+	hash, err := hex.DecodeString(text)
+	if err != nil || len(hash) != sha256.Size {
+		r.Errorf(n.Position, "expected the token's SHA-256 as 64 hex digits, not the token itself")
+		return
+	}
+	if other, taken := r.set.tokens[[sha256.Size]byte(hash)]; taken && other != grant {
+		r.Errorf(n.Position, "this token belongs to the grant %q already", other)
+	} else if !named {
+		r.Errorf(n.Position, "a token stands for one grant, so the grant cannot be a pattern")
+	}
+	r.set.tokens[[sha256.Size]byte(hash)] = grant
+}

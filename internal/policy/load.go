@@ -1,0 +1,103 @@
+package policy
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tollgate/tollgate/internal/document"
+)
+
+const grantsStem = "grants"
+
+// Load reads a policy file, or a folder of them with a grants.yaml. The set is nil if any problem is an error.
+func Load(path string) (*Set, document.Problems) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return loadFolder(path)
+	}
+	return single(document.Read(path))
+}
+
+// Parse is Load for one file that is already in memory. The path only labels the problems.
+func Parse(path string, data []byte) (*Set, document.Problems) {
+	return single(document.Parse(path, data))
+}
+
+func single(f *document.File) (*Set, document.Problems) {
+	if grants := f.Peek(f.Root).Field("grants").Key; grants != nil {
+		f.Errorf(grants.Position, "this is a grants file; give the folder that holds it and its policies")
+		return nil, f.Problems()
+	}
+	s := newSet(read(f, DefaultName))
+	s.bind(&Binding{Grant: ParsePattern("*"), Server: ParsePattern("*"), Policy: s.Policies[0]})
+	return finish(s, f)
+}
+
+func finish(s *Set, files ...*document.File) (*Set, document.Problems) {
+	var problems document.Problems
+	for _, f := range files {
+		problems = append(problems, f.Problems()...)
+	}
+	if problems.Err() != nil {
+		return nil, problems
+	}
+	return s, problems
+}
+
+// Files returns the files that Load would read now.
+func Files(path string) []string {
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return []string{path}
+	}
+	var paths []string
+	for _, entry := range entries {
+		name := entry.Name()
+		// Hidden names are editors' droppings and Kubernetes' own links.
+		skipped := entry.IsDir() || strings.HasPrefix(name, ".") || strings.HasSuffix(stem(name), ".test")
+		if !skipped && slices.Contains([]string{".json", ".jsonc", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(name))) {
+			paths = append(paths, filepath.Join(path, name))
+		}
+	}
+	return paths
+}
+
+func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
+
+func loadFolder(dir string) (*Set, document.Problems) {
+	s, byStem := newSet(), map[string]*document.File{}
+	var files []*document.File
+	for _, path := range Files(dir) {
+		f, name := document.Read(path), stem(path)
+		files = append(files, f)
+		if other, taken := byStem[name]; taken {
+			f.Errorf(document.Position{}, "%s has the same name; keep one", filepath.Base(other.Path))
+		} else if byStem[name] = f; name != grantsStem {
+			s.Policies = append(s.Policies, read(f, name))
+		}
+	}
+
+	grants := byStem[grantsStem]
+	if grants == nil {
+		grants = &document.File{Path: filepath.Join(dir, grantsStem+".yaml")}
+		grants.Errorf(document.Position{}, `a policy folder needs this file, to say who gets which policy: grants: [{grant: "*", policy: NAME}]`)
+		return finish(s, append(files, grants)...)
+	}
+	readGrants(grants, s)
+
+	used, ids := map[*Policy]bool{}, map[string]*Policy{}
+	for _, b := range s.Bindings {
+		used[b.Policy] = true
+	}
+	for _, p := range s.Policies {
+		if !used[p] && !grants.Failed() {
+			byStem[p.Name].Warnf(document.Position{}, "no entry in %s gives this policy to a grant", filepath.Base(grants.Path))
+		}
+		if other := ids[p.ID]; other != nil {
+			byStem[p.Name].Warnf(document.Position{}, "the policy %q has the id %q too, so the two share their counters", other.Name, p.ID)
+		}
+		ids[p.ID] = p
+	}
+	return finish(s, files...)
+}

@@ -1,0 +1,137 @@
+package policy
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/condition"
+	"github.com/tollgate/tollgate/internal/document"
+)
+
+// This file reads the rules form into the same predicates and limits as the limits form.
+
+type action string
+
+const (
+	actionEvaluate action = "evaluate"
+	actionAllow    action = "allow"
+	actionDeny     action = "deny"
+)
+
+// rules reads the rules-form keys of a tool, and reports whether it has any.
+func (r reader) rules(e *Entry, tool document.Object) bool {
+	if hide := tool.Get("hide"); r.Bool(hide) {
+		e.Hidden = &Source{e.Pointer.To("hide"), hide.Position}
+	}
+	inline := isRule(tool)
+	if inline {
+		r.rule(e, e.Source, tool)
+	} else if i := slices.IndexFunc(ruleKeys, func(key string) bool { return tool.Get(key) != nil }); i >= 0 {
+		r.Errorf(tool.Field(ruleKeys[i]).Key.Position, "%q applies to nothing here; move it into a rule, a predicate or a limit", ruleKeys[i])
+	}
+	for at, n := range r.items(tool.Get("rules"), e.Pointer.To("rules")) {
+		o := r.Object(n, ruleKeys...)
+		if r.rule(e, at, o); !isRule(o) && !r.Failed() {
+			r.Warnf(n.Position, "this rule does nothing: it has no action, conditions, rate_limit or state")
+		}
+	}
+	return inline || tool.Get("rules") != nil || tool.Get("hide") != nil
+}
+
+func isRule(o document.Object) bool {
+	return cmp.Or(o.Get("action"), o.Get("conditions"), o.Get("rate_limit"), o.Get("state")) != nil
+}
+
+func (r reader) rule(e *Entry, at Source, o document.Object) {
+	act := document.Choice(r.File, o.Get("action"), "action", actionEvaluate, actionAllow, actionDeny)
+	defaults := limitDefaults{r.scope(o.Get("scope")), r.message(o), r.shadow(o)}
+	conditions := r.Items(o.Get("conditions"))
+	if state := o.Get("state"); state != nil {
+		if act == actionDeny {
+			r.Errorf(state.Position, "a state block cannot go with action: %s; give it a rule of its own", act)
+		}
+		conditions = r.state(e, at, state, conditions, defaults)
+	}
+	if rate := o.Get("rate_limit"); rate != nil {
+		r.rateLimit(e, at, rate, defaults)
+	}
+
+	switch predicate := r.predicate(at, o, conditions); {
+	case act == actionDeny:
+		e.DenyIf = append(e.DenyIf, predicate)
+	case len(conditions) > 0:
+		e.Require = append(e.Require, predicate)
+	}
+	e.Lists = e.Lists || act == actionAllow
+}
+
+var rateSyntax = regexp.MustCompile(`(?i)^\s*([^\s/]+)(?:\s+(?:calls?|requests?))?(?:\s*/\s*|\s+(?:per|an?|every)\s+)(\S.*)$`)
+
+func (r reader) rateLimit(e *Entry, at Source, n *document.Node, defaults limitDefaults) {
+	if n.Kind == document.Map {
+		defaults.scope = cmp.Or(defaults.scope, counters.ScopeSession)
+		r.limit(e, at, n, defaults)
+		return
+	}
+	parts := rateSyntax.FindStringSubmatch(n.Text)
+	if parts == nil {
+		r.Errorf(n.Position, "expected a rate such as 10/minute, or {max: 10, window: 60}")
+		return
+	}
+	part := func(i int) *document.Node {
+		return &document.Node{Position: n.Position, Kind: document.String, Text: parts[i]}
+	}
+	defaults.scope = cmp.Or(defaults.scope, counters.ScopeGrant)
+	r.addLimit(e, &Limit{Source: at, Max: r.maximum(part(1)), Cost: counters.One}, "", r.window(part(2)), defaults)
+}
+
+// state turns a state block and the conditions on its counter into limits, and returns the other conditions.
+func (r reader) state(e *Entry, at Source, n *document.Node, conditions []*document.Node, defaults limitDefaults) []*document.Node {
+	o := r.Object(n, stateKeys...)
+	owner, counter := e.Tools.String(), r.boundedName(o.Need("counter", "spend"))
+	if e.Tools.MatchesAll() {
+		owner = "_global"
+	}
+	template := Limit{Source: at}
+	r.cost(&template, o)
+	window := r.window(o.Need("window", "day"))
+	defaults.scope = cmp.Or(defaults.scope, counters.ScopeGrant)
+	// The name is the path less "state.", escaped so that two tools' counters cannot meet.
+	name := strings.NewReplacer("%", "%25", "/", "%2F").Replace(owner) + "." + strings.NewReplacer("%", "%25", ".", "%2E").Replace(counter)
+
+	var others []*document.Node
+	path := "state." + owner + "." + counter
+	for _, c := range conditions {
+		if on := r.Peek(c).Get("path"); on == nil || on.Text != path {
+			others = append(others, c)
+			continue
+		}
+		l := template
+		l.Max = r.stateMax(c, l.Cost)
+		r.addLimit(e, &l, name, window, defaults)
+	}
+	if len(others) == len(conditions) && counter != "" {
+		r.Errorf(n.Position, "nothing limits this counter; add conditions: [{path: %s, op: lte, value: 100}] to its rule", path)
+	}
+	return others
+}
+
+func (r reader) stateMax(n *document.Node, cost counters.Amount) counters.Amount {
+	o := r.Object(n, "path", "op", "value")
+	op, value := condition.ReadOp(r.File, o.Need("op", "lte")), o.Need("value", "100")
+	floor, ceiling := r.amount(value, "the limit")
+	switch {
+	case op == condition.Lte || op == "" || value == nil:
+		return floor
+	case op != condition.Lt:
+		r.Errorf(o.Get("op").Position, "a state counter can only be capped; write op: lte or op: lt")
+	case ceiling == 0:
+		r.Errorf(value.Position, "no usage is below this; to refuse every call, write action: deny")
+	case cost == counters.One: // fewer than 10 calls is 9, not 9.999
+		return (ceiling - 1) / counters.One * counters.One
+	}
+	return ceiling - 1
+}

@@ -1,0 +1,98 @@
+package policy
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/plain"
+)
+
+// Line is one thing that a policy does.
+type Line struct {
+	Tools string         `json:"tools"`
+	Does  string         `json:"does"`
+	Scope counters.Scope `json:"scope,omitempty"`
+}
+
+// Summary says what the policy does, in the file's order.
+func (p *Policy) Summary() []Line {
+	var lines []Line
+	for _, e := range p.Entries {
+		tools := e.Tools.String()
+		if e.Tools.MatchesAll() {
+			tools = "(every tool)"
+		}
+		for _, line := range e.summary() {
+			line.Tools = tools
+			lines = append(lines, line)
+		}
+	}
+	if p.DefaultAllow {
+		return append(lines, Line{Tools: "(any other)", Does: "allow"})
+	}
+	return append(lines, Line{Tools: "(any other)", Does: "deny"})
+}
+
+func (e *Entry) summary() []Line {
+	if e.Hidden != nil {
+		return []Line{{Does: "hide"}}
+	}
+	var lines []Line
+	for _, p := range e.Require {
+		lines = append(lines, p.summary("require", ""))
+	}
+	for _, p := range e.DenyIf {
+		lines = append(lines, p.summary("deny", " if"))
+	}
+	for _, l := range e.Limits {
+		lines = append(lines, l.summary())
+	}
+	if lines == nil && e.Lists {
+		return []Line{{Does: "allow"}}
+	}
+	return lines
+}
+
+// String words the conditions for people and models.
+func (p *Predicate) String() string {
+	phrases := make([]string, len(p.Conditions))
+	for i, c := range p.Conditions {
+		phrases[i] = c.String()
+	}
+	return strings.Join(phrases, " and ")
+}
+
+func (p *Predicate) summary(verb, joiner string) Line {
+	if len(p.Conditions) > 0 {
+		verb = fmt.Sprintf("%s%s %v", verb, joiner, p)
+	}
+	return Line{Does: verb + shadowNote(p.Shadow)}
+}
+
+func (l *Limit) summary() Line {
+	does := "limit to " + l.Max.String()
+	if l.CostFrom != nil {
+		does = fmt.Sprintf("limit %v to %v", l.CostFrom, l.Max)
+	}
+	does += " per " + plain.Window(l.Counter.Window)
+	if l.CostFrom == nil && l.Cost != counters.One {
+		does += fmt.Sprintf(", at %v a call", l.Cost)
+	}
+	if l.By != nil {
+		does += " for each " + strings.Join(slices.Sorted(maps.Keys(ByValues(l.Counter.By))), " and ")
+	}
+	if l.Named() {
+		does += ", as " + l.Counter.Name
+	}
+	return Line{Does: does + shadowNote(l.Counter.Shadow), Scope: l.Counter.Scope}
+}
+
+func shadowNote(shadow bool) string {
+	if shadow {
+		return " (shadow)"
+	}
+	return ""
+}

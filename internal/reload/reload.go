@@ -1,0 +1,120 @@
+// Package reload keeps a value that is read from files up to date. A failed reload keeps what worked.
+package reload
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// Files are polled, where notifications would miss a swapped symlink, a replaced folder or a network
+// mount. A change is read once it has stood for a whole interval, so that a file is seldom half written.
+const interval = 250 * time.Millisecond
+
+// State is the value in force.
+type State[T any] struct {
+	Value T
+	At    time.Time // when Value was loaded
+	Err   error     // why the last reload failed; nil once one succeeds
+}
+
+// Watcher reloads a value when its files change, and on SIGHUP.
+type Watcher[T any] struct {
+	what  string
+	log   *slog.Logger
+	files func() []string
+	load  func() (T, error)
+
+	state  atomic.Pointer[State[T]]
+	loaded snapshot // the files at the last attempt
+}
+
+// New loads the value for the first time. It is not reloaded until Start.
+func New[T any](what string, log *slog.Logger, files func() []string, load func() (T, error)) (*Watcher[T], error) {
+	w := &Watcher[T]{what: what, log: log, files: files, load: load, loaded: look(files())}
+	value, err := load()
+	w.state.Store(&State[T]{Value: value, At: time.Now()})
+	return w, err
+}
+
+// State returns the value in force.
+func (w *Watcher[T]) State() State[T] { return *w.state.Load() }
+
+// Start watches until stop is called, handing each new value to apply, which may be nil.
+func (w *Watcher[T]) Start(apply func(T)) (stop func()) {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { w.watch(ctx, hangups, apply) })
+	return func() {
+		cancel()
+		running.Wait()
+		signal.Stop(hangups)
+	}
+}
+
+func (w *Watcher[T]) watch(ctx context.Context, hangups <-chan os.Signal, apply func(T)) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for previous := w.loaded; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-hangups:
+			w.reload(look(w.files()), apply)
+		case <-ticker.C:
+			now := look(w.files())
+			if now.equal(previous) && !now.equal(w.loaded) {
+				w.reload(now, apply)
+			}
+			previous = now
+		}
+	}
+}
+
+func (w *Watcher[T]) reload(before snapshot, apply func(T)) {
+	value, err := w.load()
+	if !look(w.files()).equal(before) {
+		return // it may be a mix of old and new files; the next poll reads them again
+	}
+	w.loaded = before
+	if err != nil {
+		kept := w.State()
+		kept.Err = err
+		w.state.Store(&kept)
+		w.log.Error("a reload failed; what was loaded before stays in force", "what", w.what, "error", err)
+		return
+	}
+	if apply != nil {
+		apply(value)
+	}
+	w.state.Store(&State[T]{Value: value, At: time.Now()})
+	w.log.Info("reloaded", "what", w.what)
+}
+
+// snapshot has a nil for each file that is missing.
+type snapshot []os.FileInfo
+
+func look(paths []string) snapshot {
+	s := make(snapshot, len(paths))
+	for i, path := range paths {
+		s[i], _ = os.Stat(path)
+	}
+	return s
+}
+
+func (s snapshot) equal(other snapshot) bool {
+	return slices.EqualFunc(s, other, func(a, b os.FileInfo) bool {
+		if a == nil || b == nil {
+			return a == nil && b == nil
+		}
+		return os.SameFile(a, b) && a.Name() == b.Name() && a.Size() == b.Size() && a.Mode() == b.Mode() && a.ModTime().Equal(b.ModTime())
+	})
+}
