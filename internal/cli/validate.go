@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -36,6 +37,8 @@ type grantSummary struct {
 	Server string `json:"server"`
 	Policy string `json:"policy,omitempty"` // empty if the grant is denied
 	Tenant string `json:"tenant,omitempty"`
+	// Max holds exact decimals, by counter.
+	Max map[string]jsontext.Value `json:"max,omitempty"`
 }
 
 func newValidate() *cobra.Command {
@@ -44,8 +47,10 @@ func newValidate() *cobra.Command {
 		strict bool
 	)
 	cmd := &cobra.Command{
-		Use:     "validate PATH...",
-		Short:   "Report every mistake in a policy, or say what it does",
+		Use:   "validate PATH...",
+		Short: "Report every mistake in a policy, or say what it does",
+		Long: `Report every mistake in a policy file or folder, and warn of what is legal but probably wrong.
+If it loads, say what it does. Exits 1 on an error or, with --strict, a warning.`,
 		Example: "  tollgate validate policy.yaml policies/",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
@@ -76,21 +81,28 @@ func validate(path string, strict bool) validation {
 	for _, p := range set.Policies {
 		v.Policies = append(v.Policies, policySummary{p.Name, p.Shadow, p.Summary()})
 	}
-	for _, b := range set.Bindings {
-		g := grantSummary{Grant: b.Grant.String(), Server: b.Server.String(), Tenant: b.Tenant}
-		if b.Policy != nil {
-			g.Policy = b.Policy.Name
-		}
-		if set.GrantsDigest != "" {
-			v.Grants = append(v.Grants, g)
+	if set.GrantsDigest != "" {
+		for _, b := range set.Bindings {
+			v.Grants = append(v.Grants, summarizeGrant(b))
 		}
 	}
 	return v
 }
 
+func summarizeGrant(b *policy.Binding) grantSummary {
+	g := grantSummary{Grant: b.Grant.String(), Server: b.Server.String(), Tenant: b.Tenant, Max: map[string]jsontext.Value{}}
+	if b.Policy != nil {
+		g.Policy = b.Policy.Name
+	}
+	for counter, amount := range b.Maxima {
+		g.Max[counter] = jsontext.Value(amount.String())
+	}
+	return g
+}
+
 func printValidations(w io.Writer, out output, all []validation) error {
 	if out.json {
-		text, err := json.Marshal(all, jsontext.AllowInvalidUTF8(true))
+		text, err := json.Marshal(all, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 		if err != nil {
 			return err
 		}
@@ -110,18 +122,27 @@ func printValidations(w io.Writer, out output, all []validation) error {
 	return nil
 }
 
-func (v validation) describe(t *table) {
-	verdict := []string{v.Path + " is not valid"}
-	if v.Valid {
-		verdict[0] = v.Path + " is valid"
-	}
+func (v validation) verdict() string {
+	var counts []string
 	for _, severity := range []document.Severity{document.Error, document.Warning} {
 		if n := len(v.Problems.Only(severity)); n > 0 {
-			verdict = append(verdict, plain.Count(n, string(severity)))
+			counts = append(counts, plain.Count(n, string(severity)))
 		}
 	}
-	t.row(strings.Join(verdict, ", "))
+	switch found := strings.Join(counts, " and "); {
+	case found == "":
+		return v.Path + " is valid"
+	case v.Valid:
+		return v.Path + " is valid, with " + found
+	case v.Problems.Err() == nil:
+		return v.Path + " fails --strict: " + found
+	default:
+		return v.Path + " is not valid: " + found
+	}
+}
 
+func (v validation) describe(t *table) {
+	t.row(v.verdict())
 	for _, p := range v.Policies {
 		t.row()
 		if p.Shadow {
@@ -136,11 +157,22 @@ func (v validation) describe(t *table) {
 	}
 	if v.Grants != nil {
 		t.row()
-		t.row("GRANT", "SERVER", "POLICY", "TENANT")
+		t.row("GRANT", "SERVER", "POLICY", "NOTES")
 	}
 	for _, g := range v.Grants {
-		t.row(g.Grant, g.Server, cmp.Or(g.Policy, "(denied)"), g.Tenant)
+		t.row(g.Grant, g.Server, cmp.Or(g.Policy, "(denied)"), g.notes())
 	}
+}
+
+func (g grantSummary) notes() string {
+	var notes []string
+	if g.Tenant != "" {
+		notes = append(notes, "tenant "+g.Tenant)
+	}
+	for _, counter := range slices.Sorted(maps.Keys(g.Max)) {
+		notes = append(notes, fmt.Sprintf("max %s for %s", g.Max[counter], counter))
+	}
+	return cmp.Or(strings.Join(notes, ", "), "-")
 }
 
 // foldLines keeps the table short: a long run of tools that are simply allowed, denied or hidden
@@ -150,7 +182,7 @@ func foldLines(lines []policy.Line) []policy.Line {
 	var folded []policy.Line
 	for previous := ""; len(lines) > 0; {
 		line, run := lines[0], 1
-		for run < len(lines)-1 && lines[run].Does == line.Does && !strings.Contains(line.Does, " ") {
+		for run < len(lines) && isSimple(line) && isSimple(lines[run]) && lines[run].Does == line.Does {
 			run++
 		}
 		if run >= longRun {
@@ -164,4 +196,9 @@ func foldLines(lines []policy.Line) []policy.Line {
 		folded, previous, lines = append(folded, line), lines[0].Tools, lines[run:]
 	}
 	return folded
+}
+
+// isSimple is false for "(every tool)" and "(any other)", which matter too much to be folded away.
+func isSimple(line policy.Line) bool {
+	return !strings.Contains(line.Does, " ") && !strings.HasPrefix(line.Tools, "(")
 }

@@ -12,8 +12,6 @@ import (
 	"path/filepath"
 	"strings"
 	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
 )
 
 // MaxSize bounds a file, also after its YAML aliases are expanded.
@@ -100,10 +98,9 @@ func Parse(path string, data []byte) *File {
 	if !f.decodeText() {
 		return f
 	}
-	start := bytes.TrimSpace(f.text)
-	if len(start) == 0 || !bytes.ContainsAny(start[:1], "{[/") {
+	if start := firstByte(f.text); start != '{' && start != '[' && start != '/' {
 		f.Root = f.parseYAML()
-	} else if f.Root = f.parseJSON(); f.Root == nil && start[0] != '/' && !strings.EqualFold(filepath.Ext(path), ".json") {
+	} else if f.Root = f.parseJSON(); f.Root == nil && start != '/' && !strings.EqualFold(filepath.Ext(path), ".json") {
 		f.problems, f.counts = nil, nil // YAML's flow style starts like JSON
 		f.Root = f.parseYAML()
 	}
@@ -114,28 +111,14 @@ func Parse(path string, data []byte) *File {
 	return f
 }
 
-// decodeText undoes byte-order marks, UTF-16 and other systems' line ends.
-func (f *File) decodeText() bool {
-	text := f.Data
-	if len(text) >= 2 {
-		bigEndian := text[0] == 0xFE && text[1] == 0xFF || text[0] == 0 && text[1] != 0
-		littleEndian := text[0] == 0xFF && text[1] == 0xFE || text[0] != 0 && text[1] == 0
-		if bigEndian || littleEndian {
-			// The decoder replaces what it cannot read, and so never fails.
-			text, _ = unicode.UTF16(unicode.Endianness(littleEndian), unicode.UseBOM).NewDecoder().Bytes(text)
+// firstByte skips spaces and the # comments that both syntaxes may have. It returns 0 if nothing else follows.
+func firstByte(text []byte) byte {
+	for line := range bytes.Lines(text) {
+		if line = bytes.TrimSpace(line); len(line) > 0 && line[0] != '#' {
+			return line[0]
 		}
 	}
-	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
-	f.text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
-	if utf8.Valid(f.text) {
-		return true
-	}
-	offset := 0
-	for r, size := utf8.DecodeRune(f.text); r != utf8.RuneError || size > 1; r, size = utf8.DecodeRune(f.text[offset:]) {
-		offset += size
-	}
-	f.Errorf(newLocator(f.text).at(offset), "the file is not UTF-8 or UTF-16; save it as UTF-8")
-	return false
+	return 0
 }
 
 // locator turns rising byte offsets into positions, in one pass over the text.

@@ -64,6 +64,8 @@ func (n *Node) Brief() string {
 			items = append(items, "…")
 		}
 		return "[" + strings.Join(items, ", ") + "]"
+	case Bool:
+		return strings.ToLower(n.Text)
 	default:
 		return n.Text
 	}

@@ -36,7 +36,8 @@ func (f *File) parseJSON() *Node {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		offset, err = len(bytes.TrimRight(text, " \t\n")), errors.New("the file ends too early")
 	}
-	f.Errorf(newLocator(f.text).at(offset), "invalid JSON: %v", err)
+	at := newLocator(f.text).at(offset)
+	f.Errorf(at, "invalid JSON: %v%s", err, f.jsonHint(at))
 	return nil
 }
 

@@ -106,9 +106,13 @@ func (f *File) Fields(n *Node) []Field {
 	return n.Fields
 }
 
-// Items reads a list. A lone value is a list of one.
+// Items reads a list. A lone value is a list of one, unless it looks like a list gone wrong.
 func (f *File) Items(n *Node) []*Node {
 	if !f.expect(n, "a list, such as []", List, Map, String, Number, Bool) {
+		return nil
+	}
+	if n.Kind == String && (strings.Contains(n.Text, ",") || strings.HasPrefix(n.Text, "-")) {
+		f.Errorf(n.Position, `%s could be one value or several; write a list, such as ["a", "b"]`, Quote(n.Text))
 		return nil
 	}
 	if n.Kind != List {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -33,13 +35,19 @@ func (f *File) parseYAML() *Node {
 		return root
 	}
 	if load, ok := errors.AsType[*yaml.LoadError](err); ok {
-		f.Errorf(Position{load.Mark.Line, load.Mark.Column}, "invalid YAML: %s", strings.TrimSpace(load.Message+" "+load.ContextMsg))
+		at, message := Position{load.Mark.Line, load.Mark.Column}, strings.TrimSpace(load.Message+" "+load.ContextMsg)
+		if offset := bytes.IndexFunc(f.text, isControl); at.Line == 0 && offset >= 0 { // the parser gives these no place
+			at = newLocator(f.text).at(offset)
+		}
+		f.Errorf(at, "invalid YAML: %s%s", message, f.yamlHint(at, message))
 	} else {
 		located, _ := errors.AsType[yamlError](err)
 		f.Errorf(located.at, "invalid YAML: %v", err)
 	}
 	return nil
 }
+
+func isControl(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }
 
 func (f *File) convertYAML() (root *Node, err error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(f.text))
@@ -98,10 +106,19 @@ func (c *yamlConverter) convert(y *yaml.Node, depth int) (n *Node, err error) {
 	case y.Kind != yaml.ScalarNode || !setScalar(n, tag, y.Value):
 		return nil, yamlError{at, fmt.Errorf("the tag %s is not supported; quote the value if it is text", tag)}
 	}
+	if y.Style == 0 && inCurlyQuotes(y.Value) {
+		c.file.Errorf(at, `curly quotes would be part of the text, so that it matches nothing; write straight ones (")`)
+	}
 	if y.Anchor != "" {
 		c.anchors[y] = anchored{n, c.size - before}
 	}
 	return n, nil
+}
+
+func inCurlyQuotes(text string) bool {
+	first, _ := utf8.DecodeRuneInString(text)
+	last, _ := utf8.DecodeLastRuneInString(text)
+	return strings.ContainsRune(curlyQuotes, first) && strings.ContainsRune(curlyQuotes, last)
 }
 
 func setScalar(n *Node, tag, text string) bool {

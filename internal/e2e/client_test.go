@@ -16,6 +16,7 @@ import (
 
 const (
 	allowed          = pb.Reason_REASON_UNSPECIFIED
+	noPolicy         = pb.Reason_REASON_NO_POLICY
 	hidden           = pb.Reason_REASON_HIDDEN
 	notListed        = pb.Reason_REASON_NOT_LISTED
 	invalidArguments = pb.Reason_REASON_INVALID_ARGUMENTS

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,11 +14,13 @@ import (
 
 	"github.com/tollgate/tollgate/internal/localgate"
 	"github.com/tollgate/tollgate/internal/redistest"
+	"github.com/tollgate/tollgate/internal/testenv"
 )
 
 const (
 	quickstartPolicy = "../../examples/quickstart.json" // batch_sample_tool, 10 a minute
 	limitsPolicy     = "testdata/limits.json"
+	teamsFolder      = "testdata/teams"
 )
 
 // gate is a replica that ends with its test. Its own methods call over gRPC.
@@ -58,6 +61,19 @@ func (g *gate) stop(t *testing.T) {
 	if err := g.Stop(); err != nil {
 		t.Fatal(err)
 	}
+}
+
+// awaitLog waits for a line of the log that has all the parts.
+func (g *gate) awaitLog(t *testing.T, parts ...string) {
+	t.Helper()
+	testenv.Eventually(t, "the log has "+strings.Join(parts, " and "), func() bool {
+		for line := range strings.Lines(g.Output()) {
+			if !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(line, part) }) {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 // overHTTP returns a client that calls with JSON.

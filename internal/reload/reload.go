@@ -17,6 +17,10 @@ import (
 // mount. A change is read once it has stood for a whole interval, so that a file is seldom half written.
 const interval = 250 * time.Millisecond
 
+// A failure is tried again, because its cause may pass without the files changing: a wrong owner, or
+// no descriptors left.
+const retryInterval = 10 * time.Second
+
 // State is the value in force.
 type State[T any] struct {
 	Value T
@@ -33,6 +37,8 @@ type Watcher[T any] struct {
 
 	state  atomic.Pointer[State[T]]
 	loaded snapshot // the files at the last attempt
+	tried  time.Time
+	logged string // the failure that retries need not log again
 }
 
 // New loads the value for the first time. It is not reloaded until Start.
@@ -68,10 +74,12 @@ func (w *Watcher[T]) watch(ctx context.Context, hangups <-chan os.Signal, apply 
 		case <-ctx.Done():
 			return
 		case <-hangups:
+			w.logged = "" // whoever asks is answered
 			w.reload(look(w.files()), apply)
 		case <-ticker.C:
 			now := look(w.files())
-			if now.equal(previous) && !now.equal(w.loaded) {
+			retry := w.State().Err != nil && time.Since(w.tried) >= retryInterval
+			if now.equal(previous) && (retry || !now.equal(w.loaded)) {
 				w.reload(now, apply)
 			}
 			previous = now
@@ -84,14 +92,18 @@ func (w *Watcher[T]) reload(before snapshot, apply func(T)) {
 	if !look(w.files()).equal(before) {
 		return // it may be a mix of old and new files; the next poll reads them again
 	}
-	w.loaded = before
+	w.loaded, w.tried = before, time.Now()
 	if err != nil {
 		kept := w.State()
 		kept.Err = err
 		w.state.Store(&kept)
-		w.log.Error("a reload failed; what was loaded before stays in force", "what", w.what, "error", err)
+		if err.Error() != w.logged {
+			w.logged = err.Error()
+			w.log.Error("a reload failed; what was loaded before stays in force", "what", w.what, "error", err)
+		}
 		return
 	}
+	w.logged = ""
 	if apply != nil {
 		apply(value)
 	}
