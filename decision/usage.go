@@ -57,9 +57,11 @@ func (e *Engine) withMaxima(usages []counters.Usage) []Counter {
 	for i, usage := range usages {
 		list[i].Usage = usage
 		list[i].Max, list[i].HasMax = set.Max(usage.Key)
-		if key := usage.Key; e.opts.Shadow && key.Shadow && !list[i].HasMax {
+		if key := usage.Key; e.opts.Shadow && key.Shadow {
 			key.Shadow = false // the policy does not know that it is not enforced
-			list[i].Max, list[i].HasMax = set.Max(key)
+			if limit, ok := set.Max(key); ok && (!list[i].HasMax || limit < list[i].Max) {
+				list[i].Max, list[i].HasMax = limit, true
+			}
 		}
 	}
 	return list

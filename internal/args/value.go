@@ -82,7 +82,10 @@ func (v Value) Number() (decimal.Number, error) {
 // Elements yields a list's elements.
 func (v Value) Elements() iter.Seq[Value] {
 	return func(yield func(Value) bool) {
-		for at, tape := v.at+1, v.doc.tape; at < tape[v.at].next && yield(Value{v.doc, at}); at = tape[at].next {
+		for at, tape := v.at+1, v.doc.tape; at < tape[v.at].next; at = tape[at].next {
+			if !yield(Value{v.doc, at}) {
+				return
+			}
 		}
 	}
 }
@@ -90,7 +93,10 @@ func (v Value) Elements() iter.Seq[Value] {
 // Members yields an object's keys and values.
 func (v Value) Members() iter.Seq2[Value, Value] {
 	return func(yield func(key, value Value) bool) {
-		for at, tape := v.at+1, v.doc.tape; at < tape[v.at].next && yield(Value{v.doc, at}, Value{v.doc, at + 1}); at = tape[at+1].next {
+		for at, tape := v.at+1, v.doc.tape; at < tape[v.at].next; at = tape[at+1].next {
+			if !yield(Value{v.doc, at}, Value{v.doc, at + 1}) {
+				return
+			}
 		}
 	}
 }

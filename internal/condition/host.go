@@ -36,6 +36,11 @@ func cleanHost(host string) (string, bool) {
 	return host, len(host) <= maxHost && hostSyntax.MatchString(host) && !endsInNumber.MatchString(host)
 }
 
+func isAddress(host string) bool {
+	_, err := netip.ParseAddr(host)
+	return err == nil
+}
+
 // hostIn takes clean hosts, where ".example.com" stands for the hosts below example.com.
 func hostIn(hosts map[string]bool) test {
 	const want = "a URL with a scheme and a plain host, such as https://example.com/"

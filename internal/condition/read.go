@@ -146,9 +146,9 @@ func readHosts(f *document.File, list *document.Node) map[string]bool {
 		text, isText := f.Text(n)
 		name, below := strings.CutPrefix(text, "*.")
 		switch host, ok := cleanHost(strings.Trim(name, "[]")); {
-		case ok && below:
+		case ok && below && !isAddress(host):
 			hosts["."+host] = true
-		case ok:
+		case ok && !below:
 			hosts[host] = true
 		case isText:
 			f.Errorf(n.Position, "%s is not a host; write the like of example.com or *.example.com, without scheme or port", document.Quote(text))

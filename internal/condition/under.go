@@ -5,20 +5,20 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
-var (
-	windowsDrive = regexp.MustCompile(`^[A-Za-z]:[\\/]`)
-	// Windows drops a name's trailing dots and spaces, and has short names and streams.
-	windowsAlias = regexp.MustCompile(`[^./][. ]+(/|$)|/\.{3,}(/|$)|~\d|:`)
-)
+var windowsDrive = regexp.MustCompile(`^[A-Za-z]:[\\/]`)
+
+// Windows drops a name's trailing dots and spaces, and has short names and streams.
+var windowsAlias = regexp.MustCompile(`( |[^./]\.+|\.\.\.)(/|$)|~\d|:`)
 
 // cleanPath returns an absolute path, cleaned and ending in a slash, so that a prefix is a folder.
 // It refuses a path that systems would read differently.
 func cleanPath(text string) (string, bool) {
 	drive := ""
 	if windowsDrive.MatchString(text) {
-		text = strings.ToLower(strings.ReplaceAll(text, `\`, "/"))
+		text = strings.Map(windowsLower, strings.ReplaceAll(text, `\`, "/"))
 		if drive, text = text[:2], text[2:]; windowsAlias.MatchString(text) {
 			return "", false
 		}
@@ -29,11 +29,28 @@ func cleanPath(text string) (string, bool) {
 	return drive + strings.TrimSuffix(path.Clean(text), "/") + "/", true
 }
 
+// windowsLower joins only letters that are each other's case: to Windows the Kelvin sign is no K.
+func windowsLower(r rune) rune {
+	if lower := unicode.ToLower(r); unicode.ToUpper(lower) == r {
+		return lower
+	}
+	return r
+}
+
+// under takes clean folders. They show which system the server runs on, and a path in the other
+// system's style is relative there: C:/../../etc on Unix, /Windows on Windows.
 func under(folders []string) test {
+	onDrive := func(file string) bool { return file[0] != '/' }
+	windows := slices.ContainsFunc(folders, onDrive)
+	unix := !windows || slices.ContainsFunc(folders, func(folder string) bool { return !onDrive(folder) })
+	want := "a plain absolute path, such as /srv/data/a.txt"
+	if !unix {
+		want = `a plain absolute path, such as C:\data\a.txt`
+	}
 	return onString(func(text []byte) (bool, string) {
 		file, ok := cleanPath(string(text))
-		if !ok {
-			return false, "a plain absolute path"
+		if !ok || onDrive(file) && !windows || !onDrive(file) && !unix {
+			return false, want
 		}
 		return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(file, folder) }), ""
 	})

@@ -40,28 +40,28 @@ func isBool(text string) bool { return text == "true" || text == "false" }
 
 // has is a test. A value that is comparable with no member is unanswerable.
 func (s *valueSet) has(v args.Value) (found bool, want string) {
-	comparable := false
+	answerable := false
 	switch v.Kind() {
 	case args.String:
-		found, comparable = s.hasString(v)
+		found, answerable = s.hasString(v)
 	case args.Number:
 		if n, err := v.Number(); err == nil {
 			_, found = s.numbers[n.String()]
-			comparable = len(s.numbers) > 0
+			answerable = len(s.numbers) > 0
 		}
 	case args.Bool:
 		_, found = s.bools[string(v.Text())]
-		comparable = len(s.bools) > 0
+		answerable = len(s.bools) > 0
 	default:
 		return false, s.want()
 	}
-	if !comparable && !s.empty() {
+	if !answerable && !s.empty() {
 		return false, s.want()
 	}
 	return found, ""
 }
 
-func (s *valueSet) hasString(v args.Value) (found, comparable bool) {
+func (s *valueSet) hasString(v args.Value) (found, answerable bool) {
 	text := v.Text()
 	if s.strings[string(text)] {
 		return true, true

@@ -53,6 +53,6 @@ func witness(a, b Pattern) (string, bool) {
 		}
 		return []string{y}
 	}
-	name := Pattern(slices.Concat(longer(a[0], b[0]), a[1:len(a)-1], b[1:len(b)-1], longer(a[len(a)-1], b[len(b)-1]))).example()
+	name := slices.Concat(longer(a[0], b[0]), a[1:len(a)-1], b[1:len(b)-1], longer(a[len(a)-1], b[len(b)-1])).example()
 	return name, a.Matches(name) && b.Matches(name)
 }

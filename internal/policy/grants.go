@@ -49,7 +49,10 @@ func readGrants(f *document.File, s *Set) {
 		if earlier := s.Binding(b.Grant.example(), b.Server.example()); earlier != nil && o.Get("token_sha256") == nil && !f.Failed() {
 			f.Warnf(at.Position, "this entry can never apply, because line %d matches first", earlier.Line)
 		}
-		s.bind(b)
+		if s.bind(b); s.byGrant.crowded {
+			f.Errorf(at.Position, "more than the limit of %d entries have this grant, or a pattern with the same start and end", maxAlike)
+			return
+		}
 	}
 }
 
@@ -87,7 +90,7 @@ func (r grantsReader) checkCounter(p *Policy, name *document.Node) {
 		for key := range p.maxima {
 			enforced := key
 			enforced.Shadow = false
-			if _, twin := p.maxima[enforced]; isNamed(key) && !(key.Shadow && twin) {
+			if _, twin := p.maxima[enforced]; isNamed(key) && (!key.Shadow || !twin) {
 				r.windows[p][key.Name]++
 			}
 		}
@@ -110,13 +113,16 @@ func (r grantsReader) token(b *Binding, n *document.Node) {
 	grant, named := b.Grant.Literal()
 	hash, err := hex.DecodeString(text)
 	if err != nil || len(hash) != sha256.Size {
-		r.Errorf(n.Position, "expected the token's SHA-256 as 64 hex digits, not the token itself")
+		// A position would bring an excerpt, and so put what may be a token into logs.
+		r.Errorf(document.Position{}, "token_sha256 on line %d must be the token's SHA-256 as 64 hex digits, not the token itself", n.Line)
 		return
 	}
-	if other, taken := r.set.tokens[[sha256.Size]byte(hash)]; taken && other != grant {
-		r.Errorf(n.Position, "this token belongs to the grant %q already", other)
-	} else if !named {
+	switch other, taken := r.set.tokens[[sha256.Size]byte(hash)]; {
+	case !named:
 		r.Errorf(n.Position, "a token stands for one grant, so the grant cannot be a pattern")
+	case taken && other != grant:
+		r.Errorf(n.Position, "this token belongs to the grant %q already", other)
+	default:
+		r.set.tokens[[sha256.Size]byte(hash)] = grant
 	}
-	r.set.tokens[[sha256.Size]byte(hash)] = grant
 }

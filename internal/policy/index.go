@@ -3,6 +3,8 @@ package policy
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/tollgate/tollgate/counters"
 )
@@ -37,13 +39,18 @@ func (t *Tool) Limits() []*Limit {
 	return limits
 }
 
-func (p *Policy) buildIndex() {
+// buildIndex reports whether it could.
+func (r reader) buildIndex() bool {
+	p := r.policy
 	p.named, p.loose = map[string]*Tool{}, map[string]*Tool{}
 	own := map[string][]*Entry{}
 	var names []string
 	for _, e := range p.Entries {
 		if name, ok := e.Tools.Literal(); !ok {
-			p.patterns.add(e.Tools.loosened(), e)
+			if p.patterns.add(e.Tools.loosened(), e); p.patterns.crowded {
+				r.Errorf(e.Position, "more than the limit of %d patterns differ only between their first and last star", maxAlike)
+				return false
+			}
 		} else if own[name] = append(own[name], e); len(own[name]) == 1 {
 			names = append(names, name)
 		}
@@ -56,6 +63,7 @@ func (p *Policy) buildIndex() {
 		}
 	}
 	p.other = p.merge("", nil)
+	return true
 }
 
 // Tool returns the rules for a tool.
@@ -63,15 +71,25 @@ func (p *Policy) Tool(name string) *Tool {
 	if tool, ok := p.named[name]; ok {
 		return tool
 	}
-	key := loosen(name)
-	if twin, ok := p.loose[key]; ok {
+	if twin, ok := p.loose[loosen(name)]; ok {
 		// A server that ignores the difference would run the twin, so its rules must not be dodged.
 		return &Tool{Hidden: twin.Hidden, Unlisted: twin.Entries[0].Pointer, Resembles: twin.name}
 	}
-	if slices.ContainsFunc(p.patterns.matching(key), func(e *Entry) bool { return !e.Tools.MatchesAll() }) {
+	if slices.ContainsFunc(p.restricting(name), func(e *Entry) bool { return !e.Tools.MatchesAll() }) {
 		return p.merge(name, nil)
 	}
 	return p.other
+}
+
+// restricting returns the patterns that match a name loosely. Its outer spaces may be just what a
+// pattern such as "drop *" asks for, so it is tried with them too.
+func (p *Policy) restricting(name string) []*Entry {
+	name = fold(name)
+	left, right := strings.TrimLeftFunc(name, unicode.IsSpace), strings.TrimRightFunc(name, unicode.IsSpace)
+	if left == name && right == name {
+		return p.patterns.matching(name)
+	}
+	return p.patterns.matching(name, left, right, strings.TrimSpace(name))
 }
 
 // typical returns the rules for a tool that the entry matches, with no more patterns than must apply.
@@ -85,7 +103,7 @@ func (p *Policy) typical(e *Entry) *Tool {
 // merge joins a tool's own entries with the patterns that match it. A pattern restricts loosely and
 // lists exactly, so that neither direction of doubt lets a call in.
 func (p *Policy) merge(name string, own []*Entry) *Tool {
-	tool, listed := &Tool{Entries: append(own, p.patterns.matching(loosen(name))...), name: name}, p.DefaultAllow
+	tool, listed := &Tool{Entries: append(own, p.restricting(name)...), name: name}, p.DefaultAllow
 	for _, e := range tool.Entries {
 		tool.Hidden = cmp.Or(tool.Hidden, e.Hidden)
 		listed = listed || e.Lists && e.Tools.Matches(name)

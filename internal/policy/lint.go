@@ -2,6 +2,8 @@ package policy
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/condition"
@@ -45,7 +47,9 @@ func (r reader) lintReach(e *Entry, tool *Tool) bool {
 	name, named := e.Tools.Literal()
 	hasRules := len(e.Require)+len(e.DenyIf)+len(e.Limits) > 0
 	switch twin := p.loose[loosen(name)]; {
-	case e.Hidden != nil && !hasRules:
+	case e.Hidden != nil && (!hasRules || e.onlyDenies()):
+	case e.Hidden != nil:
+		r.Warnf(e.Position, "this entry's rules can never fire, because it hides the tool")
 	case tool.Hidden != nil && (hasRules || e.Lists):
 		r.Warnf(e.Position, "this entry can never apply, because line %d hides it", tool.Hidden.Line)
 	case named && twin != tool:
@@ -61,16 +65,24 @@ func (r reader) lintReach(e *Entry, tool *Tool) bool {
 	return false
 }
 
+// onlyDenies reports whether the entry's one rule denies every call, which agrees with hiding the tool.
+func (e *Entry) onlyDenies() bool {
+	return len(e.Require)+len(e.Limits) == 0 && len(e.DenyIf) == 1 && len(e.DenyIf[0].Conditions) == 0
+}
+
 // reachesListed reports whether a pattern may match a tool that is listed.
 func (p *Policy) reachesListed(pattern *Entry) bool {
 	const lookedAt = 2000 // it is tried against each
 	loose := pattern.Tools.loosened()
 	return len(p.Entries) > lookedAt || slices.ContainsFunc(p.Entries, func(e *Entry) bool {
+		if !e.Lists {
+			return false
+		}
 		if name, named := e.Tools.Literal(); named {
-			return e.Lists && loose.Matches(loosen(name))
+			return loose.Matches(loosen(name))
 		}
 		_, meets := witness(loose, e.Tools.loosened())
-		return e.Lists && meets
+		return meets
 	})
 }
 
@@ -101,9 +113,9 @@ func (r reader) lintDenyIf(e *Entry, tool *Tool, demands demandIndex) {
 			r.Warnf(p.Position, "this rule can never fire: its conditions cannot all hold")
 		}
 		for _, c := range p.Conditions {
-			if !c.AsksPresence() && !demands.covers(tool, c.Path.String()) {
+			if !c.AsksPresence() && !demands.covers(tool, c.Path.String(), p.Shadow || r.policy.Shadow) {
 				r.Warnf(c.Position, "nothing requires %v, so a call that leaves it out passes this rule; "+
-					"add require: [{conditions: [{path: %[1]v, op: exists}]}]", c.Path)
+					"add require: [{conditions: [{path: %s, op: exists}]}]", c.Path, inYAML(c.Path.String()))
 			}
 		}
 	}
@@ -114,41 +126,79 @@ func (r reader) lintDenyIf(e *Entry, tool *Tool, demands demandIndex) {
 	}
 }
 
+// inYAML quotes a path that would not survive being pasted between braces.
+func inYAML(path string) string {
+	if strings.ContainsAny(path, "[{},:#") {
+		return strconv.Quote(path)
+	}
+	return path
+}
+
 func (r reader) neverReached(at document.Position, always *Predicate) {
 	r.Warnf(at, "this rule can never fire, because line %d denies every call first", always.Line)
 }
 
-// demandIndex caches the paths without which an entry denies a call.
-type demandIndex map[*Entry]map[string]bool
+// demand is a path without which a rule denies a call.
+type demand struct {
+	path   string
+	shadow bool
+}
 
-func (d demandIndex) covers(tool *Tool, path string) bool {
+// demandIndex caches the demands of entries.
+type demandIndex map[*Entry]map[demand]bool
+
+// covers reports whether a call must have the path. A shadow rule's demand counts only for another.
+func (d demandIndex) covers(tool *Tool, path string, shadow bool) bool {
 	return slices.ContainsFunc(tool.Entries, func(e *Entry) bool {
 		if d[e] == nil {
 			d[e] = demandsOf(e)
 		}
-		return d[e][path]
+		return d[e][demand{path, false}] || d[e][demand{path, shadow}]
 	})
 }
 
-func demandsOf(e *Entry) map[string]bool {
-	paths := map[string]bool{}
+func demandsOf(e *Entry) map[demand]bool {
+	demands := map[demand]bool{}
 	for _, p := range e.Require {
 		for _, c := range p.Conditions {
-			paths[c.Path.String()] = paths[c.Path.String()] || !c.HoldsIfMissing()
+			if !c.HoldsIfMissing() {
+				demands[demand{c.Path.String(), p.Shadow}] = true
+			}
 		}
 	}
 	for _, p := range e.DenyIf {
 		if len(p.Conditions) == 1 && p.Conditions[0].HoldsIfMissing() {
-			paths[p.Conditions[0].Path.String()] = true
+			demands[demand{p.Conditions[0].Path.String(), p.Shadow}] = true
 		}
 	}
 	for _, l := range e.Limits {
-		paths[l.costName()] = true
+		demands[demand{l.costName(), l.Counter.Shadow}] = true
 		for _, d := range l.By {
-			paths[d.Name] = true
+			demands[demand{d.Name, l.Counter.Shadow}] = true
 		}
 	}
-	return paths
+	return demands
+}
+
+// lintGlobals warns of a global counter that policies cap differently. Policies may well serve
+// different servers or tenants, so those scopes prove nothing.
+func lintGlobals(policies []*Policy, files map[string]*document.File) {
+	first := map[counters.Key]*Policy{}
+	for _, p := range policies {
+		for _, e := range p.Entries {
+			for _, l := range e.Limits {
+				if l.Counter.Scope != counters.ScopeGlobal || p.maxima == nil {
+					continue
+				}
+				if other := first[l.Counter]; other == nil {
+					first[l.Counter] = p
+				} else if limit := other.maxima[l.Counter]; other != p && limit != l.Max {
+					files[p.Name].Warnf(l.Position, "the counter %q has max %v here and %v in the policy %q; each limit checks its own against their shared usage",
+						l.Counter.Name, l.Max, limit, other.Name)
+				}
+			}
+		}
+	}
 }
 
 func (r reader) lintLimits(e *Entry, tool *Tool) {

@@ -85,6 +85,7 @@ func loadFolder(dir string) (*Set, document.Problems) {
 		return finish(s, append(files, grants)...)
 	}
 	readGrants(grants, s)
+	lintGlobals(s.Policies, byStem)
 
 	used, ids := map[*Policy]bool{}, map[string]*Policy{}
 	for _, b := range s.Bindings {

@@ -2,57 +2,79 @@ package policy
 
 import "slices"
 
-// patternIndex finds the patterns that match a name by their fixed start or end, so that only those
-// like "*x*" are tried one by one. The zero value is empty.
+// maxAlike bounds the patterns that must be tried one by one, on each call and for each entry.
+const maxAlike = 1000
+
+// patternIndex finds the patterns that match a name by their fixed start and end, so that only those
+// with the same two, like "*x*" and "*y*", are tried one by one. The zero value is empty.
 type patternIndex[T any] struct {
-	patterns       []Pattern
-	values         []T
-	byStart, byEnd affixes
+	patterns []Pattern
+	values   []T
+	byStart  affixes[affixes[[]int]] // and then by end
+	crowded  bool                    // more than maxAlike have the same two
 }
 
-type affixes struct {
-	patterns map[string][]int
-	lengths  []int
+// affixes is a map that knows how long its keys are.
+type affixes[T any] struct {
+	values  map[string]*T
+	lengths []int
 }
 
-func (a *affixes) add(affix string, pattern int) {
-	if a.patterns == nil {
-		a.patterns = map[string][]int{}
+func (a *affixes[T]) ensure(affix string) *T {
+	if a.values == nil {
+		a.values = map[string]*T{}
 	}
-	a.patterns[affix] = append(a.patterns[affix], pattern)
+	if a.values[affix] == nil {
+		a.values[affix] = new(T)
+	}
 	if !slices.Contains(a.lengths, len(affix)) {
 		a.lengths = append(a.lengths, len(affix))
 	}
+	return a.values[affix]
 }
 
 func (x *patternIndex[T]) add(p Pattern, value T) {
-	if start, end := p[0], p[len(p)-1]; len(start) >= len(end) {
-		x.byStart.add(start, len(x.patterns))
-	} else {
-		x.byEnd.add(end, len(x.patterns))
-	}
+	alike := x.byStart.ensure(p[0]).ensure(p[len(p)-1])
+	*alike = append(*alike, len(x.patterns))
 	x.patterns, x.values = append(x.patterns, p), append(x.values, value)
+	x.crowded = x.crowded || len(*alike) > maxAlike
 }
 
-// matching returns the values of the patterns that match, in the order in which they were added.
-func (x *patternIndex[T]) matching(name string) []T {
-	candidates := make([]int, 0, 8)
-	for _, n := range x.byStart.lengths {
-		if n <= len(name) {
-			candidates = append(candidates, x.byStart.patterns[name[:n]]...)
+// matching returns the values of the patterns that match any of the names, in the order in which
+// they were added.
+func (x *patternIndex[T]) matching(names ...string) []T {
+	found := make([]int, 0, 8)
+	for _, name := range names {
+		for _, n := range x.byStart.lengths {
+			if n > len(name) {
+				continue
+			}
+			if byEnd := x.byStart.values[name[:n]]; byEnd != nil {
+				found = x.appendMatching(found, byEnd, name)
+			}
 		}
 	}
-	for _, n := range x.byEnd.lengths {
-		if n <= len(name) {
-			candidates = append(candidates, x.byEnd.patterns[name[len(name)-n:]]...)
-		}
-	}
-	slices.Sort(candidates)
-	var values []T
-	for _, i := range candidates {
-		if x.patterns[i].Matches(name) {
-			values = append(values, x.values[i])
-		}
+	slices.Sort(found)
+	found = slices.Compact(found)
+	values := make([]T, len(found))
+	for i, pattern := range found {
+		values[i] = x.values[pattern]
 	}
 	return values
+}
+
+func (x *patternIndex[T]) appendMatching(found []int, byEnd *affixes[[]int], name string) []int {
+	for _, n := range byEnd.lengths {
+		if n > len(name) {
+			continue
+		}
+		if alike := byEnd.values[name[len(name)-n:]]; alike != nil {
+			for _, i := range *alike {
+				if x.patterns[i].Matches(name) {
+					found = append(found, i)
+				}
+			}
+		}
+	}
+	return found
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/condition"
-
 	"github.com/tollgate/tollgate/internal/document"
 )
 

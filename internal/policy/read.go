@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/tollgate/tollgate/internal/condition"
-
 	"github.com/tollgate/tollgate/internal/document"
 )
 
@@ -34,9 +33,7 @@ func read(f *document.File, name string) *Policy {
 		p.Description, _ = f.Text(n)
 	}
 
-	for at, n := range r.items(root.Get("hide"), "/hide") {
-		p.Entries = append(p.Entries, &Entry{Source: at, Tools: ParsePattern(r.boundedName(n)), Hidden: &at})
-	}
+	r.hide(root.Get("hide"))
 	rulesForm := false
 	for _, field := range f.Fields(root.Get("tools")) {
 		rulesForm = r.tool(field) || rulesForm
@@ -52,8 +49,9 @@ func read(f *document.File, name string) *Policy {
 		p.DefaultAllow = document.Choice(f, root.Need("default", "deny"), "default", "allow", "deny") == "allow"
 	}
 
-	p.buildIndex()
-	r.checkCalls()
+	if r.buildIndex() {
+		r.checkCalls()
+	}
 	if !f.Failed() {
 		r.findMaxima()
 		r.lint()
@@ -102,6 +100,17 @@ func (r reader) boundedName(n *document.Node) string {
 	return name
 }
 
+// hide skips repeats, each of which would lengthen the work on all the others.
+func (r reader) hide(list *document.Node) {
+	seen := map[string]bool{}
+	for at, n := range r.items(list, "/hide") {
+		if name := r.boundedName(n); !seen[name] {
+			seen[name] = true
+			r.policy.Entries = append(r.policy.Entries, &Entry{Source: at, Tools: ParsePattern(name), Hidden: &at})
+		}
+	}
+}
+
 // tool reads an entry under tools, and reports whether it is in the rules form.
 func (r reader) tool(field document.Field) (rulesForm bool) {
 	name := r.boundedName(field.Key)
@@ -127,7 +136,7 @@ func (r reader) predicates(list *document.Node, pointer Pointer) []*Predicate {
 			continue
 		}
 		o := r.Object(n, predicateKeys...)
-		predicates = append(predicates, r.predicate(at, o, r.Items(o.Need("conditions", "[]"))))
+		predicates = append(predicates, r.predicate(at, o, r.Items(o.Need("conditions", "[{path: args.amount, op: exists}]"))))
 	}
 	return predicates
 }

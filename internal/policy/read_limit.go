@@ -6,10 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/args"
 	"github.com/tollgate/tollgate/internal/condition"
-
-	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/document"
 )
 

@@ -29,6 +29,7 @@ func (r reader) rules(e *Entry, tool document.Object) bool {
 	inline := isRule(tool)
 	if inline {
 		r.rule(e, e.Source, tool)
+		r.checkInline(tool)
 	} else if i := slices.IndexFunc(ruleKeys, func(key string) bool { return tool.Get(key) != nil }); i >= 0 {
 		r.Errorf(tool.Field(ruleKeys[i]).Key.Position, "%q applies to nothing here; move it into a rule, a predicate or a limit", ruleKeys[i])
 	}
@@ -41,12 +42,24 @@ func (r reader) rules(e *Entry, tool document.Object) bool {
 	return inline || tool.Get("rules") != nil || tool.Get("hide") != nil
 }
 
+// checkInline refuses a setting that seems to cover the whole tool, and would cover only its inline rule.
+func (r reader) checkInline(tool document.Object) {
+	refuse := func(setting string, beside ...string) {
+		i := slices.IndexFunc(beside, func(key string) bool { return tool.Get(key) != nil })
+		if i >= 0 && tool.Get(setting) != nil {
+			r.Errorf(tool.Field(setting).Key.Position, "%q would not apply to %q beside it; move it, with the rule that it is for, under rules", setting, beside[i])
+		}
+	}
+	refuse("mode", "require", "deny_if", "limits", "rules", "hide")
+	refuse("scope", "limits", "rules")
+}
+
 func isRule(o document.Object) bool {
 	return cmp.Or(o.Get("action"), o.Get("conditions"), o.Get("rate_limit"), o.Get("state")) != nil
 }
 
 func (r reader) rule(e *Entry, at Source, o document.Object) {
-	act := document.Choice(r.File, o.Get("action"), "action", actionEvaluate, actionAllow, actionDeny)
+	act := r.action(o.Get("action"))
 	defaults := limitDefaults{r.scope(o.Get("scope")), r.message(o), r.shadow(o)}
 	conditions := r.Items(o.Get("conditions"))
 	if state := o.Get("state"); state != nil {
@@ -66,6 +79,14 @@ func (r reader) rule(e *Entry, at Source, o document.Object) {
 		e.Require = append(e.Require, predicate)
 	}
 	e.Lists = e.Lists || act == actionAllow
+}
+
+func (r reader) action(n *document.Node) action {
+	if n != nil && strings.EqualFold(n.Text, "require_approval") {
+		r.Errorf(n.Position, "%q is not supported here: %s", n.Text, refusedKeys["approve_if"])
+		return ""
+	}
+	return document.Choice(r.File, n, "action", actionEvaluate, actionAllow, actionDeny)
 }
 
 var rateSyntax = regexp.MustCompile(`(?i)^\s*([^\s/]+)(?:\s+(?:calls?|requests?))?(?:\s*/\s*|\s+(?:per|an?|every)\s+)(\S.*)$`)
@@ -129,7 +150,9 @@ func (r reader) stateMax(n *document.Node, cost counters.Amount) counters.Amount
 	case op != condition.Lt:
 		r.Errorf(o.Get("op").Position, "a state counter can only be capped; write op: lte or op: lt")
 	case ceiling == 0:
-		r.Errorf(value.Position, "no usage is below this; to refuse every call, write action: deny")
+		if number, ok := r.Number(value); ok && number.Sign() == 0 { // anything else has its error already
+			r.Errorf(value.Position, "no usage is below this; to refuse every call, write action: deny")
+		}
 	case cost == counters.One: // fewer than 10 calls is 9, not 9.999
 		return (ceiling - 1) / counters.One * counters.One
 	}

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"crypto/sha256"
-	"slices"
 
 	"github.com/tollgate/tollgate/counters"
 )
@@ -21,8 +20,8 @@ type Set struct {
 }
 
 type profile struct {
-	policy *Policy
-	tenant string
+	policy         *Policy
+	tenant, server string
 }
 
 func newSet(policies ...*Policy) *Set {
@@ -32,7 +31,7 @@ func newSet(policies ...*Policy) *Set {
 func (s *Set) bind(b *Binding) {
 	s.Bindings = append(s.Bindings, b)
 	s.byGrant.add(b.Grant, b)
-	if p := (profile{b.Policy, b.Tenant}); b.Maxima != nil || !s.profiled[p] {
+	if p := (profile{b.Policy, b.Tenant, b.Server.String()}); b.Maxima != nil || !s.profiled[p] {
 		s.profiles = append(s.profiles, b)
 		s.profiled[p] = s.profiled[p] || b.Maxima == nil
 	}
@@ -51,25 +50,33 @@ func (s *Set) Binding(grant, server string) *Binding {
 	return nil
 }
 
-// bindingsOf returns the entries that a grant can meet on one server or another.
-func (s *Set) bindingsOf(grant string) []*Binding {
-	bindings := s.byGrant.matching(grant)
-	if last := slices.IndexFunc(bindings, func(b *Binding) bool { return b.Server.MatchesAll() }); last >= 0 {
-		return bindings[:last+1]
+// bindingsOf returns the entries under which a call can reach a counter.
+func (s *Set) bindingsOf(key counters.Key) []*Binding {
+	bindings := s.profiles
+	if key.Grant != "" {
+		bindings = s.byGrant.matching(key.Grant)
 	}
-	return bindings
+	_, perServer := ByValues(key.By)[byServer]
+	perServer = perServer || key.Scope == counters.ScopeServer
+	var reaching []*Binding
+	for _, b := range bindings {
+		if perServer && !b.Server.Matches(key.Server) {
+			continue
+		}
+		if b.Policy != nil && (key.Scope != counters.ScopeTenant || key.Tenant == b.Tenant) {
+			reaching = append(reaching, b)
+		}
+		if key.Grant != "" && (perServer || b.Server.MatchesAll()) {
+			break // the first match wins
+		}
+	}
+	return reaching
 }
 
 // Max returns the smallest maximum in force on a counter, if any limit uses it.
 func (s *Set) Max(key counters.Key) (least counters.Amount, found bool) {
-	bindings, counter := s.profiles, counterOf(key)
-	if key.Grant != "" {
-		bindings = s.bindingsOf(key.Grant)
-	}
-	for _, b := range bindings {
-		if b.Policy == nil || key.Scope == counters.ScopeTenant && key.Tenant != b.Tenant {
-			continue
-		}
+	counter := counterOf(key)
+	for _, b := range s.bindingsOf(key) {
 		if limit, ok := b.Policy.maxima[counter]; ok {
 			if limit = b.max(key.Name, limit); !found || limit < least {
 				least, found = limit, true
