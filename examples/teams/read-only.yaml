@@ -1,0 +1,6 @@
+# Agents that only report on tickets.
+version: "1"
+default: deny
+tools:
+  get_*: {}
+  list_*: {}
