@@ -63,7 +63,7 @@ func (c *call) explainRefusal(f Finding, shadow bool) {
 	case shadow:
 		c.step(policy.Pointer(f.Rule), "as a shadow rule, would answer %s: %s", f.Reason, f.Message)
 	default:
-		c.step(policy.Pointer(f.Rule), "answers %s: %s", f.Reason, f.Message)
+		c.step(policy.Pointer(f.Rule), "refuses the call (%s): %s", f.Reason, f.Message)
 	}
 }
 

@@ -29,8 +29,8 @@ const (
 type Problem struct {
 	Severity Severity `json:"severity"`
 	File     string   `json:"file"`
-	Line     int      `json:"line,omitempty"`
-	Column   int      `json:"column,omitempty"`
+	Line     int      `json:"line,omitzero"`
+	Column   int      `json:"column,omitzero"`
 	Message  string   `json:"message"`
 	// Excerpt is the offending line with a marker under it.
 	Excerpt string `json:"-"`
