@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -46,15 +47,17 @@ func printJSON(w io.Writer, text jsontext.Value) error {
 type table struct{ w *tabwriter.Writer }
 
 func printTable(w io.Writer, describe func(*table)) error {
-	t := &table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
+	var padded strings.Builder
+	t := &table{tabwriter.NewWriter(&padded, 0, 0, 2, ' ', 0)}
 	describe(t)
-	return t.w.Flush()
+	_ = t.w.Flush() // a Builder cannot fail
+	_, err := io.WriteString(w, trailingSpaces.ReplaceAllString(padded.String(), "\n"))
+	return err
 }
 
+var trailingSpaces = regexp.MustCompile(` +\n`)
+
 func (t *table) row(cells ...string) {
-	for len(cells) > 0 && cells[len(cells)-1] == "" {
-		cells = cells[:len(cells)-1]
-	}
 	safe := make([]string, len(cells))
 	for i, cell := range cells {
 		safe[i] = plain.Text(cell)
