@@ -23,6 +23,12 @@ func (e *expiring[K, V]) put(key K, item V) {
 	e.peak = max(e.peak, len(e.items))
 }
 
+// live returns an item that has not expired.
+func (e *expiring[K, V]) live(now micros, key K) (V, bool) {
+	item, ok := e.items[key]
+	return item, ok && item.expiry() > now
+}
+
 // sweep walks the map from a random place and stops once it meets mostly live items. Its cost is
 // thus proportional to what it frees, and it needs no goroutine or index.
 func (e *expiring[K, V]) sweep(now micros) {

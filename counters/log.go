@@ -1,6 +1,9 @@
 package counters
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // redisstore/log.lua implements the same log; the conformance suite holds the two together.
 const (
@@ -71,6 +74,23 @@ func (l *slidingLog) spend(now micros, c *Charge) {
 	if len(l.entries) > maxEntries {
 		l.compact()
 	}
+}
+
+// newest is the time of the last charge.
+func (l *slidingLog) newest() micros { return l.entries[len(l.entries)-1].at }
+
+// giveBack undoes a charge that still counts. Merging only moves a charge later, so it is in the
+// first entry that is not before it.
+func (l *slidingLog) giveBack(now micros, charge entry) bool {
+	i := slices.IndexFunc(l.entries, func(e entry) bool { return e.at >= charge.at })
+	if i < 0 || charge.at+l.window <= max(now, l.newest()) || !l.sameSlice(l.entries[i], charge) || l.entries[i].amount < charge.amount {
+		return false
+	}
+	l.total -= charge.amount
+	if l.entries[i].amount -= charge.amount; l.entries[i].amount == 0 {
+		l.entries = slices.Delete(l.entries, i, i+1)
+	}
+	return true
 }
 
 // compact leaves one entry for each slice.

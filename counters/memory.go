@@ -34,6 +34,7 @@ type memory struct {
 
 	mu       sync.Mutex
 	counters expiring[Key, *memoryCounter]
+	records  expiring[RequestKey, *memoryRecord]
 	created  uint64
 }
 
@@ -42,7 +43,7 @@ type memoryCounter struct {
 	serial uint64 // the order of creation, which is the order of a listing
 }
 
-func (c *memoryCounter) expiry() micros { return c.entries[len(c.entries)-1].at + c.window }
+func (c *memoryCounter) expiry() micros { return c.newest() + c.window }
 
 func (m *memory) now() micros { return micros(m.clock().UnixMicro()) }
 
@@ -54,13 +55,18 @@ func (m *memory) Charge(_ context.Context, call Call) (Outcome, error) {
 	defer m.mu.Unlock()
 	now := m.now()
 	m.counters.sweep(now)
+	m.records.sweep(now)
 
 	out := m.check(now, call.Charges)
+	if status, repeated := m.repeat(now, call.Request); repeated {
+		return Outcome{Status: status, Used: out.Used}, nil
+	}
 	if out.Status == Allowed && !call.DryRun {
 		for i := range call.Charges {
 			m.spend(now, &call.Charges[i])
 			out.Used[i] += call.Charges[i].Cost
 		}
+		m.record(now, call)
 	}
 	return out, nil
 }
@@ -93,6 +99,21 @@ func (m *memory) spend(now micros, charge *Charge) {
 	c.spend(now, charge)
 }
 
+func (m *memory) Read(_ context.Context, keys []Key) ([]Usage, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := m.now()
+	var usages []Usage
+	for _, key := range keys {
+		if c, ok := m.counters.items[key]; ok {
+			if _, used := c.live(now); used > 0 {
+				usages = append(usages, Usage{Key: key, Used: used})
+			}
+		}
+	}
+	return usages, nil
+}
+
 func (m *memory) List(_ context.Context, filter Filter, cursor string, size int) (Page, error) {
 	after, err := strconv.ParseUint(cmp.Or(cursor, "0"), 10, 64)
 	if err != nil {
@@ -114,7 +135,7 @@ func (m *memory) List(_ context.Context, filter Filter, cursor string, size int)
 		}
 		if _, used := c.live(now); used > 0 {
 			i, _ := slices.BinarySearchFunc(rows, c.serial, func(r row, s uint64) int { return cmp.Compare(r.serial, s) })
-			rows = slices.Insert(rows, i, row{Usage{key, used}, c.serial})
+			rows = slices.Insert(rows, i, row{Usage{Key: key, Used: used}, c.serial})
 			rows = rows[:min(len(rows)-1, size)+1] // size+1 could overflow
 		}
 	}

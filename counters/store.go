@@ -6,6 +6,7 @@
 //   - A cost is released exactly one window later if the maximum admits at most 100 of it,
 //     and otherwise at most 1/60 of the window after that.
 //   - A call is charged to all of its counters or to none.
+//   - A call with a Request is charged once, however often it is repeated.
 package counters
 
 import (
@@ -28,14 +29,25 @@ const (
 // Never is the wait of a cost that exceeds its maximum.
 const Never time.Duration = math.MaxInt64
 
-// ErrBadCursor means that a cursor did not come from the store's List.
-var ErrBadCursor = errors.New("the page token is not one that this store issued")
+var (
+	// ErrBadCursor means that a cursor did not come from the store's List.
+	ErrBadCursor = errors.New("the page token is not one that this store issued")
+	// ErrOverloaded means that the store works, but too many calls are waiting for it.
+	ErrOverloaded = errors.New("too many calls are waiting for the store")
+	// ErrUnreadable means that a key holds something that this release must not touch.
+	ErrUnreadable = errors.New("a stored value is in a format that this release does not know")
+)
 
 // Store keeps counters and is safe for concurrent use. Only this module implements it, so that it
 // can gain methods.
 type Store interface {
 	// Charge spends all of the call's costs or none. After an error it may have spent them, once.
 	Charge(ctx context.Context, call Call) (Outcome, error)
+	// Refund returns what a request was charged, once, less what has since slid out or been reset.
+	// It reports whether anything came back. The request's id is refused until its record expires.
+	Refund(ctx context.Context, request RequestKey) (bool, error)
+	// Read returns those of the counters that are in use.
+	Read(ctx context.Context, keys []Key) ([]Usage, error)
 	// List returns up to size counters that are in use, starting at a cursor from an earlier page or
 	// at "". A counter in use throughout is on at least one page.
 	List(ctx context.Context, filter Filter, cursor string, size int) (Page, error)
@@ -51,6 +63,20 @@ type Store interface {
 type Call struct {
 	Charges []Charge // each on a different counter
 	DryRun  bool     // decide, but spend nothing
+	Request *Request // if set, repeating the call charges nothing
+}
+
+// RequestKey identifies a request.
+type RequestKey struct {
+	Grant, ID string
+	Shadow    bool // a call's shadow charges have a record of their own
+}
+
+// Request makes an allowed call leave a record.
+type Request struct {
+	RequestKey
+	Digest [16]byte      // tells a repeat from another call under the same id
+	TTL    time.Duration // how long the record lasts
 }
 
 // Charge is a cost that must fit under a maximum.
@@ -75,8 +101,11 @@ type Status uint8
 
 // The statuses.
 const (
-	Allowed Status = iota + 1 // every cost fits, and is spent unless this is a dry run
-	Limited                   // a cost does not fit
+	Allowed  Status = iota + 1 // every cost fits, and is spent unless this is a dry run
+	Limited                    // a cost does not fit
+	Replayed                   // the request was allowed before, and is not charged again
+	Reused                     // the request's id belongs to another call
+	Refunded                   // the request was refunded
 )
 
 // Page is part of a listing.
@@ -89,12 +118,17 @@ type Page struct {
 type Usage struct {
 	Key  Key
 	Used Amount
+	// Unreadable is whether the value is in an unknown format. Calls fail on it until it is reset.
+	Unreadable bool
 }
 
 // Validate reports why no store would accept the call.
 func (c Call) Validate() error {
 	if len(c.Charges) > MaxCharges {
 		return fmt.Errorf("a call has %d charges; the limit is %d", len(c.Charges), MaxCharges)
+	}
+	if r := c.Request; r != nil && (r.Grant == "" || r.ID == "" || r.TTL <= 0 || r.TTL > MaxWindow) {
+		return errors.New("a request needs a grant, an id and a TTL of at most 366 days")
 	}
 	for i := range c.Charges {
 		charge := &c.Charges[i]

@@ -12,8 +12,11 @@ import (
 	"github.com/tollgate/tollgate/internal/policy"
 )
 
-// DefaultStoreTimeout is how long a call waits for the store unless Options say otherwise.
-const DefaultStoreTimeout = 150 * time.Millisecond
+// The defaults of Options.
+const (
+	DefaultStoreTimeout = 150 * time.Millisecond
+	DefaultRequestTTL   = 5 * time.Minute
+)
 
 // Options configures New. The zero value counts in this process's memory.
 type Options struct {
@@ -21,6 +24,11 @@ type Options struct {
 	Store counters.Store
 	// StoreTimeout is how long a call waits for the store, queueing included.
 	StoreTimeout time.Duration
+	// OnStoreError is the verdict of limits without an on_store_error of their own while the store is
+	// away. Anything but Allow denies.
+	OnStoreError Verdict
+	// RequestTTL is how long a call with a RequestID can be repeated or refunded.
+	RequestTTL time.Duration
 	// Shadow enforces no policy, and reports what each would have done.
 	Shadow bool
 }
@@ -37,6 +45,7 @@ func New(policies *Policies, opts Options) *Engine {
 		opts.Store = counters.NewMemory(counters.MemoryOptions{})
 	}
 	opts.StoreTimeout = cmp.Or(opts.StoreTimeout, DefaultStoreTimeout)
+	opts.RequestTTL = min(cmp.Or(opts.RequestTTL, DefaultRequestTTL), counters.MaxWindow)
 	e := &Engine{opts: opts}
 	e.SetPolicies(policies)
 	return e

@@ -1,7 +1,9 @@
 package decision
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -15,9 +17,18 @@ import (
 type bill struct {
 	charges []counters.Charge
 	limits  []*policy.Limit // the limit behind each charge
+	// The first limits that say "on_store_error: deny", and that say nothing.
+	closed, undecided *policy.Limit
 }
 
 func (b *bill) add(limit *policy.Limit, charge counters.Charge) {
+	switch limit.OnStoreError {
+	case policy.FailOpen:
+	case policy.FailClosed:
+		b.closed = cmp.Or(b.closed, limit)
+	default:
+		b.undecided = cmp.Or(b.undecided, limit)
+	}
 	i := slices.IndexFunc(b.charges, func(c counters.Charge) bool { return c.Key == charge.Key })
 	if i < 0 {
 		b.charges, b.limits = append(b.charges, charge), append(b.limits, limit)
@@ -32,14 +43,15 @@ func (b *bill) add(limit *policy.Limit, charge counters.Charge) {
 // applyLimits charges the enforced limits, and then the shadow ones. Those go to the store apart, so
 // that nothing about them can change a verdict.
 func (e *Engine) applyLimits(ctx context.Context, c *call) {
-	if len(c.enforced.charges)+len(c.shadowed.charges) == 0 {
+	enforced := len(c.enforced.charges) > 0 || c.req.RequestID != "" && !c.shadow
+	if !enforced && len(c.shadowed.charges) == 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, e.opts.StoreTimeout)
 	defer cancel()
-	if len(c.enforced.charges) > 0 {
+	if enforced {
 		outcome := e.settle(ctx, c, &c.enforced)
-		c.result.Limits = c.enforced.state(outcome.Used)
+		c.result.Limits, c.result.Replayed = c.enforced.state(outcome.Used), outcome.Status == counters.Replayed
 		if outcome.Status == counters.Limited && outcome.Wait != counters.Never {
 			c.result.RetryAfter = outcome.Wait
 		}
@@ -52,16 +64,45 @@ func (e *Engine) applyLimits(ctx context.Context, c *call) {
 
 func (e *Engine) settle(ctx context.Context, c *call, b *bill) counters.Outcome {
 	shadow := b == &c.shadowed
-	outcome, err := e.opts.Store.Charge(ctx, counters.Call{Charges: b.charges, DryRun: c.req.DryRun})
+	outcome, err := e.opts.Store.Charge(ctx, counters.Call{Charges: b.charges, DryRun: c.req.DryRun, Request: e.request(c, shadow)})
 	c.explainBill(b, &outcome)
-	switch {
-	case err != nil:
-		c.result.Cause = err
-		c.refuse(denial(ReasonStoreUnavailable, b.limits[0].Pointer, "The call's limits cannot be checked right now. Try again shortly."), shadow)
-	case outcome.Status != counters.Allowed:
+	switch outcome.Status {
+	case counters.Allowed, counters.Replayed:
+	case counters.Limited:
 		c.refuse(b.limited(outcome.Blocker, outcome.Wait), shadow)
+	case counters.Reused:
+		c.refuse(denial(ReasonRequestIDReused, "", "The gateway gave this call the id of another. Try again."), shadow)
+	case counters.Refunded:
+		c.refuse(denial(ReasonRefunded, "", "The gateway gave this call the id of one that was cancelled. Try again."), shadow)
+	default:
+		c.result.Cause = err
+		if refusal := e.withoutStore(b, err); refusal != nil {
+			c.refuse(*refusal, shadow)
+		} else if !shadow {
+			c.result.Uncounted = len(b.charges) > 0
+		}
 	}
 	return outcome
+}
+
+// withoutStore lets a call pass only if Redis is away and every limit says so. Overload is no outage:
+// an agent could cause it.
+func (e *Engine) withoutStore(b *bill, err error) *Finding {
+	if i := slices.IndexFunc(b.charges, func(c counters.Charge) bool { return c.Cost > c.Max }); i >= 0 {
+		return new(b.limited(i, counters.Never))
+	}
+	closed := b.closed
+	if e.opts.OnStoreError != Allow {
+		closed = cmp.Or(closed, b.undecided)
+	}
+	away := !errors.Is(err, counters.ErrOverloaded) && !errors.Is(err, counters.ErrUnreadable) && !errors.Is(err, context.Canceled)
+	if len(b.limits) > 0 && !away {
+		closed = cmp.Or(closed, b.limits[0])
+	}
+	if closed == nil {
+		return nil
+	}
+	return new(denial(ReasonStoreUnavailable, closed.Pointer, "The call's limits cannot be checked right now. Try again shortly."))
 }
 
 func (b *bill) state(used []counters.Amount) []Limit {

@@ -22,6 +22,9 @@ type Request struct {
 	// Session and Server are optional. Calls without one share the empty one, so no limit is skipped.
 	Session string
 	Server  string
+	// RequestID makes the call safe to repeat: while its record lasts, an allowed call is allowed again,
+	// uncharged. The gateway chooses it, never the agent.
+	RequestID string
 	// DryRun answers but changes nothing.
 	DryRun bool
 	// Explain fills in Result.Steps.
@@ -29,7 +32,8 @@ type Request struct {
 }
 
 func (r *Request) validate() error {
-	return cmp.Or(required("tool", r.Tool), required("grant", r.Grant), bounded("session", r.Session), bounded("server", r.Server))
+	return cmp.Or(required("tool", r.Tool), required("grant", r.Grant), bounded("session", r.Session), bounded("server", r.Server),
+		bounded("request_id", r.RequestID))
 }
 
 func required(field, value string) error {

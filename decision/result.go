@@ -25,6 +25,8 @@ const (
 	ReasonNotListed        Reason = "not_listed"
 	ReasonInvalidArguments Reason = "invalid_arguments"
 	ReasonRule             Reason = "rule"
+	ReasonRequestIDReused  Reason = "request_id_reused"
+	ReasonRefunded         Reason = "refunded"
 	ReasonRateLimited      Reason = "rate_limited"
 	ReasonStoreUnavailable Reason = "store_unavailable"
 )
@@ -45,6 +47,10 @@ type Result struct {
 	// Policy and PolicyDigest identify the policy that applied.
 	Policy       string
 	PolicyDigest string
+	// Replayed is whether the call was allowed before under its RequestID, and so was not charged again.
+	Replayed bool
+	// Uncounted is whether the call passed without its limits being checked, because the store was away.
+	Uncounted bool
 	// Shadow is what shadow rules would have done. It is empty if they would have allowed the call.
 	Shadow []Finding
 	// Steps is the rules that were looked at, in order, if the request asked to explain.

@@ -16,6 +16,7 @@ type call struct {
 	binding *policy.Binding
 	// shadow is whether every rule is a shadow rule.
 	shadow bool
+	digest [16]byte // of a call with a request id
 
 	result             Result
 	enforced, shadowed bill
@@ -35,6 +36,9 @@ func (c *call) applyRules() bool {
 		return c.refuse(denial(ReasonInvalidArguments, "", "The call was refused because %v.", err), false)
 	}
 	defer c.Args.Release()
+	if c.req.RequestID != "" {
+		c.digest = c.requestDigest()
+	}
 
 	for _, e := range tool.Entries {
 		for _, p := range e.Require {

@@ -1,9 +1,13 @@
 package decision
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/tollgate/tollgate/counters"
 )
@@ -36,7 +40,8 @@ type CounterPage struct {
 	NextPageToken string // empty on the last page
 }
 
-// ListCounters returns counters that have usage in their current window.
+// ListCounters returns counters that have usage in their current window. A query for one grant may
+// leave out counters that its policies no longer use.
 func (e *Engine) ListCounters(ctx context.Context, query CounterQuery) (CounterPage, error) {
 	if query.PageSize < 0 {
 		return CounterPage{}, fmt.Errorf("%w: the page size is negative", ErrInvalidRequest)
@@ -44,11 +49,60 @@ func (e *Engine) ListCounters(ctx context.Context, query CounterQuery) (CounterP
 	if query.PageSize == 0 {
 		query.PageSize = defaultPageSize
 	}
-	page, err := e.opts.Store.List(ctx, query.Filter, query.PageToken, min(query.PageSize, maxPageSize))
+	page, err := e.list(ctx, query.Filter, query.PageToken, min(query.PageSize, maxPageSize))
 	if errors.Is(err, counters.ErrBadCursor) {
 		err = fmt.Errorf("%w: %w", ErrInvalidRequest, err)
 	}
 	return CounterPage{e.withMaxima(page.Counters), page.Next}, err
+}
+
+// directToken starts the page tokens of a listing that does not scan. No store's token has a colon.
+const directToken = "keys:"
+
+// list reads a grant's keys directly where the policies determine them, however many others there are.
+func (e *Engine) list(ctx context.Context, filter counters.Filter, token string, size int) (counters.Page, error) {
+	offset, direct := strings.CutPrefix(token, directToken)
+	if filter.Grant == "" || token != "" && !direct {
+		return e.opts.Store.List(ctx, filter, token, size)
+	}
+	keys, complete := e.Policies().set.KeysOf(filter)
+	if !complete {
+		return e.opts.Store.List(ctx, filter, "", size)
+	}
+	if e.opts.Shadow {
+		keys = withShadowTwins(keys)
+	}
+	at, err := strconv.Atoi(cmp.Or(offset, "0"))
+	if err != nil || at < 0 {
+		return counters.Page{}, counters.ErrBadCursor
+	}
+
+	var page counters.Page
+	for ; at < len(keys); at += maxPageSize {
+		usages, err := e.opts.Store.Read(ctx, keys[at:min(at+maxPageSize, len(keys))])
+		if err != nil {
+			return counters.Page{}, err
+		}
+		if page.Counters = append(page.Counters, usages...); len(page.Counters) > size {
+			page.Next = directToken + strconv.Itoa(slices.Index(keys, page.Counters[size].Key))
+			page.Counters = page.Counters[:size]
+			break
+		}
+	}
+	return page, nil
+}
+
+func withShadowTwins(keys []counters.Key) []counters.Key {
+	seen := map[counters.Key]bool{}
+	for _, key := range keys {
+		seen[key] = true
+	}
+	for _, key := range keys {
+		if key.Shadow = true; !seen[key] {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
 func (e *Engine) withMaxima(usages []counters.Usage) []Counter {

@@ -5,37 +5,75 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
 )
 
-// The codes of charge.lua.
-const (
-	flagDryRun = 1
+// status is charge.lua's answer to a call.
+type status int64
 
-	statusAllowed    = 1
-	statusLimited    = 2
-	statusUnreadable = 3
+const (
+	statusAllowed status = iota + 1
+	statusLimited
+	statusUnreadable
+	statusReused
+	statusPending
+	statusCommitted
+	statusRefunded
 )
 
-var errBadReply = errors.New("the script's reply has the wrong shape")
+var (
+	errBadReply = errors.New("the script's reply has the wrong shape")
 
-// job is a call on its way through a lane. It shares no memory with its caller, who may stop waiting.
+	outcomes = map[status]counters.Status{
+		statusAllowed: counters.Allowed, statusLimited: counters.Limited, statusReused: counters.Reused,
+		statusCommitted: counters.Replayed, statusRefunded: counters.Refunded,
+	}
+)
+
+// job is a call, or on a cluster one slot's part of it. It shares no memory with its caller, who may
+// stop waiting.
 type job struct {
 	ctx     context.Context
 	charges []charge
-	flags   byte
+	record  *record
+	dryRun  bool
 
-	done    chan struct{}
-	outcome counters.Outcome
-	err     error
+	done chan struct{}
+	verdict
+	err error
 }
 
 type charge struct {
 	key       string
 	cost, max counters.Amount
 	window    time.Duration
+}
+
+type verdict struct {
+	status  status
+	used    []counters.Amount
+	blocker int
+	wait    time.Duration
+	attempt int64 // of the record that was found
+}
+
+func (a *verdict) outcome() (counters.Outcome, error) {
+	known, ok := outcomes[a.status]
+	if !ok {
+		return counters.Outcome{}, errors.New("the request is still pending in another slot")
+	}
+	return counters.Outcome{Status: known, Used: a.used, Blocker: a.blocker, Wait: a.wait}, nil
+}
+
+// firstKey stands for all of the job's keys when it is routed.
+func (j *job) firstKey() string {
+	if j.record != nil {
+		return j.record.key
+	}
+	return j.charges[0].key
 }
 
 func (j *job) finish(err error) {
@@ -55,17 +93,32 @@ func newBatch(c clock) *batch { return &batch{index: map[string]uint16{}, input:
 
 func (b *batch) add(j *job) {
 	b.jobs = append(b.jobs, j)
-	b.input = append(b.input, j.flags, byte(len(j.charges)))
+	var dryRun byte
+	if j.dryRun {
+		dryRun = 1
+	}
+	var record uint16
+	if j.record != nil {
+		record = b.declare(j.record.key)
+	}
+	b.input = binary.LittleEndian.AppendUint16(append(b.input, dryRun, byte(len(j.charges))), record)
 	for _, c := range j.charges {
-		k, ok := b.index[c.key]
-		if !ok {
-			b.keys = append(b.keys, c.key)
-			k = uint16(len(b.keys))
-			b.index[c.key] = k
-		}
-		b.input = binary.LittleEndian.AppendUint16(b.input, k)
+		b.input = binary.LittleEndian.AppendUint16(b.input, b.declare(c.key))
 		b.input = appendNumbers(b.input, int64(c.cost), int64(c.max), c.window.Microseconds())
 	}
+	if j.record != nil {
+		b.input = j.record.appendInput(b.input, j.charges)
+	}
+}
+
+func (b *batch) declare(key string) uint16 {
+	k, ok := b.index[key]
+	if !ok {
+		b.keys = append(b.keys, key)
+		k = uint16(len(b.keys))
+		b.index[key] = k
+	}
+	return k
 }
 
 // finish hands each job its part of the reply, or the error.
@@ -85,21 +138,25 @@ func (b *batch) finish(reply []int64, err error) {
 }
 
 func (j *job) decode(reply []int64) error {
-	status, blocker, wait := reply[0], int(reply[1]), reply[2]
-	j.outcome.Used = make([]counters.Amount, len(j.charges))
+	j.verdict = verdict{status: status(reply[0]), used: make([]counters.Amount, len(j.charges))}
 	for i, used := range reply[3:] {
-		j.outcome.Used[i] = counters.Amount(used)
+		j.used[i] = counters.Amount(used)
 	}
-	switch status {
+	switch j.status {
 	case statusAllowed:
-		j.outcome.Status = counters.Allowed
 	case statusLimited:
-		j.outcome.Status, j.outcome.Blocker, j.outcome.Wait = counters.Limited, blocker, time.Duration(wait)*time.Microsecond
-		if wait < 0 {
-			j.outcome.Wait = counters.Never
+		if j.blocker, j.wait = int(reply[1]), time.Duration(reply[2])*time.Microsecond; j.wait < 0 {
+			j.wait = counters.Never
 		}
 	case statusUnreadable:
-		return fmt.Errorf("key %q holds a value in a format that this release does not know", j.charges[blocker].key)
+		key := j.firstKey()
+		if i := int(reply[1]); i < len(j.charges) {
+			key = j.charges[i].key
+		}
+		key, _, _ = strings.Cut(key, ":by=") // arguments stay out of logs
+		return fmt.Errorf("key %q: %w", key, counters.ErrUnreadable)
+	case statusReused, statusPending, statusCommitted, statusRefunded:
+		j.attempt = reply[2]
 	default:
 		return errBadReply
 	}

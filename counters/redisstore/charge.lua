@@ -1,21 +1,19 @@
 
 -- Decides a batch of calls in order. Each key is read once, and written once if it changed.
 --
--- KEYS   every counter that the batch touches
--- input  for each call: flags (1 byte), number of charges (1 byte),
---        and for each charge: index into KEYS (2 bytes), cost, max, window
--- reply  for each call: status, index of the blocking charge, wait, and each charge's usage
-local DRY_RUN = 1
-local ALLOWED, LIMITED, UNREADABLE = 1, 2, 3
+-- KEYS   every counter and record that the batch touches
+-- input  for each call: dry run (1 byte), number of charges (1 byte), record's index into KEYS (2 bytes, or 0);
+--        for each charge: index into KEYS (2 bytes), cost, max, window;
+--        with a record: the state to give it (1 byte), TTL, attempt, digest, names (4-byte length first)
+-- reply  for each call: status, index of the blocking charge, wait (or the attempt), each charge's usage
+local ALLOWED, LIMITED, UNREADABLE, REUSED, RECORDED = 1, 2, 3, 4, 4 -- RECORDED + the record's state
 
 local values = call('MGET', unpack(KEYS))
-local logs, reply, replied = {}, {}, 0
+local logs, expiries, reply, replied = {}, {}, {}, 0
 local charged, costs, maxima = {}, {}, {} -- the call at hand
 
-while cursor <= #input do
-  local flags, count
-  flags, count, cursor = read('BB', input, cursor)
-
+-- check reads a call's charges, and returns the status and the longest wait.
+local function check(count)
   local status, blocker, wait = ALLOWED, 0, 0
   for i = 1, count do
     local k, cost, max, window
@@ -31,13 +29,39 @@ while cursor <= #input do
       end
     end
   end
+  return status, blocker, wait
+end
+
+-- recall lets an earlier record overrule the check, or else records a call that is about to be charged.
+local function recall(k, count, dry_run, status, blocker, wait)
+  local state, ttl, attempt, digest, names
+  state, ttl, attempt, digest, names, cursor = read('<Bddc16I4c0', input, cursor)
+  local old_state, old_attempt, old_digest = read_record(values[k])
+  if old_state == false then return UNREADABLE, count, NEVER end
+  if old_state then return old_digest == digest and RECORDED + old_state or REUSED, 0, old_attempt end
+
+  if status == ALLOWED and not dry_run then
+    local record = pack('<BBddc16B', RECORD_VERSION, state, now + ttl, attempt, digest, count)
+    for i = 1, count do
+      record = record .. pack('<ddd', charged[i].epoch, charged[i].at, costs[i])
+    end
+    values[k], expiries[k] = record .. names, now + ttl
+  end
+  return status, blocker, wait
+end
+
+while cursor <= #input do
+  local dry_run, count, record
+  dry_run, count, record, cursor = read('<BBH', input, cursor)
+  dry_run = dry_run == 1
+  local status, blocker, wait = check(count)
+  if record > 0 then status, blocker, wait = recall(record, count, dry_run, status, blocker, wait) end
 
   reply[replied + 1], reply[replied + 2], reply[replied + 3] = status, blocker, wait
   replied = replied + 3
-  local spend = status == ALLOWED and flags ~= DRY_RUN
   for i = 1, count do
     local log, cost = charged[i], costs[i]
-    if spend and cost > 0 then
+    if status == ALLOWED and not dry_run and cost > 0 then
       log.used, log.added, log.coarse = log.used + cost, log.added + cost, maxima[i] > MAX_ENTRIES * cost
     end
     reply[replied + i] = log and log.used or 0
@@ -45,8 +69,10 @@ while cursor <= #input do
   replied = replied + count
 end
 
+-- Counters first: should Redis fail in between, no record claims a charge that was not made.
 for k = 1, #KEYS do
   local log = logs[k]
   if log and log.added > 0 then save(KEYS[k], log) end
 end
+for k, expires in pairs(expiries) do keep(KEYS[k], values[k], expires) end
 return reply

@@ -60,6 +60,24 @@ func (ks keyspace) appendOwner(b []byte, k *counters.Key) []byte {
 	return append(b, '}')
 }
 
+// request names a request's record, which shares a slot with its grant's counters.
+func (ks keyspace) request(k counters.RequestKey) string {
+	var buf [128]byte
+	b := appendPart(ks.appendOwner(buf[:0], &counters.Key{Grant: k.Grant}), ":request:", k.ID)
+	if k.Shadow {
+		b = append(b, ":shadow"...)
+	}
+	return string(b)
+}
+
+// attemptKey names the record of one stage of a call that spans slots.
+func attemptKey(owner string, attempt int64) string {
+	return owner + ":attempt:" + strconv.FormatInt(attempt, 36)
+}
+
+// ownerOf returns a key up to the end of its hash tag. Keys that agree in that share a slot.
+func ownerOf(key string) string { return key[:strings.IndexByte(key, '}')+1] }
+
 // parseCounter is the inverse of counter. It refuses any name that counter would not have made.
 func (ks keyspace) parseCounter(name string) (counters.Key, bool) {
 	owner, rest, _ := strings.Cut(strings.TrimPrefix(name, string(ks)), "}:")

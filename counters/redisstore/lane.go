@@ -3,86 +3,147 @@ package redisstore
 import (
 	"context"
 	"errors"
-	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/tollgate/tollgate/counters"
 )
 
 const (
-	queueSize = 8192
-	// A batch holds Redis for a few milliseconds at most, and stays below what Lua can unpack.
-	maxBatchJobs = 256
-	maxBatchKeys = 1024
+	queueSize = 4096
+	// A flush holds Redis for a few milliseconds at most, and stays below what Lua can unpack.
+	maxFlushJobs = 256
+	maxFlushKeys = 1024
+	// A full queue behind a flush this old means an outage rather than too many callers.
+	stalledAfter = 100 * time.Millisecond
+	idleAfter    = time.Minute
 )
 
-var (
-	errQueueFull = errors.New("too many calls are waiting for Redis")
-	errClosed    = errors.New("the store is closed")
-)
+var errStalled = errors.New("no answer from Redis, and the queue for it is full")
 
-// lane is the group commit: one script is in flight at a time, and the calls that arrive meanwhile
-// go together in the next. There is no timer, so a lone call waits for nothing.
+// lane is the group commit for one node: one flush is in flight at a time, and the calls that arrive
+// meanwhile go together in the next. There is no timer, so a lone call waits for nothing.
 type lane struct {
+	net     *network
 	client  *redis.Client
-	clock   clock
-	timeout time.Duration
 	queue   chan *job
-	closed  <-chan struct{}
+	running atomic.Bool
+	sentAt  atomic.Pointer[time.Time] // of the flush in flight
 }
 
-// do queues the job and waits until it is done or its context ends.
-func (l *lane) do(j *job) error {
+func (l *lane) enqueue(j *job) error {
 	select {
 	case l.queue <- j:
 	default:
-		return errQueueFull
+		if sentAt := l.sentAt.Load(); sentAt != nil && time.Since(*sentAt) > stalledAfter {
+			return errStalled
+		}
+		return counters.ErrOverloaded
 	}
-	select {
-	case <-j.done:
-		return j.err
-	case <-j.ctx.Done():
-		return fmt.Errorf("no answer from Redis in time: %w", j.ctx.Err())
-	case <-l.closed:
-		return errClosed
+	if !l.running.Load() && l.running.CompareAndSwap(false, true) {
+		l.net.start(l.run)
 	}
+	return nil
 }
 
+// run ends when the lane is idle, so that nodes which left a cluster leave nothing behind.
 func (l *lane) run() {
-	for {
+	idle := time.NewTicker(idleAfter)
+	defer idle.Stop()
+	for busy := true; ; {
 		select {
 		case first := <-l.queue:
-			if b := l.gather(first); len(b.jobs) > 0 {
-				l.send(b)
+			l.flush(l.gather(first))
+			busy = true
+		case <-idle.C:
+			if !busy && l.retire() {
+				return
 			}
-		case <-l.closed:
+			busy = false
+		case <-l.net.open.Done():
 			return
 		}
 	}
 }
 
-// gather takes what is queued, leaving out the calls that nobody waits for any more.
-func (l *lane) gather(j *job) *batch {
-	b := newBatch(l.clock)
-	for {
+// retire reports whether no job depends on this goroutine any more.
+func (l *lane) retire() bool {
+	l.net.lanes.CompareAndDelete(l.client, l)
+	l.running.Store(false)
+	return len(l.queue) == 0 || !l.running.CompareAndSwap(false, true)
+}
+
+// gather takes what is queued, leaving out the calls that nobody waits for any more. A cluster needs
+// a batch for each slot.
+func (l *lane) gather(j *job) []*batch {
+	var batches []*batch
+	bySlot := map[string]*batch{}
+	for jobs, keys := 0, 0; ; {
 		if j.ctx.Err() == nil {
+			var slot string
+			if l.net.cluster != nil {
+				slot = ownerOf(j.firstKey())
+			}
+			b := bySlot[slot]
+			if b == nil {
+				b = newBatch(l.net.clock)
+				bySlot[slot], batches = b, append(batches, b)
+			}
 			b.add(j)
+			jobs, keys = jobs+1, keys+len(j.charges)
 		}
-		if len(b.jobs) == maxBatchJobs || len(b.keys) >= maxBatchKeys {
-			return b
+		if jobs == maxFlushJobs || keys >= maxFlushKeys {
+			return batches
 		}
 		select {
 		case j = <-l.queue:
 		default:
-			return b
+			return batches
 		}
 	}
 }
 
-// send has a deadline of its own: a caller's would cost its neighbours their answers, and the
+// flush has a deadline of its own: a caller's would cost its neighbours their answers, and the
 // connection too.
-func (l *lane) send(b *batch) {
-	ctx, cancel := context.WithTimeout(context.Background(), l.timeout)
+func (l *lane) flush(batches []*batch) {
+	if len(batches) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), l.net.timeout)
 	defer cancel()
-	b.finish(chargeScript.run(ctx, l.client, b.keys, b.input))
+	l.sentAt.Store(new(time.Now()))
+	defer l.sentAt.Store(nil)
+
+	if unknown := l.send(ctx, batches, bySHA); len(unknown) > 0 {
+		l.send(ctx, unknown, bySource)
+	}
+}
+
+// send finishes the batches, except those that did not run because Redis has forgotten the script.
+func (l *lane) send(ctx context.Context, batches []*batch, form scriptForm) (unknown []*batch) {
+	cmds := make([]scriptCmd, len(batches))
+	for i, b := range batches {
+		cmds[i] = chargeScript.command(ctx, form, b.keys, b.input)
+	}
+	if len(cmds) == 1 {
+		_ = l.client.Process(ctx, cmds[0]) // each command has its own error
+	} else {
+		pipe := l.client.Pipeline()
+		for _, cmd := range cmds {
+			_ = pipe.Process(ctx, cmd)
+		}
+		_, _ = pipe.Exec(ctx)
+	}
+	for i, b := range batches {
+		reply, err := cmds[i].Result()
+		if form == bySHA && redis.HasErrorPrefix(err, "NOSCRIPT") {
+			unknown = append(unknown, b)
+			continue
+		}
+		l.net.suspect(err)
+		b.finish(reply, err)
+	}
+	return unknown
 }

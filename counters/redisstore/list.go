@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/redis/go-redis/v9"
 
@@ -21,6 +21,7 @@ const (
 // position is where a listing goes on. SCAN cannot stop at an exact count, so it carries the few
 // keys that did not fit on the last page.
 type position struct {
+	Node    string   `json:"n,omitempty"` // the first primary whose address is not below this
 	Cursor  uint64   `json:"c,omitempty"`
 	Done    bool     `json:"d,omitempty"`
 	Pending []string `json:"p,omitempty"`
@@ -52,19 +53,9 @@ func (s *Store) List(ctx context.Context, filter counters.Filter, cursor string,
 		return counters.Page{}, err
 	}
 	size = max(size, 1)
-	keys, count := s.matching(at.Pending, filter), scanCount
-	for scans := 0; len(keys) < size && !at.Done && scans < maxScans; scans++ {
-		names, next, err := s.client.Scan(ctx, at.Cursor, s.keys.pattern(filter), int64(count)).Result()
-		if err != nil {
-			return counters.Page{}, fmt.Errorf("scan: %w", err)
-		}
-		found, room := s.matching(names, filter), size-len(keys)
-		if len(found) > room && count > 1 {
-			count = max(1, count*room/len(found)/2) // the same stretch again, in smaller steps
-			continue
-		}
-		keys = append(keys, found...)
-		at.Cursor, at.Done = next, next == 0
+	keys, err := s.scan(ctx, filter, &at, size)
+	if err != nil {
+		return counters.Page{}, fmt.Errorf("scan: %w", err)
 	}
 
 	size, at.Pending = min(size, len(keys)), nil
@@ -75,8 +66,50 @@ func (s *Store) List(ctx context.Context, filter counters.Filter, cursor string,
 	if page.Next, err = at.token(); err != nil {
 		return counters.Page{}, err
 	}
-	page.Counters, err = s.read(ctx, keys[:size])
+	page.Counters, err = s.Read(ctx, keys[:size])
 	return page, err
+}
+
+// scan finds about size keys from a position, and advances it.
+func (s *Store) scan(ctx context.Context, filter counters.Filter, at *position, size int) ([]counters.Key, error) {
+	nodes, err := s.nodesFor(ctx, filter)
+	if err != nil {
+		return nil, err
+	}
+	nodes = slices.DeleteFunc(nodes, func(node *redis.Client) bool { return node.Options().Addr < at.Node })
+	keys, count := s.matching(at.Pending, filter), scanCount
+	for scans := 0; len(keys) < size && !at.Done && len(nodes) > 0 && scans < maxScans; scans++ {
+		if addr := nodes[0].Options().Addr; addr != at.Node {
+			at.Node, at.Cursor = addr, 0
+		}
+		names, next, err := nodes[0].Scan(ctx, at.Cursor, s.keys.pattern(filter), int64(count)).Result()
+		if err != nil {
+			return nil, err
+		}
+		found, room := s.matching(names, filter), size-len(keys)
+		if len(found) > room && count > 1 {
+			count = max(1, count*room/len(found)/2) // the same stretch again, in smaller steps
+			continue
+		}
+		if keys, at.Cursor = append(keys, found...), next; next == 0 {
+			nodes, at.Node = nodes[1:], at.Node+"\x00"
+		}
+	}
+	at.Done = at.Done || len(nodes) == 0
+	return keys, nil
+}
+
+// nodesFor returns the primaries that may hold the filter's counters.
+func (s *Store) nodesFor(ctx context.Context, filter counters.Filter) ([]*redis.Client, error) {
+	n, err := s.network(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if filter.Grant == "" {
+		return n.nodes(ctx)
+	}
+	node, err := n.nodeFor(ctx, s.keys.counter(&counters.Key{Grant: filter.Grant}))
+	return []*redis.Client{node}, err
 }
 
 func (s *Store) matching(names []string, filter counters.Filter) []counters.Key {
@@ -87,58 +120,4 @@ func (s *Store) matching(names []string, filter counters.Filter) []counters.Key 
 		}
 	}
 	return keys
-}
-
-// read returns the counters that are in use. It runs no script, so it works on a Redis that is full.
-func (s *Store) read(ctx context.Context, keys []counters.Key) ([]counters.Usage, error) {
-	pipe := s.client.Pipeline()
-	clock := pipe.Time(ctx)
-	values := make([]*redis.StringCmd, len(keys))
-	for i := range keys {
-		values[i] = pipe.Get(ctx, s.keys.counter(&keys[i]))
-	}
-	_, _ = pipe.Exec(ctx) // each command has its own error
-	now, err := clock.Result()
-	if err != nil {
-		return nil, fmt.Errorf("read the time: %w", err)
-	}
-	if s.clock != nil {
-		now = s.clock()
-	}
-
-	var usages []counters.Usage
-	for i, key := range keys {
-		value, err := values[i].Bytes()
-		if err != nil && !errors.Is(err, redis.Nil) && !redis.HasErrorPrefix(err, "WRONGTYPE") {
-			return nil, fmt.Errorf("read a counter: %w", err)
-		}
-		if used, _ := spentAfter(value, now.Add(-key.Window).UnixMicro()); used > 0 {
-			usages = append(usages, counters.Usage{Key: key, Used: used})
-		}
-	}
-	return usages, nil
-}
-
-// spentAfter sums the entries of a log, as drawn in log.lua, that are later than a time.
-func spentAfter(value []byte, micros int64) (used counters.Amount, readable bool) {
-	const version, header, entry = 1, 17, 16
-	if len(value) < header+entry || (len(value)-header)%entry != 0 || value[0] != version {
-		return 0, false
-	}
-	for rest := value[header:]; len(rest) > 0 && readNumber(rest) > micros; rest = rest[entry:] {
-		used += counters.Amount(readNumber(rest[8:]))
-	}
-	return used, true
-}
-
-// Reset implements counters.Store.
-func (s *Store) Reset(ctx context.Context, keys []counters.Key) error {
-	pipe := s.client.Pipeline()
-	for i := range keys {
-		pipe.Del(ctx, s.keys.counter(&keys[i]))
-	}
-	if _, err := pipe.Exec(ctx); err != nil {
-		return fmt.Errorf("delete counters: %w", err)
-	}
-	return nil
 }

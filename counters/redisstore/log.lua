@@ -21,14 +21,19 @@ if now == 0 then
   now = time[1] * 1000000 + time[2]
 end
 
+-- keep writes a value that matters until a time. The key outlives it by a second or two.
+local function keep(key, value, expires)
+  call('SET', key, value, 'EXAT', format('%d', expires / 1000000 + 2))
+end
+
 -- open returns the part of a counter that still counts, or false if the key holds something else.
--- The live entries end at byte `last`; `added` is what this script has spent and not yet saved.
+-- The live entries end at byte `last`. `added` is what this script has spent, at the time `at`.
 local function open(key, value, window)
-  local epoch, used, last = new_epoch, 0, HEADER
+  local epoch, used, last, newest_at = new_epoch, 0, HEADER, now
   if value then
     last = #value
     if last < HEADER + ENTRY or (last - HEADER) % ENTRY ~= 0 then return false end
-    local version, newest_at
+    local version
     version, epoch, used, newest_at = read('<Bddd', value)
     if version ~= VERSION or not (used >= 0 and newest_at < 2^53) then return false end
     while last > HEADER do
@@ -39,20 +44,20 @@ local function open(key, value, window)
   elseif call('EXISTS', key) == 1 then -- MGET shows a key of another type as missing
     return false
   end
-  return {value = value or '', window = window, epoch = epoch, used = used, last = last, added = 0, coarse = false}
+  return {value = value or '', window = window, epoch = epoch, used = used, last = last, added = 0, coarse = false,
+    at = newest_at > now and newest_at or now}
 end
 
 -- wait_for returns how long it takes until a cost that does not fit now will fit.
 local function wait_for(log, cost, max)
   if cost > max then return NEVER end
-  local excess, at = log.used + cost - max, now
+  local excess = log.used + cost - max
   for last = log.last, HEADER + ENTRY, -ENTRY do
-    local amount
-    at, amount = read('<dd', log.value, last - ENTRY + 1)
+    local at, amount = read('<dd', log.value, last - ENTRY + 1)
     excess = excess - amount
     if excess <= 0 then return at + log.window - now end
   end
-  return math.max(at, now) + log.window - now -- it waits for what this script added
+  return log.at + log.window - now -- it waits for what this script added
 end
 
 local function same_slice(a, b, window)
@@ -75,15 +80,13 @@ local function compact(entries, window)
   return table.concat(merged) .. pack('<dd', at, amount)
 end
 
--- save writes what was added as the newest entry. The key outlives that entry by a second or two.
+-- save writes what was added as the newest entry.
 local function save(key, log)
   local value, window, last = log.value, log.window, log.last
-  local at, amount, first = now, log.added, HEADER + 1
+  local at, amount, first = log.at, log.added, HEADER + 1
   if last > HEADER then
     local newest_at, newest_amount = read('<dd', value, first)
-    if newest_at >= now then
-      at, amount, first = newest_at, amount + newest_amount, first + ENTRY
-    elseif log.coarse and last >= HEADER + FEW_ENTRIES * ENTRY and same_slice(at, newest_at, window) then
+    if newest_at == at or log.coarse and last >= HEADER + FEW_ENTRIES * ENTRY and same_slice(at, newest_at, window) then
       amount, first = amount + newest_amount, first + ENTRY
     end
   end
@@ -91,5 +94,5 @@ local function save(key, log)
   if #value > HEADER + MAX_ENTRIES * ENTRY then
     value = sub(value, 1, HEADER) .. compact(sub(value, HEADER + 1), window)
   end
-  call('SET', key, value, 'EXAT', format('%d', (at + window) / 1000000 + 2))
+  keep(key, value, at + window)
 end

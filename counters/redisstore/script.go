@@ -16,8 +16,13 @@ var (
 	logLua string
 	//go:embed charge.lua
 	chargeLua string
+	//go:embed record.lua
+	recordLua string
+	//go:embed settle.lua
+	settleLua string
 
-	chargeScript = newScript(logLua + chargeLua)
+	chargeScript = newScript(logLua + recordLua + chargeLua)
+	settleScript = newScript(logLua + recordLua + settleLua)
 )
 
 type script struct{ source, sha string }
@@ -30,9 +35,16 @@ type scriptCmd struct{ *redis.IntSliceCmd }
 
 func (scriptCmd) NoRetry() bool { return true }
 
-func (s *script) command(ctx context.Context, withSource bool, keys []string, input []byte) scriptCmd {
+type scriptForm bool
+
+const (
+	bySHA    scriptForm = false
+	bySource scriptForm = true
+)
+
+func (s *script) command(ctx context.Context, form scriptForm, keys []string, input []byte) scriptCmd {
 	args := make([]any, 0, len(keys)+4)
-	if withSource {
+	if form == bySource {
 		args = append(args, "eval", s.source, len(keys))
 	} else {
 		args = append(args, "evalsha", s.sha, len(keys))
@@ -43,14 +55,27 @@ func (s *script) command(ctx context.Context, withSource bool, keys []string, in
 	return scriptCmd{redis.NewIntSliceCmd(ctx, append(args, input)...)}
 }
 
-// run runs the script at most once. NOSCRIPT proves that it did not run.
-func (s *script) run(ctx context.Context, client *redis.Client, keys []string, input []byte) ([]int64, error) {
-	cmd := s.command(ctx, false, keys, input)
+// runOnce runs the script at most once. NOSCRIPT proves that it did not run.
+func (s *script) runOnce(ctx context.Context, client redis.UniversalClient, keys []string, input []byte) ([]int64, error) {
+	cmd := s.command(ctx, bySHA, keys, input)
 	if err := client.Process(ctx, cmd); redis.HasErrorPrefix(err, "NOSCRIPT") {
-		cmd = s.command(ctx, true, keys, input)
+		cmd = s.command(ctx, bySource, keys, input)
 		_ = client.Process(ctx, cmd)
 	}
 	return cmd.Result()
+}
+
+// migrationPause is how long to wait for a slot whose keys are on two nodes.
+const migrationPause = 5 * time.Millisecond
+
+// run is runOnce, but waits out a slot's migration.
+func (s *script) run(ctx context.Context, client redis.UniversalClient, keys []string, input []byte) ([]int64, error) {
+	for {
+		if reply, err := s.runOnce(ctx, client, keys, input); !redirected(err) || ctx.Err() != nil {
+			return reply, err
+		}
+		time.Sleep(migrationPause)
+	}
 }
 
 // clock replaces Redis's time in tests. It is nil otherwise.
@@ -62,8 +87,11 @@ func (c clock) newInput() []byte {
 	if c != nil {
 		now = c().UnixMicro()
 	}
-	return appendNumbers(make([]byte, 0, 256), now, rand.Int64N(1<<53))
+	return appendNumbers(make([]byte, 0, 256), now, randomNumber())
 }
+
+// randomNumber is exact in a double.
+func randomNumber() int64 { return rand.Int64N(1 << 53) }
 
 func appendNumbers(b []byte, numbers ...int64) []byte {
 	for _, n := range numbers {

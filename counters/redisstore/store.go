@@ -5,12 +5,11 @@ package redisstore
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
@@ -29,6 +28,10 @@ type Options struct {
 	// HangTimeout is how long Redis may take to answer before the connection is replaced; one second
 	// by default. Callers stop waiting when their own context ends.
 	HangTimeout time.Duration
+	// TLS replaces the defaults for a rediss:// URL, for a private CA or a client certificate.
+	TLS *tls.Config
+	// Password replaces the URL's password. It is called for each new connection.
+	Password func() string
 
 	clock clock
 }
@@ -37,53 +40,43 @@ type Options struct {
 type Store struct {
 	sealed.Seal
 	location string
+	target   *target
 	keys     keyspace
 	clock    clock
-	client   *redis.Client
-	lane     *lane
+	timeout  time.Duration
 
-	close   context.CancelFunc
-	running sync.WaitGroup
+	life      lifetime
+	discovery discovery
 }
 
 var _ counters.Store = (*Store)(nil)
 
-// Open returns a store for a redis://, rediss:// or unix:// URL. It connects when first used, so
-// Redis need not be up yet. Its errors never hold the URL's password.
+// Open returns a store for a redis://, rediss:// or unix:// URL in one of go-redis's forms. With
+// master_name= the addresses are Sentinels; a cluster is recognised by itself. The store connects
+// when first used, so Redis need not be up yet. Its errors never hold the URL's password.
 func Open(url string, opts Options) (*Store, error) {
-	if strings.ContainsAny(opts.Prefix, "{}") {
-		return nil, errors.New("the Redis prefix may not hold braces: they would put every key in one cluster slot")
+	if strings.ContainsFunc(opts.Prefix, func(r rune) bool { return r == '{' || r == '}' || r < ' ' }) {
+		return nil, errors.New("the Redis prefix may not hold control characters, or braces, which would put every key in one cluster slot")
 	}
 	opts.HangTimeout = cmp.Or(opts.HangTimeout, time.Second)
-	client, err := newClient(url, opts.HangTimeout)
+	target, err := parseTarget(url, &opts)
 	if err != nil {
 		return nil, err
 	}
-	open, cancel := context.WithCancel(context.Background())
-	s := &Store{
-		location: maskURL(url),
-		keys:     keyspace(cmp.Or(opts.Prefix, DefaultPrefix)),
-		clock:    opts.clock,
-		client:   client,
-		lane:     &lane{client, opts.clock, opts.HangTimeout, make(chan *job, queueSize), open.Done()},
-		close:    cancel,
-	}
-	s.running.Go(s.lane.run)
+	s := &Store{location: maskURL(url), target: target, keys: keyspace(cmp.Or(opts.Prefix, DefaultPrefix)), clock: opts.clock, timeout: opts.HangTimeout}
+	s.life.open, s.life.cancel = context.WithCancel(context.Background())
 	return s, nil
 }
 
 // Close fails the calls that are still waiting and closes the connections.
 func (s *Store) Close() error {
-	s.close()
-	defer s.running.Wait()
-	return s.client.Close()
+	s.life.end()
+	s.life.running.Wait()
+	return nil
 }
 
 // String returns the URL with its passwords masked.
 func (s *Store) String() string { return s.location }
-
-// Ping implements counters.Store.
-func (s *Store) Ping(ctx context.Context) error { return s.client.Ping(ctx).Err() }
 
 // Charge implements counters.Store. If ctx carries a recording span, it adds a child span.
 func (s *Store) Charge(ctx context.Context, call counters.Call) (counters.Outcome, error) {
@@ -110,19 +103,34 @@ func (s *Store) charge(ctx context.Context, call counters.Call) (counters.Outcom
 	if err := call.Validate(); err != nil {
 		return counters.Outcome{}, err
 	}
-	if len(call.Charges) == 0 {
+	if len(call.Charges) == 0 && call.Request == nil {
 		return counters.Outcome{Status: counters.Allowed}, nil
 	}
-	j := &job{ctx: ctx, charges: make([]charge, len(call.Charges)), done: make(chan struct{})}
-	if call.DryRun {
-		j.flags = flagDryRun
+	n, err := s.network(ctx)
+	if err != nil {
+		return counters.Outcome{}, err
 	}
+	j := s.newJob(ctx, &call)
+	if n.cluster != nil {
+		if stages := stagesOf(j); len(stages) > 1 {
+			return s.chargeInStages(n, j, stages)
+		}
+	}
+	got, err := n.do(j)
+	if err != nil {
+		return counters.Outcome{}, err
+	}
+	return got.outcome()
+}
+
+func (s *Store) newJob(ctx context.Context, call *counters.Call) *job {
+	j := &job{ctx: ctx, charges: make([]charge, len(call.Charges)), dryRun: call.DryRun}
 	for i := range call.Charges {
 		c := &call.Charges[i]
 		j.charges[i] = charge{s.keys.counter(&c.Key), min(c.Cost, counters.MaxAmount+1), c.Max, c.Key.Window}
 	}
-	if err := s.lane.do(j); err != nil {
-		return counters.Outcome{}, err
+	if r := call.Request; r != nil {
+		j.record = &record{key: s.keys.request(r.RequestKey), state: committed, ttl: r.TTL, attempt: randomNumber(), digest: r.Digest}
 	}
-	return j.outcome, nil
+	return j
 }

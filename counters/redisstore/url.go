@@ -7,32 +7,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-	"time"
-
-	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/maintnotifications"
 )
-
-const poolSize = 16
-
-func newClient(rawURL string, timeout time.Duration) (*redis.Client, error) {
-	opts, err := parseURL(rawURL, redis.ParseURL)
-	if err != nil {
-		return nil, err
-	}
-	// The URL cannot undo these: the promises depend on them.
-	opts.MaxRetries = -1
-	opts.ContextTimeoutEnabled = true
-	opts.ReadTimeout, opts.WriteTimeout = timeout, timeout
-	opts.DialerRetries = 1
-	opts.Protocol = 2
-	// One connection carries the batches. The rest are for listings and probes.
-	opts.PoolSize, opts.MaxActiveConns, opts.MinIdleConns, opts.MaxIdleConns, opts.MaxConcurrentDials = poolSize, poolSize, 0, 0, 0
-	opts.ReadBufferSize, opts.WriteBufferSize = 0, 0
-	opts.PipelinePoolSize, opts.PipelineReadBufferSize, opts.PipelineWriteBufferSize = 0, 0, 0
-	opts.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-	return redis.NewClient(opts), nil
-}
 
 // parseURL keeps passwords out of errors. The parsers quote pieces of their input, so the error is
 // taken from parsing the masked URL, and only if that is regular enough to hide nothing else.

@@ -58,7 +58,7 @@ func TestPasswordsAreNeverShown(t *testing.T) {
 				if s, err := Open(rawURL, Options{}); err != nil {
 					shown = err.Error()
 				} else {
-					shown = s.String() + " at " + s.client.Options().Addr // dial errors quote the address
+					shown = s.String() + " at " + s.target.Addrs[0] // dial errors quote the address
 					_ = s.Close()
 				}
 				if strings.Contains(shown, first) || strings.Contains(shown, "swordfish") || strings.Contains(shown, "\n") {

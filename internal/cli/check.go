@@ -40,6 +40,7 @@ service at --addr decides and, unless --dry-run, charges it. ARGS_JSON "-" reads
 	flags.StringVar(&c.request.Grant, "grant", "", "who is calling (required)")
 	flags.StringVar(&c.request.Session, "session", "", "the MCP session")
 	flags.StringVar(&c.request.Server, "server", "", "the MCP server")
+	flags.StringVar(&c.request.RequestID, "request-id", "", "make the call safe to repeat under this `id`")
 	flags.BoolVar(&c.request.DryRun, "dry-run", false, "answer, but change nothing")
 	flags.BoolVar(&c.request.Explain, "explain", false, "show each rule that was looked at, and what it found")
 	flags.StringVar(&c.policy, "policy", "", "decide offline with the policy at this `path`")
@@ -98,6 +99,12 @@ func (c *checkCommand) online(ctx context.Context) (resp *tollgatev1.CheckRespon
 
 func describeDecision(t *table, resp *tollgatev1.CheckResponse) {
 	t.row("verdict", strings.ToUpper(string(wire.Verdicts.Decode(resp.GetVerdict()))))
+	if resp.GetReplayed() {
+		t.row("replayed", "it was allowed before under this request id, and is not charged again")
+	}
+	if resp.GetUncounted() {
+		t.row("uncounted", "the store is away, so its limits were not checked")
+	}
 	t.field("reason", string(wire.Reasons.Decode(resp.GetReason())))
 	t.field("message", resp.GetMessage())
 	t.field("rule", resp.GetRule())

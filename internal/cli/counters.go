@@ -137,6 +137,9 @@ func describeCounters(t *table, list []*tollgatev1.Counter) {
 		if c.Max != nil {
 			limit, bar = number(c.GetMax()), usageBar(c.GetUsed(), c.GetMax())
 		}
+		if c.GetUnreadable() {
+			bar = "in an unknown format: calls on it are denied"
+		}
 		if c.GetShadow() {
 			bar += " shadow"
 		}

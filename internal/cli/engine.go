@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/counters/redisstore"
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/reload"
@@ -21,16 +20,17 @@ const flushTimeout = 5 * time.Second
 // engineFlags configures an engine in this process.
 type engineFlags struct {
 	policy  string
-	redis   string
-	store   redisstore.Options
+	store   storeFlags
 	options decision.Options
 }
 
 func (f *engineFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.policy, "policy", "", "the policy file, or a folder of them with grants.yaml (a `path`)")
-	flags.StringVar(&f.redis, "redis", "", "keep counters in the Redis at this `URL`, not in memory")
-	flags.StringVar(&f.store.Prefix, "redis-prefix", redisstore.DefaultPrefix, "the start of every Redis key")
+	f.store.register(flags)
 	positiveVar(flags, &f.options.StoreTimeout, "store-timeout", decision.DefaultStoreTimeout, "how long a call waits for Redis, queueing included")
+	f.options.OnStoreError = decision.Deny
+	choiceVar(flags, &f.options.OnStoreError, "on-store-error", "the answer while Redis is away, of limits that give none", decision.Deny, decision.Allow)
+	positiveVar(flags, &f.options.RequestTTL, "request-ttl", decision.DefaultRequestTTL, "how long a call with a request id can be repeated or refunded")
 	flags.BoolVar(&f.options.Shadow, "shadow", false, "enforce no policy; only report what each would have done")
 }
 
@@ -43,49 +43,42 @@ type runningEngine struct {
 	storeLocation string
 }
 
-// run starts an engine, hands it to use, and then flushes and closes everything.
-func (f *engineFlags) run(ctx context.Context, log *slog.Logger, use func(*runningEngine) error) error {
+// start starts an engine. The cleanups flush and close it.
+func (f *engineFlags) start(ctx context.Context, log *slog.Logger, later *cleanups) (e runningEngine, err error) {
 	if f.policy == "" {
-		return errors.New("--policy is required")
+		return e, errors.New("--policy is required")
 	}
-	policies, err := watchPolicies(f.policy, log)
-	if err != nil {
-		return err
+	if e.policies, err = watchPolicies(f.policy, log); err != nil {
+		return e, err
 	}
-
-	e := &runningEngine{policies: policies, store: counters.NewMemory(counters.MemoryOptions{}), storeLocation: "memory"}
-	if f.redis != "" {
-		f.store.HangTimeout = max(time.Second, f.options.StoreTimeout)
-		store, err := redisstore.Open(f.redis, f.store)
-		if err != nil {
-			return err
-		}
-		defer store.Close()
-		e.store, e.storeLocation = store, store.String()
-		go greet(ctx, store, log)
+	if e.store, e.storeLocation, err = f.store.open(ctx, f.options.StoreTimeout, log, later); err != nil {
+		return e, err
 	}
 	f.options.Store = e.store
 
 	if e.telemetry, err = telemetry.Start(ctx, log); err != nil {
-		return err
+		return e, err
 	}
-	defer func() {
+	later.add(func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
 		defer cancel()
 		if err := e.telemetry.Stop(ctx); err != nil {
 			log.Warn("telemetry was not flushed", "error", err)
 		}
-	}()
-	if e.Observer, err = e.telemetry.Observe(decision.New(policies.State().Value, f.options)); err != nil {
-		return err
+	})
+	if e.Observer, err = e.telemetry.Observe(decision.New(e.policies.State().Value, f.options)); err != nil {
+		return e, err
 	}
-	err = e.telemetry.Flag("tollgate.policy.current", "0 while the last reload failed and earlier policies are in force.",
-		func(context.Context) bool { return policies.State().Err == nil })
-	if err != nil {
-		return err
-	}
-	defer policies.Start(e.SetPolicies)()
-	return use(e)
+	later.add(e.policies.Start(e.SetPolicies))
+	return e, errors.Join(
+		e.telemetry.Flag("tollgate.policy.current", "0 while the last reload failed and earlier policies are in force.",
+			func(context.Context) bool { return e.policies.State().Err == nil }),
+		e.telemetry.Flag("tollgate.store.up", "0 while Redis, or a shard of it, does not answer.", func(ctx context.Context) bool {
+			ctx, cancel := context.WithTimeout(ctx, time.Second)
+			defer cancel()
+			return e.store.Ping(ctx) == nil
+		}),
+	)
 }
 
 func watchPolicies(path string, log *slog.Logger) (*reload.Watcher[*decision.Policies], error) {
@@ -98,11 +91,4 @@ func watchPolicies(path string, log *slog.Logger) (*reload.Watcher[*decision.Pol
 		}
 		return policies, err
 	})
-}
-
-// greet says at once what is wrong with Redis. It does not stop the start: Redis may be up later.
-func greet(ctx context.Context, store *redisstore.Store, log *slog.Logger) {
-	if err := store.Ping(ctx); err != nil && ctx.Err() == nil {
-		log.Warn("Redis cannot be used yet", "redis", store.String(), "error", err)
-	}
 }

@@ -7,8 +7,8 @@ var (
 	policyKeys    = []string{"$schema", "version", "id", "description", "mode", "default", "hide", "all_tools", "tools"}
 	toolKeys      = slices.Concat([]string{"require", "deny_if", "limits", "hide", "rules"}, ruleKeys)
 	predicateKeys = []string{"name", "conditions", "on_deny", "reason", "mode"}
-	limitKeys     = []string{"name", "max", "window", "counter", "scope", "increment", "increment_from", "by", "on_deny", "reason", "mode"}
-	ruleKeys      = []string{"name", "action", "conditions", "rate_limit", "state", "scope", "on_deny", "reason", "mode"}
+	limitKeys     = []string{"name", "max", "window", "counter", "scope", "increment", "increment_from", "by", "on_deny", "reason", "on_store_error", "mode"}
+	ruleKeys      = []string{"name", "action", "conditions", "rate_limit", "state", "scope", "on_deny", "reason", "on_store_error", "mode"}
 	stateKeys     = []string{"counter", "window", "increment", "increment_from"}
 	grantKeys     = []string{"grant", "server", "policy", "deny", "tenant", "max", "token_sha256"}
 )
@@ -21,5 +21,4 @@ var refusedKeys = map[string]string{
 	"approve_if":       "this release has no approvals",
 	"approval_timeout": "this release has no approvals",
 	"schema":           "this release does not validate arguments against a schema",
-	"on_store_error":   "this release always denies while the store is away",
 }

@@ -21,7 +21,18 @@ type Limit struct {
 	CostFrom args.Path
 	By       []Dimension // sorted
 	Message  string
+	// OnStoreError is empty where the policy leaves it to the service.
+	OnStoreError Fallback
 }
+
+// Fallback is what a limit answers while the store is away.
+type Fallback string
+
+// The fallbacks.
+const (
+	FailOpen   Fallback = "allow"
+	FailClosed Fallback = "deny"
+)
 
 // Dimension is a part of "by": an argument, or else the grant, the server or the tool.
 type Dimension struct {

@@ -14,9 +14,20 @@ import (
 
 // limitDefaults is what a limit has unless its own keys say otherwise.
 type limitDefaults struct {
-	scope   counters.Scope
-	message string
-	shadow  bool
+	scope        counters.Scope
+	message      string
+	shadow       bool
+	onStoreError Fallback
+}
+
+// limitSettings reads the keys that a rule hands down to its limit, and that a limit may set itself.
+func (r reader) limitSettings(o document.Object, defaults limitDefaults) limitDefaults {
+	return limitDefaults{
+		scope:        cmp.Or(r.scope(o.Get("scope")), defaults.scope),
+		message:      cmp.Or(r.message(o), defaults.message),
+		shadow:       r.shadow(o) || defaults.shadow,
+		onStoreError: cmp.Or(document.Choice(r.File, o.Get("on_store_error"), "on_store_error", FailOpen, FailClosed), defaults.onStoreError),
+	}
 }
 
 func (r reader) limits(e *Entry, list *document.Node) {
@@ -29,15 +40,11 @@ func (r reader) limit(e *Entry, at Source, n *document.Node, defaults limitDefau
 	o := r.Object(n, limitKeys...)
 	l := &Limit{Source: at, Max: r.maximum(o.Need("max", "10")), By: r.by(o.Get("by"))}
 	r.cost(l, o)
-	r.addLimit(e, l, r.counterName(o.Get("counter")), r.window(o.Need("window", "minute")), limitDefaults{
-		scope:   cmp.Or(r.scope(o.Get("scope")), defaults.scope),
-		message: cmp.Or(r.message(o), defaults.message),
-		shadow:  r.shadow(o) || defaults.shadow,
-	})
+	r.addLimit(e, l, r.counterName(o.Get("counter")), r.window(o.Need("window", "minute")), r.limitSettings(o, defaults))
 }
 
 func (r reader) addLimit(e *Entry, l *Limit, name string, window time.Duration, settings limitDefaults) {
-	l.Message = settings.message
+	l.Message, l.OnStoreError = settings.message, settings.onStoreError
 	l.Counter = counters.Key{
 		Scope:  settings.scope,
 		Name:   cmp.Or(name, unnamedCounter(e, l)),

@@ -60,7 +60,7 @@ func isRule(o document.Object) bool {
 
 func (r reader) rule(e *Entry, at Source, o document.Object) {
 	act := r.action(o.Get("action"))
-	defaults := limitDefaults{r.scope(o.Get("scope")), r.message(o), r.shadow(o)}
+	defaults := r.limitSettings(o, limitDefaults{})
 	conditions := r.Items(o.Get("conditions"))
 	if state := o.Get("state"); state != nil {
 		if act == actionDeny {

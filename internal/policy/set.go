@@ -2,6 +2,7 @@ package policy
 
 import (
 	"crypto/sha256"
+	"slices"
 
 	"github.com/tollgate/tollgate/counters"
 )
@@ -84,4 +85,32 @@ func (s *Set) Max(key counters.Key) (least counters.Amount, found bool) {
 		}
 	}
 	return least, found
+}
+
+// KeysOf returns every counter of one grant that a filter can select, in a fixed order. It fails if
+// their keys depend on sessions, servers or arguments that only the store knows.
+func (s *Set) KeysOf(filter counters.Filter) (keys []counters.Key, complete bool) {
+	seen, call := map[counters.Key]bool{}, Call{Grant: filter.Grant, Session: filter.Session, Server: filter.Server}
+	unknown := func(d Dimension) bool { return d.Name != byGrant && (d.Name != byServer || filter.Server == "") }
+	for _, b := range s.byGrant.matching(filter.Grant) {
+		if b.Policy == nil {
+			continue
+		}
+		for _, e := range b.Policy.Entries {
+			for _, l := range e.Limits {
+				key := l.ownedKey(b, &call)
+				if !filter.Matches(key) {
+					continue
+				}
+				if key.Scope == counters.ScopeSession && filter.Session == "" || key.Scope == counters.ScopeServer && filter.Server == "" ||
+					slices.ContainsFunc(l.By, unknown) {
+					return nil, false
+				}
+				if key.By, _ = l.byValues(&call); !seen[key] {
+					seen[key], keys = true, append(keys, key)
+				}
+			}
+		}
+	}
+	return keys, true
 }

@@ -84,6 +84,9 @@ func (l *Limit) summary() Line {
 	if l.By != nil {
 		does += " for each " + strings.Join(slices.Sorted(maps.Keys(ByValues(l.Counter.By))), " and ")
 	}
+	if l.OnStoreError != "" {
+		does += fmt.Sprintf(", %s in an outage", l.OnStoreError)
+	}
 	if l.Named() {
 		does += ", as " + l.Counter.Name
 	}

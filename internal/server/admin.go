@@ -8,6 +8,7 @@ import (
 
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/access"
 	"github.com/tollgate/tollgate/internal/version"
 	"github.com/tollgate/tollgate/internal/wire"
 )
@@ -36,7 +37,7 @@ func (s *adminService) ResetCounters(ctx context.Context, req *tollgatev1.ResetC
 	filter := wire.DecodeFilter(req)
 	result, err := s.Engine.ResetCounters(ctx, decision.ResetRequest{Filter: filter, DryRun: req.GetDryRun()})
 	if result.Count > 0 && !req.GetDryRun() {
-		s.Log.Info("counters reset", "count", result.Count, "filter", filter)
+		s.Log.Info("counters reset", "by", access.Name(ctx), "count", result.Count, "filter", filter)
 	}
 	if err != nil {
 		return nil, rpcError(err)

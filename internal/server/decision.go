@@ -25,6 +25,17 @@ func (s *decisionService) Check(ctx context.Context, req *tollgatev1.CheckReques
 	return wire.EncodeResult(&result), nil
 }
 
+func (s *decisionService) Refund(ctx context.Context, req *tollgatev1.RefundRequest) (*tollgatev1.RefundResponse, error) {
+	refunded, err := s.Engine.Refund(ctx, req.GetGrant(), req.GetRequestId())
+	if err != nil && !errors.Is(err, decision.ErrInvalidRequest) {
+		// The cause may hold an address, and this caller is no admin.
+		return nil, status.Error(codes.Unavailable, "the store did not answer; it is safe to try again")
+	} else if err != nil {
+		return nil, rpcError(err)
+	}
+	return &tollgatev1.RefundResponse{Refunded: &refunded}, nil
+}
+
 func (s *decisionService) FilterTools(ctx context.Context, req *tollgatev1.FilterToolsRequest) (*tollgatev1.FilterToolsResponse, error) {
 	visible, err := s.Engine.FilterTools(ctx, req.GetGrant(), req.GetServer(), req.GetTools())
 	if err != nil {

@@ -2,13 +2,21 @@ package server
 
 import (
 	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/encoding"
 	_ "google.golang.org/grpc/encoding/gzip" // for clients that compress
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/tap"
 
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 )
@@ -21,13 +29,23 @@ const (
 )
 
 func (s *Server) newGRPC(decisions *decisionService, admin *adminService) *grpc.Server {
+	transport := insecure.NewCredentials()
+	if s.TLS != nil {
+		transport = credentials.NewTLS(s.TLS)
+	}
 	server := grpc.NewServer(
+		grpc.Creds(transport),
+		grpc.ConnectionTimeout(10*time.Second),
 		grpc.MaxRecvMsgSize(maxMessage),
+		grpc.MaxConcurrentStreams(maxStreams),
+		grpc.MaxHeaderListSize(http.DefaultMaxHeaderBytes),
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: s.MaxConnectionAge, MaxConnectionAgeGrace: time.Minute}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		grpc.NumStreamWorkers(streamWorkers),
 		grpc.StaticStreamWindowSize(flowWindow),
 		grpc.StaticConnWindowSize(flowWindow),
 		grpc.ForceServerCodecV2(grpcCodec{encoding.GetCodecV2("proto")}),
-		grpc.UnaryInterceptor(s.interceptGRPC),
+		grpc.InTapHandle(s.admitGRPC),
 	)
 	tollgatev1.RegisterDecisionServiceServer(server, decisions)
 	tollgatev1.RegisterAdminServiceServer(server, admin)
@@ -39,19 +57,26 @@ func (s *Server) newGRPC(decisions *decisionService, admin *adminService) *grpc.
 	return server
 }
 
-func (s *Server) interceptGRPC(ctx context.Context, req any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-	return next(s.Telemetry.Join(ctx, incoming{ctx}), req)
+// admitGRPC runs on a call's headers, so that no message is read for a caller without credentials.
+func (s *Server) admitGRPC(ctx context.Context, call *tap.Info) (context.Context, error) {
+	if roles := rolesFor(call.FullMethodName); roles != nil {
+		var err error
+		if ctx, err = s.Guard.Authorize(ctx, headers(call.Header).Get("authorization"), roles...); err != nil {
+			return nil, refusal(err).Err()
+		}
+	}
+	return s.Telemetry.Join(ctx, headers(call.Header)), nil
 }
 
-// incoming reads a call's metadata without copying all of it.
-type incoming struct{ ctx context.Context }
+// headers lets OpenTelemetry read gRPC's metadata.
+type headers metadata.MD
 
-func (in incoming) Get(key string) string {
-	if values := metadata.ValueFromIncomingContext(in.ctx, key); len(values) > 0 {
+func (h headers) Get(key string) string {
+	if values := metadata.MD(h).Get(key); len(values) > 0 {
 		return values[0]
 	}
 	return ""
 }
 
-func (incoming) Set(string, string) {}
-func (incoming) Keys() []string     { return nil }
+func (h headers) Set(key, value string) { metadata.MD(h).Set(key, value) }
+func (h headers) Keys() []string        { return slices.Collect(maps.Keys(h)) }

@@ -3,6 +3,7 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -10,11 +11,13 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/access"
 	"github.com/tollgate/tollgate/internal/reload"
 	"github.com/tollgate/tollgate/internal/telemetry"
 )
@@ -22,13 +25,23 @@ import (
 const (
 	// maxMessage is far above the limit on arguments, even when they are escaped, so that oversize
 	// ones get a denial rather than a transport error, on which proxies may fail open.
-	maxMessage   = 64 << 20
+	maxMessage = 64 << 20
+	// maxStreams bounds the calls under way on one connection.
+	maxStreams   = 1024
 	drainTimeout = 5 * time.Second
 )
 
 // Config is what a server needs.
 type Config struct {
 	GRPCAddr, HTTPAddr string
+	OpsAddr            string // probes and metrics without credentials, if set
+
+	Guard access.Guard
+	TLS   *tls.Config // nil for plain text
+
+	MaxConnections   int           // for each listener
+	MaxConnectionAge time.Duration // after which clients must connect again, and so find new replicas
+	DrainDelay       time.Duration // from health dropping until the listeners close
 
 	Engine        *telemetry.Observer
 	Reloads       *reload.Watcher[*decision.Policies]
@@ -42,41 +55,58 @@ type Config struct {
 // Server is one replica.
 type Server struct {
 	Config
-	health *healthService
-	grpc   *grpc.Server
-	http   *http.Server
+	health    *healthService
+	grpc      *grpc.Server
+	http, ops *http.Server
 }
 
 // New returns a server that does not listen yet.
 func New(config Config) *Server {
 	s := &Server{Config: config, health: newHealthService()}
 	decisions, admin := &decisionService{Config: &s.Config}, &adminService{Config: &s.Config, started: time.Now()}
-	s.grpc, s.http = s.newGRPC(decisions, admin), s.newHTTP(decisions, admin)
+	s.grpc, s.http, s.ops = s.newGRPC(decisions, admin), s.newHTTP(decisions, admin), s.newOps()
 	return s
 }
 
 // Run serves until ctx ends, then lets the calls under way finish.
 func (s *Server) Run(ctx context.Context) error {
-	grpcListener, err := listen(ctx, "--grpc-addr", s.GRPCAddr)
-	if err != nil {
-		return err
+	type endpoint struct {
+		name, addr string
+		serve      func(net.Listener) error
 	}
-	defer grpcListener.Close()
-	httpListener, err := listen(ctx, "--http-addr", s.HTTPAddr)
-	if err != nil {
-		return err
+	endpoints := []endpoint{{"grpc", s.GRPCAddr, s.grpc.Serve}, {"http", s.HTTPAddr, s.serveHTTP}}
+	if s.OpsAddr != "" {
+		endpoints = append(endpoints, endpoint{"ops", s.OpsAddr, s.ops.Serve})
+	}
+	var listeners []net.Listener
+	var facts []slog.Attr
+	for _, e := range endpoints {
+		listener, err := Listen(ctx, "--"+e.name+"-addr", e.addr)
+		if err != nil {
+			return err
+		}
+		defer listener.Close()
+		listeners = append(listeners, netutil.LimitListener(listener, s.MaxConnections))
+		facts = append(facts, slog.String(e.name, listener.Addr().String()))
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return except(s.grpc.Serve(grpcListener), grpc.ErrServerStopped) })
-	group.Go(func() error { return except(s.http.Serve(httpListener), http.ErrServerClosed) })
-	s.Log.Info("serving", "grpc", grpcListener.Addr().String(), "http", httpListener.Addr().String(), "store", s.StoreLocation)
+	for i, e := range endpoints {
+		group.Go(func() error {
+			if err := e.serve(listeners[i]); !errors.Is(err, grpc.ErrServerStopped) && !errors.Is(err, http.ErrServerClosed) {
+				return err
+			}
+			return nil
+		})
+	}
+	s.Log.LogAttrs(ctx, slog.LevelInfo, "serving", append(facts, slog.String("store", s.StoreLocation))...)
 	<-ctx.Done()
 	s.drain(context.WithoutCancel(ctx))
 	return group.Wait()
 }
 
-func listen(ctx context.Context, flag, addr string) (net.Listener, error) {
+// Listen listens on the address that a flag gave, and words a failure for whoever gave it.
+func Listen(ctx context.Context, flag, addr string) (net.Listener, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		err = op.Err
@@ -87,16 +117,10 @@ func listen(ctx context.Context, flag, addr string) (net.Listener, error) {
 	return listener, nil
 }
 
-func except(err, expected error) error {
-	if errors.Is(err, expected) {
-		return nil
-	}
-	return err
-}
-
 func (s *Server) drain(ctx context.Context) {
 	s.Log.Info("stopping")
 	s.health.drop()
+	time.Sleep(s.DrainDelay)
 	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, s.grpc.Stop)()
@@ -107,4 +131,5 @@ func (s *Server) drain(ctx context.Context) {
 	if group.Wait() != nil {
 		_ = s.http.Close()
 	}
+	_ = s.ops.Close()
 }

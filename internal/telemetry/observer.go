@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -24,13 +23,13 @@ type Observer struct {
 	tracer trace.Tracer // nil unless spans are exported
 
 	decisions metric.Int64Counter
+	uncounted metric.Int64Counter
 	shadowed  metric.Int64Counter
 	duration  metric.Float64Histogram
 	labels    sync.Map // series to *labels
 
-	failures   atomic.Int64
-	logFailure rate.Sometimes
-	logShadow  *rate.Limiter
+	outage    outageLog
+	logShadow *rate.Limiter
 }
 
 // series holds only what the policies bound. Grants and tools are the agent's to multiply.
@@ -48,20 +47,22 @@ type labels struct {
 
 // Observe wraps an engine.
 func (t *Telemetry) Observe(engine *decision.Engine) (*Observer, error) {
-	o := &Observer{Engine: engine, log: t.log, logFailure: rate.Sometimes{Interval: 10 * time.Second}, logShadow: rate.NewLimiter(10, 100)}
+	o := &Observer{Engine: engine, log: t.log, outage: outageLog{log: t.log}, logShadow: rate.NewLimiter(10, 100)}
 	if t.traces != nil {
 		o.tracer = t.traces.Tracer(scope)
 	}
 	meter := t.meters.Meter(scope)
-	var countErr, shadowErr, timeErr error
+	var countErr, uncountedErr, shadowErr, timeErr error
 	o.decisions, countErr = meter.Int64Counter("tollgate.decisions", metric.WithUnit("{decision}"),
 		metric.WithDescription("Decisions, dry runs excluded."))
+	o.uncounted, uncountedErr = meter.Int64Counter("tollgate.uncounted.calls", metric.WithUnit("{call}"),
+		metric.WithDescription("Calls that passed unchecked because the store was away."))
 	o.shadowed, shadowErr = meter.Int64Counter("tollgate.shadow.decisions", metric.WithUnit("{decision}"),
 		metric.WithDescription("Calls that shadow rules would not have allowed."))
 	o.duration, timeErr = meter.Float64Histogram("tollgate.decision.duration", metric.WithUnit("s"),
 		metric.WithDescription("Time to decide a call, the store included."),
 		metric.WithExplicitBucketBoundaries(.00005, .0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, 1))
-	return o, errors.Join(countErr, shadowErr, timeErr)
+	return o, errors.Join(countErr, uncountedErr, shadowErr, timeErr)
 }
 
 // Check is the engine's Check.
@@ -80,13 +81,17 @@ func (o *Observer) Check(ctx context.Context, req decision.Request) (decision.Re
 		return result, err
 	}
 	if result.Cause != nil && ctx.Err() == nil {
-		o.failures.Add(1)
-		o.logFailure.Do(func() { o.log.Error("the store failed", "error", result.Cause, "calls", o.failures.Swap(0)) })
+		o.outage.failed(result.Cause)
+	} else if len(result.Limits) > 0 {
+		o.outage.worked()
 	}
 	if !req.DryRun {
 		l := o.labelsFor(series{result.Verdict, result.Reason, result.Policy})
 		o.decisions.Add(ctx, 1, l.count...)
 		o.duration.Record(ctx, time.Since(start).Seconds(), l.time...)
+		if result.Uncounted {
+			o.uncounted.Add(ctx, 1)
+		}
 		if len(result.Shadow) > 0 {
 			o.observeShadow(ctx, &req, &result)
 		}
@@ -135,6 +140,8 @@ func describe(span trace.Span, req *decision.Request, result *decision.Result, e
 		attribute.String("tollgate.reason", string(result.Reason)),
 		attribute.String("tollgate.rule", result.Rule),
 		attribute.Bool("tollgate.dry_run", req.DryRun),
+		attribute.Bool("tollgate.replayed", result.Replayed),
+		attribute.Bool("tollgate.uncounted", result.Uncounted),
 	)
 	if len(result.Shadow) > 0 {
 		first := result.Shadow[0]

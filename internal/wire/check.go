@@ -18,13 +18,14 @@ func DecodeRequest(req *tollgatev1.CheckRequest) decision.Request {
 		text = structJSON(object)
 	}
 	return decision.Request{
-		Tool:    req.GetTool(),
-		Args:    text,
-		Grant:   req.GetGrant(),
-		Session: req.GetSession(),
-		Server:  req.GetServer(),
-		DryRun:  req.GetDryRun(),
-		Explain: req.GetExplain(),
+		Tool:      req.GetTool(),
+		Args:      text,
+		Grant:     req.GetGrant(),
+		Session:   req.GetSession(),
+		Server:    req.GetServer(),
+		RequestID: req.GetRequestId(),
+		DryRun:    req.GetDryRun(),
+		Explain:   req.GetExplain(),
 	}
 }
 
@@ -43,6 +44,7 @@ func EncodeRequest(req *decision.Request) *tollgatev1.CheckRequest {
 		Grant:     req.Grant,
 		Session:   req.Session,
 		Server:    req.Server,
+		RequestId: req.RequestID,
 		DryRun:    req.DryRun,
 		Explain:   req.Explain,
 	}
@@ -58,6 +60,8 @@ func EncodeResult(result *decision.Result) *tollgatev1.CheckResponse {
 		Limits:       make([]*tollgatev1.Limit, len(result.Limits)),
 		Policy:       result.Policy,
 		PolicyDigest: result.PolicyDigest,
+		Replayed:     result.Replayed,
+		Uncounted:    result.Uncounted,
 	}
 	if result.RetryAfter > 0 {
 		resp.RetryAfter = durationpb.New(result.RetryAfter)

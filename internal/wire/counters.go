@@ -30,17 +30,18 @@ func EncodeCounters(list []decision.Counter) []*tollgatev1.Counter {
 	encoded := make([]*tollgatev1.Counter, len(list))
 	for i, c := range list {
 		encoded[i] = &tollgatev1.Counter{
-			Counter: Text(c.Key.Name),
-			Scope:   Scopes.Encode(c.Key.Scope),
-			Window:  durationpb.New(c.Key.Window),
-			Used:    new(c.Used.Float64()),
-			Policy:  Text(c.Key.Policy),
-			Grant:   Text(c.Key.Grant),
-			Session: Text(c.Key.Session),
-			Server:  Text(c.Key.Server),
-			Tenant:  Text(c.Key.Tenant),
-			By:      policy.ByValues(Text(c.Key.By)),
-			Shadow:  c.Key.Shadow,
+			Counter:    Text(c.Key.Name),
+			Scope:      Scopes.Encode(c.Key.Scope),
+			Window:     durationpb.New(c.Key.Window),
+			Used:       new(c.Used.Float64()),
+			Policy:     Text(c.Key.Policy),
+			Grant:      Text(c.Key.Grant),
+			Session:    Text(c.Key.Session),
+			Server:     Text(c.Key.Server),
+			Tenant:     Text(c.Key.Tenant),
+			By:         policy.ByValues(Text(c.Key.By)),
+			Shadow:     c.Key.Shadow,
+			Unreadable: c.Unreadable,
 		}
 		if c.HasMax {
 			encoded[i].Max, encoded[i].Remaining = new(c.Max.Float64()), new(max(c.Max-c.Used, 0).Float64())

@@ -206,7 +206,9 @@ type Counter struct {
 	// The values of the limit's "by", keyed by path. They are case-folded, and long ones are hashed.
 	By map[string]string `protobuf:"bytes,12,rep,name=by,proto3" json:"by,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Whether only shadow limits use it.
-	Shadow        bool `protobuf:"varint,13,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	Shadow bool `protobuf:"varint,13,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	// Whether its value is in a format that this release does not know. Calls on it are denied until it is reset.
+	Unreadable    bool `protobuf:"varint,14,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -328,6 +330,13 @@ func (x *Counter) GetBy() map[string]string {
 func (x *Counter) GetShadow() bool {
 	if x != nil {
 		return x.Shadow
+	}
+	return false
+}
+
+func (x *Counter) GetUnreadable() bool {
+	if x != nil {
+		return x.Unreadable
 	}
 	return false
 }
@@ -768,7 +777,7 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"page_token\x18\a \x01(\tR\tpageToken\"p\n" +
 	"\x14ListCountersResponse\x120\n" +
 	"\bcounters\x18\x01 \x03(\v2\x14.tollgate.v1.CounterR\bcounters\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xe7\x03\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x87\x04\n" +
 	"\aCounter\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\tR\acounter\x12(\n" +
 	"\x05scope\x18\x02 \x01(\x0e2\x12.tollgate.v1.ScopeR\x05scope\x121\n" +
@@ -783,7 +792,10 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	" \x01(\tR\x06server\x12\x16\n" +
 	"\x06tenant\x18\v \x01(\tR\x06tenant\x12,\n" +
 	"\x02by\x18\f \x03(\v2\x1c.tollgate.v1.Counter.ByEntryR\x02by\x12\x16\n" +
-	"\x06shadow\x18\r \x01(\bR\x06shadow\x1a5\n" +
+	"\x06shadow\x18\r \x01(\bR\x06shadow\x12\x1e\n" +
+	"\n" +
+	"unreadable\x18\x0e \x01(\bR\n" +
+	"unreadable\x1a5\n" +
 	"\aByEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x06\n" +

@@ -96,6 +96,10 @@ const (
 	Reason_REASON_RATE_LIMITED Reason = 6
 	// The counters could not be reached in time. The call may have been charged, once.
 	Reason_REASON_STORE_UNAVAILABLE Reason = 10
+	// The request_id belongs to another call.
+	Reason_REASON_REQUEST_ID_REUSED Reason = 11
+	// The request_id belongs to a call that was refunded.
+	Reason_REASON_REFUNDED Reason = 12
 )
 
 // Enum value maps for Reason.
@@ -109,6 +113,8 @@ var (
 		5:  "REASON_INVALID_ARGUMENTS",
 		6:  "REASON_RATE_LIMITED",
 		10: "REASON_STORE_UNAVAILABLE",
+		11: "REASON_REQUEST_ID_REUSED",
+		12: "REASON_REFUNDED",
 	}
 	Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED":       0,
@@ -119,6 +125,8 @@ var (
 		"REASON_INVALID_ARGUMENTS": 5,
 		"REASON_RATE_LIMITED":      6,
 		"REASON_STORE_UNAVAILABLE": 10,
+		"REASON_REQUEST_ID_REUSED": 11,
+		"REASON_REFUNDED":          12,
 	}
 )
 
@@ -236,6 +244,9 @@ type CheckRequest struct {
 	Session string `protobuf:"bytes,5,opt,name=session,proto3" json:"session,omitempty"`
 	// The MCP server that has the tool. Calls without one share the empty server.
 	Server string `protobuf:"bytes,6,opt,name=server,proto3" json:"server,omitempty"`
+	// Makes the call safe to repeat: while its record lasts, an allowed call is allowed again, uncharged.
+	// The gateway chooses it, never the agent.
+	RequestId string `protobuf:"bytes,7,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Answer, but change nothing.
 	DryRun bool `protobuf:"varint,8,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	// Fill in the response's steps.
@@ -327,6 +338,13 @@ func (x *CheckRequest) GetServer() string {
 	return ""
 }
 
+func (x *CheckRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
 func (x *CheckRequest) GetDryRun() bool {
 	if x != nil {
 		return x.DryRun
@@ -380,6 +398,10 @@ type CheckResponse struct {
 	PolicyDigest string `protobuf:"bytes,9,opt,name=policy_digest,json=policyDigest,proto3" json:"policy_digest,omitempty"`
 	// What shadow rules would have done, had they been enforced. Empty if they would have allowed the call.
 	Shadow []*Finding `protobuf:"bytes,10,rep,name=shadow,proto3" json:"shadow,omitempty"`
+	// Whether the call was allowed before under this request_id, and so was not charged again.
+	Replayed bool `protobuf:"varint,11,opt,name=replayed,proto3" json:"replayed,omitempty"`
+	// Whether the call passed without its limits being checked, because the store was away.
+	Uncounted bool `protobuf:"varint,12,opt,name=uncounted,proto3" json:"uncounted,omitempty"`
 	// The rules that were looked at, in order, if the request asked to explain.
 	Steps         []*Step `protobuf:"bytes,13,rep,name=steps,proto3" json:"steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -477,6 +499,20 @@ func (x *CheckResponse) GetShadow() []*Finding {
 		return x.Shadow
 	}
 	return nil
+}
+
+func (x *CheckResponse) GetReplayed() bool {
+	if x != nil {
+		return x.Replayed
+	}
+	return false
+}
+
+func (x *CheckResponse) GetUncounted() bool {
+	if x != nil {
+		return x.Uncounted
+	}
+	return false
 }
 
 func (x *CheckResponse) GetSteps() []*Step {
@@ -614,6 +650,108 @@ func (x *Step) GetFound() string {
 	return ""
 }
 
+// RefundRequest names an allowed call.
+type RefundRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The call's grant. Required.
+	Grant string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	// The call's request_id. Required. It is refused from now until its record expires.
+	RequestId     string `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RefundRequest) Reset() {
+	*x = RefundRequest{}
+	mi := &file_tollgate_v1_decision_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RefundRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RefundRequest) ProtoMessage() {}
+
+func (x *RefundRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_decision_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RefundRequest.ProtoReflect.Descriptor instead.
+func (*RefundRequest) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *RefundRequest) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
+}
+
+func (x *RefundRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+// RefundResponse says what became of a refund.
+type RefundResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whether any quota came back. None does if the call is unknown or refunded already, or if its
+	// charges have slid out or been reset.
+	Refunded      *bool `protobuf:"varint,1,opt,name=refunded,proto3,oneof" json:"refunded,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RefundResponse) Reset() {
+	*x = RefundResponse{}
+	mi := &file_tollgate_v1_decision_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RefundResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RefundResponse) ProtoMessage() {}
+
+func (x *RefundResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_decision_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RefundResponse.ProtoReflect.Descriptor instead.
+func (*RefundResponse) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RefundResponse) GetRefunded() bool {
+	if x != nil && x.Refunded != nil {
+		return *x.Refunded
+	}
+	return false
+}
+
 // FilterToolsRequest is a server's tools and who wants to see them.
 type FilterToolsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -629,7 +767,7 @@ type FilterToolsRequest struct {
 
 func (x *FilterToolsRequest) Reset() {
 	*x = FilterToolsRequest{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[4]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -641,7 +779,7 @@ func (x *FilterToolsRequest) String() string {
 func (*FilterToolsRequest) ProtoMessage() {}
 
 func (x *FilterToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[4]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -654,7 +792,7 @@ func (x *FilterToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilterToolsRequest.ProtoReflect.Descriptor instead.
 func (*FilterToolsRequest) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{4}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *FilterToolsRequest) GetGrant() string {
@@ -689,7 +827,7 @@ type FilterToolsResponse struct {
 
 func (x *FilterToolsResponse) Reset() {
 	*x = FilterToolsResponse{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[5]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -701,7 +839,7 @@ func (x *FilterToolsResponse) String() string {
 func (*FilterToolsResponse) ProtoMessage() {}
 
 func (x *FilterToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[5]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -714,7 +852,7 @@ func (x *FilterToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilterToolsResponse.ProtoReflect.Descriptor instead.
 func (*FilterToolsResponse) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{5}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *FilterToolsResponse) GetTools() []string {
@@ -745,7 +883,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[6]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -757,7 +895,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[6]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -770,7 +908,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{6}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Limit) GetCounter() string {
@@ -819,17 +957,19 @@ var File_tollgate_v1_decision_proto protoreflect.FileDescriptor
 
 const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\n" +
-	"\x1atollgate/v1/decision.proto\x12\vtollgate.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xf8\x01\n" +
+	"\x1atollgate/v1/decision.proto\x12\vtollgate.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\x97\x02\n" +
 	"\fCheckRequest\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12-\n" +
 	"\x04args\x18\x02 \x01(\v2\x17.google.protobuf.StructH\x00R\x04args\x12\x1d\n" +
 	"\targs_json\x18\x04 \x01(\tH\x00R\bargsJson\x12\x14\n" +
 	"\x05grant\x18\x03 \x01(\tR\x05grant\x12\x18\n" +
 	"\asession\x18\x05 \x01(\tR\asession\x12\x16\n" +
-	"\x06server\x18\x06 \x01(\tR\x06server\x12\x17\n" +
+	"\x06server\x18\x06 \x01(\tR\x06server\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\a \x01(\tR\trequestId\x12\x17\n" +
 	"\adry_run\x18\b \x01(\bR\x06dryRun\x12\x18\n" +
 	"\aexplain\x18\t \x01(\bR\aexplainB\v\n" +
-	"\targuments\"\x96\x03\n" +
+	"\targuments\"\xd0\x03\n" +
 	"\rCheckResponse\x12.\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x14.tollgate.v1.VerdictR\averdict\x12+\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x13.tollgate.v1.ReasonR\x06reason\x12\x18\n" +
@@ -841,7 +981,9 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\x06policy\x18\b \x01(\tR\x06policy\x12#\n" +
 	"\rpolicy_digest\x18\t \x01(\tR\fpolicyDigest\x12,\n" +
 	"\x06shadow\x18\n" +
-	" \x03(\v2\x14.tollgate.v1.FindingR\x06shadow\x12'\n" +
+	" \x03(\v2\x14.tollgate.v1.FindingR\x06shadow\x12\x1a\n" +
+	"\breplayed\x18\v \x01(\bR\breplayed\x12\x1c\n" +
+	"\tuncounted\x18\f \x01(\bR\tuncounted\x12'\n" +
 	"\x05steps\x18\r \x03(\v2\x11.tollgate.v1.StepR\x05steps\"\x94\x01\n" +
 	"\aFinding\x12.\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x14.tollgate.v1.VerdictR\averdict\x12+\n" +
@@ -850,7 +992,14 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\x04rule\x18\x04 \x01(\tR\x04rule\"0\n" +
 	"\x04Step\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x14\n" +
-	"\x05found\x18\x02 \x01(\tR\x05found\"X\n" +
+	"\x05found\x18\x02 \x01(\tR\x05found\"D\n" +
+	"\rRefundRequest\x12\x14\n" +
+	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x02 \x01(\tR\trequestId\">\n" +
+	"\x0eRefundResponse\x12\x1f\n" +
+	"\brefunded\x18\x01 \x01(\bH\x00R\brefunded\x88\x01\x01B\v\n" +
+	"\t_refunded\"X\n" +
 	"\x12FilterToolsRequest\x12\x14\n" +
 	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x16\n" +
 	"\x06server\x18\x02 \x01(\tR\x06server\x12\x14\n" +
@@ -871,7 +1020,7 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rVERDICT_ALLOW\x10\x01\x12\x10\n" +
-	"\fVERDICT_DENY\x10\x02*\xc6\x01\n" +
+	"\fVERDICT_DENY\x10\x02*\xf9\x01\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10REASON_NO_POLICY\x10\x01\x12\x11\n" +
@@ -881,7 +1030,9 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\x18REASON_INVALID_ARGUMENTS\x10\x05\x12\x17\n" +
 	"\x13REASON_RATE_LIMITED\x10\x06\x12\x1c\n" +
 	"\x18REASON_STORE_UNAVAILABLE\x10\n" +
-	"*\x8a\x01\n" +
+	"\x12\x1c\n" +
+	"\x18REASON_REQUEST_ID_REUSED\x10\v\x12\x13\n" +
+	"\x0fREASON_REFUNDED\x10\f*\x8a\x01\n" +
 	"\x05Scope\x12\x15\n" +
 	"\x11SCOPE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSCOPE_SESSION\x10\x01\x12\x0f\n" +
@@ -889,9 +1040,10 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\fSCOPE_TENANT\x10\x03\x12\x10\n" +
 	"\fSCOPE_POLICY\x10\x04\x12\x10\n" +
 	"\fSCOPE_SERVER\x10\x05\x12\x10\n" +
-	"\fSCOPE_GLOBAL\x10\x062\xa3\x01\n" +
+	"\fSCOPE_GLOBAL\x10\x062\xe6\x01\n" +
 	"\x0fDecisionService\x12>\n" +
-	"\x05Check\x12\x19.tollgate.v1.CheckRequest\x1a\x1a.tollgate.v1.CheckResponse\x12P\n" +
+	"\x05Check\x12\x19.tollgate.v1.CheckRequest\x1a\x1a.tollgate.v1.CheckResponse\x12A\n" +
+	"\x06Refund\x12\x1a.tollgate.v1.RefundRequest\x1a\x1b.tollgate.v1.RefundResponse\x12P\n" +
 	"\vFilterTools\x12\x1f.tollgate.v1.FilterToolsRequest\x1a .tollgate.v1.FilterToolsResponseB>Z<github.com/tollgate/tollgate/gen/tollgate/v1;tollgatev1b\x06proto3"
 
 var (
@@ -907,7 +1059,7 @@ func file_tollgate_v1_decision_proto_rawDescGZIP() []byte {
 }
 
 var file_tollgate_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_tollgate_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_tollgate_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_tollgate_v1_decision_proto_goTypes = []any{
 	(Verdict)(0),                // 0: tollgate.v1.Verdict
 	(Reason)(0),                 // 1: tollgate.v1.Reason
@@ -916,30 +1068,34 @@ var file_tollgate_v1_decision_proto_goTypes = []any{
 	(*CheckResponse)(nil),       // 4: tollgate.v1.CheckResponse
 	(*Finding)(nil),             // 5: tollgate.v1.Finding
 	(*Step)(nil),                // 6: tollgate.v1.Step
-	(*FilterToolsRequest)(nil),  // 7: tollgate.v1.FilterToolsRequest
-	(*FilterToolsResponse)(nil), // 8: tollgate.v1.FilterToolsResponse
-	(*Limit)(nil),               // 9: tollgate.v1.Limit
-	(*structpb.Struct)(nil),     // 10: google.protobuf.Struct
-	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
+	(*RefundRequest)(nil),       // 7: tollgate.v1.RefundRequest
+	(*RefundResponse)(nil),      // 8: tollgate.v1.RefundResponse
+	(*FilterToolsRequest)(nil),  // 9: tollgate.v1.FilterToolsRequest
+	(*FilterToolsResponse)(nil), // 10: tollgate.v1.FilterToolsResponse
+	(*Limit)(nil),               // 11: tollgate.v1.Limit
+	(*structpb.Struct)(nil),     // 12: google.protobuf.Struct
+	(*durationpb.Duration)(nil), // 13: google.protobuf.Duration
 }
 var file_tollgate_v1_decision_proto_depIdxs = []int32{
-	10, // 0: tollgate.v1.CheckRequest.args:type_name -> google.protobuf.Struct
+	12, // 0: tollgate.v1.CheckRequest.args:type_name -> google.protobuf.Struct
 	0,  // 1: tollgate.v1.CheckResponse.verdict:type_name -> tollgate.v1.Verdict
 	1,  // 2: tollgate.v1.CheckResponse.reason:type_name -> tollgate.v1.Reason
-	11, // 3: tollgate.v1.CheckResponse.retry_after:type_name -> google.protobuf.Duration
-	9,  // 4: tollgate.v1.CheckResponse.limits:type_name -> tollgate.v1.Limit
+	13, // 3: tollgate.v1.CheckResponse.retry_after:type_name -> google.protobuf.Duration
+	11, // 4: tollgate.v1.CheckResponse.limits:type_name -> tollgate.v1.Limit
 	5,  // 5: tollgate.v1.CheckResponse.shadow:type_name -> tollgate.v1.Finding
 	6,  // 6: tollgate.v1.CheckResponse.steps:type_name -> tollgate.v1.Step
 	0,  // 7: tollgate.v1.Finding.verdict:type_name -> tollgate.v1.Verdict
 	1,  // 8: tollgate.v1.Finding.reason:type_name -> tollgate.v1.Reason
 	2,  // 9: tollgate.v1.Limit.scope:type_name -> tollgate.v1.Scope
-	11, // 10: tollgate.v1.Limit.window:type_name -> google.protobuf.Duration
+	13, // 10: tollgate.v1.Limit.window:type_name -> google.protobuf.Duration
 	3,  // 11: tollgate.v1.DecisionService.Check:input_type -> tollgate.v1.CheckRequest
-	7,  // 12: tollgate.v1.DecisionService.FilterTools:input_type -> tollgate.v1.FilterToolsRequest
-	4,  // 13: tollgate.v1.DecisionService.Check:output_type -> tollgate.v1.CheckResponse
-	8,  // 14: tollgate.v1.DecisionService.FilterTools:output_type -> tollgate.v1.FilterToolsResponse
-	13, // [13:15] is the sub-list for method output_type
-	11, // [11:13] is the sub-list for method input_type
+	7,  // 12: tollgate.v1.DecisionService.Refund:input_type -> tollgate.v1.RefundRequest
+	9,  // 13: tollgate.v1.DecisionService.FilterTools:input_type -> tollgate.v1.FilterToolsRequest
+	4,  // 14: tollgate.v1.DecisionService.Check:output_type -> tollgate.v1.CheckResponse
+	8,  // 15: tollgate.v1.DecisionService.Refund:output_type -> tollgate.v1.RefundResponse
+	10, // 16: tollgate.v1.DecisionService.FilterTools:output_type -> tollgate.v1.FilterToolsResponse
+	14, // [14:17] is the sub-list for method output_type
+	11, // [11:14] is the sub-list for method input_type
 	11, // [11:11] is the sub-list for extension type_name
 	11, // [11:11] is the sub-list for extension extendee
 	0,  // [0:11] is the sub-list for field type_name
@@ -954,14 +1110,15 @@ func file_tollgate_v1_decision_proto_init() {
 		(*CheckRequest_Args)(nil),
 		(*CheckRequest_ArgsJson)(nil),
 	}
-	file_tollgate_v1_decision_proto_msgTypes[6].OneofWrappers = []any{}
+	file_tollgate_v1_decision_proto_msgTypes[5].OneofWrappers = []any{}
+	file_tollgate_v1_decision_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tollgate_v1_decision_proto_rawDesc), len(file_tollgate_v1_decision_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -26,6 +26,8 @@ const (
 const (
 	// DecisionServiceCheckProcedure is the procedure name of the DecisionService's Check RPC.
 	DecisionServiceCheckProcedure = "/tollgate.v1.DecisionService/Check"
+	// DecisionServiceRefundProcedure is the procedure name of the DecisionService's Refund RPC.
+	DecisionServiceRefundProcedure = "/tollgate.v1.DecisionService/Refund"
 	// DecisionServiceFilterToolsProcedure is the procedure name of the DecisionService's FilterTools
 	// RPC.
 	DecisionServiceFilterToolsProcedure = "/tollgate.v1.DecisionService/FilterTools"
@@ -37,6 +39,13 @@ var (
 			StreamType: connect.StreamTypeUnary,
 			Schema:     v1.File_tollgate_v1_decision_proto.Services().ByName("DecisionService").Methods().ByName("Check"),
 			Procedure:  DecisionServiceCheckProcedure,
+		}
+	})
+	decisionServiceRefundSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_tollgate_v1_decision_proto.Services().ByName("DecisionService").Methods().ByName("Refund"),
+			Procedure:  DecisionServiceRefundProcedure,
 		}
 	})
 	decisionServiceFilterToolsSpec = sync.OnceValue(func() connect.Spec {
@@ -53,6 +62,8 @@ type DecisionServiceClient interface {
 	// Check decides one call and, if it is allowed, charges it to its limits.
 	// A denial is a normal response; errors are for malformed requests and credentials.
 	Check(context.Context, *v1.CheckRequest) (*v1.CheckResponse, error)
+	// Refund returns what an allowed call was charged, once. Use it only if the tool certainly did not run.
+	Refund(context.Context, *v1.RefundRequest) (*v1.RefundResponse, error)
 	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
 	FilterTools(context.Context, *v1.FilterToolsRequest) (*v1.FilterToolsResponse, error)
 }
@@ -68,6 +79,8 @@ type DecisionServiceHandler interface {
 	// Check decides one call and, if it is allowed, charges it to its limits.
 	// A denial is a normal response; errors are for malformed requests and credentials.
 	Check(context.Context, *v1.CheckRequest) (*v1.CheckResponse, error)
+	// Refund returns what an allowed call was charged, once. Use it only if the tool certainly did not run.
+	Refund(context.Context, *v1.RefundRequest) (*v1.RefundResponse, error)
 	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
 	FilterTools(context.Context, *v1.FilterToolsRequest) (*v1.FilterToolsResponse, error)
 }
@@ -78,6 +91,7 @@ func RegisterDecisionServiceHandler(server *connect.Server, svc DecisionServiceH
 	adapter := decisionServiceHandler{svc: svc}
 	server.Register(
 		connect.Method{Spec: decisionServiceCheckSpec(), Handler: adapter.check},
+		connect.Method{Spec: decisionServiceRefundSpec(), Handler: adapter.refund},
 		connect.Method{Spec: decisionServiceFilterToolsSpec(), Handler: adapter.filterTools},
 	)
 }
@@ -87,6 +101,10 @@ type UnimplementedDecisionServiceHandler struct{}
 
 func (UnimplementedDecisionServiceHandler) Check(context.Context, *v1.CheckRequest) (*v1.CheckResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.DecisionService.Check is not implemented")
+}
+
+func (UnimplementedDecisionServiceHandler) Refund(context.Context, *v1.RefundRequest) (*v1.RefundResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.DecisionService.Refund is not implemented")
 }
 
 func (UnimplementedDecisionServiceHandler) FilterTools(context.Context, *v1.FilterToolsRequest) (*v1.FilterToolsResponse, error) {
@@ -100,6 +118,14 @@ type decisionServiceClient struct {
 func (c *decisionServiceClient) Check(ctx context.Context, req *v1.CheckRequest) (*v1.CheckResponse, error) {
 	var res v1.CheckResponse
 	if err := c.client.CallUnary(ctx, decisionServiceCheckSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *decisionServiceClient) Refund(ctx context.Context, req *v1.RefundRequest) (*v1.RefundResponse, error) {
+	var res v1.RefundResponse
+	if err := c.client.CallUnary(ctx, decisionServiceRefundSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -121,6 +147,18 @@ func (h decisionServiceHandler) check(ctx context.Context, _ connect.Spec, strea
 		return err
 	}
 	res, err := h.svc.Check(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h decisionServiceHandler) refund(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.RefundRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Refund(ctx, &req)
 	if err != nil {
 		return err
 	}

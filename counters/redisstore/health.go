@@ -1,0 +1,53 @@
+package redisstore
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Ping implements counters.Store. On a cluster, every primary must answer.
+func (s *Store) Ping(ctx context.Context) error {
+	n, err := s.network(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = detached(ctx, n, func(ctx context.Context) (struct{}, error) {
+		nodes, err := n.nodes(ctx)
+		var group errgroup.Group
+		for _, node := range nodes {
+			group.Go(func() error { return node.Ping(ctx).Err() })
+		}
+		return struct{}{}, cmp.Or(group.Wait(), err)
+	})
+	return err
+}
+
+// Warnings lists the settings of Redis that endanger the counters. It uses INFO, since CONFIG is often
+// forbidden, and has nothing to say where that is forbidden too.
+func (s *Store) Warnings(ctx context.Context) ([]string, error) {
+	n, err := s.network(ctx)
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := n.nodes(ctx)
+	var warnings []string
+	for _, node := range nodes {
+		info := node.InfoMap(ctx)
+		if policy := info.Item("Memory", "maxmemory_policy"); policy != "" && policy != "noeviction" {
+			warnings = append(warnings, fmt.Sprintf("maxmemory-policy is %s, so Redis may evict counters and forget their usage; set it to noeviction", policy))
+		}
+		version := info.Item("Server", "redis_version")
+		major, _, _ := strings.Cut(version, ".")
+		if number, err := strconv.Atoi(major); err == nil && number < 7 {
+			warnings = append(warnings, fmt.Sprintf("Redis %s cannot run the scripts; 7.0 or later is needed", version))
+		}
+	}
+	slices.Sort(warnings)
+	return slices.Compact(warnings), err
+}

@@ -1,0 +1,181 @@
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/tollgate/tollgate/counters"
+)
+
+// maxDetached bounds the work that goes past the lanes: refunds, undos and redirected calls.
+const maxDetached = 1024
+
+var errClosed = errors.New("the store is closed")
+
+// lifetime ties goroutines to a store.
+type lifetime struct {
+	open    context.Context
+	cancel  context.CancelFunc
+	mu      sync.Mutex
+	running sync.WaitGroup
+}
+
+// start does nothing once the store is closed. Whoever waits for the work must also watch open.
+func (l *lifetime) start(work func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.open.Err() == nil {
+		l.running.Go(work)
+	}
+}
+
+func (l *lifetime) end() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.cancel()
+}
+
+// await waits until done is closed, unless the caller or the store gives up first.
+func (l *lifetime) await(ctx context.Context, done <-chan struct{}) error {
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("no answer from Redis in time: %w", ctx.Err())
+	case <-l.open.Done():
+		return errClosed
+	}
+}
+
+// network is Redis once its shape is known: one primary, perhaps behind Sentinel, or a cluster.
+type network struct {
+	*lifetime
+	clock   clock
+	timeout time.Duration
+
+	client  redis.UniversalClient
+	primary *redis.Client        // unless it is a cluster
+	cluster *redis.ClusterClient // if it is one
+	lanes   sync.Map             // *redis.Client to *lane
+	permits chan struct{}
+}
+
+// nodeFor returns the primary that holds a key.
+func (n *network) nodeFor(ctx context.Context, key string) (*redis.Client, error) {
+	if n.cluster == nil {
+		return n.primary, nil
+	}
+	return n.cluster.MasterForKey(ctx, key)
+}
+
+// nodes returns every primary, by address.
+func (n *network) nodes(ctx context.Context) ([]*redis.Client, error) {
+	if n.cluster == nil {
+		return []*redis.Client{n.primary}, nil
+	}
+	var mu sync.Mutex
+	var nodes []*redis.Client
+	err := n.cluster.ForEachMaster(ctx, func(_ context.Context, node *redis.Client) error {
+		mu.Lock()
+		defer mu.Unlock()
+		nodes = append(nodes, node)
+		return nil
+	})
+	slices.SortFunc(nodes, func(a, b *redis.Client) int { return strings.Compare(a.Options().Addr, b.Options().Addr) })
+	return nodes, err
+}
+
+// suspect looks at the cluster's shape again after a failure. go-redis does not after a timeout.
+func (n *network) suspect(err error) {
+	if err != nil && n.cluster != nil {
+		n.cluster.ReloadState(n.open)
+	}
+}
+
+// do runs a job through its node's lane.
+func (n *network) do(j *job) (verdict, error) {
+	node, err := n.nodeFor(j.ctx, j.firstKey())
+	if err != nil {
+		n.suspect(err)
+		return verdict{}, err
+	}
+	j.done = make(chan struct{})
+	if err := n.laneTo(node).enqueue(j); err != nil {
+		return verdict{}, err
+	}
+	if err := n.await(j.ctx, j.done); err != nil {
+		return verdict{}, err
+	}
+	if n.cluster != nil && redirected(j.err) {
+		return n.doAlone(j)
+	}
+	return j.verdict, j.err
+}
+
+func (n *network) laneTo(node *redis.Client) *lane {
+	found, ok := n.lanes.Load(node)
+	if !ok {
+		found, _ = n.lanes.LoadOrStore(node, &lane{net: n, client: node, queue: make(chan *job, queueSize)})
+	}
+	l, _ := found.(*lane)
+	return l
+}
+
+// redirected reports whether a node refused a script, unrun, because its slot has moved or is moving.
+func redirected(err error) bool {
+	if err == nil {
+		return false
+	}
+	_, moved := redis.IsMovedError(err)
+	_, ask := redis.IsAskError(err)
+	return moved || ask || redis.IsTryAgainError(err)
+}
+
+// doAlone follows the cluster's redirections, without neighbours whose keys may be elsewhere.
+func (n *network) doAlone(j *job) (verdict, error) {
+	return detached(j.ctx, n, func(ctx context.Context) (verdict, error) {
+		for j.ctx.Err() == nil {
+			b := newBatch(n.clock)
+			b.add(j)
+			if reply, err := chargeScript.runOnce(ctx, n.client, b.keys, b.input); !redirected(err) {
+				j.done = make(chan struct{})
+				b.finish(reply, err)
+				return j.verdict, j.err
+			}
+			time.Sleep(migrationPause)
+		}
+		return verdict{}, fmt.Errorf("the slot is being migrated: %w", j.ctx.Err())
+	})
+}
+
+// detached runs work on the store's own deadline, so that a caller who stops waiting neither leaves it
+// half done nor costs a connection.
+func detached[T any](ctx context.Context, n *network, work func(context.Context) (T, error)) (T, error) {
+	var none, result T
+	var err error
+	select {
+	case n.permits <- struct{}{}:
+	default:
+		return none, counters.ErrOverloaded
+	}
+	done := make(chan struct{})
+	n.start(func() {
+		defer func() { <-n.permits }()
+		defer close(done)
+		own, cancel := context.WithTimeout(n.open, n.timeout)
+		defer cancel()
+		result, err = work(own)
+		n.suspect(err)
+	})
+	if err := n.await(ctx, done); err != nil {
+		return none, err
+	}
+	return result, err
+}

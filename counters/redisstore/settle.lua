@@ -1,0 +1,52 @@
+
+-- Commits, aborts or refunds one record. Each is safe to repeat.
+--
+-- KEYS   the record and, unless it is to be committed, the counters that it names
+-- input  the action (1 byte), the record's attempt, then each counter's window
+-- reply  the state that the record was in (0 if that attempt has none), and how many charges came back
+local COMMIT, ABORT, REFUND = 1, 2, 3
+
+-- give_back undoes a charge that still counts. Merging only moves a charge later within its slice,
+-- so it is in the oldest entry that is not before it.
+local function give_back(key, window, epoch, at, cost)
+  local log = open(key, call('MGET', key)[1], window)
+  if not log or log.epoch ~= epoch or at + window <= log.at or cost == 0 then return 0 end
+  for first = log.last - ENTRY + 1, HEADER + 1, -ENTRY do
+    local entry_at, amount = read('<dd', log.value, first)
+    if entry_at >= at then
+      if amount < cost or not same_slice(entry_at, at, window) then return 0 end
+      local entries = sub(log.value, HEADER + 1, first - 1)
+        .. (amount > cost and pack('<dd', entry_at, amount - cost) or '')
+        .. sub(log.value, first + ENTRY)
+      if entries == '' then
+        call('DEL', key)
+      else
+        local total = read('<d', log.value, HEADER - 7)
+        call('SET', key, pack('<Bdd', VERSION, epoch, total - cost) .. entries, 'KEEPTTL')
+      end
+      return 1
+    end
+  end
+  return 0
+end
+
+local action, wanted
+action, wanted, cursor = read('<Bd', input, cursor)
+local record = call('GET', KEYS[1])
+local state, attempt = read_record(record)
+if not state or attempt ~= wanted then return {0, 0} end
+if state == REFUNDED or state == COMMITTED and action ~= REFUND then return {state, 0} end
+
+-- The record first: should Redis fail in between, nothing can come back twice.
+if action == ABORT then
+  call('DEL', KEYS[1])
+else
+  call('SETRANGE', KEYS[1], 1, string.char(action == COMMIT and COMMITTED or REFUNDED))
+end
+local returned = 0
+for k = 2, #KEYS do
+  local epoch, at, cost = read('<ddd', record, RECORD_HEADER + (k - 2) * RECEIPT + 1)
+  local window = read('<d', input, cursor + (k - 2) * 8)
+  returned = returned + give_back(KEYS[k], window, epoch, at, cost)
+end
+return {state, returned}

@@ -1,0 +1,47 @@
+package decision
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+
+	"github.com/tollgate/tollgate/counters"
+)
+
+// requestDigest tells a repeat of a call from another call. Records hold it, so it never changes.
+func (c *call) requestDigest() [16]byte {
+	text := make([]byte, 0, 256+len(c.req.Args))
+	for _, part := range []string{c.Tool, c.Server, c.Session} {
+		text = append(binary.AppendUvarint(text, uint64(len(part))), part...)
+	}
+	sum := sha256.Sum256(c.Args.Root().AppendCanonical(text))
+	return [16]byte(sum[:])
+}
+
+func (e *Engine) request(c *call, shadow bool) *counters.Request {
+	if c.req.RequestID == "" {
+		return nil
+	}
+	key := counters.RequestKey{Grant: c.Grant, ID: c.req.RequestID, Shadow: shadow}
+	return &counters.Request{RequestKey: key, Digest: c.digest, TTL: e.opts.RequestTTL}
+}
+
+// Refund returns what the call with a request id was charged, and reports whether anything came back.
+// Use it only if the tool certainly did not run. It is safe to repeat, and the id is refused from then
+// on until its record expires.
+func (e *Engine) Refund(ctx context.Context, grant, requestID string) (bool, error) {
+	if err := cmp.Or(required("grant", grant), required("request_id", requestID)); err != nil {
+		return false, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, e.opts.StoreTimeout)
+	defer cancel()
+	key := counters.RequestKey{Grant: grant, ID: requestID}
+	enforced, err := e.opts.Store.Refund(ctx, key)
+	if err != nil {
+		return false, err
+	}
+	key.Shadow = true
+	shadow, _ := e.opts.Store.Refund(ctx, key) // nothing about a shadow limit may fail a call
+	return enforced || shadow, nil
+}

@@ -1,0 +1,40 @@
+package server
+
+import (
+	"errors"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/access"
+)
+
+var (
+	checkers = []access.Role{access.Check}
+	admins   = []access.Role{access.Admin}
+	anyToken = []access.Role{access.Check, access.Approver}
+)
+
+// rolesFor returns the roles that may call a gRPC method or an HTTP path; none if it is open.
+// Whatever is not listed is for admins.
+func rolesFor(path string) []access.Role {
+	switch under := func(prefix string) bool { return strings.HasPrefix(path, prefix) }; {
+	case under("/tollgate.v1.DecisionService/"):
+		return checkers
+	case under("/grpc.health.v1.Health/"), path == "/healthz", path == "/readyz":
+		return nil
+	case under("/grpc.reflection."), path == "/metrics", path == tollgatev1.AdminService_GetStatus_FullMethodName:
+		return anyToken
+	default:
+		return admins
+	}
+}
+
+func refusal(err error) *status.Status {
+	if errors.Is(err, access.ErrUnauthenticated) {
+		return status.New(codes.Unauthenticated, err.Error())
+	}
+	return status.New(codes.PermissionDenied, err.Error())
+}

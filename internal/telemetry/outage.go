@@ -1,0 +1,47 @@
+package telemetry
+
+import (
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	reportEvery = 10 * time.Second
+	// An outage is over once nothing has failed for this long. One shard of many can be down.
+	quietFor = time.Second
+)
+
+// outageLog says that the store fails, and that it works again, in a few lines however many calls fail.
+type outageLog struct {
+	log     *slog.Logger
+	failing atomic.Bool
+
+	mu                     sync.Mutex
+	unreported             int
+	lastFailed, lastReport time.Time
+}
+
+func (o *outageLog) failed(cause error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.unreported++
+	if o.lastFailed = time.Now(); o.lastFailed.Sub(o.lastReport) >= reportEvery {
+		o.log.Error("the store failed", "error", cause, "calls", o.unreported)
+		o.unreported, o.lastReport = 0, o.lastFailed
+		o.failing.Store(true)
+	}
+}
+
+func (o *outageLog) worked() {
+	if !o.failing.Load() {
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if time.Since(o.lastFailed) >= quietFor && o.failing.Swap(false) {
+		o.log.Info("the store works again", "failed_calls", o.unreported)
+		o.unreported = 0
+	}
+}
