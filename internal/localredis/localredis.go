@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -21,21 +22,37 @@ func Program() string { return cmp.Or(os.Getenv("REDIS_SERVER"), "redis-server")
 type Server struct {
 	*child.Process
 	Addr string
+	port string
 	args []string
 }
 
-var errPortTaken = errors.New("the port was taken")
+const host = "127.0.0.1"
+
+var (
+	errPortTaken = errors.New("the port was taken")
+	// The second form is a Sentinel's.
+	ready = regexp.MustCompile(`(?i)ready to accept connections|\+monitor `)
+)
 
 // Start starts a server in dir on a free port, with any further redis-server arguments.
 func Start(dir string, args ...string) (*Server, error) {
+	return start(func(port string) ([]string, error) { return append(baseArgs(dir, port), args...), nil })
+}
+
+func baseArgs(dir, port string) []string {
+	return []string{"--bind", host, "--port", port, "--dir", dir, "--save", ""}
+}
+
+// start tries other ports if it loses one to another process.
+func start(argsFor func(port string) ([]string, error)) (*Server, error) {
 	for tries := 1; ; tries++ {
-		port, err := child.FreePort()
+		port, err := freePort()
 		if err != nil {
 			return nil, err
 		}
-		s := &Server{
-			Addr: "127.0.0.1:" + strconv.Itoa(port),
-			args: append([]string{"--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--dir", dir, "--save", ""}, args...),
+		s := &Server{Addr: host + ":" + port, port: port}
+		if s.args, err = argsFor(port); err != nil {
+			return nil, err
 		}
 		if err := s.Restart(); err == nil {
 			return s, nil
@@ -43,6 +60,11 @@ func Start(dir string, args ...string) (*Server, error) {
 			return nil, err
 		}
 	}
+}
+
+func freePort() (string, error) {
+	port, err := child.FreePort()
+	return strconv.Itoa(port), err
 }
 
 // URL returns the server's address as --redis takes it.
@@ -54,7 +76,7 @@ func (s *Server) Restart() (err error) {
 		return err
 	}
 	giveUp := time.After(30 * time.Second)
-	for !strings.Contains(strings.ToLower(s.Output()), "ready to accept connections") {
+	for !ready.MatchString(s.Output()) {
 		select {
 		case <-time.After(2 * time.Millisecond):
 		case <-s.Exited():

@@ -3,6 +3,7 @@ package redistest
 
 import (
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -25,10 +26,37 @@ func Start(tb testing.TB, args ...string) *Server {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	client := redis.NewClient(&redis.Options{Addr: server.Addr})
-	tb.Cleanup(func() {
-		_ = client.Close()
-		server.Kill()
-	})
-	return &Server{server, client}
+	tb.Cleanup(server.Kill)
+	return &Server{server, Client(tb, server)}
+}
+
+// StartCluster starts a cluster that ends with the test.
+func StartCluster(tb testing.TB, shards, replicasEach int, args ...string) *localredis.Cluster {
+	tb.Helper()
+	testenv.Program(tb, localredis.Program())
+	cluster, err := localredis.StartCluster(tb.TempDir(), shards, replicasEach, args...)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(cluster.Kill)
+	return cluster
+}
+
+// StartSentinel starts a primary, a replica and three Sentinels that end with the test.
+func StartSentinel(tb testing.TB, args ...string) *localredis.Group {
+	tb.Helper()
+	testenv.Program(tb, localredis.Program())
+	group, err := localredis.StartSentinel(tb.TempDir(), args...)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(group.Kill)
+	return group
+}
+
+// Client returns a client of one server that ends with the test.
+func Client(tb testing.TB, server *localredis.Server) *redis.Client {
+	client := redis.NewClient(&redis.Options{Addr: server.Addr, ReadTimeout: time.Minute})
+	tb.Cleanup(func() { _ = client.Close() })
+	return client
 }

@@ -1,0 +1,125 @@
+package localredis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+)
+
+const slots = 16384
+
+// Cluster is a running Redis Cluster.
+type Cluster struct {
+	// Nodes holds the first primaries in the order of their slots, then the replicas.
+	// Node i replicates node i modulo the number of shards.
+	Nodes []*Server
+}
+
+// StartCluster starts a cluster in dir and waits until it serves every slot. The arguments go to each
+// node and must leave the default user open. With replicas, a node counts as failed after two seconds.
+func StartCluster(dir string, shards, replicasEach int, args ...string) (*Cluster, error) {
+	if shards < 1 || replicasEach < 0 {
+		return nil, errors.New("a cluster needs a shard")
+	}
+	timeout := "2000"
+	if replicasEach == 0 {
+		timeout = "60000" // nobody could take over, so a busy machine should not look like a failure
+	}
+	c, buses := new(Cluster), make([]string, shards*(1+replicasEach))
+	for i := range buses {
+		node, err := start(func(port string) (_ []string, err error) {
+			buses[i], err = freePort()
+			return append(append(baseArgs(dir, port),
+				"--cluster-enabled", "yes", "--cluster-port", buses[i], "--cluster-config-file", "nodes-"+port+".conf",
+				"--cluster-node-timeout", timeout, "--cluster-replica-validity-factor", "0", "--cluster-allow-replica-migration", "no",
+				"--dbfilename", port+".rdb", "--repl-diskless-sync-delay", "0", "--repl-ping-replica-period", "1",
+			), args...), err
+		})
+		if err != nil {
+			c.Kill()
+			return nil, err
+		}
+		c.Nodes = append(c.Nodes, node)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	if err := c.form(ctx, shards, buses); err != nil {
+		c.Kill()
+		return nil, fmt.Errorf("form a cluster: %w", err)
+	}
+	return c, nil
+}
+
+func (c *Cluster) form(ctx context.Context, shards int, buses []string) (err error) {
+	for i, node := range c.Nodes {
+		err = errors.Join(err, node.do(ctx, "cluster", "set-config-epoch", i+1).Err())
+		if i < shards {
+			err = errors.Join(err, node.do(ctx, "cluster", "addslotsrange", i*slots/shards, (i+1)*slots/shards-1).Err())
+		}
+		for j, other := range c.Nodes[:i] {
+			err = errors.Join(err, node.do(ctx, "cluster", "meet", host, other.port, buses[j]).Err())
+		}
+	}
+	for i := shards; i < len(c.Nodes) && err == nil; i++ {
+		err = c.Nodes[i].replicate(ctx, c.Nodes[i%shards])
+	}
+	for _, node := range c.Nodes {
+		if err != nil {
+			break
+		}
+		err = errors.Join(
+			node.await(ctx, 1, "cluster_state:ok", "cluster", "info"),
+			node.await(ctx, len(c.Nodes), host, "cluster", "slots"),
+		)
+	}
+	return err
+}
+
+func (s *Server) replicate(ctx context.Context, primary *Server) error {
+	id, err := primary.do(ctx, "cluster", "myid").Text()
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		s.await(ctx, 1, "OK", "cluster", "replicate", id), // refused until the two have met
+		s.await(ctx, 1, "master_link_status:up", "info", "replication"),
+	)
+}
+
+// URL returns the cluster's addresses as --redis takes them.
+func (c *Cluster) URL() string {
+	url, separator := c.Nodes[0].URL(), "?"
+	for _, node := range c.Nodes[1:] {
+		url, separator = url+separator+"addr="+node.Addr, "&"
+	}
+	return url
+}
+
+// Kill ends every node.
+func (c *Cluster) Kill() { kill(c.Nodes...) }
+
+// Slot returns the slot of a key.
+func (c *Cluster) Slot(ctx context.Context, key string) (int, error) {
+	return c.ask(ctx, "cluster", "keyslot", key).Int()
+}
+
+// SlotOwner returns the primary that serves a slot, as the first running node sees it.
+func (c *Cluster) SlotOwner(ctx context.Context, slot int) (*Server, error) {
+	ranges, err := c.ask(ctx, "cluster", "slots").Slice()
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range ranges {
+		var first, last, port int
+		if _, err := fmt.Sscanf(fmt.Sprint(r), "[%d %d ["+host+" %d", &first, &last, &port); err != nil {
+			return nil, fmt.Errorf("slot range %v: %w", r, err)
+		}
+		for _, node := range c.Nodes {
+			if first <= slot && slot <= last && node.port == strconv.Itoa(port) {
+				return node, nil
+			}
+		}
+	}
+	return nil, fmt.Errorf("no node serves slot %d", slot)
+}
