@@ -28,6 +28,12 @@ tasks:
       - scripts/need redis-server redis-server redis redis-server
       - PATH="$PWD/.bin:$PATH" go run ./internal/bench {{.CLI_ARGS}}
 
+  chaos:
+    desc: Check the promises under faults; or measure with -- failover, freeze or listing
+    cmds:
+      - scripts/need redis-server redis-server redis redis-server
+      - PATH="$PWD/.bin:$PATH" go run ./internal/chaos {{.CLI_ARGS}}
+
   ci:
     desc: Run everything that must pass before a change lands
     cmd: .ci/run

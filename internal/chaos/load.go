@@ -1,0 +1,161 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+)
+
+const (
+	callers  = 24
+	thinking = 10 * time.Millisecond // between a caller's requests, which bounds the load
+	books    = 64
+	maxTries = 6
+	// Shorter than a long freeze, so that a retry can race with the try that it repeats.
+	callTimeout = 500 * time.Millisecond
+)
+
+// These fall on all three shards.
+var grants = []string{"ada", "bob", "cy", "dee", "eve"}
+
+// mix is what callers ask for.
+type mix struct {
+	tools     []tool
+	maxAmount int64
+}
+
+// load is callers at work. The seed fixes what they ask, but not how their calls interleave.
+type load struct {
+	fleet   *fleet
+	began   time.Time
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	mu          sync.Mutex
+	finished    []request
+	lastUnknown time.Duration
+}
+
+func startLoad(ctx context.Context, f *fleet, seed uint64, m mix) *load {
+	l := &load{fleet: f, began: time.Now()}
+	ctx, l.cancel = context.WithCancel(ctx)
+	for caller := range callers {
+		l.running.Go(func() {
+			random := rand.New(rand.NewPCG(seed, uint64(caller)+1))
+			for n := 0; ctx.Err() == nil; n++ {
+				r := l.perform(context.WithoutCancel(ctx), random, m, fmt.Sprintf("%d-%d", caller, n))
+				l.mu.Lock()
+				l.finished = append(l.finished, r)
+				l.mu.Unlock()
+				pause(ctx, thinking)
+			}
+		})
+	}
+	return l
+}
+
+// stop lets each caller finish its request, so that the history is complete.
+func (l *load) stop() []request {
+	l.cancel()
+	l.running.Wait()
+	return l.history()
+}
+
+func (l *load) history() []request {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clip(l.finished)
+}
+
+func (l *load) latestUnknown() time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.lastUnknown
+}
+
+func (l *load) now() time.Duration { return time.Since(l.began) }
+
+func (l *load) perform(ctx context.Context, random *rand.Rand, m mix, id string) request {
+	book, at := random.IntN(books), random.IntN(len(l.fleet.replicas))
+	r := request{grant: pick(random, grants), tool: pick(random, m.tools), amount: 1 + random.Int64N(m.maxAmount), book: strconv.Itoa(book)}
+	repeat, giveBack := random.IntN(8) == 0, random.IntN(8) == 0
+	if book%4 == 0 { // calls without an id stay in doubt, so they have books of their own
+		l.check(ctx, &r, at)
+		return r
+	}
+	r.id = id
+	for l.check(ctx, &r, at) == unknown && len(r.tries) < maxTries {
+		at++
+		pause(ctx, thinking)
+	}
+	if !r.tries[len(r.tries)-1].passed() {
+		return r
+	}
+	if repeat { // as a gateway would that had lost the answer
+		l.check(ctx, &r, at+1)
+	}
+	for n := 0; giveBack && r.refund != refunded && n < maxTries; n++ {
+		r.refund = l.giveBack(ctx, &r, at+n+1)
+	}
+	return r
+}
+
+func (l *load) check(ctx context.Context, r *request, at int) outcome {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	t := try{sent: l.now()}
+	t.outcome = outcomeOf(l.fleet.at(at).decisions.Check(ctx, r.message()))
+	t.received = l.now()
+	r.tries = append(r.tries, t)
+	if t.outcome == unknown {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.lastUnknown = max(l.lastUnknown, t.received)
+	}
+	return t.outcome
+}
+
+// giveBack leaves it to the ledgers to show whether an answered refund took effect.
+func (l *load) giveBack(ctx context.Context, r *request, at int) refundState {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if _, err := l.fleet.at(at).decisions.Refund(ctx, &tollgatev1.RefundRequest{Grant: r.grant, RequestId: r.id}); err != nil {
+		return refundUnknown
+	}
+	return refunded
+}
+
+func (r *request) message() *tollgatev1.CheckRequest {
+	return &tollgatev1.CheckRequest{
+		Tool: string(r.tool), Grant: r.grant, RequestId: r.id,
+		Arguments: &tollgatev1.CheckRequest_ArgsJson{ArgsJson: fmt.Sprintf(`{"amount":%d,"book":%q}`, r.amount, r.book)},
+	}
+}
+
+func outcomeOf(answer *tollgatev1.CheckResponse, err error) outcome {
+	passed := answer.GetVerdict() == tollgatev1.Verdict_VERDICT_ALLOW && !answer.GetUncounted()
+	switch code := status.Code(err); {
+	case code == codes.Unavailable, code == codes.DeadlineExceeded, code == codes.Canceled,
+		answer.GetReason() == tollgatev1.Reason_REASON_STORE_UNAVAILABLE:
+		return unknown
+	case passed && answer.GetReplayed():
+		return replayed
+	case passed:
+		return allowed
+	case answer.GetReason() == tollgatev1.Reason_REASON_RATE_LIMITED:
+		return limited
+	default:
+		return unexpected
+	}
+}
+
+func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+)
+
+type tool string
+
+const (
+	read   tool = "read"
+	search tool = "search"
+	pay    tool = "pay"
+	export tool = "export"
+	note   tool = "note"
+)
+
+var allTools = []tool{read, search, pay, export, note}
+
+// limit is the one description from which both the policy and the checks are made.
+type limit struct {
+	name     string
+	tools    []tool
+	max      int64
+	window   time.Duration
+	shared   bool // between grants, and so in a cluster slot of its own
+	weighted bool
+	// A ledger never fills or slides during a run, so its usage is all that was charged. It has a
+	// counter for each book, so that doubt about one call cannot hide a double charge elsewhere.
+	ledger bool
+}
+
+var limits = []limit{
+	{name: "burst", tools: []tool{read, search}, max: 10, window: time.Second},
+	{name: "pool", tools: []tool{search}, max: 12, window: 2 * time.Second, shared: true},
+	{name: "spend", tools: []tool{pay}, max: 250, window: 5 * time.Second, weighted: true},
+	{name: "quota", tools: []tool{export}, max: 10, window: 24 * time.Hour},
+	{name: "ledger", tools: allTools, max: 1e9, window: 24 * time.Hour, weighted: true, ledger: true},
+	// Not on search: where a shared stage can refuse, an interrupted undo may leave quota held.
+	{name: "shared_ledger", tools: []tool{pay}, max: 1e9, window: 24 * time.Hour, weighted: true, ledger: true, shared: true},
+}
+
+// counter identifies one of a limit's counters. The parts that do not tell them apart are empty.
+type counter struct{ limit, grant, book string }
+
+// charge returns what a request owes the limit, if it applies.
+func (l *limit) charge(r *request) (c counter, cost int64, applies bool) {
+	c, cost = counter{limit: l.name}, 1
+	if !l.shared {
+		c.grant = r.grant
+	}
+	if l.ledger {
+		c.book = r.book
+	}
+	if l.weighted {
+		cost = r.amount
+	}
+	return c, cost, slices.Contains(l.tools, r.tool)
+}
+
+func policyOf(limits []limit) ([]byte, error) {
+	type entry struct {
+		Counter string   `json:"counter"`
+		Max     int64    `json:"max"`
+		Window  int64    `json:"window"`
+		Scope   string   `json:"scope,omitempty"`
+		From    string   `json:"increment_from,omitempty"`
+		By      []string `json:"by,omitempty"`
+	}
+	type rules struct {
+		Limits []entry `json:"limits"`
+	}
+	tools := map[tool]rules{}
+	for _, l := range limits {
+		e := entry{Counter: l.name, Max: l.max, Window: int64(l.window / time.Second)}
+		if l.shared {
+			e.Scope = "global"
+		}
+		if l.weighted {
+			e.From = "args.amount"
+		}
+		if l.ledger {
+			e.By = []string{bookPath}
+		}
+		for _, t := range l.tools {
+			tools[t] = rules{append(tools[t].Limits, e)}
+		}
+	}
+	return json.Marshal(struct {
+		Version string         `json:"version"`
+		Default string         `json:"default"`
+		Tools   map[tool]rules `json:"tools"`
+	}{"1", "deny", tools})
+}
+
+const bookPath = "args.book"

@@ -1,0 +1,28 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// patience only ends a wait that would hang.
+const patience = time.Minute
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
+func eventually(ctx context.Context, what string, attempt func() error) error {
+	for giveUp := time.Now().Add(patience); ; pause(ctx, 5*time.Millisecond) {
+		err := attempt()
+		if err == nil {
+			return nil
+		} else if ctx.Err() != nil || time.Now().After(giveUp) {
+			return fmt.Errorf("gave up waiting until %s: %w", what, err)
+		}
+	}
+}
