@@ -13,6 +13,9 @@ import (
 	"github.com/tollgate/tollgate/internal/policy"
 )
 
+// errStoreTimeout tells our deadline from the caller's.
+var errStoreTimeout = errors.New("the store did not answer in time")
+
 // bill is what a call must pay: one charge a counter, under the strictest limit on it.
 type bill struct {
 	charges []counters.Charge
@@ -47,7 +50,7 @@ func (e *Engine) applyLimits(ctx context.Context, c *call) {
 	if !enforced && len(c.shadowed.charges) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, e.opts.StoreTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, e.opts.StoreTimeout, errStoreTimeout)
 	defer cancel()
 	if enforced {
 		outcome := e.settle(ctx, c, &c.enforced)
@@ -76,7 +79,7 @@ func (e *Engine) settle(ctx context.Context, c *call, b *bill) counters.Outcome 
 		c.refuse(denial(ReasonRefunded, "", "The gateway gave this call the id of one that was cancelled. Try again."), shadow)
 	default:
 		c.result.Cause = err
-		if refusal := e.withoutStore(b, err); refusal != nil {
+		if refusal := e.withoutStore(ctx, b, err); refusal != nil {
 			c.refuse(*refusal, shadow)
 		} else if !shadow {
 			c.result.Uncounted = len(b.charges) > 0
@@ -85,9 +88,8 @@ func (e *Engine) settle(ctx context.Context, c *call, b *bill) counters.Outcome 
 	return outcome
 }
 
-// withoutStore lets a call pass only if Redis is away and every limit says so. Overload is no outage:
-// an agent could cause it.
-func (e *Engine) withoutStore(b *bill, err error) *Finding {
+// withoutStore lets a call pass only if Redis is away and every limit says so.
+func (e *Engine) withoutStore(ctx context.Context, b *bill, err error) *Finding {
 	if i := slices.IndexFunc(b.charges, func(c counters.Charge) bool { return c.Cost > c.Max }); i >= 0 {
 		return new(b.limited(i, counters.Never))
 	}
@@ -95,14 +97,20 @@ func (e *Engine) withoutStore(b *bill, err error) *Finding {
 	if e.opts.OnStoreError != Allow {
 		closed = cmp.Or(closed, b.undecided)
 	}
-	away := !errors.Is(err, counters.ErrOverloaded) && !errors.Is(err, counters.ErrUnreadable) && !errors.Is(err, context.Canceled)
-	if len(b.limits) > 0 && !away {
+	if len(b.limits) > 0 && !isOutage(ctx, err) {
 		closed = cmp.Or(closed, b.limits[0])
 	}
 	if closed == nil {
 		return nil
 	}
 	return new(denial(ReasonStoreUnavailable, closed.Pointer, "The call's limits cannot be checked right now. Try again shortly."))
+}
+
+// isOutage leaves out what an agent could cause, and a caller who gave up before the store timeout:
+// that says nothing about Redis.
+func isOutage(ctx context.Context, err error) bool {
+	gaveUp := ctx.Err() != nil && !errors.Is(context.Cause(ctx), errStoreTimeout)
+	return !gaveUp && !errors.Is(err, counters.ErrOverloaded) && !errors.Is(err, counters.ErrUnreadable) && !errors.Is(err, context.Canceled)
 }
 
 func (b *bill) state(used []counters.Amount) []Limit {

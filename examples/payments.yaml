@@ -5,7 +5,8 @@ hide: [create_payout, rotate_api_key]
 
 all_tools:
   limits:
-    - {counter: calls, max: 120, window: minute} # stops a runaway loop
+    # Stops a runaway loop. Reads have no other limit, so they go on while Redis is away.
+    - {counter: calls, max: 120, window: minute, on_store_error: allow}
 
 tools:
   get_*: {}
@@ -30,7 +31,8 @@ tools:
         scope: policy
         by: [args.payment_id]
         on_deny: This would refund more than 20000 cents of one payment. Hand it to the billing team.
-      - &given_back {counter: given_back, max: 50000, window: day, increment_from: args.amount}
+      # No money moves uncounted, whatever --on-store-error says.
+      - &given_back {counter: given_back, max: 50000, window: day, increment_from: args.amount, on_store_error: deny}
 
   create_credit:
     require:

@@ -4,6 +4,7 @@ package access
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -35,7 +36,10 @@ type Tokens map[[sha256.Size]byte]*Identity
 
 const minTokenLength = 16
 
-// LoadTokens reads a tokens file. Its errors have no excerpts, which would show the tokens.
+// maybeToken finds a token that a slip, such as a missing space, has made part of a message.
+var maybeToken = regexp.MustCompile(`\S{16,}`)
+
+// LoadTokens reads a tokens file. Its errors have no excerpts or long words, which would show the tokens.
 func LoadTokens(path string) (Tokens, error) {
 	f, tokens := document.Read(path), Tokens{}
 	list := f.Object(f.Root, "tokens").Need("tokens", "[{name: gateway, role: check, token_sha256: ...}]")
@@ -59,7 +63,9 @@ func LoadTokens(path string) (Tokens, error) {
 	}
 	problems := f.Problems()
 	for i := range problems {
-		problems[i].Excerpt = ""
+		if p := &problems[i]; p.Line > 0 {
+			p.Excerpt, p.Message = "", maybeToken.ReplaceAllString(p.Message, "(hidden)")
+		}
 	}
 	return tokens, problems.Err()
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -35,7 +36,7 @@ func (f *securityFlags) register(flags *pflag.FlagSet) {
 func exposure(config *server.Config) string {
 	for _, addr := range []string{config.GRPCAddr, config.HTTPAddr} {
 		if !access.IsLoopback(addr) {
-			return addr
+			return cmp.Or(addr, ":0") // to net.Listen, an empty address is every interface
 		}
 	}
 	return ""

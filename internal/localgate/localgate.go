@@ -19,6 +19,7 @@ const patience = time.Minute
 type Server struct {
 	*child.Process
 	GRPCAddr, HTTPAddr string
+	OpsAddr            string // empty without --ops-addr
 }
 
 // Serve starts `tollgate serve` on free ports and waits until it listens. The log level must let
@@ -50,9 +51,10 @@ func (s *Server) readAddresses() bool {
 			Msg  string `json:"msg"`
 			GRPC string `json:"grpc"`
 			HTTP string `json:"http"`
+			Ops  string `json:"ops"`
 		}
 		if json.Unmarshal([]byte(line), &entry) == nil && entry.Msg == "serving" {
-			s.GRPCAddr, s.HTTPAddr = entry.GRPC, entry.HTTP
+			s.GRPCAddr, s.HTTPAddr, s.OpsAddr = entry.GRPC, entry.HTTP, entry.Ops
 			return true
 		}
 	}

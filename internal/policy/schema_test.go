@@ -94,11 +94,12 @@ func TestSchemaHasTheReadersWords(t *testing.T) {
 	parts := maps.Clone(root.Definitions)
 	parts["default"] = root.Properties["default"]
 	words := map[string][]string{
-		"default": readerChoices(t, "default: %s"),
-		"mode":    readerChoices(t, "mode: %s"),
-		"action":  readerChoices(t, "tools: {a: {action: %s}}"),
-		"op":      readerChoices(t, "tools: {a: {conditions: [{op: %s}]}}"),
-		"scope":   readerChoices(t, "all_tools: {limits: [{scope: %s}]}"),
+		"default":        readerChoices(t, "default: %s"),
+		"mode":           readerChoices(t, "mode: %s"),
+		"action":         readerChoices(t, "tools: {a: {action: %s}}"),
+		"op":             readerChoices(t, "tools: {a: {conditions: [{op: %s}]}}"),
+		"on_store_error": readerChoices(t, "all_tools: {limits: [{on_store_error: %s}]}"),
+		"scope":          readerChoices(t, "all_tools: {limits: [{scope: %s}]}"),
 		"call_part": slices.DeleteFunc(readerChoices(t, "all_tools: {limits: [{by: %s}]}"),
 			func(word string) bool { return strings.HasPrefix(word, "args.") }),
 	}

@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"time"
 
-	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
@@ -86,7 +85,7 @@ func (s *Server) Run(ctx context.Context) error {
 			return err
 		}
 		defer listener.Close()
-		listeners = append(listeners, netutil.LimitListener(listener, s.MaxConnections))
+		listeners = append(listeners, limitConnections(listener, s.MaxConnections, s.Log.With("listener", e.name)))
 		facts = append(facts, slog.String(e.name, listener.Addr().String()))
 	}
 
