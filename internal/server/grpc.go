@@ -26,6 +26,8 @@ const (
 	streamWorkers = 256
 	// A fixed window spares the pings with which gRPC would estimate one.
 	flowWindow = 1 << 20
+	// A stop waits for handshakes, so one silent connection must not use up the drain.
+	handshakeTimeout = drainTimeout - 2*time.Second
 )
 
 func (s *Server) newGRPC(decisions *decisionService, admin *adminService) *grpc.Server {
@@ -35,7 +37,7 @@ func (s *Server) newGRPC(decisions *decisionService, admin *adminService) *grpc.
 	}
 	server := grpc.NewServer(
 		grpc.Creds(transport),
-		grpc.ConnectionTimeout(10*time.Second),
+		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.MaxRecvMsgSize(maxMessage),
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.MaxHeaderListSize(http.DefaultMaxHeaderBytes),
