@@ -16,5 +16,5 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func TestConformance(t *testing.T) {
 	storetest.Run(t, func(_ *testing.T, now func() time.Time) []counters.Store {
 		return []counters.Store{counters.NewMemory(counters.MemoryOptions{Now: now})}
-	})
+	}, storetest.Options{})
 }

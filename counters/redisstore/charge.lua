@@ -36,7 +36,7 @@ end
 local function recall(k, count, dry_run, status, blocker, wait)
   local state, ttl, attempt, digest, names
   state, ttl, attempt, digest, names, cursor = read('<Bddc16I4c0', input, cursor)
-  local old_state, old_attempt, old_digest = read_record(values[k])
+  local old_state, old_attempt, old_digest = read_record(KEYS[k], values[k])
   if old_state == false then return UNREADABLE, count, NEVER end
   if old_state then return old_digest == digest and RECORDED + old_state or REUSED, 0, old_attempt end
 

@@ -3,37 +3,54 @@ package redisstore
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/redistest"
 	"github.com/tollgate/tollgate/internal/storetest"
 )
 
+func TestConformance(t *testing.T) { onEachTopology(t, conform) }
+
 // Cases leave their keys behind: deleting them would shrink Redis's table, and SCAN may repeat keys then.
-func TestConformance(t *testing.T) {
-	server, cases := redistest.Start(t), 0
+func conform(t *testing.T, top topology) {
+	var clients []*redis.Client
+	for _, node := range top.primaries {
+		clients = append(clients, redistest.Client(t, node))
+	}
+	cases, suite := 0, storetest.Options{Staged: len(top.primaries) > 1}
+	if !strings.HasSuffix(t.Name(), "/node") {
+		suite.Seeds = 3 // the histories test the scripts, which are the same everywhere
+	}
 	storetest.Run(t, func(t *testing.T, now func() time.Time) []counters.Store {
 		cases++
 		opts := Options{Prefix: fmt.Sprintf("case%d:", cases), clock: now}
-		t.Cleanup(func() { expectTTLs(t, server, opts.Prefix) })
-		return []counters.Store{open(t, server.URL(), opts), open(t, server.URL(), opts), open(t, server.URL(), opts)}
-	})
+		for _, client := range clients {
+			t.Cleanup(func() { expectTTLs(t, client, opts.Prefix) })
+		}
+		return []counters.Store{open(t, top.url, opts), open(t, top.url, opts), open(t, top.url, opts)}
+	}, suite)
 }
 
-// expectTTLs checks that every key expires just after its newest entry does (Kong#14995).
-func expectTTLs(t *testing.T, server *redistest.Server, prefix string) {
+// expectTTLs checks that every key outlives its newest entry (Kong#14995). A refund may take
+// that entry away and leave the TTL.
+func expectTTLs(t *testing.T, client *redis.Client, prefix string) {
 	ctx := context.Background() // the test's own has ended
-	for _, name := range must(t, server.Client.Keys(ctx, prefix+"*")) {
+	for _, name := range must(t, client.Keys(ctx, prefix+"*")) {
 		key, ok := keyspace(prefix).parseCounter(name)
 		if !ok {
-			t.Errorf("key %q is not a counter", name)
+			if !strings.Contains(name, "}:request:") && !strings.Contains(name, "}:attempt:") || must(t, client.PExpireTime(ctx, name)) < 0 {
+				t.Errorf("key %q is neither a counter nor a record that expires", name)
+			}
 			continue
 		}
-		newest := readNumber([]byte(must(t, server.Client.Get(ctx, name)))[17:])
-		ttl := must(t, server.Client.PExpireTime(ctx, name)) - time.Duration(newest)*time.Microsecond
-		if ttl <= key.Window || ttl > key.Window+2*time.Second {
+		newest := readNumber([]byte(must(t, client.Get(ctx, name)))[17:])
+		ttl := must(t, client.PExpireTime(ctx, name)) - time.Duration(newest)*time.Microsecond
+		if ttl <= key.Window || ttl > 2*key.Window+2*time.Second {
 			t.Errorf("key %q expires %v after its last call", name, ttl)
 		}
 	}

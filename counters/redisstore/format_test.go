@@ -66,3 +66,50 @@ func TestValuesNeverChange(t *testing.T) {
 		t.Errorf("after a second call it is %s, want %s", got, want)
 	}
 }
+
+func TestRecordNamesNeverChange(t *testing.T) {
+	ks := keyspace(DefaultPrefix)
+	for want, got := range map[string]string{
+		"tollgate:{g:alice}:request:r1":           ks.request(counters.RequestKey{Grant: "alice", ID: "r1"}),
+		"tollgate:{g:alice}:request:r1:shadow":    ks.request(counters.RequestKey{Grant: "alice", ID: "r1", Shadow: true}),
+		"tollgate:{g:%7Ba%7D}:request:%3A%0A%25é": ks.request(counters.RequestKey{Grant: "{a}", ID: ":\n%é"}),
+		"tollgate:{global}:attempt:zz":            attemptKey("tollgate:{global}", 36*36-1),
+	} {
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestRecordsNeverChange(t *testing.T) {
+	const (
+		name    = "tollgate:{g:a}:request:r"
+		counter = "tollgate:{g:a}:grant:default:calls:86400"
+		expires = "00c0e2611d6c2c43" // 4,000,086,400 s
+		digest  = "0102030405060708090a0b0c0d0e0f10"
+		paid    = "00003426f56b2c43" + "000000000088a340" // 2.5 at 4,000,000,000 s
+	)
+	onEachTopology(t, func(t *testing.T, top topology) {
+		s := open(t, top.url, Options{clock: func() time.Time { return time.Unix(4e9, 0) }})
+		stored := func(key string) string {
+			return hex.EncodeToString([]byte(must(t, s.discovery.found.Load().client.Get(t.Context(), key))))
+		}
+		call := withID("r", callOf(2500, 10*one, grantKey("a")))
+		call.Request.Digest = [16]byte{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16}
+		names := counter + "\n"
+		if len(top.primaries) > 1 {
+			call.Charges = append(call.Charges, counters.Charge{Key: globalKey(), Cost: one, Max: one})
+			names += "tollgate:{global}\n"
+		}
+		mustAllow(t, s, call)
+		attempt, epoch := stored(name)[20:36], stored(counter)[2:18] // both random
+		rest := expires + attempt + digest + "01" + epoch + paid + hex.EncodeToString([]byte(names))
+		if got, want := stored(name), "0102"+rest; got != want {
+			t.Errorf("the record is %s, want %s", got, want)
+		}
+		_, err := s.Refund(t.Context(), call.Request.RequestKey)
+		if got, want := stored(name), "0103"+rest; got != want || err != nil {
+			t.Errorf("once refunded it is %s with error %v, want %s", got, err, want)
+		}
+	})
+}

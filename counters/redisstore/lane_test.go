@@ -152,7 +152,7 @@ func TestUnreadableKeyFailsAloneAndIsKept(t *testing.T) {
 
 			got := r.together(callOf(one, 5*one, good), callOf(one, 5*one, good, bad), callOf(one, 5*one, good))
 			got[0].expect(t, counters.Allowed, 0, one)
-			if err := got[1].err; err == nil || !strings.Contains(err.Error(), badName) {
+			if err := got[1].err; !errors.Is(err, counters.ErrUnreadable) || !strings.Contains(err.Error(), badName) {
 				t.Errorf("got %+v and error %v, want an error that names the key", got[1].Outcome, err)
 			}
 			got[2].expect(t, counters.Allowed, 0, 2*one)
@@ -161,8 +161,41 @@ func TestUnreadableKeyFailsAloneAndIsKept(t *testing.T) {
 				t.Error("the key was changed")
 			}
 			page, err := r.List(t.Context(), counters.Filter{Grant: name}, "", 10)
-			if err != nil || !slices.Contains(page.Counters, counters.Usage{Key: good, Used: 2 * one}) {
-				t.Errorf("List: got %+v and error %v, want the good counter", page, err)
+			if err != nil || !slices.Contains(page.Counters, counters.Usage{Key: good, Used: 2 * one}) ||
+				!slices.Contains(page.Counters, counters.Usage{Key: bad, Unreadable: true}) {
+				t.Errorf("List: got %+v and error %v, want a good counter and an unreadable one", page, err)
+			}
+			check(t, r.Reset(t.Context(), []counters.Key{bad}))
+			mustAllow(t, r.Store, callOf(one, one, bad))
+		})
+	}
+}
+
+func TestUnreadableRecordFailsAloneAndIsKept(t *testing.T) {
+	r := newRig(t)
+	record := func(version, state byte) string { return string([]byte{version, state}) + strings.Repeat("\x00", 33) }
+	for name, write := range map[string][2]string{
+		"a later version": {"set", record(2, 2)},
+		"a later state":   {"set", record(1, 4)},
+		"no state":        {"set", record(1, 0)},
+		"cut short":       {"set", record(1, 2)[:20]},
+		"a list":          {"rpush", "x"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			plain := callOf(one, 5*one, grantKey(name))
+			call := withID("r", plain)
+			key := r.keys.request(call.Request.RequestKey)
+			must(t, r.server.Client.Do(t.Context(), write[0], key, write[1]))
+			before := must(t, r.server.Client.Dump(t.Context(), key))
+
+			got := r.together(call, plain)
+			_, refundErr := r.Refund(t.Context(), call.Request.RequestKey)
+			if !errors.Is(got[0].err, counters.ErrUnreadable) || !errors.Is(refundErr, counters.ErrUnreadable) {
+				t.Errorf("Charge got %+v and Refund %v, want ErrUnreadable", got[0], refundErr)
+			}
+			got[1].expect(t, counters.Allowed, 0, one)
+			if must(t, r.server.Client.Dump(t.Context(), key)) != before {
+				t.Error("the key was changed")
 			}
 		})
 	}

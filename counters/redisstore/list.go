@@ -72,7 +72,11 @@ func (s *Store) List(ctx context.Context, filter counters.Filter, cursor string,
 
 // scan finds about size keys from a position, and advances it.
 func (s *Store) scan(ctx context.Context, filter counters.Filter, at *position, size int) ([]counters.Key, error) {
-	nodes, err := s.nodesFor(ctx, filter)
+	n, err := s.network(ctx)
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := detached(ctx, n, func(ctx context.Context) ([]*redis.Client, error) { return s.nodesFor(ctx, n, filter) })
 	if err != nil {
 		return nil, err
 	}
@@ -82,10 +86,15 @@ func (s *Store) scan(ctx context.Context, filter counters.Filter, at *position, 
 		if addr := nodes[0].Options().Addr; addr != at.Node {
 			at.Node, at.Cursor = addr, 0
 		}
-		names, next, err := nodes[0].Scan(ctx, at.Cursor, s.keys.pattern(filter), int64(count)).Result()
+		node, cursor, step := nodes[0], at.Cursor, int64(count)
+		reply, err := detached(ctx, n, func(ctx context.Context) (*redis.ScanCmd, error) {
+			cmd := node.Scan(ctx, cursor, s.keys.pattern(filter), step)
+			return cmd, cmd.Err()
+		})
 		if err != nil {
 			return nil, err
 		}
+		names, next := reply.Val()
 		found, room := s.matching(names, filter), size-len(keys)
 		if len(found) > room && count > 1 {
 			count = max(1, count*room/len(found)/2) // the same stretch again, in smaller steps
@@ -100,15 +109,19 @@ func (s *Store) scan(ctx context.Context, filter counters.Filter, at *position, 
 }
 
 // nodesFor returns the primaries that may hold the filter's counters.
-func (s *Store) nodesFor(ctx context.Context, filter counters.Filter) ([]*redis.Client, error) {
-	n, err := s.network(ctx)
+func (s *Store) nodesFor(ctx context.Context, n *network, filter counters.Filter) ([]*redis.Client, error) {
+	if filter.Grant == "" || n.cluster == nil {
+		return n.nodes(ctx)
+	}
+	unused := s.keys.counter(&counters.Key{Grant: filter.Grant})
+	node, err := n.nodeFor(ctx, unused)
 	if err != nil {
 		return nil, err
 	}
-	if filter.Grant == "" {
+	// SCAN is never redirected, so only a missing key shows that the slot has moved or is moving.
+	if err = node.Exists(ctx, unused).Err(); redirected(err) {
 		return n.nodes(ctx)
 	}
-	node, err := n.nodeFor(ctx, s.keys.counter(&counters.Key{Grant: filter.Grant}))
 	return []*redis.Client{node}, err
 }
 

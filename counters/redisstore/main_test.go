@@ -8,13 +8,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9/logging"
 	"go.uber.org/goleak"
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/redistest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	logging.Disable()
+	goleak.VerifyTestMain(m)
+}
 
 const one = counters.One
 
@@ -57,6 +61,13 @@ func expectUsed(t *testing.T, s *Store, key counters.Key, want counters.Amount) 
 	t.Helper()
 	if got := mustAllow(t, s, callOf(0, counters.MaxAmount, key)).Used[0]; got != want {
 		t.Errorf("%+v has used %v, want %v", key, got, want)
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }
 

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -88,8 +90,31 @@ func (n *network) nodes(ctx context.Context) ([]*redis.Client, error) {
 		nodes = append(nodes, node)
 		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	replaced := n.replaced(ctx)
+	nodes = slices.DeleteFunc(nodes, func(node *redis.Client) bool {
+		return replaced[node.Options().NodeAddress] || replaced[node.Options().Addr]
+	})
 	slices.SortFunc(nodes, func(a, b *redis.Client) int { return strings.Compare(a.Options().Addr, b.Options().Addr) })
-	return nodes, err
+	return nodes, nil
+}
+
+// replaced returns the addresses of failed nodes without slots. After a failover, Redis 7.0 lists the
+// old primary as a shard of its own, and go-redis takes it for a primary until it comes back.
+func (n *network) replaced(ctx context.Context) map[string]bool {
+	addrs := map[string]bool{}
+	for _, shard := range n.cluster.ClusterShards(ctx).Val() { // where this is forbidden, go-redis never saw them
+		for _, node := range shard.Nodes {
+			if len(shard.Slots) == 0 && node.Health != "online" {
+				for _, port := range []int64{node.Port, node.TLSPort} {
+					addrs[net.JoinHostPort(node.Endpoint, strconv.FormatInt(port, 10))] = true
+				}
+			}
+		}
+	}
+	return addrs
 }
 
 // suspect looks at the cluster's shape again after a failure. go-redis does not after a timeout.

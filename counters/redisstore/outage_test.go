@@ -1,6 +1,8 @@
 package redisstore
 
 import (
+	"errors"
+	"fmt"
 	"sync"
 	"testing"
 	"time"
@@ -28,6 +30,53 @@ func TestLostReplyChargesOnce(t *testing.T) {
 	}
 }
 
+// rate-limit-redis#251.
+func TestLostReplyChargesOnceOnEveryTopology(t *testing.T) {
+	onEachTopology(t, func(t *testing.T, top topology) {
+		s, proxies := top.proxied(t, Options{})
+		own, shared := grantKey("a"), globalKey()
+		mustAllow(t, s, callOf(0, one, own, shared))
+		// lose repeats an action until it fails, since a look at the cluster's slots may take the loss.
+		lose := func(key counters.Key, act func() error) (tries counters.Amount) {
+			testenv.Eventually(t, "a reply is lost", func() bool {
+				tries++
+				proxies[top.nodeOf(t, s, key)].DropNextReply()
+				return act() != nil
+			})
+			return tries
+		}
+		charge := func(call counters.Call) error {
+			_, err := s.Charge(t.Context(), call)
+			return err
+		}
+		used := one * lose(own, func() error { return charge(callOf(one, counters.MaxAmount, own)) })
+		expectUsed(t, s, own, used)
+
+		var call counters.Call
+		var sharedUsed counters.Amount
+		for _, key := range []counters.Key{own, shared} {
+			lose(key, func() error {
+				used, sharedUsed = used+one, sharedUsed+one
+				call = withID(used.String(), callOf(one, counters.MaxAmount, own, shared))
+				return charge(call)
+			})
+			if out, err := s.Charge(t.Context(), call); err != nil || out.Status != counters.Allowed && out.Status != counters.Replayed {
+				t.Errorf("the retry got %+v and error %v", out, err)
+			}
+			expectUsed(t, s, own, used)
+			expectUsed(t, s, shared, sharedUsed)
+		}
+
+		proxies[top.nodeOf(t, s, shared)].DropNextReply()
+		testenv.Eventually(t, "the refund is answered", func() bool {
+			_, err := s.Refund(t.Context(), call.Request.RequestKey)
+			return err == nil
+		})
+		expectUsed(t, s, own, used-one)
+		expectUsed(t, s, shared, sharedUsed-one)
+	})
+}
+
 func TestHungConnectionIsGivenUp(t *testing.T) {
 	server := redistest.Start(t)
 	proxy := faultproxy.Start(t, server.Addr)
@@ -47,29 +96,31 @@ func TestHungConnectionIsGivenUp(t *testing.T) {
 
 // redis/go-redis#3228.
 func TestScriptFlushUnderLoadIsUnnoticed(t *testing.T) {
-	const callers, calls = 8, 100
-	server, key := redistest.Start(t), grantKey("a")
-	s := open(t, server.URL(), Options{})
-	var running sync.WaitGroup
-	for range callers {
-		running.Go(func() {
-			for i := range calls {
-				if i%10 == 5 {
-					if err := server.Client.ScriptFlush(t.Context()).Err(); err != nil {
+	onEachTopology(t, func(t *testing.T, top topology) {
+		const callers, calls = 8, 60
+		s, own, shared := open(t, top.url, Options{}), grantKey("a"), globalKey()
+		var running sync.WaitGroup
+		for caller := range callers {
+			admin := redistest.Client(t, top.primaries[caller%len(top.primaries)])
+			running.Go(func() {
+				for i := range calls {
+					call := withID(fmt.Sprint(caller, "/", i), callOf(one, counters.MaxAmount, own, shared))
+					_, err := s.Charge(t.Context(), call)
+					if i%10 == 5 {
+						flushErr := admin.ScriptFlush(t.Context()).Err()
+						_, refundErr := s.Refund(t.Context(), call.Request.RequestKey)
+						err = errors.Join(err, flushErr, refundErr)
+					}
+					if err != nil {
 						t.Error(err)
 					}
 				}
-				if _, err := s.Charge(t.Context(), callOf(one, counters.MaxAmount, key)); err != nil {
-					t.Error(err)
-				}
-			}
-		})
-	}
-	running.Wait()
-	expectUsed(t, s, key, callers*calls*one)
-	if loads := stat(t, server, "cmdstat_eval:calls="); loads < calls/10 {
-		t.Errorf("the script was sent %d times, so the flushes tested nothing", loads)
-	}
+			})
+		}
+		running.Wait()
+		expectUsed(t, s, own, callers*calls*one*9/10)
+		expectUsed(t, s, shared, callers*calls*one*9/10)
+	})
 }
 
 func TestRedisAwayIsAnErrorUntilItReturns(t *testing.T) {

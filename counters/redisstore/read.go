@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -17,12 +18,16 @@ func (s *Store) Read(ctx context.Context, keys []counters.Key) ([]counters.Usage
 	if err != nil || len(keys) == 0 {
 		return nil, err
 	}
+	keys = slices.Clone(keys) // the caller may stop waiting
+	return detached(ctx, n, func(ctx context.Context) ([]counters.Usage, error) { return s.read(ctx, n, keys) })
+}
+
+func (s *Store) read(ctx context.Context, n *network, keys []counters.Key) (_ []counters.Usage, err error) {
 	pipe, clocks := n.client.Pipeline(), map[*redis.Client]time.Time{}
 	values, times := make([]*redis.StringCmd, len(keys)), make([]time.Time, len(keys))
 	for i := range keys {
 		name := s.keys.counter(&keys[i])
 		if times[i], err = n.timeAt(ctx, name, clocks); err != nil {
-			n.suspect(err)
 			return nil, fmt.Errorf("read the time: %w", err)
 		}
 		values[i] = pipe.Get(ctx, name)
@@ -62,6 +67,9 @@ func spentAfter(value []byte, micros int64) (used counters.Amount, readable bool
 	if len(value) < header+entry || (len(value)-header)%entry != 0 || value[0] != version {
 		return 0, false
 	}
+	if total, newest := readNumber(value[header-8:]), readNumber(value[header:]); total < 0 || newest >= 1<<53 {
+		return 0, false
+	}
 	for rest := value[header:]; len(rest) > 0 && readNumber(rest) > micros; rest = rest[entry:] {
 		used += counters.Amount(readNumber(rest[8:]))
 	}
@@ -78,7 +86,7 @@ func (s *Store) Reset(ctx context.Context, keys []counters.Key) error {
 	for i := range keys {
 		pipe.Del(ctx, s.keys.counter(&keys[i]))
 	}
-	if _, err := pipe.Exec(ctx); err != nil {
+	if _, err := detached(ctx, n, pipe.Exec); err != nil {
 		return fmt.Errorf("delete counters: %w", err)
 	}
 	return nil

@@ -72,10 +72,10 @@ func (n *network) readRecord(ctx context.Context, key string) (*storedRecord, er
 	value, err := n.client.Get(ctx, key).Bytes()
 	if errors.Is(err, redis.Nil) {
 		return nil, nil
-	} else if err != nil {
+	} else if err != nil && !redis.HasErrorPrefix(err, "WRONGTYPE") {
 		return nil, err
 	}
-	if len(value) >= header && value[0] == version {
+	if len(value) >= header && value[0] == version && pending <= state(value[1]) && state(value[1]) <= refunded {
 		count := int(value[header-1])
 		names := strings.Split(string(value[min(header+count*receipt, len(value)):]), nameEnd)
 		if names = names[:len(names)-1]; len(names) >= count {

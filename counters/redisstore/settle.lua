@@ -33,7 +33,7 @@ end
 local action, wanted
 action, wanted, cursor = read('<Bd', input, cursor)
 local record = call('GET', KEYS[1])
-local state, attempt = read_record(record)
+local state, attempt = read_record(KEYS[1], record)
 if not state or attempt ~= wanted then return {0, 0} end
 if state == REFUNDED or state == COMMITTED and action ~= REFUND then return {state, 0} end
 

@@ -120,8 +120,10 @@ func (a *attempt) runStage(ctx context.Context, i int) error {
 			a.held++
 		}
 	case statusLimited:
-		if (a.status == statusAllowed || a.status == statusLimited) && got.wait > a.wait {
-			a.status, a.blocker, a.wait = statusLimited, st.indexes[got.blocker], got.wait
+		blocker := st.indexes[got.blocker]
+		longest := got.wait > a.wait || got.wait == a.wait && blocker < a.blocker // a tie ends as on one node
+		if (a.status == statusAllowed || a.status == statusLimited) && longest {
+			a.status, a.blocker, a.wait = statusLimited, blocker, got.wait
 		}
 	default:
 		a.status = got.status

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // Proxy forwards connections to one server, faithfully until it is told otherwise.
@@ -15,8 +16,10 @@ type Proxy struct {
 	// Addr is the loopback address to use in place of the server's.
 	Addr string
 
-	drop atomic.Bool
-	hold atomic.Pointer[Hold]
+	drop   atomic.Bool
+	hold   atomic.Pointer[Hold]
+	delay  atomic.Int64
+	target atomic.Pointer[string]
 }
 
 // Start starts a proxy to the target address. It ends with the test.
@@ -28,6 +31,7 @@ func Start(tb testing.TB, target string) *Proxy {
 		tb.Fatal(err)
 	}
 	p := &Proxy{Addr: listener.Addr().String()}
+	p.Retarget(target)
 	var running sync.WaitGroup
 	running.Go(func() {
 		for {
@@ -35,7 +39,7 @@ func Start(tb testing.TB, target string) *Proxy {
 			if err != nil {
 				return
 			}
-			running.Go(func() { p.serve(ctx, client, target) })
+			running.Go(func() { p.serve(ctx, client, *p.target.Load()) })
 		}
 	})
 	tb.Cleanup(func() {
@@ -48,6 +52,12 @@ func Start(tb testing.TB, target string) *Proxy {
 
 // DropNextReply discards the next bytes that the server sends and closes that connection.
 func (p *Proxy) DropNextReply() { p.drop.Store(true) }
+
+// DelayReplies makes all later replies that much slower.
+func (p *Proxy) DelayReplies(d time.Duration) { p.delay.Store(int64(d)) }
+
+// Retarget sends new connections elsewhere and leaves the open ones, as a change in DNS does.
+func (p *Proxy) Retarget(target string) { p.target.Store(&target) }
 
 // Hold keeps replies from their clients.
 type Hold struct {
@@ -96,6 +106,7 @@ func (p *Proxy) forwardReplies(ctx context.Context, client io.Writer, server io.
 		if err != nil || p.drop.CompareAndSwap(true, false) {
 			return
 		}
+		time.Sleep(time.Duration(p.delay.Load()))
 		if h := p.hold.Load(); h != nil {
 			h.catch.Do(func() { close(h.caught) })
 			select {

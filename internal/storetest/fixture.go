@@ -19,6 +19,7 @@ const (
 // fixture is a store under test. Every request goes to the next replica in turn.
 type fixture struct {
 	*testing.T
+	open     Open
 	clock    *Clock
 	replicas []counters.Store
 	turn     atomic.Int64
@@ -26,7 +27,12 @@ type fixture struct {
 
 func newFixture(t *testing.T, open Open) *fixture {
 	clock := new(Clock)
-	return &fixture{T: t, clock: clock, replicas: open(t, clock.Now)}
+	return &fixture{T: t, open: open, clock: clock, replicas: open(t, clock.Now)}
+}
+
+// fresh runs a subtest on an empty store.
+func (f *fixture) fresh(name string, run testCase) {
+	f.Run(name, func(t *testing.T) { run(newFixture(t, f.open)) })
 }
 
 func (f *fixture) store() counters.Store { return f.replicas[int(f.turn.Add(1))%len(f.replicas)] }

@@ -14,8 +14,8 @@ import (
 
 // runModel drives the store, the in-memory store and the model through the same random history.
 // The seeds are fixed; STORETEST_SEEDS=1000 tries more of them.
-func runModel(t *testing.T, open Open) {
-	seeds, err := strconv.ParseUint(cmp.Or(os.Getenv("STORETEST_SEEDS"), "12"), 10, 64)
+func runModel(t *testing.T, open Open, opts Options) {
+	seeds, err := strconv.ParseUint(cmp.Or(os.Getenv("STORETEST_SEEDS"), strconv.Itoa(cmp.Or(opts.Seeds, 12))), 10, 64)
 	if err != nil {
 		t.Fatalf("STORETEST_SEEDS: %v", err)
 	}
@@ -24,6 +24,7 @@ func runModel(t *testing.T, open Open) {
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			w := newWalk(newFixture(t, open), seed, &seen)
+			w.staged = opts.Staged
 			for range 8 {
 				w.phase()
 			}
@@ -31,7 +32,7 @@ func runModel(t *testing.T, open Open) {
 		})
 	}
 	t.Logf("reached %+v", seen)
-	if finished == seeds && min(seen.exactWaits, seen.lateReleases, seen.overflows, seen.stepsBack) == 0 {
+	if finished == seeds && opts.Seeds == 0 && min(seen.exactWaits, seen.lateReleases, seen.overflows, seen.stepsBack) == 0 {
 		t.Errorf("the histories are too tame: %+v", seen)
 	}
 }
@@ -45,6 +46,7 @@ type walk struct {
 	rand   *rand.Rand
 	seen   *reach
 	twin   counters.Store
+	staged bool
 	keys   []counters.Key
 	models map[counters.Key]*model
 
@@ -99,11 +101,12 @@ func (w *walk) advance(d time.Duration) {
 // try makes a call, and checks the answer against the twin and the model.
 func (w *walk) try(call counters.Call) counters.Outcome {
 	w.seen.calls++
-	out := w.call(call)
 	twin, err := w.twin.Charge(w.Context(), call)
 	if err != nil {
 		w.Fatal(err)
 	}
+	call.DryRun = call.DryRun || w.staged && twin.Status == counters.Limited
+	out := w.call(call)
 	w.expect(out, twin)
 
 	now, fits := w.clock.Now(), true

@@ -15,8 +15,17 @@ import (
 // They must last until the end of the test.
 type Open func(t *testing.T, now func() time.Time) []counters.Store
 
+// Options fits the suite to a store.
+type Options struct {
+	// Seeds is how many random histories to try. The default, 12, is enough to reach every situation.
+	Seeds int
+	// Staged says that the store may charge part of a call and take it back. That can move a release
+	// within its slice, so the histories, which expect exact answers, only try such calls as dry runs.
+	Staged bool
+}
+
 // Run runs the suite. Each case has a store and a clock of its own.
-func Run(t *testing.T, open Open) {
+func Run(t *testing.T, open Open, opts Options) {
 	for _, topic := range []struct {
 		name  string
 		cases []testCase
@@ -27,6 +36,9 @@ func Run(t *testing.T, open Open) {
 		{"keys", keyCases},
 		{"list", listCases},
 		{"reset", resetCases},
+		{"read", readCases},
+		{"requests", requestCases},
+		{"refund", refundCases},
 	} {
 		t.Run(topic.name, func(t *testing.T) {
 			for _, run := range topic.cases {
@@ -34,7 +46,7 @@ func Run(t *testing.T, open Open) {
 			}
 		})
 	}
-	t.Run("model", func(t *testing.T) { runModel(t, open) })
+	t.Run("model", func(t *testing.T) { runModel(t, open, opts) })
 }
 
 // testCase is a named function; the subtest takes its name.
