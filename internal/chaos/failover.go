@@ -27,7 +27,7 @@ func (w workshop) failover(ctx context.Context, out io.Writer, shape topology, s
 	}
 	defer f.kill()
 	// Every call costs 1, so what the ledgers lack is a number of charges.
-	l := startLoad(ctx, f, seed, mix{[]tool{note}, 1})
+	l := startLoad(ctx, f, seed, mix{tools: []tool{note}, maxAmount: 1, ownBooks: true})
 	defer l.stop()
 	pause(ctx, 2*time.Second)
 
@@ -57,20 +57,19 @@ func (w workshop) failover(ctx context.Context, out io.Writer, shape topology, s
 		return err
 	}
 	history := l.stop()
-	usage, err := f.ledgers(ctx)
+	recovery := max(l.latestUnknown()-promoted, 0)
+	fmt.Fprintf(out, "promoted %v after the kill; the last call failed %v after that (aim: %v)\n",
+		(promoted - killed).Round(time.Millisecond), recovery.Round(time.Millisecond), recoveryAim)
+	usage, err := f.ledgers(ctx, grants...)
 	if err != nil {
 		return err
 	}
 
 	lost := map[violationKind]int64{}
-	a := checkLedgers(history, usage, shape == cluster)
-	for _, v := range a.violations {
+	for _, v := range checkLedgers(history, usage, shape == cluster).violations {
 		lost[v.kind] += v.amount
 	}
-	recovery := max(l.latestUnknown()-promoted, 0)
-	fmt.Fprintf(out, "promoted %v after the kill; the last call failed %v after that (aim: %v)\n",
-		(promoted - killed).Round(time.Millisecond), recovery.Round(time.Millisecond), recoveryAim)
-	fmt.Fprintf(out, "forgotten: %d of the %d charges before the kill; %d of %d ledger counters are known exactly\n", lost[forgotten], before, a.exact, a.counters)
+	fmt.Fprintf(out, "forgotten: %d charges; %d calls were allowed before the kill\n", lost[forgotten], before)
 	switch {
 	case before == 0 || l.latestUnknown() < killed:
 		return errors.New("the kill disturbed no load, so the run proves nothing")
@@ -78,6 +77,10 @@ func (w workshop) failover(ctx context.Context, out io.Writer, shape topology, s
 		return fmt.Errorf("%d charges too many", lost[overcharged])
 	case recovery > recoveryAim:
 		return errors.New("recovery missed its aim")
+	}
+	// Unlike a call, this needs every primary, and the dead one must no longer count as one.
+	if _, err := f.at(0).counters(ctx, ""); err != nil {
+		return fmt.Errorf("list all counters after the failover: %w", err)
 	}
 	return nil
 }

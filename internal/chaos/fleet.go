@@ -115,18 +115,23 @@ func (r *replica) counters(ctx context.Context, grant string) (all []*tollgatev1
 	}
 }
 
-// ledgers reads the ledgers' usage, waiting out what is left of the last fault.
-func (f *fleet) ledgers(ctx context.Context) (map[counter]int64, error) {
+// ledgers reads some grants' usage, or with "" everyone's, waiting out what is left of the last fault.
+func (f *fleet) ledgers(ctx context.Context, grants ...string) (map[counter]int64, error) {
 	var all []*tollgatev1.Counter
-	err := eventually(ctx, "the counters can be listed", func() (err error) {
-		all, err = f.at(0).counters(ctx, "")
-		return err
-	})
+	for _, grant := range grants {
+		if err := eventually(ctx, "the counters can be listed", func() error {
+			found, err := f.at(0).counters(ctx, grant)
+			all = append(all, found...)
+			return err
+		}); err != nil {
+			return nil, err
+		}
+	}
 	usage := map[counter]int64{}
 	for _, c := range all {
 		if book, ok := c.GetBy()[bookPath]; ok {
 			usage[counter{c.GetCounter(), c.GetGrant(), book}] = int64(c.GetUsed())
 		}
 	}
-	return usage, err
+	return usage, nil
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -19,6 +18,7 @@ const (
 	callers  = 24
 	thinking = 10 * time.Millisecond // between a caller's requests, which bounds the load
 	books    = 64
+	bookLife = 3 * time.Second // or a long run would leave some doubt in every book
 	maxTries = 6
 	// Shorter than a long freeze, so that a retry can race with the try that it repeats.
 	callTimeout = 500 * time.Millisecond
@@ -31,6 +31,7 @@ var grants = []string{"ada", "bob", "cy", "dee", "eve"}
 type mix struct {
 	tools     []tool
 	maxAmount int64
+	ownBooks  bool // a book for each request, so that no doubtful charge can hide a lost one
 }
 
 // load is callers at work. The seed fixes what they ask, but not how their calls interleave.
@@ -86,7 +87,10 @@ func (l *load) now() time.Duration { return time.Since(l.began) }
 
 func (l *load) perform(ctx context.Context, random *rand.Rand, m mix, id string) request {
 	book, at := random.IntN(books), random.IntN(len(l.fleet.replicas))
-	r := request{grant: pick(random, grants), tool: pick(random, m.tools), amount: 1 + random.Int64N(m.maxAmount), book: strconv.Itoa(book)}
+	r := request{grant: pick(random, grants), tool: pick(random, m.tools), amount: 1 + random.Int64N(m.maxAmount), book: fmt.Sprintf("%d-%d", book, l.now()/bookLife)}
+	if m.ownBooks {
+		r.book = id
+	}
 	repeat, giveBack := random.IntN(8) == 0, random.IntN(8) == 0
 	if book%4 == 0 { // calls without an id stay in doubt, so they have books of their own
 		l.check(ctx, &r, at)

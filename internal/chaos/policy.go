@@ -34,7 +34,7 @@ type limit struct {
 var limits = []limit{
 	{name: "burst", tools: []tool{read, search}, max: 10, window: time.Second},
 	{name: "pool", tools: []tool{search}, max: 12, window: 2 * time.Second, shared: true},
-	{name: "spend", tools: []tool{pay}, max: 250, window: 5 * time.Second, weighted: true},
+	{name: "spend", tools: []tool{pay}, max: 120, window: 5 * time.Second, weighted: true},
 	{name: "quota", tools: []tool{export}, max: 10, window: 24 * time.Hour},
 	{name: "ledger", tools: allTools, max: 1e9, window: 24 * time.Hour, weighted: true, ledger: true},
 	// Not on search: where a shared stage can refuse, an interrupted undo may leave quota held.

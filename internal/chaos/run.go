@@ -43,13 +43,13 @@ func (w workshop) run(ctx context.Context, p plan) (result, error) {
 	}
 	defer f.kill()
 
-	l := startLoad(ctx, f, p.seed, mix{allTools, 9})
+	l := startLoad(ctx, f, p.seed, mix{tools: allTools, maxAmount: 9})
 	struck, err := p.disturb(ctx, scene{st, f, rand.New(rand.NewPCG(p.seed, 0))}, l)
 	history := l.stop()
 	if err = errors.Join(err, f.crashed()); err != nil {
 		return result{}, err
 	}
-	usage, err := f.ledgers(ctx)
+	usage, err := f.ledgers(ctx, "")
 	if err != nil {
 		return result{}, err
 	}
