@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-func answered(o outcome, sentMS, receivedMS time.Duration) try {
-	return try{sentMS * time.Millisecond, receivedMS * time.Millisecond, o}
+func answered(o outcome, sentMS, receivedMS int) try {
+	return try{time.Duration(sentMS) * time.Millisecond, time.Duration(receivedMS) * time.Millisecond, o}
 }
 
 func call(refund refundState, tries ...try) request {
