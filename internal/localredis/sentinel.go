@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // MasterName is what the Sentinels call the group.
@@ -69,11 +70,11 @@ func (g *Group) form(ctx context.Context, dir string, args []string) (err error)
 
 // URL returns the Sentinels' addresses as --redis takes them.
 func (g *Group) URL() string {
-	url := g.Sentinels[0].URL() + "?master_name=" + MasterName
+	parts := []string{g.Sentinels[0].URL() + "?master_name=" + MasterName}
 	for _, sentinel := range g.Sentinels[1:] {
-		url += "&addr=" + sentinel.Addr
+		parts = append(parts, "addr="+sentinel.Addr)
 	}
-	return url
+	return strings.Join(parts, "&")
 }
 
 // Kill ends every process of the group.

@@ -26,7 +26,7 @@ func Start(tb testing.TB, args ...string) *Server {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	tb.Cleanup(server.Kill)
+	tb.Cleanup(func() { server.Kill() }) // not a method value: Restart replaces the process
 	return &Server{server, Client(tb, server)}
 }
 
