@@ -22,6 +22,7 @@ const (
 	statusPending
 	statusCommitted
 	statusRefunded
+	statusAbandoned
 )
 
 var (
@@ -155,7 +156,7 @@ func (j *job) decode(reply []int64) error {
 		}
 		key, _, _ = strings.Cut(key, ":by=") // arguments stay out of logs
 		return fmt.Errorf("key %q: %w", key, counters.ErrUnreadable)
-	case statusReused, statusPending, statusCommitted, statusRefunded:
+	case statusReused, statusPending, statusCommitted, statusRefunded, statusAbandoned:
 		j.attempt = reply[2]
 	default:
 		return errBadReply

@@ -36,8 +36,10 @@ end
 local function recall(k, count, dry_run, status, blocker, wait)
   local state, ttl, attempt, digest, names
   state, ttl, attempt, digest, names, cursor = read('<Bddc16I4c0', input, cursor)
-  local old_state, old_attempt, old_digest = read_record(KEYS[k], values[k])
+  local old_state, old_attempt, old_digest, expires = read_record(KEYS[k], values[k])
   if old_state == false then return UNREADABLE, count, NEVER end
+  -- A charge that has waited this long for its other stages may have slid out.
+  if old_state == PENDING and now >= expires - ttl + 1000000 then old_state = ABANDONED end
   if old_state then return old_digest == digest and RECORDED + old_state or REUSED, 0, old_attempt end
 
   if status == ALLOWED and not dry_run then

@@ -31,13 +31,10 @@ func parseTarget(rawURL string, opts *Options) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	if opts.TLS != nil {
-		if t.TLSConfig == nil {
-			return nil, errors.New("TLS settings for Redis need a rediss:// URL")
-		}
-		fromURL := t.TLSConfig
-		t.TLSConfig = opts.TLS.Clone()
-		t.TLSConfig.ServerName = cmp.Or(opts.TLS.ServerName, fromURL.ServerName)
+	if t.TLSConfig != nil {
+		t.Dialer = tlsDialer(t.TLSConfig, opts.TLS)
+	} else if opts.TLS != nil {
+		return nil, errors.New("TLS settings for Redis need a rediss:// URL")
 	}
 	if user, password := t.Username, opts.Password; password != nil {
 		t.CredentialsProvider = func() (string, string) { return user, password() }

@@ -26,11 +26,12 @@ var errStalled = errors.New("no answer from Redis, and the queue for it is full"
 // lane is the group commit for one node: one flush is in flight at a time, and the calls that arrive
 // meanwhile go together in the next. There is no timer, so a lone call waits for nothing.
 type lane struct {
-	net     *network
-	client  *redis.Client
-	queue   chan *job
-	running atomic.Bool
-	sentAt  atomic.Pointer[time.Time] // of the flush in flight
+	net      *network
+	client   *redis.Client
+	queue    chan *job
+	running  atomic.Bool
+	sentAt   atomic.Pointer[time.Time] // of the flush in flight
+	workedAt atomic.Pointer[time.Time] // of the last flush that Redis answered
 }
 
 func (l *lane) enqueue(j *job) error {
@@ -46,6 +47,12 @@ func (l *lane) enqueue(j *job) error {
 		l.net.start(l.run)
 	}
 	return nil
+}
+
+// busySince reports whether Redis was still answering late in a wait that began at a time.
+func (l *lane) busySince(start time.Time) bool {
+	workedAt := l.workedAt.Load()
+	return workedAt != nil && time.Since(*workedAt) < time.Since(start)/2
 }
 
 // run ends when the lane is idle, so that nodes which left a cluster leave nothing behind.
@@ -142,7 +149,9 @@ func (l *lane) send(ctx context.Context, batches []*batch, form scriptForm) (unk
 			unknown = append(unknown, b)
 			continue
 		}
-		l.net.suspect(err)
+		if l.net.suspect(err); err == nil && i == 0 {
+			l.workedAt.Store(new(time.Now()))
+		}
 		b.finish(reply, err)
 	}
 	return unknown

@@ -132,10 +132,13 @@ func (n *network) do(j *job) (verdict, error) {
 		return verdict{}, err
 	}
 	j.done = make(chan struct{})
-	if err := n.laneTo(node).enqueue(j); err != nil {
+	l, start := n.laneTo(node), time.Now()
+	if err := l.enqueue(j); err != nil {
 		return verdict{}, err
 	}
-	if err := n.await(j.ctx, j.done); err != nil {
+	if err := n.await(j.ctx, j.done); errors.Is(err, context.DeadlineExceeded) && l.busySince(start) {
+		return verdict{}, fmt.Errorf("%w: %w", counters.ErrOverloaded, err)
+	} else if err != nil {
 		return verdict{}, err
 	}
 	if n.cluster != nil && redirected(j.err) {

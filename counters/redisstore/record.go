@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,12 +26,14 @@ const (
 	pending
 	committed
 	refunded
+	abandoned // its own charges are undone, and those of its other stages may not be yet
 )
 
 const (
-	commit action = iota + 1
-	abort
-	refund
+	commit  = action(committed)
+	refund  = action(refunded)
+	abandon = action(abandoned)
+	abort   = action(5)
 )
 
 // nameEnd follows each name in a record. Keys hold no control characters.
@@ -75,7 +78,7 @@ func (n *network) readRecord(ctx context.Context, key string) (*storedRecord, er
 	} else if err != nil && !redis.HasErrorPrefix(err, "WRONGTYPE") {
 		return nil, err
 	}
-	if len(value) >= header && value[0] == version && pending <= state(value[1]) && state(value[1]) <= refunded {
+	if len(value) >= header && value[0] == version && pending <= state(value[1]) && state(value[1]) <= abandoned {
 		count := int(value[header-1])
 		names := strings.Split(string(value[min(header+count*receipt, len(value)):]), nameEnd)
 		if names = names[:len(names)-1]; len(names) >= count {
@@ -102,19 +105,34 @@ func (s *Store) settle(ctx context.Context, n *network, act action, key string, 
 	return state(reply[0]), reply[1] > 0, nil
 }
 
-// abortAttempt takes back one attempt's record if it is still pending, and returns the state that it had.
-func (s *Store) abortAttempt(ctx context.Context, n *network, key string, attempt int64) (state, bool, error) {
+// abortRequest takes back all of a request's attempt unless it is committed, and returns the state that
+// it had. The record goes last, so that whoever finds it can finish the job.
+func (s *Store) abortRequest(ctx context.Context, n *network, key string, attempt int64, owners []string) (was state, err error) {
 	r, err := n.readRecord(ctx, key)
-	if r == nil || r.attempt != attempt {
-		return absent, false, err
+	if err != nil {
+		return absent, err
 	}
-	return s.settle(ctx, n, abort, key, r)
+	ours := r != nil && r.attempt == attempt
+	if ours {
+		if was, _, err = s.settle(ctx, n, abandon, key, r); err != nil || was == committed {
+			return was, err
+		}
+		owners = slices.Compact(slices.Sorted(slices.Values(slices.Concat(owners, r.stages))))
+	}
+	if _, err = s.abortStages(ctx, n, owners, attempt); ours && err == nil {
+		_, _, err = s.settle(ctx, n, abort, key, r)
+	}
+	return was, err
 }
 
 // abortStages takes back what an attempt was charged in other slots.
 func (s *Store) abortStages(ctx context.Context, n *network, owners []string, attempt int64) (returned bool, err error) {
 	for _, owner := range owners {
-		_, some, stageErr := s.abortAttempt(ctx, n, attemptKey(owner, attempt), attempt)
+		key, some := attemptKey(owner, attempt), false
+		r, stageErr := n.readRecord(ctx, key)
+		if r != nil {
+			_, some, stageErr = s.settle(ctx, n, abort, key, r)
+		}
 		returned, err = returned || some, errors.Join(err, stageErr)
 	}
 	return returned, err

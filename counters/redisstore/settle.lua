@@ -1,10 +1,11 @@
 
--- Commits, aborts or refunds one record. Each is safe to repeat.
+-- Commits, refunds, abandons or aborts one record. An abandoned one stays; an aborted one is deleted.
+-- Each is safe to repeat.
 --
 -- KEYS   the record and, unless it is to be committed, the counters that it names
 -- input  the action (1 byte), the record's attempt, then each counter's window
 -- reply  the state that the record was in (0 if that attempt has none), and how many charges came back
-local COMMIT, ABORT, REFUND = 1, 2, 3
+local COMMIT, REFUND, ABORT = COMMITTED, REFUNDED, 5 -- all but ABORT are the state to set
 
 -- give_back undoes a charge that still counts. Merging only moves a charge later within its slice,
 -- so it is in the oldest entry that is not before it.
@@ -35,14 +36,17 @@ action, wanted, cursor = read('<Bd', input, cursor)
 local record = call('GET', KEYS[1])
 local state, attempt = read_record(KEYS[1], record)
 if not state or attempt ~= wanted then return {0, 0} end
-if state == REFUNDED or state == COMMITTED and action ~= REFUND then return {state, 0} end
+if state == REFUNDED or state == COMMITTED and action ~= REFUND or state == ABANDONED and action == COMMIT then
+  return {state, 0}
+end
 
 -- The record first: should Redis fail in between, nothing can come back twice.
 if action == ABORT then
   call('DEL', KEYS[1])
 else
-  call('SETRANGE', KEYS[1], 1, string.char(action == COMMIT and COMMITTED or REFUNDED))
+  call('SETRANGE', KEYS[1], 1, string.char(action))
 end
+if state == ABANDONED then return {state, 0} end
 local returned = 0
 for k = 2, #KEYS do
   local epoch, at, cost = read('<ddd', record, RECORD_HEADER + (k - 2) * RECEIPT + 1)

@@ -17,7 +17,8 @@ import (
 //
 // With a request id, the request's record is the first stage's, and decides for all: it is committed
 // once every slot has accepted, and stages are undone only if it is not. A retry that finds it
-// pending carries on under the same attempt number, so no stage is charged twice.
+// pending carries on under the same attempt number, so no stage is charged twice. One that finds it
+// abandoned, or pending for over a second, undoes that attempt and starts another.
 
 // undoTTL is how long the records of a call without a request id stay around to be undone.
 const undoTTL = 10 * time.Second
@@ -81,20 +82,24 @@ func (s *Store) chargeInStages(n *network, whole *job, stages []stage) (outcome 
 func (a *attempt) run(ctx context.Context) error {
 	a.verdict = verdict{status: statusAllowed, used: make([]counters.Amount, len(a.whole.charges))}
 	for i := range a.stages {
-		if err := a.runStage(ctx, i); err != nil {
-			// A request's stages stay, for its retry to finish. Nothing else would ever use them.
-			if a.whole.record == nil || a.status != statusAllowed {
-				_ = a.undo(ctx) // at worst they are held for a window
+		if err := a.runStage(ctx, i); a.status == statusAbandoned {
+			if err = a.undo(ctx); a.status == statusCommitted {
+				return nil
+			}
+			return cmp.Or(err, errOvertaken)
+		} else if err != nil && a.status != statusAllowed {
+			break // the call is decided, whatever this slot would have said
+		} else if err != nil {
+			// After an unclear failure a request's stages stay, for its retry to finish.
+			if a.whole.record == nil || errors.Is(err, counters.ErrUnreadable) || errors.Is(err, counters.ErrOverloaded) {
+				_ = a.undo(ctx)
 			}
 			return err
 		}
 	}
-	switch {
-	case a.status != statusAllowed:
-		if err := a.undo(ctx); err != nil && a.whole.record != nil {
-			return err // a concurrent repeat may have been allowed
-		}
-	case a.held > 0 && a.whole.record != nil:
+	if a.status != statusAllowed {
+		_ = a.undo(ctx) // at worst the stages are held for a window
+	} else if a.held > 0 && a.whole.record != nil {
 		return a.commit(ctx)
 	}
 	return nil
@@ -112,12 +117,14 @@ func (a *attempt) runStage(ctx context.Context, i int) error {
 		a.used[index] = got.used[k]
 	}
 	switch got.status {
-	case statusAllowed, statusPending:
-		if got.status == statusPending {
+	case statusAllowed, statusPending, statusAbandoned:
+		if got.status != statusAllowed {
 			a.number = got.attempt
 		}
 		if !j.dryRun {
-			a.held++
+			if a.held++; got.status == statusAbandoned {
+				a.status = statusAbandoned
+			}
 		}
 	case statusLimited:
 		blocker := st.indexes[got.blocker]
@@ -180,9 +187,7 @@ func (a *attempt) undo(ctx context.Context) error {
 	}
 	was, err := detached(ctx, a.net, func(ctx context.Context) (was state, err error) {
 		if request != nil {
-			if was, _, err = a.store.abortAttempt(ctx, a.net, request.key, number); err != nil || was == committed {
-				return was, err
-			}
+			return a.store.abortRequest(ctx, a.net, request.key, number, owners)
 		}
 		_, err = a.store.abortStages(ctx, a.net, owners, number)
 		return was, err

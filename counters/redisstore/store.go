@@ -28,8 +28,9 @@ type Options struct {
 	// HangTimeout is how long Redis may take to answer before the connection is replaced; one second
 	// by default. Callers stop waiting when their own context ends.
 	HangTimeout time.Duration
-	// TLS replaces the defaults for a rediss:// URL, for a private CA or a client certificate.
-	TLS *tls.Config
+	// TLS replaces the defaults for a rediss:// URL, for a private CA or a client certificate. It is
+	// called for each new connection.
+	TLS func() *tls.Config
 	// Password replaces the URL's password. It is called for each new connection.
 	Password func() string
 
@@ -119,6 +120,9 @@ func (s *Store) charge(ctx context.Context, call counters.Call) (counters.Outcom
 	got, err := n.do(j)
 	if err != nil {
 		return counters.Outcome{}, err
+	}
+	if got.status == statusPending || got.status == statusAbandoned { // from a try under another policy
+		return s.chargeInStages(n, j, stagesOf(j))
 	}
 	return got.outcome()
 }

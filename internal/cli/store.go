@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"time"
@@ -62,7 +63,8 @@ func (f *storeFlags) open(ctx context.Context, timeout time.Duration, log *slog.
 		if err != nil {
 			return nil, "", err
 		}
-		opts.TLS = certs.Client(follow(material, later))
+		current := follow(material, later)
+		opts.TLS = func() *tls.Config { return certs.Client(current) }
 	}
 	store, err := redisstore.Open(f.url, opts)
 	if err != nil {

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -93,7 +94,12 @@ func TestRedisWithAPrivateCA(t *testing.T) {
 		return serve(t, limitsPolicy, "--redis", fmt.Sprint("rediss://127.0.0.1:", port), "--redis-ca", ca, "--redis-cert", files.Cert, "--redis-key", files.Key)
 	}
 	awaitStore(t, through(files.CA))
-	through(issue(t, t.TempDir()).CA).expect(t, call("alice", "send"), storeUnavailable)
+
+	otherCA := issue(t, t.TempDir()).CA
+	g := through(otherCA)
+	g.expect(t, call("alice", "send"), storeUnavailable)
+	check(t, os.Rename(files.CA, otherCA))
+	awaitStore(t, g)
 }
 
 func TestOneGrantIsListedWithoutAScan(t *testing.T) {

@@ -1,0 +1,95 @@
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/redistest"
+	"github.com/tollgate/tollgate/internal/storetest"
+)
+
+func TestStagesUnderFaults(t *testing.T) {
+	t.Parallel()
+	nodes := redistest.StartCluster(t, 3, 0).Nodes
+	top, clock := topology{nodes[0].URL(), nodes}, new(storetest.Clock)
+	s, proxies := top.proxied(t, Options{clock: clock.Now})
+	n, err := s.network(t.Context())
+	check(t, err)
+
+	// apart returns a new grant's counter, and a new shared one on another node.
+	serial := 0
+	apart := func(t *testing.T) (own, shared counters.Key) {
+		for {
+			serial++
+			own, shared = grantKey(strconv.Itoa(serial)), globalKey()
+			if shared.Name = own.Grant; top.nodeOf(t, s, own) != top.nodeOf(t, s, shared) {
+				return own, shared
+			}
+		}
+	}
+	// halt charges a call's first stages, as a replica that then died would have.
+	halt := func(t *testing.T, call counters.Call, stages int) *attempt {
+		j := s.newJob(t.Context(), &call)
+		a := &attempt{store: s, net: n, whole: j, stages: stagesOf(j), number: randomNumber()}
+		a.verdict = verdict{status: statusAllowed, used: make([]counters.Amount, len(j.charges))}
+		for i := range stages {
+			check(t, a.runStage(t.Context(), i))
+		}
+		return a
+	}
+
+	t.Run("a refusal stands though another shard is away", func(t *testing.T) {
+		own, shared := apart(t)
+		mustAllow(t, s, callOf(one, one, own, shared))
+		hold := proxies[top.nodeOf(t, s, shared)].HoldReplies()
+		defer hold.Release()
+		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+		defer cancel()
+		if got, err := s.Charge(ctx, callOf(one, one, own, shared)); err != nil || got.Status != counters.Limited {
+			t.Errorf("got %+v and error %v, want it limited", got, err)
+		}
+	})
+	t.Run("a retry finishes an undo", func(t *testing.T) {
+		own, shared := apart(t)
+		call := withID("id", callOf(one, 5*one, own, shared))
+		key := halt(t, call, 2).whole.record.key
+		r, err := n.readRecord(t.Context(), key)
+		check(t, err)
+		_, _, err = s.settle(t.Context(), n, abandon, key, r)
+		check(t, err)
+		mustAllow(t, s, call)
+		expectUsed(t, s, own, one)
+		expectUsed(t, s, shared, one)
+	})
+	t.Run("a stage that has slid out is paid again", func(t *testing.T) {
+		own, shared := apart(t)
+		own.Window = time.Second
+		call := withID("id", callOf(one, one, own, shared))
+		halt(t, call, 1)
+		clock.Advance(time.Second)
+		mustAllow(t, s, call)
+		expectUsed(t, s, own, one)
+	})
+	t.Run("an unreadable shared counter costs the grant nothing", func(t *testing.T) {
+		own, shared := apart(t)
+		must(t, n.client.Set(t.Context(), s.keys.counter(&shared), "foreign", time.Hour))
+		if _, err := s.Charge(t.Context(), withID("id", callOf(one, one, own, shared))); !errors.Is(err, counters.ErrUnreadable) {
+			t.Errorf("got error %v, want ErrUnreadable", err)
+		}
+		expectUsed(t, s, own, 0)
+	})
+}
+
+func TestAWaitBehindAWorkingRedisIsOverload(t *testing.T) {
+	var l lane
+	start := time.Now().Add(-time.Hour)
+	for answeredAfter, want := range map[time.Duration]bool{-time.Minute: false, time.Minute: false, 59 * time.Minute: true} {
+		if l.workedAt.Store(new(start.Add(answeredAfter))); l.busySince(start) != want {
+			t.Errorf("last answer %v into the wait: got %t", answeredAfter, !want)
+		}
+	}
+}
