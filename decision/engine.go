@@ -5,6 +5,7 @@ package decision
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"sync/atomic"
 	"time"
 
@@ -100,4 +101,12 @@ func (e *Engine) FilterTools(_ context.Context, grant, server string, tools []st
 		}
 	}
 	return visible, nil
+}
+
+// LookupGrant returns the grant that an agent's bearer token stands for in grants.yaml, or nothing.
+func (e *Engine) LookupGrant(_ context.Context, token string) (string, error) {
+	if token == "" {
+		return "", nil
+	}
+	return e.Policies().GrantOf(sha256.Sum256([]byte(token))), nil
 }

@@ -37,6 +37,9 @@ func (p *Policies) Warnings() []string {
 // GrantsDigest is the digest of grants.yaml, or empty if the policies are a single file.
 func (p *Policies) GrantsDigest() string { return p.set.GrantsDigest }
 
+// GrantOf returns the grant whose token has this SHA-256, or nothing.
+func (p *Policies) GrantOf(tokenSHA256 [32]byte) string { return p.set.GrantOf(tokenSHA256) }
+
 // PolicyInfo identifies a policy.
 type PolicyInfo struct {
 	Name   string

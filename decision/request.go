@@ -17,6 +17,8 @@ type Request struct {
 	Tool string
 	// Args is the JSON object as the agent sent it. Empty means {}.
 	Args []byte
+	// ArgsUnknown says that the gateway cannot see the arguments. The call is denied if a rule reads them.
+	ArgsUnknown bool
 	// Grant names the caller. It is required, and never chosen by the agent.
 	Grant string
 	// Session and Server are optional. Calls without one share the empty one, so no limit is skipped.

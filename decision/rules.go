@@ -1,6 +1,7 @@
 package decision
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/tollgate/tollgate/counters"
@@ -8,6 +9,8 @@ import (
 	"github.com/tollgate/tollgate/internal/condition"
 	"github.com/tollgate/tollgate/internal/policy"
 )
+
+var errArgsUnknown = errors.New("this tool's rules read its arguments, which the gateway does not pass on")
 
 // call is a request on its way through a policy.
 type call struct {
@@ -115,6 +118,9 @@ func unanswerable(rule policy.Pointer, err error) Finding {
 // firstFalse returns the first condition that does not hold. It evaluates them all, so that a wrong
 // type is never skipped.
 func (c *call) firstFalse(p *policy.Predicate, q condition.Quantifier) (first *condition.Condition, err error) {
+	if c.req.ArgsUnknown && len(p.Conditions) > 0 {
+		return nil, errArgsUnknown
+	}
 	for _, cond := range p.Conditions {
 		holds, err := cond.Holds(c.Args, q)
 		if err != nil {
@@ -155,6 +161,9 @@ func (c *call) denyIf(p *policy.Predicate) bool {
 // price puts a limit's charge on the call's bill.
 func (c *call) price(limit *policy.Limit) bool {
 	charge, err := limit.Charge(c.binding, &c.Call)
+	if err != nil && c.req.ArgsUnknown {
+		err = errArgsUnknown
+	}
 	if err != nil {
 		return c.refuse(unanswerable(limit.Pointer, err), limit.Counter.Shadow)
 	}

@@ -1,4 +1,4 @@
-// Package child runs the processes that tests and benchmarks start.
+// Package child runs processes that must not outlive the one that starts them.
 package child
 
 import (
@@ -22,7 +22,7 @@ type Process struct {
 func Start(cmd *exec.Cmd) (*Process, error) {
 	p := &Process{cmd: cmd, exited: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr = &p.output, &p.output
-	dieWithParent(cmd)
+	DieWithParent(cmd)
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("start %s: %w", cmd.Path, err)
 	}

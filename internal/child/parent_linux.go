@@ -1,11 +1,13 @@
 package child
 
 import (
+	"cmp"
 	"os/exec"
 	"syscall"
 )
 
-// dieWithParent keeps a test that panics or times out from leaving the process behind.
-func dieWithParent(cmd *exec.Cmd) {
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+// DieWithParent keeps a process that is killed from leaving the command running.
+func DieWithParent(cmd *exec.Cmd) {
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, new(syscall.SysProcAttr))
+	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
 }

@@ -4,5 +4,5 @@ package child
 
 import "os/exec"
 
-// dieWithParent does nothing: only Linux can tie a process to its parent.
-func dieWithParent(*exec.Cmd) {}
+// DieWithParent needs Linux.
+func DieWithParent(*exec.Cmd) {}

@@ -27,9 +27,11 @@ type clientFlags struct {
 	tls              certs.Files
 }
 
-func (f *clientFlags) register(flags *pflag.FlagSet) {
+func (f *clientFlags) register(flags *pflag.FlagSet) { f.registerWithTimeout(flags, 30*time.Second) }
+
+func (f *clientFlags) registerWithTimeout(flags *pflag.FlagSet, timeout time.Duration) {
 	flags.StringVar(&f.addr, "addr", defaultGRPCAddr, "the service's gRPC `address`")
-	positiveVar(flags, &f.timeout, "timeout", 30*time.Second, "how long to wait for each answer")
+	positiveVar(flags, &f.timeout, "timeout", timeout, "how long to wait for each answer from the service")
 	flags.StringVar(&f.token, "token", "", "the bearer token; TOLLGATE_TOKEN keeps it off the command line")
 	flags.StringVar(&f.tokenFile, "token-file", "", "read the bearer token from this `file`")
 	flags.BoolVar(&f.useTLS, "tls", false, "use TLS with the system's CAs")

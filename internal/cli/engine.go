@@ -34,6 +34,18 @@ func (f *engineFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.options.Shadow, "shadow", false, "enforce no policy; only report what each would have done")
 }
 
+// given returns one of these flags that is on the command line, if any is.
+func (*engineFlags) given(flags *pflag.FlagSet) (name string) {
+	own := pflag.NewFlagSet("", pflag.ContinueOnError)
+	new(engineFlags).register(own)
+	own.VisitAll(func(flag *pflag.Flag) {
+		if flags.Changed(flag.Name) {
+			name = flag.Name
+		}
+	})
+	return name
+}
+
 // runningEngine is an engine with its store and telemetry.
 type runningEngine struct {
 	*telemetry.Observer

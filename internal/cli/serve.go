@@ -40,6 +40,8 @@ func newServe() *cobra.Command {
 	flags.StringVar(&c.config.GRPCAddr, "grpc-addr", defaultGRPCAddr, "the `address` for gRPC")
 	flags.StringVar(&c.config.HTTPAddr, "http-addr", defaultHTTPAddr, "the `address` for JSON over HTTP, probes and metrics")
 	flags.StringVar(&c.config.OpsAddr, "ops-addr", "", "also serve probes and metrics on this `address`, without credentials or TLS")
+	flags.StringVar(&c.config.Gate.GrantHeader, "grant-header", "", "trust this `header`, which the proxy must set itself, to name the grant")
+	flags.StringVar(&c.config.Gate.GrantClaim, "grant-claim", "sub", "the `claim` of a JWT, verified by the proxy, that names the grant")
 	flags.IntVar(&c.config.MaxConnections, "max-connections", 2048, "the most connections on each listener")
 	positiveVar(flags, &c.config.MaxConnectionAge, "max-connection-age", 5*time.Minute, "make clients connect again after this long, so that new replicas get traffic")
 	flags.DurationVar(&c.config.DrainDelay, "drain-delay", 0, "on SIGTERM, keep serving this long after health drops, for load balancers to notice")
@@ -68,7 +70,7 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	config.Engine, config.Telemetry = e.Observer, e.telemetry
+	config.Engine, config.Gate.Decider, config.Telemetry = e.Observer, e.Observer, e.telemetry
 	config.Reloads, config.Shadow = e.policies, c.engine.options.Shadow
 	config.Store, config.StoreLocation = e.store, e.storeLocation
 	return server.New(*config).Run(ctx)

@@ -86,3 +86,6 @@ func fold(text string) string {
 		return r
 	}, text)
 }
+
+// Literal writes a name so that no part of it is taken for a pattern.
+func Literal(name string) string { return strings.ReplaceAll(name, "*", `\*`) }

@@ -3,6 +3,7 @@ package policy
 import (
 	"crypto/sha256"
 	"slices"
+	"time"
 
 	"github.com/tollgate/tollgate/counters"
 )
@@ -49,6 +50,22 @@ func (s *Set) Binding(grant, server string) *Binding {
 		}
 	}
 	return nil
+}
+
+// GrantOf returns the grant whose token has this hash, or nothing.
+func (s *Set) GrantOf(hash [sha256.Size]byte) string { return s.tokens[hash] }
+
+// HasTokens reports whether any grant has a token.
+func (s *Set) HasTokens() bool { return len(s.tokens) > 0 }
+
+// LongestWindow is zero if there are no limits.
+func (s *Set) LongestWindow() (longest time.Duration) {
+	for _, p := range s.Policies {
+		for counter := range p.maxima {
+			longest = max(longest, counter.Window)
+		}
+	}
+	return longest
 }
 
 // bindingsOf returns the entries under which a call can reach a counter.

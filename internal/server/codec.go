@@ -41,5 +41,10 @@ func decode(unmarshal func([]byte, proto.Message) error, data []byte, target any
 	if !ok {
 		return fmt.Errorf("%T is not a protobuf message", target)
 	}
-	return unmarshal(data, message)
+	err := unmarshal(data, message)
+	if err != nil && isForeign(string(proto.MessageName(message))) {
+		proto.Reset(message) // an agent's bytes can cause this, and an empty request is denied
+		return nil
+	}
+	return err
 }

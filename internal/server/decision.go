@@ -2,6 +2,8 @@ package server
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 
 	"google.golang.org/grpc/codes"
@@ -42,6 +44,14 @@ func (s *decisionService) FilterTools(ctx context.Context, req *tollgatev1.Filte
 		return nil, rpcError(err)
 	}
 	return &tollgatev1.FilterToolsResponse{Tools: visible}, nil
+}
+
+func (s *decisionService) LookupGrant(_ context.Context, req *tollgatev1.LookupGrantRequest) (*tollgatev1.LookupGrantResponse, error) {
+	hash, err := hex.DecodeString(req.GetTokenSha256())
+	if err != nil || len(hash) != sha256.Size {
+		return nil, status.Error(codes.InvalidArgument, "token_sha256 must be 64 hex digits")
+	}
+	return &tollgatev1.LookupGrantResponse{Grant: s.Engine.Policies().GrantOf([sha256.Size]byte(hash))}, nil
 }
 
 // rpcError gives an engine's error its code. Whatever is not the request's fault is the store's.

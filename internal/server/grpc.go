@@ -19,6 +19,8 @@ import (
 	"google.golang.org/grpc/tap"
 
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/agentgateway"
+	"github.com/tollgate/tollgate/internal/envoy"
 )
 
 const (
@@ -51,6 +53,8 @@ func (s *Server) newGRPC(decisions *decisionService, admin *adminService) *grpc.
 	)
 	tollgatev1.RegisterDecisionServiceServer(server, decisions)
 	tollgatev1.RegisterAdminServiceServer(server, admin)
+	envoy.Register(server, &s.Gate)
+	agentgateway.Register(server, &s.Gate)
 	for service := range server.GetServiceInfo() {
 		s.health.SetServingStatus(service, healthv1.HealthCheckResponse_SERVING)
 	}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"connectrpc.com/connect/v2"
@@ -18,6 +20,7 @@ import (
 
 	"github.com/tollgate/tollgate/gen/tollgate/v1/tollgatev1connect"
 	"github.com/tollgate/tollgate/internal/access"
+	"github.com/tollgate/tollgate/internal/forwardauth"
 	"github.com/tollgate/tollgate/internal/wire"
 )
 
@@ -29,6 +32,7 @@ func (s *Server) newHTTP(decisions *decisionService, admin *adminService) *http.
 	tollgatev1connect.RegisterDecisionServiceHandler(rpcs, decisions)
 	tollgatev1connect.RegisterAdminServiceHandler(rpcs, admin)
 	mux := s.opsRoutes()
+	forwardauth.Mount(mux, &s.Gate)
 	connecthttp.Mount(mux, rpcs, connecthttp.WithReadMaxBytes(maxMessage), connecthttp.WithCodecs(
 		connectCodec{connectproto.NewBinaryCodec(), wire.Unmarshal}, connectCodec{connectproto.NewJSONCodec(), wire.UnmarshalJSON}))
 
@@ -59,7 +63,7 @@ func (s *Server) admit(next http.Handler) http.Handler {
 		if roles := rolesFor(r.URL.Path); s.Guard.Tokens == nil {
 			err = access.RefuseBrowsers(r, loopbackOnly)
 		} else if roles != nil {
-			ctx, err = s.Guard.Authorize(ctx, r.Header.Get("Authorization"), roles...)
+			ctx, err = s.Guard.Authorize(ctx, credentialsOf(r), roles...)
 		}
 		if err != nil {
 			_ = errorWriter.Write(w, r, connectError(refusal(err)))
@@ -67,6 +71,14 @@ func (s *Server) admit(next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(w, r.WithContext(s.Telemetry.Join(ctx, propagation.HeaderCarrier(r.Header))))
 	})
+}
+
+func credentialsOf(r *http.Request) string {
+	if !strings.HasPrefix(r.URL.Path, forwardauth.Path) {
+		return r.Header.Get("Authorization")
+	}
+	token := r.Header.Get(forwardauth.TokenHeader)
+	return "Bearer " + cmp.Or(access.Bearer(token), token)
 }
 
 func (s *Server) opsRoutes() *http.ServeMux {

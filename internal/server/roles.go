@@ -9,6 +9,7 @@ import (
 
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/access"
+	"github.com/tollgate/tollgate/internal/forwardauth"
 )
 
 var (
@@ -21,7 +22,7 @@ var (
 // Whatever is not listed is for admins.
 func rolesFor(path string) []access.Role {
 	switch under := func(prefix string) bool { return strings.HasPrefix(path, prefix) }; {
-	case under("/tollgate.v1.DecisionService/"):
+	case under("/tollgate.v1.DecisionService/"), under(forwardauth.Path), isForeign(path):
 		return checkers
 	case under("/grpc.health.v1.Health/"), path == "/healthz", path == "/readyz":
 		return nil
@@ -30,6 +31,12 @@ func rolesFor(path string) []access.Role {
 	default:
 		return admins
 	}
+}
+
+// isForeign reports whether a method or a message belongs to another project's protocol.
+func isForeign(name string) bool {
+	name = strings.TrimPrefix(name, "/")
+	return strings.HasPrefix(name, "envoy.service.") || strings.HasPrefix(name, "agentgateway.")
 }
 
 func refusal(err error) *status.Status {

@@ -17,6 +17,7 @@ import (
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/access"
+	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/reload"
 	"github.com/tollgate/tollgate/internal/telemetry"
 )
@@ -43,6 +44,7 @@ type Config struct {
 	DrainDelay       time.Duration // from health dropping until the listeners close
 
 	Engine        *telemetry.Observer
+	Gate          mcp.Gate // the same engine, for other people's proxies
 	Reloads       *reload.Watcher[*decision.Policies]
 	Shadow        bool
 	Store         counters.Store

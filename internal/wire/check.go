@@ -1,11 +1,14 @@
 package wire
 
 import (
+	"cmp"
+	"math"
 	"strings"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/args"
@@ -18,14 +21,15 @@ func DecodeRequest(req *tollgatev1.CheckRequest) decision.Request {
 		text = structJSON(object)
 	}
 	return decision.Request{
-		Tool:      req.GetTool(),
-		Args:      text,
-		Grant:     req.GetGrant(),
-		Session:   req.GetSession(),
-		Server:    req.GetServer(),
-		RequestID: req.GetRequestId(),
-		DryRun:    req.GetDryRun(),
-		Explain:   req.GetExplain(),
+		Tool:        req.GetTool(),
+		Args:        text,
+		Grant:       req.GetGrant(),
+		Session:     req.GetSession(),
+		Server:      req.GetServer(),
+		RequestID:   req.GetRequestId(),
+		DryRun:      req.GetDryRun(),
+		Explain:     req.GetExplain(),
+		ArgsUnknown: req.GetArgsUnknown(),
 	}
 }
 
@@ -39,14 +43,15 @@ func EncodeRequest(req *decision.Request) *tollgatev1.CheckRequest {
 		text = unreadable
 	}
 	return &tollgatev1.CheckRequest{
-		Tool:      req.Tool,
-		Arguments: &tollgatev1.CheckRequest_ArgsJson{ArgsJson: text},
-		Grant:     req.Grant,
-		Session:   req.Session,
-		Server:    req.Server,
-		RequestId: req.RequestID,
-		DryRun:    req.DryRun,
-		Explain:   req.Explain,
+		Tool:        req.Tool,
+		Arguments:   &tollgatev1.CheckRequest_ArgsJson{ArgsJson: text},
+		Grant:       req.Grant,
+		Session:     req.Session,
+		Server:      req.Server,
+		RequestId:   req.RequestID,
+		DryRun:      req.DryRun,
+		Explain:     req.Explain,
+		ArgsUnknown: req.ArgsUnknown,
 	}
 }
 
@@ -84,4 +89,32 @@ func EncodeResult(result *decision.Result) *tollgatev1.CheckResponse {
 		resp.Steps = append(resp.Steps, &tollgatev1.Step{Rule: step.Rule, Found: step.Found})
 	}
 	return resp
+}
+
+// DecodeResult returns the engine's form of a response. A verdict that it does not know is a denial.
+func DecodeResult(resp *tollgatev1.CheckResponse) decision.Result {
+	result := decision.Result{
+		Verdict:      cmp.Or(Verdicts.Decode(resp.GetVerdict()), decision.Deny),
+		Reason:       Reasons.Decode(resp.GetReason()),
+		Message:      resp.GetMessage(),
+		Rule:         resp.GetRule(),
+		RetryAfter:   resp.GetRetryAfter().AsDuration(),
+		Policy:       resp.GetPolicy(),
+		PolicyDigest: resp.GetPolicyDigest(),
+		Replayed:     resp.GetReplayed(),
+		Uncounted:    resp.GetUncounted(),
+	}
+	amount := func(n float64) counters.Amount { return counters.Amount(math.Round(n * float64(counters.One))) }
+	for _, l := range resp.GetLimits() {
+		result.Limits = append(result.Limits, decision.Limit{
+			Counter: l.GetCounter(), Scope: Scopes.Decode(l.GetScope()), Window: l.GetWindow().AsDuration(), Max: amount(l.GetMax()), Used: amount(l.GetUsed()),
+		})
+	}
+	for _, f := range resp.GetShadow() {
+		result.Shadow = append(result.Shadow, decision.Finding{Verdict: Verdicts.Decode(f.GetVerdict()), Reason: Reasons.Decode(f.GetReason()), Message: f.GetMessage(), Rule: f.GetRule()})
+	}
+	for _, step := range resp.GetSteps() {
+		result.Steps = append(result.Steps, decision.Step{Rule: step.GetRule(), Found: step.GetFound()})
+	}
+	return result
 }

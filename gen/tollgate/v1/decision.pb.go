@@ -250,7 +250,9 @@ type CheckRequest struct {
 	// Answer, but change nothing.
 	DryRun bool `protobuf:"varint,8,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	// Fill in the response's steps.
-	Explain       bool `protobuf:"varint,9,opt,name=explain,proto3" json:"explain,omitempty"`
+	Explain bool `protobuf:"varint,9,opt,name=explain,proto3" json:"explain,omitempty"`
+	// The gateway cannot see the arguments, so deny the call if any rule reads them.
+	ArgsUnknown   bool `protobuf:"varint,10,opt,name=args_unknown,json=argsUnknown,proto3" json:"args_unknown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -355,6 +357,13 @@ func (x *CheckRequest) GetDryRun() bool {
 func (x *CheckRequest) GetExplain() bool {
 	if x != nil {
 		return x.Explain
+	}
+	return false
+}
+
+func (x *CheckRequest) GetArgsUnknown() bool {
+	if x != nil {
+		return x.ArgsUnknown
 	}
 	return false
 }
@@ -862,6 +871,98 @@ func (x *FilterToolsResponse) GetTools() []string {
 	return nil
 }
 
+// LookupGrantRequest holds an agent's token.
+type LookupGrantRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The token's SHA-256, as 64 hex digits.
+	TokenSha256   string `protobuf:"bytes,1,opt,name=token_sha256,json=tokenSha256,proto3" json:"token_sha256,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LookupGrantRequest) Reset() {
+	*x = LookupGrantRequest{}
+	mi := &file_tollgate_v1_decision_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LookupGrantRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LookupGrantRequest) ProtoMessage() {}
+
+func (x *LookupGrantRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_decision_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LookupGrantRequest.ProtoReflect.Descriptor instead.
+func (*LookupGrantRequest) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *LookupGrantRequest) GetTokenSha256() string {
+	if x != nil {
+		return x.TokenSha256
+	}
+	return ""
+}
+
+// LookupGrantResponse says whose token it is.
+type LookupGrantResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The grant, or empty if the token is unknown.
+	Grant         string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LookupGrantResponse) Reset() {
+	*x = LookupGrantResponse{}
+	mi := &file_tollgate_v1_decision_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LookupGrantResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LookupGrantResponse) ProtoMessage() {}
+
+func (x *LookupGrantResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_decision_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LookupGrantResponse.ProtoReflect.Descriptor instead.
+func (*LookupGrantResponse) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *LookupGrantResponse) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
+}
+
 // Limit is the state of one limit on a call.
 type Limit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -883,7 +984,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[8]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -895,7 +996,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[8]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -908,7 +1009,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{8}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Limit) GetCounter() string {
@@ -957,7 +1058,7 @@ var File_tollgate_v1_decision_proto protoreflect.FileDescriptor
 
 const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\n" +
-	"\x1atollgate/v1/decision.proto\x12\vtollgate.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\x97\x02\n" +
+	"\x1atollgate/v1/decision.proto\x12\vtollgate.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xba\x02\n" +
 	"\fCheckRequest\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12-\n" +
 	"\x04args\x18\x02 \x01(\v2\x17.google.protobuf.StructH\x00R\x04args\x12\x1d\n" +
@@ -968,7 +1069,9 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\a \x01(\tR\trequestId\x12\x17\n" +
 	"\adry_run\x18\b \x01(\bR\x06dryRun\x12\x18\n" +
-	"\aexplain\x18\t \x01(\bR\aexplainB\v\n" +
+	"\aexplain\x18\t \x01(\bR\aexplain\x12!\n" +
+	"\fargs_unknown\x18\n" +
+	" \x01(\bR\vargsUnknownB\v\n" +
 	"\targuments\"\xd0\x03\n" +
 	"\rCheckResponse\x12.\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x14.tollgate.v1.VerdictR\averdict\x12+\n" +
@@ -1005,7 +1108,11 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\x06server\x18\x02 \x01(\tR\x06server\x12\x14\n" +
 	"\x05tools\x18\x03 \x03(\tR\x05tools\"+\n" +
 	"\x13FilterToolsResponse\x12\x14\n" +
-	"\x05tools\x18\x01 \x03(\tR\x05tools\"\xf0\x01\n" +
+	"\x05tools\x18\x01 \x03(\tR\x05tools\"7\n" +
+	"\x12LookupGrantRequest\x12!\n" +
+	"\ftoken_sha256\x18\x01 \x01(\tR\vtokenSha256\"+\n" +
+	"\x13LookupGrantResponse\x12\x14\n" +
+	"\x05grant\x18\x01 \x01(\tR\x05grant\"\xf0\x01\n" +
 	"\x05Limit\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\tR\acounter\x12(\n" +
 	"\x05scope\x18\x02 \x01(\x0e2\x12.tollgate.v1.ScopeR\x05scope\x121\n" +
@@ -1040,11 +1147,12 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\fSCOPE_TENANT\x10\x03\x12\x10\n" +
 	"\fSCOPE_POLICY\x10\x04\x12\x10\n" +
 	"\fSCOPE_SERVER\x10\x05\x12\x10\n" +
-	"\fSCOPE_GLOBAL\x10\x062\xe6\x01\n" +
+	"\fSCOPE_GLOBAL\x10\x062\xb8\x02\n" +
 	"\x0fDecisionService\x12>\n" +
 	"\x05Check\x12\x19.tollgate.v1.CheckRequest\x1a\x1a.tollgate.v1.CheckResponse\x12A\n" +
 	"\x06Refund\x12\x1a.tollgate.v1.RefundRequest\x1a\x1b.tollgate.v1.RefundResponse\x12P\n" +
-	"\vFilterTools\x12\x1f.tollgate.v1.FilterToolsRequest\x1a .tollgate.v1.FilterToolsResponseB>Z<github.com/tollgate/tollgate/gen/tollgate/v1;tollgatev1b\x06proto3"
+	"\vFilterTools\x12\x1f.tollgate.v1.FilterToolsRequest\x1a .tollgate.v1.FilterToolsResponse\x12P\n" +
+	"\vLookupGrant\x12\x1f.tollgate.v1.LookupGrantRequest\x1a .tollgate.v1.LookupGrantResponseB>Z<github.com/tollgate/tollgate/gen/tollgate/v1;tollgatev1b\x06proto3"
 
 var (
 	file_tollgate_v1_decision_proto_rawDescOnce sync.Once
@@ -1059,7 +1167,7 @@ func file_tollgate_v1_decision_proto_rawDescGZIP() []byte {
 }
 
 var file_tollgate_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_tollgate_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_tollgate_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_tollgate_v1_decision_proto_goTypes = []any{
 	(Verdict)(0),                // 0: tollgate.v1.Verdict
 	(Reason)(0),                 // 1: tollgate.v1.Reason
@@ -1072,30 +1180,34 @@ var file_tollgate_v1_decision_proto_goTypes = []any{
 	(*RefundResponse)(nil),      // 8: tollgate.v1.RefundResponse
 	(*FilterToolsRequest)(nil),  // 9: tollgate.v1.FilterToolsRequest
 	(*FilterToolsResponse)(nil), // 10: tollgate.v1.FilterToolsResponse
-	(*Limit)(nil),               // 11: tollgate.v1.Limit
-	(*structpb.Struct)(nil),     // 12: google.protobuf.Struct
-	(*durationpb.Duration)(nil), // 13: google.protobuf.Duration
+	(*LookupGrantRequest)(nil),  // 11: tollgate.v1.LookupGrantRequest
+	(*LookupGrantResponse)(nil), // 12: tollgate.v1.LookupGrantResponse
+	(*Limit)(nil),               // 13: tollgate.v1.Limit
+	(*structpb.Struct)(nil),     // 14: google.protobuf.Struct
+	(*durationpb.Duration)(nil), // 15: google.protobuf.Duration
 }
 var file_tollgate_v1_decision_proto_depIdxs = []int32{
-	12, // 0: tollgate.v1.CheckRequest.args:type_name -> google.protobuf.Struct
+	14, // 0: tollgate.v1.CheckRequest.args:type_name -> google.protobuf.Struct
 	0,  // 1: tollgate.v1.CheckResponse.verdict:type_name -> tollgate.v1.Verdict
 	1,  // 2: tollgate.v1.CheckResponse.reason:type_name -> tollgate.v1.Reason
-	13, // 3: tollgate.v1.CheckResponse.retry_after:type_name -> google.protobuf.Duration
-	11, // 4: tollgate.v1.CheckResponse.limits:type_name -> tollgate.v1.Limit
+	15, // 3: tollgate.v1.CheckResponse.retry_after:type_name -> google.protobuf.Duration
+	13, // 4: tollgate.v1.CheckResponse.limits:type_name -> tollgate.v1.Limit
 	5,  // 5: tollgate.v1.CheckResponse.shadow:type_name -> tollgate.v1.Finding
 	6,  // 6: tollgate.v1.CheckResponse.steps:type_name -> tollgate.v1.Step
 	0,  // 7: tollgate.v1.Finding.verdict:type_name -> tollgate.v1.Verdict
 	1,  // 8: tollgate.v1.Finding.reason:type_name -> tollgate.v1.Reason
 	2,  // 9: tollgate.v1.Limit.scope:type_name -> tollgate.v1.Scope
-	13, // 10: tollgate.v1.Limit.window:type_name -> google.protobuf.Duration
+	15, // 10: tollgate.v1.Limit.window:type_name -> google.protobuf.Duration
 	3,  // 11: tollgate.v1.DecisionService.Check:input_type -> tollgate.v1.CheckRequest
 	7,  // 12: tollgate.v1.DecisionService.Refund:input_type -> tollgate.v1.RefundRequest
 	9,  // 13: tollgate.v1.DecisionService.FilterTools:input_type -> tollgate.v1.FilterToolsRequest
-	4,  // 14: tollgate.v1.DecisionService.Check:output_type -> tollgate.v1.CheckResponse
-	8,  // 15: tollgate.v1.DecisionService.Refund:output_type -> tollgate.v1.RefundResponse
-	10, // 16: tollgate.v1.DecisionService.FilterTools:output_type -> tollgate.v1.FilterToolsResponse
-	14, // [14:17] is the sub-list for method output_type
-	11, // [11:14] is the sub-list for method input_type
+	11, // 14: tollgate.v1.DecisionService.LookupGrant:input_type -> tollgate.v1.LookupGrantRequest
+	4,  // 15: tollgate.v1.DecisionService.Check:output_type -> tollgate.v1.CheckResponse
+	8,  // 16: tollgate.v1.DecisionService.Refund:output_type -> tollgate.v1.RefundResponse
+	10, // 17: tollgate.v1.DecisionService.FilterTools:output_type -> tollgate.v1.FilterToolsResponse
+	12, // 18: tollgate.v1.DecisionService.LookupGrant:output_type -> tollgate.v1.LookupGrantResponse
+	15, // [15:19] is the sub-list for method output_type
+	11, // [11:15] is the sub-list for method input_type
 	11, // [11:11] is the sub-list for extension type_name
 	11, // [11:11] is the sub-list for extension extendee
 	0,  // [0:11] is the sub-list for field type_name
@@ -1111,14 +1223,14 @@ func file_tollgate_v1_decision_proto_init() {
 		(*CheckRequest_ArgsJson)(nil),
 	}
 	file_tollgate_v1_decision_proto_msgTypes[5].OneofWrappers = []any{}
-	file_tollgate_v1_decision_proto_msgTypes[8].OneofWrappers = []any{}
+	file_tollgate_v1_decision_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tollgate_v1_decision_proto_rawDesc), len(file_tollgate_v1_decision_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,7 @@ const (
 	DecisionService_Check_FullMethodName       = "/tollgate.v1.DecisionService/Check"
 	DecisionService_Refund_FullMethodName      = "/tollgate.v1.DecisionService/Refund"
 	DecisionService_FilterTools_FullMethodName = "/tollgate.v1.DecisionService/FilterTools"
+	DecisionService_LookupGrant_FullMethodName = "/tollgate.v1.DecisionService/LookupGrant"
 )
 
 // DecisionServiceClient is the client API for DecisionService service.
@@ -37,6 +38,8 @@ type DecisionServiceClient interface {
 	Refund(ctx context.Context, in *RefundRequest, opts ...grpc.CallOption) (*RefundResponse, error)
 	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
 	FilterTools(ctx context.Context, in *FilterToolsRequest, opts ...grpc.CallOption) (*FilterToolsResponse, error)
+	// LookupGrant says which grant an agent's bearer token stands for in grants.yaml.
+	LookupGrant(ctx context.Context, in *LookupGrantRequest, opts ...grpc.CallOption) (*LookupGrantResponse, error)
 }
 
 type decisionServiceClient struct {
@@ -77,6 +80,16 @@ func (c *decisionServiceClient) FilterTools(ctx context.Context, in *FilterTools
 	return out, nil
 }
 
+func (c *decisionServiceClient) LookupGrant(ctx context.Context, in *LookupGrantRequest, opts ...grpc.CallOption) (*LookupGrantResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(LookupGrantResponse)
+	err := c.cc.Invoke(ctx, DecisionService_LookupGrant_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // DecisionServiceServer is the server API for DecisionService service.
 // All implementations must embed UnimplementedDecisionServiceServer
 // for forward compatibility.
@@ -90,6 +103,8 @@ type DecisionServiceServer interface {
 	Refund(context.Context, *RefundRequest) (*RefundResponse, error)
 	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
 	FilterTools(context.Context, *FilterToolsRequest) (*FilterToolsResponse, error)
+	// LookupGrant says which grant an agent's bearer token stands for in grants.yaml.
+	LookupGrant(context.Context, *LookupGrantRequest) (*LookupGrantResponse, error)
 	mustEmbedUnimplementedDecisionServiceServer()
 }
 
@@ -108,6 +123,9 @@ func (UnimplementedDecisionServiceServer) Refund(context.Context, *RefundRequest
 }
 func (UnimplementedDecisionServiceServer) FilterTools(context.Context, *FilterToolsRequest) (*FilterToolsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method FilterTools not implemented")
+}
+func (UnimplementedDecisionServiceServer) LookupGrant(context.Context, *LookupGrantRequest) (*LookupGrantResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method LookupGrant not implemented")
 }
 func (UnimplementedDecisionServiceServer) mustEmbedUnimplementedDecisionServiceServer() {}
 func (UnimplementedDecisionServiceServer) testEmbeddedByValue()                         {}
@@ -184,6 +202,24 @@ func _DecisionService_FilterTools_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _DecisionService_LookupGrant_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LookupGrantRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DecisionServiceServer).LookupGrant(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DecisionService_LookupGrant_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DecisionServiceServer).LookupGrant(ctx, req.(*LookupGrantRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // DecisionService_ServiceDesc is the grpc.ServiceDesc for DecisionService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -202,6 +238,10 @@ var DecisionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "FilterTools",
 			Handler:    _DecisionService_FilterTools_Handler,
+		},
+		{
+			MethodName: "LookupGrant",
+			Handler:    _DecisionService_LookupGrant_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -31,6 +31,9 @@ const (
 	// DecisionServiceFilterToolsProcedure is the procedure name of the DecisionService's FilterTools
 	// RPC.
 	DecisionServiceFilterToolsProcedure = "/tollgate.v1.DecisionService/FilterTools"
+	// DecisionServiceLookupGrantProcedure is the procedure name of the DecisionService's LookupGrant
+	// RPC.
+	DecisionServiceLookupGrantProcedure = "/tollgate.v1.DecisionService/LookupGrant"
 )
 
 var (
@@ -55,6 +58,13 @@ var (
 			Procedure:  DecisionServiceFilterToolsProcedure,
 		}
 	})
+	decisionServiceLookupGrantSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_tollgate_v1_decision_proto.Services().ByName("DecisionService").Methods().ByName("LookupGrant"),
+			Procedure:  DecisionServiceLookupGrantProcedure,
+		}
+	})
 )
 
 // DecisionServiceClient is a client for the tollgate.v1.DecisionService service.
@@ -66,6 +76,8 @@ type DecisionServiceClient interface {
 	Refund(context.Context, *v1.RefundRequest) (*v1.RefundResponse, error)
 	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
 	FilterTools(context.Context, *v1.FilterToolsRequest) (*v1.FilterToolsResponse, error)
+	// LookupGrant says which grant an agent's bearer token stands for in grants.yaml.
+	LookupGrant(context.Context, *v1.LookupGrantRequest) (*v1.LookupGrantResponse, error)
 }
 
 // NewDecisionServiceClient constructs a client for the tollgate.v1.DecisionService service.
@@ -83,6 +95,8 @@ type DecisionServiceHandler interface {
 	Refund(context.Context, *v1.RefundRequest) (*v1.RefundResponse, error)
 	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
 	FilterTools(context.Context, *v1.FilterToolsRequest) (*v1.FilterToolsResponse, error)
+	// LookupGrant says which grant an agent's bearer token stands for in grants.yaml.
+	LookupGrant(context.Context, *v1.LookupGrantRequest) (*v1.LookupGrantResponse, error)
 }
 
 // RegisterDecisionServiceHandler registers svc as the tollgate.v1.DecisionService implementation on
@@ -93,6 +107,7 @@ func RegisterDecisionServiceHandler(server *connect.Server, svc DecisionServiceH
 		connect.Method{Spec: decisionServiceCheckSpec(), Handler: adapter.check},
 		connect.Method{Spec: decisionServiceRefundSpec(), Handler: adapter.refund},
 		connect.Method{Spec: decisionServiceFilterToolsSpec(), Handler: adapter.filterTools},
+		connect.Method{Spec: decisionServiceLookupGrantSpec(), Handler: adapter.lookupGrant},
 	)
 }
 
@@ -109,6 +124,10 @@ func (UnimplementedDecisionServiceHandler) Refund(context.Context, *v1.RefundReq
 
 func (UnimplementedDecisionServiceHandler) FilterTools(context.Context, *v1.FilterToolsRequest) (*v1.FilterToolsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.DecisionService.FilterTools is not implemented")
+}
+
+func (UnimplementedDecisionServiceHandler) LookupGrant(context.Context, *v1.LookupGrantRequest) (*v1.LookupGrantResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.DecisionService.LookupGrant is not implemented")
 }
 
 type decisionServiceClient struct {
@@ -134,6 +153,14 @@ func (c *decisionServiceClient) Refund(ctx context.Context, req *v1.RefundReques
 func (c *decisionServiceClient) FilterTools(ctx context.Context, req *v1.FilterToolsRequest) (*v1.FilterToolsResponse, error) {
 	var res v1.FilterToolsResponse
 	if err := c.client.CallUnary(ctx, decisionServiceFilterToolsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *decisionServiceClient) LookupGrant(ctx context.Context, req *v1.LookupGrantRequest) (*v1.LookupGrantResponse, error) {
+	var res v1.LookupGrantResponse
+	if err := c.client.CallUnary(ctx, decisionServiceLookupGrantSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -171,6 +198,18 @@ func (h decisionServiceHandler) filterTools(ctx context.Context, _ connect.Spec,
 		return err
 	}
 	res, err := h.svc.FilterTools(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h decisionServiceHandler) lookupGrant(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.LookupGrantRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.LookupGrant(ctx, &req)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,125 @@
+// Package remote is the Go client of the Tollgate service. A Client has the same Check, Refund,
+// FilterTools and LookupGrant as a decision.Engine, so an interface of your own can hold either.
+package remote
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"google.golang.org/grpc"
+
+	"github.com/tollgate/tollgate/decision"
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/wire"
+)
+
+// DefaultTimeout is well above the service's own wait for Redis.
+const DefaultTimeout = time.Second
+
+// ReasonUnreachable denies a call that no replica answered. It may have been charged, once.
+const ReasonUnreachable decision.Reason = "unreachable"
+
+// ErrUnreachable is wrapped by the error, or a Result's Cause, when no answer came.
+var ErrUnreachable = errors.New("the service did not answer")
+
+// Options configures New. The zero value connects in plain text, without a token.
+type Options struct {
+	// Timeout bounds each call, retries included. A context's earlier deadline wins.
+	Timeout time.Duration
+	// TLS turns on TLS.
+	TLS *tls.Config
+	// Token returns the bearer token. It is called for each request, so it can rotate.
+	Token func() string
+	// OnUnreachable is the verdict when no replica answers. Anything but Allow denies. Allow skips every
+	// rule, not only the limits.
+	OnUnreachable decision.Verdict
+}
+
+// Client asks a Tollgate service. It is safe for concurrent use.
+type Client struct {
+	opts    Options
+	conn    *grpc.ClientConn
+	service tollgatev1.DecisionServiceClient
+}
+
+// New returns a client that connects when first used. The address is the service's gRPC address: a
+// HOST:PORT, whose every DNS record is used, or several joined by commas. Calls go to healthy replicas
+// in turn, and carry the trace context of their ctx.
+func New(address string, opts Options) (*Client, error) {
+	opts.Timeout = cmp.Or(opts.Timeout, DefaultTimeout)
+	conn, err := connect(address, &opts)
+	if err != nil {
+		return nil, fmt.Errorf("the service's address %q: %w", address, err)
+	}
+	return &Client{opts, conn, tollgatev1.NewDecisionServiceClient(conn)}, nil
+}
+
+// Close closes the connections.
+func (c *Client) Close() error { return c.conn.Close() }
+
+// Check decides a call and, if it is allowed, charges it. It tries again only if the call has a
+// RequestID, is a dry run, or provably was not sent. An unreachable service gives a Result; errors are
+// for malformed requests and refused credentials.
+func (c *Client) Check(ctx context.Context, req decision.Request) (decision.Result, error) {
+	if err := sendable(req.Tool, req.Grant, req.Session, req.Server, req.RequestID); err != nil {
+		return decision.Result{}, err
+	}
+	resp, err := invoke(ctx, c, c.service.Check, wire.EncodeRequest(&req), req.RequestID != "" || req.DryRun)
+	switch {
+	case err == nil:
+		return wire.DecodeResult(resp), nil
+	case !errors.Is(err, ErrUnreachable):
+		return decision.Result{}, err
+	case c.opts.OnUnreachable == decision.Allow && ctx.Err() == nil:
+		return decision.Result{Verdict: decision.Allow, Uncounted: true, Cause: err}, nil
+	default:
+		return decision.Result{Verdict: decision.Deny, Reason: ReasonUnreachable, Message: "The call cannot be checked right now. Try again shortly.", Cause: err}, nil
+	}
+}
+
+// Refund returns what the call with a request id was charged, and reports whether anything came back.
+// Use it only if the tool certainly did not run.
+func (c *Client) Refund(ctx context.Context, grant, requestID string) (bool, error) {
+	if err := sendable(grant, requestID); err != nil {
+		return false, err
+	}
+	resp, err := invoke(ctx, c, c.service.Refund, &tollgatev1.RefundRequest{Grant: grant, RequestId: requestID}, true)
+	return resp.GetRefunded(), err
+}
+
+// FilterTools returns the tools to show a grant in tools/list.
+func (c *Client) FilterTools(ctx context.Context, grant, server string, tools []string) ([]string, error) {
+	if err := sendable(grant, server); err != nil {
+		return nil, err
+	}
+	tools = slices.DeleteFunc(slices.Clone(tools), func(name string) bool { return sendable(name) != nil })
+	resp, err := invoke(ctx, c, c.service.FilterTools, &tollgatev1.FilterToolsRequest{Grant: grant, Server: server, Tools: tools}, true)
+	return resp.GetTools(), err
+}
+
+// LookupGrant returns the grant that an agent's bearer token stands for, or nothing. Only its hash is sent.
+func (c *Client) LookupGrant(ctx context.Context, token string) (string, error) {
+	if token == "" {
+		return "", nil
+	}
+	hash := sha256.Sum256([]byte(token))
+	resp, err := invoke(ctx, c, c.service.LookupGrant, &tollgatev1.LookupGrantRequest{TokenSha256: hex.EncodeToString(hash[:])}, true)
+	return resp.GetGrant(), err
+}
+
+// sendable keeps a name that no request could carry from looking like an outage.
+func sendable(names ...string) error {
+	const farTooLong = 1 << 16
+	if slices.ContainsFunc(names, func(name string) bool { return len(name) > farTooLong || !utf8.ValidString(name) }) {
+		return fmt.Errorf("%w: a name is too long, or not UTF-8", decision.ErrInvalidRequest)
+	}
+	return nil
+}

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
+
+	"github.com/tollgate/tollgate/internal/policy"
+)
+
+func newGrant() *cobra.Command {
+	cmd := &cobra.Command{Use: "grant", Short: "Manage grants", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(newGrantNew())
+	return cmd
+}
+
+func newGrantNew() *cobra.Command {
+	var (
+		policyName string
+		out        output
+	)
+	cmd := &cobra.Command{
+		Use:   "new NAME",
+		Short: "Make a bearer token for a grant, and its entry for grants.yaml",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, words []string) error {
+			name := words[0]
+			if strings.TrimSpace(name) == "" || len(name) > policy.MaxName || !utf8.ValidString(name) {
+				return fmt.Errorf("a grant's name is text of 1 to %d bytes", policy.MaxName)
+			}
+			token := "tg_" + strings.ToLower(rand.Text()+rand.Text())
+			sum := sha256.Sum256([]byte(token))
+			hash := hex.EncodeToString(sum[:])
+			entry := fmt.Sprintf("{grant: %s, policy: %s, token_sha256: %q}", strconv.Quote(policy.Literal(name)), strconv.Quote(policyName), hash)
+			if !out.json {
+				_, err := fmt.Fprintf(cmd.OutOrStdout(), "The token. It is not kept, so give it to the agent now:\n\n  %s\n\nAdd this under grants: in grants.yaml, above any pattern that matches it:\n\n  - %s\n", token, entry)
+				return err
+			}
+			text, err := json.Marshal(map[string]string{"grant": name, "token": token, "token_sha256": hash, "entry": entry}, json.Deterministic(true))
+			if err != nil {
+				return err
+			}
+			return printJSON(cmd.OutOrStdout(), text)
+		},
+	}
+	cmd.Flags().StringVar(&policyName, "policy-name", policy.DefaultName, "the `name` of the grant's policy in its folder")
+	out.register(cmd.Flags())
+	return cmd
+}

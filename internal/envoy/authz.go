@@ -1,0 +1,99 @@
+// Package envoy serves Envoy's external authorization and rate limit protocols. Neither ever denies with
+// a gRPC error, on which Envoy may fail open.
+package envoy
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
+	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/tollgate/tollgate/internal/mcp"
+)
+
+const jwtMetadata = "envoy.filters.http.jwt_authn"
+
+// Register adds both services.
+func Register(server grpc.ServiceRegistrar, gate *mcp.Gate) {
+	authv3.RegisterAuthorizationServer(server, authorization{gate: gate})
+	rlsv3.RegisterRateLimitServiceServer(server, rateLimit{gate: gate})
+}
+
+type authorization struct {
+	authv3.UnimplementedAuthorizationServer
+	gate *mcp.Gate
+}
+
+func (a authorization) Check(ctx context.Context, req *authv3.CheckRequest) (*authv3.CheckResponse, error) {
+	m, denial := a.decide(ctx, req.GetAttributes())
+	if denial == nil {
+		return &authv3.CheckResponse{
+			Status:       status.New(codes.OK, "").Proto(),
+			HttpResponse: &authv3.CheckResponse_OkResponse{OkResponse: new(authv3.OkHttpResponse)},
+		}, nil
+	}
+	denied := &authv3.DeniedHttpResponse{Status: &typev3.HttpStatus{Code: typev3.StatusCode(denial.Status(m))}, Body: string(denial.Reply(m))}
+	for _, value := range headerValues(denial.Header()) {
+		denied.Headers = append(denied.Headers, &corev3.HeaderValueOption{Header: value, AppendAction: corev3.HeaderValueOption_OVERWRITE_IF_EXISTS_OR_ADD})
+	}
+	return &authv3.CheckResponse{
+		Status:       status.New(codes.PermissionDenied, string(denial.Reason)).Proto(),
+		HttpResponse: &authv3.CheckResponse_DeniedResponse{DeniedResponse: denied},
+	}, nil
+}
+
+func (a authorization) decide(ctx context.Context, attributes *authv3.AttributeContext) (*mcp.Message, *mcp.Denial) {
+	request := attributes.GetRequest().GetHttp()
+	header, body := headerOf(request), request.GetRawBody()
+	if len(body) == 0 {
+		body = []byte(request.GetBody())
+	}
+	m, err := mcp.ParseHTTP(request.GetMethod(), header, body)
+	if strings.Contains(strings.Join(header.Values("X-Envoy-Auth-Partial-Body"), ","), "true") {
+		err = errors.New("it is larger than the gateway passes on to be checked")
+	}
+	if err != nil {
+		return m, mcp.Unreadable(err)
+	}
+	if !trace.SpanContextFromContext(ctx).IsValid() {
+		ctx = propagation.TraceContext{}.Extract(ctx, propagation.HeaderCarrier(header))
+	}
+	return m, a.gate.Decide(ctx, mcp.Caller{
+		Grant:   a.gate.Grant(ctx, header, attributes.GetMetadataContext().GetFilterMetadata()[jwtMetadata]),
+		Session: header.Get(mcp.SessionHeader),
+		Server:  attributes.GetContextExtensions()["server"],
+	}, m)
+}
+
+func headerOf(request *authv3.AttributeContext_HttpRequest) http.Header {
+	header := http.Header{}
+	for _, h := range request.GetHeaderMap().GetHeaders() {
+		header.Add(h.GetKey(), h.GetValue()+string(h.GetRawValue())) // only one is set
+	}
+	if len(header) == 0 {
+		for name, value := range request.GetHeaders() {
+			header.Add(name, value)
+		}
+	}
+	return header
+}
+
+func headerValues(header http.Header) []*corev3.HeaderValue {
+	var values []*corev3.HeaderValue
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		values = append(values, &corev3.HeaderValue{Key: strings.ToLower(name), Value: header.Get(name)})
+	}
+	return values
+}

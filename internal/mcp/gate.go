@@ -1,0 +1,107 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"go.opentelemetry.io/otel/propagation"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/access"
+)
+
+// Decider is an engine, in this process or behind the service.
+type Decider interface {
+	Check(ctx context.Context, req decision.Request) (decision.Result, error)
+	Refund(ctx context.Context, grant, requestID string) (bool, error)
+	FilterTools(ctx context.Context, grant, server string, tools []string) ([]string, error)
+	LookupGrant(ctx context.Context, token string) (string, error)
+}
+
+// Gate puts MCP messages to a Decider.
+type Gate struct {
+	Decider
+	// GrantHeader names the header that holds the grant. Without it, no header is trusted.
+	GrantHeader string
+	// GrantClaim names the JWT claim that holds the grant.
+	GrantClaim string
+}
+
+// Caller is what the operator's configuration, and not the message, says about a call.
+type Caller struct {
+	Grant, Session, Server string
+	RequestID              string
+}
+
+// NoGrant denies a caller who could not be identified.
+var NoGrant = &Denial{Details: Details{Reason: decision.ReasonNoPolicy}, Text: "The request carries no credentials that give access to this server's tools."}
+
+// Decide returns nil if a message may be passed on. Only a call is checked.
+func (g *Gate) Decide(ctx context.Context, caller Caller, m *Message) *Denial {
+	if m.Method != CallTool {
+		return nil
+	}
+	if parent := Text(m.Meta, "traceparent"); parent != "" {
+		ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": parent, "tracestate": Text(m.Meta, "tracestate")})
+	}
+	_, denial := g.Ask(ctx, decision.Request{
+		Tool: m.Tool, Args: m.Arguments, Grant: caller.Grant, Session: caller.Session, Server: caller.Server, RequestID: caller.RequestID,
+	})
+	return denial
+}
+
+// Ask is Check with every error made a denial, because a proxy may fail open on an error.
+func (g *Gate) Ask(ctx context.Context, req decision.Request) (decision.Result, *Denial) {
+	if req.Grant == "" {
+		return decision.Result{}, NoGrant
+	}
+	switch result, err := g.Check(ctx, req); {
+	case errors.Is(err, decision.ErrInvalidRequest):
+		return result, &Denial{Details: Details{Reason: decision.ReasonInvalidArguments}, Text: "The call was refused: " + err.Error() + "."}
+	case err != nil:
+		return result, &Denial{Details: Details{Reason: decision.ReasonStoreUnavailable}, Text: "The call cannot be checked right now. Try again shortly."}
+	default:
+		return result, DenialOf(&result)
+	}
+}
+
+// Grant finds the caller by its bearer token, a verified claim or the trusted header, in that order.
+// A repeated value counts as none: one of them may be the agent's.
+func (g *Gate) Grant(ctx context.Context, header http.Header, claims *structpb.Struct) string {
+	if token := access.Bearer(sole(header, "Authorization")); token != "" {
+		if grant, _ := g.LookupGrant(ctx, token); grant != "" {
+			return grant
+		}
+	}
+	if grant := g.claim(claims); grant != "" || g.GrantHeader == "" {
+		return grant
+	}
+	return sole(header, g.GrantHeader)
+}
+
+// claim looks in the claims themselves and one level down, where proxies put each token's payload.
+func (g *Gate) claim(claims *structpb.Struct) string {
+	grant := claims.GetFields()[g.GrantClaim].GetStringValue()
+	if grant != "" {
+		return grant
+	}
+	for _, payload := range claims.GetFields() {
+		if found := payload.GetStructValue().GetFields()[g.GrantClaim].GetStringValue(); grant == "" {
+			grant = found
+		} else if found != "" && found != grant {
+			return ""
+		}
+	}
+	return grant
+}
+
+// sole refuses commas too, with which proxies join a repeated header.
+func sole(header http.Header, name string) string {
+	if values := header.Values(name); len(values) == 1 && !strings.Contains(values[0], ",") {
+		return values[0]
+	}
+	return ""
+}

@@ -1,0 +1,72 @@
+package mcp
+
+import (
+	"errors"
+	"io"
+	"mime"
+	"net/http"
+	"strconv"
+	"strings"
+)
+
+// The headers of Streamable HTTP.
+const (
+	SessionHeader = "Mcp-Session-Id"
+	VersionHeader = "Mcp-Protocol-Version"
+)
+
+var errCutShort = errors.New("its body is missing or cut short")
+
+// ReadHTTP is ParseHTTP for a request that was sent to us.
+func ReadHTTP(r *http.Request, method string) (*Message, error) {
+	body, err := io.ReadAll(io.LimitReader(r.Body, MaxMessage+1))
+	m, parseErr := ParseHTTP(method, r.Header, body)
+	if err != nil {
+		return m, errCutShort
+	}
+	return m, parseErr
+}
+
+// ParseHTTP reads the message in a request, whatever its Content-Type. A request that needs no body
+// and has none gives an empty message.
+func ParseHTTP(method string, header http.Header, body []byte) (*Message, error) {
+	m, err := Parse(body)
+	declared, _ := strconv.Atoi(header.Get("Content-Length"))
+	switch {
+	case strings.Contains(strings.ToLower(strings.Join(header.Values("Upgrade"), ",")), "websocket"):
+		return m, errors.New("calls on a WebSocket cannot be checked")
+	case errors.Is(err, ErrTooLarge):
+		return m, err
+	case declared > len(body), len(body) == 0 && !Bodiless(method):
+		return m, errCutShort
+	case len(body) == 0:
+		return m, nil
+	case isEncoded(header):
+		return m, errors.New("it is compressed, or not in UTF-8")
+	default:
+		return m, err
+	}
+}
+
+// Bodiless reports whether an HTTP method carries no message.
+func Bodiless(method string) bool {
+	return method == http.MethodGet || method == http.MethodDelete || method == http.MethodHead || method == http.MethodOptions
+}
+
+// isEncoded reports whether the server would decode the body into something that we have not seen.
+func isEncoded(header http.Header) bool {
+	for _, encoding := range header.Values("Content-Encoding") {
+		if encoding != "" && !strings.EqualFold(encoding, "identity") {
+			return true
+		}
+	}
+	for _, contentType := range header.Values("Content-Type") {
+		if contentType = strings.ToLower(contentType); strings.Contains(contentType, "charset") {
+			_, params, _ := mime.ParseMediaType(contentType)
+			if charset := params["charset"]; charset != "utf-8" && charset != "utf8" || strings.Count(contentType, "charset") > 1 {
+				return true
+			}
+		}
+	}
+	return false
+}

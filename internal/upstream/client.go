@@ -1,0 +1,154 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/tollgate/tollgate/internal/mcp"
+)
+
+const (
+	reconnectPause = time.Second
+	maxReconnects  = 5 // in a row, without an event
+)
+
+// client is the Streamable HTTP transport, for a peer that knows only stdio.
+type client struct {
+	conn      *Conn
+	listening sync.Once
+
+	mu               sync.Mutex
+	session, version string
+	mirrored         map[string][]mirror // by tool
+}
+
+// send waits for all but ordinary requests, because what follows may depend on them.
+func (c *client) send(ctx context.Context, m *mcp.Message, sent func(error)) {
+	if m.IsRequest() && m.Method != mcp.Initialize {
+		go func() { sent(c.post(ctx, m)) }()
+		return
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, c.conn.server.Timeout, c.conn.server.ErrSilent())
+	defer cancel()
+	if sent(c.post(ctx, m)); m.Method == mcp.Initialized {
+		c.listening.Do(func() { go c.follow(c.conn.life, new(stream)) })
+	}
+}
+
+func (c *client) post(ctx context.Context, m *mcp.Message) error {
+	header := c.header(m)
+	resp, err := c.conn.server.Do(ctx, http.MethodPost, header, m.Raw)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if m.Method == mcp.Initialize {
+		c.mu.Lock()
+		c.session = resp.Header.Get(mcp.SessionHeader)
+		c.mu.Unlock()
+	}
+	if resp.StatusCode == http.StatusNotFound && header.Get(mcp.SessionHeader) != "" {
+		c.conn.end(errors.New("the MCP server has ended the session")) // the client must start again
+		return c.conn.Err()
+	}
+
+	s := &stream{request: m}
+	if mcp.IsEventStream(resp.Header.Get("Content-Type")) {
+		if c.read(s, resp.Body); !s.answered && s.lastID != "" {
+			c.follow(ctx, s)
+		}
+	} else if body, _ := io.ReadAll(io.LimitReader(resp.Body, mcp.MaxMessage+1)); resp.StatusCode/100 == 2 || s.isAnswer(body) != nil {
+		c.deliver(s, body)
+	}
+	switch {
+	case s.answered:
+		return nil
+	case resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden:
+		return fmt.Errorf("%w (HTTP %d)", ErrUnauthorized, resp.StatusCode)
+	case resp.StatusCode/100 != 2:
+		return fmt.Errorf("the MCP server answered with HTTP %d", resp.StatusCode)
+	case m.IsRequest():
+		return cmp.Or(context.Cause(ctx), ErrNoResponse)
+	default:
+		return nil
+	}
+}
+
+// stream is the events for one request or, without one, for the session.
+type stream struct {
+	request  *mcp.Message
+	answered bool
+	lastID   string
+	retry    time.Duration
+	events   int
+}
+
+func (s *stream) isAnswer(text []byte) *mcp.Message {
+	if m, err := mcp.Parse(text); err == nil && s.request != nil && m.Method == "" && m.ID != nil && mcp.KeyOf(m.ID) == mcp.KeyOf(s.request.ID) {
+		return m
+	}
+	return nil
+}
+
+func (c *client) read(s *stream, body io.Reader) {
+	for event := range mcp.Events(body) {
+		s.lastID, s.retry, s.events = cmp.Or(event.ID, s.lastID), cmp.Or(event.Retry, s.retry), s.events+1
+		if c.deliver(s, event.Data); s.answered && s.request.Method == mcp.Initialize {
+			return // the sender is waiting
+		}
+	}
+}
+
+func (c *client) deliver(s *stream, text []byte) {
+	if answer := s.isAnswer(text); answer != nil {
+		s.answered = true
+		c.learn(s.request.Method, answer)
+	}
+	c.conn.receive(text)
+}
+
+// follow opens or resumes a stream, for as long as the server offers it.
+func (c *client) follow(ctx context.Context, s *stream) {
+	for tries := 0; tries < maxReconnects && !s.answered; tries++ {
+		if tries > 0 || s.events > 0 {
+			select {
+			case <-time.After(cmp.Or(s.retry, reconnectPause)):
+			case <-ctx.Done():
+				return
+			}
+		}
+		header := c.header(nil)
+		if s.lastID != "" {
+			header.Set("Last-Event-Id", s.lastID)
+		}
+		resp, err := c.conn.server.Do(ctx, http.MethodGet, header, nil)
+		if err != nil {
+			continue
+		}
+		offered, before := mcp.IsEventStream(resp.Header.Get("Content-Type")), s.events
+		if offered {
+			if c.read(s, resp.Body); s.events > before || s.request == nil {
+				tries = 0
+			}
+		}
+		if _ = resp.Body.Close(); !offered {
+			return
+		}
+	}
+}
+
+func (c *client) close() {
+	if header := c.header(nil); header.Get(mcp.SessionHeader) != "" {
+		ctx, cancel := context.WithTimeout(context.Background(), 2*grace)
+		defer cancel()
+		if resp, err := c.conn.server.Do(ctx, http.MethodDelete, header, nil); err == nil {
+			_ = resp.Body.Close()
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package upstream
+
+import (
+	"cmp"
+	"encoding/base64"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/tollgate/tollgate/internal/mcp"
+)
+
+// From revision 2026-07-28, a request names its revision in _meta, and HTTP repeats parts of it in headers.
+
+// VersionKey is where in _meta a request names its revision.
+const VersionKey = "io.modelcontextprotocol/protocolVersion"
+
+// mirror is an argument that its tool's schema wants in a header.
+type mirror struct {
+	header string
+	path   []string
+}
+
+type property struct {
+	Header     jsontext.Value            `json:"x-mcp-header"`
+	Properties map[string]jsontext.Value `json:"properties"`
+}
+
+func mirrorsIn(schema jsontext.Value, path []string) (mirrors []mirror) {
+	const maxDepth = 16
+	var p property
+	if json.Unmarshal(schema, &p) != nil || len(path) > maxDepth {
+		return nil
+	}
+	if name := mcp.Text(p.Header); httpguts.ValidHeaderFieldName(name) {
+		mirrors = append(mirrors, mirror{"Mcp-Param-" + name, path})
+	}
+	for name, nested := range p.Properties {
+		mirrors = append(mirrors, mirrorsIn(nested, append(slices.Clip(path), name))...)
+	}
+	return mirrors
+}
+
+// learn keeps what later requests' headers need from a response.
+func (c *client) learn(method mcp.Method, response *mcp.Message) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if method == mcp.Initialize {
+		c.version = mcp.Text(response.Result, "protocolVersion")
+	} else if method == mcp.ListTools && c.version == "" {
+		if c.mirrored == nil {
+			c.mirrored = map[string][]mirror{}
+		}
+		tools, _ := mcp.Elements(mcp.Lookup(response.Result, "tools"))
+		for _, tool := range tools {
+			c.mirrored[mcp.Text(tool, "name")] = mirrorsIn(mcp.Lookup(tool, "inputSchema"), nil)
+		}
+	}
+}
+
+// header returns the headers for a message or, with none, for a GET or DELETE.
+func (c *client) header(m *mcp.Message) http.Header {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	header := http.Header{"Accept": {"application/json, " + mcp.EventStream}}
+	set := func(name, value string) {
+		if value != "" {
+			header.Set(name, headerText(value))
+		}
+	}
+	if m == nil || m.Method != mcp.Initialize {
+		set(mcp.SessionHeader, c.session)
+		set(mcp.VersionHeader, c.version)
+	}
+	if m == nil {
+		return header
+	}
+	set("Content-Type", "application/json")
+	if version := mcp.Text(m.Meta, VersionKey); version != "" {
+		set(mcp.VersionHeader, version)
+		set("Mcp-Method", string(m.Method))
+		set("Mcp-Name", cmp.Or(m.Tool, mcp.Text(m.Params, "name"), mcp.Text(m.Params, "uri")))
+		for _, mirror := range c.mirrored[m.Tool] {
+			set(mirror.header, scalarText(mcp.Lookup(m.Arguments, mirror.path...)))
+		}
+	}
+	return header
+}
+
+func scalarText(value jsontext.Value) string {
+	if number, err := strconv.ParseFloat(string(value), 64); err == nil {
+		return strconv.FormatFloat(number, 'f', -1, 64)
+	}
+	if kind := value.Kind(); kind == 't' || kind == 'f' {
+		return string(value)
+	}
+	return mcp.Text(value)
+}
+
+// headerText encodes what a header could not hold as it is.
+func headerText(text string) string {
+	const prefix, suffix = "=?base64?", "?="
+	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) || strings.TrimSpace(text) != text ||
+		strings.HasPrefix(text, prefix) && strings.HasSuffix(text, suffix) {
+		return prefix + base64.StdEncoding.EncodeToString([]byte(text)) + suffix
+	}
+	return text
+}

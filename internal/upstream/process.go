@@ -1,0 +1,97 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/tollgate/tollgate/internal/mcp"
+)
+
+// grace is how long a server gets to exit after its input ends, and again after SIGTERM. Clients give
+// us about two seconds in all.
+const grace = 700 * time.Millisecond
+
+// process is a server on stdio. It leads a process group, since launchers such as npx start the real
+// server as a child of their own.
+type process struct {
+	server        *Server
+	cmd           *exec.Cmd
+	stdin, stdout *os.File
+	writing       sync.Mutex
+	exited        chan struct{}
+}
+
+func startProcess(s *Server) (*process, error) {
+	p := &process{server: s, cmd: exec.Command(s.Command[0], s.Command[1:]...), exited: make(chan struct{})}
+	// Our own pipes have deadlines, and are not closed by Wait before they have been read.
+	childIn, stdin, inErr := os.Pipe()
+	stdout, childOut, outErr := os.Pipe()
+	defer childIn.Close()
+	defer childOut.Close()
+	p.stdin, p.stdout = stdin, stdout
+	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr, p.cmd.WaitDelay = childIn, childOut, s.Stderr, grace
+	// Our variables may hold a token or Redis's password.
+	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TOLLGATE_") })
+	isolate(p.cmd)
+	err := errors.Join(inErr, outErr)
+	if err == nil {
+		err = p.cmd.Start()
+	}
+	if err != nil {
+		_, _ = stdin.Close(), stdout.Close()
+		return nil, fmt.Errorf("start the MCP server: %w", err)
+	}
+	go func() {
+		_ = p.cmd.Wait()
+		signalGroup(p.cmd.Process, syscall.SIGKILL)
+		_ = stdout.SetReadDeadline(time.Now().Add(5 * time.Second)) // in case a daemon has kept the pipe
+		close(p.exited)
+	}()
+	return p, nil
+}
+
+func (p *process) relay(c *Conn) {
+	for line := range mcp.Lines(p.stdout) {
+		c.receive(line)
+	}
+	_ = p.stdout.Close()
+	p.close()
+	c.end(fmt.Errorf("the MCP server has ended (%v)", p.cmd.ProcessState))
+}
+
+func (p *process) send(_ context.Context, m *mcp.Message, sent func(error)) {
+	p.writing.Lock()
+	_ = p.stdin.SetWriteDeadline(time.Now().Add(p.server.Timeout))
+	n, err := p.stdin.Write(mcp.Line(m.Raw))
+	if err != nil {
+		_ = p.stdin.Close() // half a line must not be joined by the next
+		err = errors.New("the MCP server takes no more input")
+		go p.close()
+	}
+	p.writing.Unlock()
+	if err != nil && n == 0 {
+		err = notSent(err)
+	}
+	sent(err)
+}
+
+func (p *process) close() {
+	_ = p.stdin.Close()
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		select {
+		case <-p.exited:
+			return
+		case <-time.After(grace):
+			signalGroup(p.cmd.Process, signal)
+		}
+	}
+	<-p.exited
+}

@@ -1,0 +1,42 @@
+// Package upstream talks to an MCP server, over stdio or Streamable HTTP, without rewriting its messages.
+package upstream
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+var (
+	// ErrNotSent is wrapped by the errors of a message of which nothing reached the server.
+	ErrNotSent = errors.New("the request was not sent")
+	// ErrCancelled ends a request that the client has cancelled.
+	ErrCancelled = errors.New("the request was cancelled")
+	// ErrUnauthorized means that the server wants other credentials.
+	ErrUnauthorized = errors.New("the MCP server refused the credentials")
+	// ErrNoResponse means that a request's stream ended early.
+	ErrNoResponse = errors.New("the MCP server ended its reply without a response")
+)
+
+// Server says how to reach an MCP server. Errors about it may be shown to an agent, so they hold no
+// address; the details go to the log.
+type Server struct {
+	Command []string  // to run over stdio, or else
+	Stderr  io.Writer // the command's
+	URL     *url.URL
+	Header  http.Header
+	// Timeout is how long a request may go without a response or progress.
+	Timeout time.Duration
+	Log     *slog.Logger
+}
+
+// ErrSilent is the error of a request that has timed out.
+func (s *Server) ErrSilent() error {
+	return fmt.Errorf("the MCP server did not answer within %v", s.Timeout)
+}
+
+func notSent(cause error) error { return fmt.Errorf("%w: %w", ErrNotSent, cause) }
