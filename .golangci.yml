@@ -1,6 +1,7 @@
 version: "2"
 run:
   timeout: 10m
+  build-tags: [interop]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0
@@ -57,6 +58,10 @@ linters:
           files: ["**/counters/**", "**/internal/policy/*.go", "!$test"]
           deny:
             - {pkg: github.com/tollgate/tollgate/decision, desc: imports point inwards}
+        adapters:
+          files: ["**/internal/{mcp,forwardauth,envoy,agentgateway,proxy,upstream}/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/tollgate/tollgate/internal/policy, desc: adapters only ask an engine}
         below-cli:
           files: ["$all", "!**/internal/cli/*.go", "!**/cmd/**", "!$test"]
           deny:

@@ -14,6 +14,10 @@ tasks:
     desc: Run the tests with the race detector
     cmd: scripts/test {{.CLI_ARGS}}
 
+  interop:
+    desc: Test against real Traefik, Caddy, nginx and the TypeScript SDK, after installing them
+    cmd: scripts/interop {{.CLI_ARGS}}
+
   lint:
     desc: Run go vet, golangci-lint and buf lint, and check that gen/ is current
     cmd: scripts/lint

@@ -66,12 +66,12 @@ func TestRoles(t *testing.T) {
 	g := serve(t, limitsPolicy, "--tokens", tokensFile(t), "--log-level", "debug")
 	const ok, who, no = codes.OK, codes.Unauthenticated, codes.PermissionDenied
 	g.eachTransport(t, func(t *testing.T, c client) {
-		for token, want := range map[string][6]codes.Code{
-			"":            {who, who, who, who, who, who},
-			secret:        {who, who, who, who, who, who},
-			checkToken:    {ok, ok, ok, ok, no, no},
-			approverToken: {no, no, no, ok, no, no},
-			adminToken:    {ok, ok, ok, ok, ok, ok},
+		for token, want := range map[string][7]codes.Code{
+			"":            {who, who, who, who, who, who, who},
+			secret:        {who, who, who, who, who, who, who},
+			checkToken:    {ok, ok, ok, ok, ok, no, no},
+			approverToken: {no, no, no, no, ok, no, no},
+			adminToken:    {ok, ok, ok, ok, ok, ok, ok},
 		} {
 			caller, ctx := c, patiently(t)
 			if token != "" {
@@ -81,6 +81,7 @@ func TestRoles(t *testing.T) {
 				codeOf(caller.Check(ctx, call("alice", "fetch"))),
 				codeOf(caller.Refund(ctx, &pb.RefundRequest{Grant: "alice", RequestId: "1"})),
 				codeOf(caller.FilterTools(ctx, &pb.FilterToolsRequest{Grant: "alice"})),
+				codeOf(caller.LookupGrant(ctx, &pb.LookupGrantRequest{TokenSha256: strings.Repeat("0", 64)})),
 				codeOf(caller.GetStatus(ctx, &pb.GetStatusRequest{})),
 				codeOf(caller.ListCounters(ctx, &pb.ListCountersRequest{})),
 				codeOf(caller.ResetCounters(ctx, &pb.ResetCountersRequest{Grant: "alice"})),

@@ -126,7 +126,7 @@ func finish(t *testing.T, cmd *exec.Cmd) outcome {
 }
 
 // patiently returns a context whose deadline is only there to end a test that would hang.
-func patiently(t *testing.T) context.Context {
+func patiently(t testing.TB) context.Context {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)

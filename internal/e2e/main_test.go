@@ -15,7 +15,11 @@ import (
 var built localgate.Binary
 
 func TestMain(m *testing.M) {
-	if err := buildAndRun(m); err != nil {
+	run := func() error { return buildAndRun(m) }
+	if len(os.Args) == 3 && os.Args[1] == serverArgument {
+		run = journal(os.Args[2]).serveStdio
+	}
+	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

@@ -50,7 +50,7 @@ func Start(tb testing.TB, target string) *Proxy {
 	return p
 }
 
-// DropNextReply discards the next bytes that the server sends and closes that connection.
+// DropNextReply discards the next bytes from the server, held or not, and closes that connection.
 func (p *Proxy) DropNextReply() { p.drop.Store(true) }
 
 // DelayReplies makes all later replies that much slower.
@@ -103,7 +103,7 @@ func (p *Proxy) forwardReplies(ctx context.Context, client io.Writer, server io.
 	buf := make([]byte, 32<<10)
 	for {
 		n, err := server.Read(buf)
-		if err != nil || p.drop.CompareAndSwap(true, false) {
+		if err != nil {
 			return
 		}
 		time.Sleep(time.Duration(p.delay.Load()))
@@ -114,6 +114,9 @@ func (p *Proxy) forwardReplies(ctx context.Context, client io.Writer, server io.
 			case <-ctx.Done():
 				return
 			}
+		}
+		if p.drop.CompareAndSwap(true, false) {
+			return
 		}
 		if _, err := client.Write(buf[:n]); err != nil {
 			return

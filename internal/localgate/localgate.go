@@ -25,7 +25,11 @@ type Server struct {
 // Serve starts `tollgate serve` on free ports and waits until it listens. The log level must let
 // the "serving" line through, because that is where the ports are read.
 func (b Binary) Serve(env []string, flags ...string) (*Server, error) {
-	args := append([]string{"serve", "--grpc-addr", "127.0.0.1:0", "--http-addr", "127.0.0.1:0"}, flags...)
+	return b.Start(env, append([]string{"serve", "--grpc-addr", "127.0.0.1:0", "--http-addr", "127.0.0.1:0"}, flags...)...)
+}
+
+// Start is Serve for any command that listens.
+func (b Binary) Start(env []string, args ...string) (*Server, error) {
 	process, err := child.Start(b.Command(context.Background(), env, args...))
 	if err != nil {
 		return nil, err

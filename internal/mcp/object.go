@@ -57,7 +57,10 @@ func stringOf(value jsontext.Value) (string, bool) {
 		return "", false
 	}
 	text, err := jsontext.AppendUnquote(nil, value)
-	return string(text), err == nil
+	if err != nil { // the text has been mended, and a server might mend it otherwise
+		return "", false
+	}
+	return string(text), true
 }
 
 func (o object) find(name string) *member {

@@ -142,6 +142,9 @@ func TestSchemaTakesTheExamples(t *testing.T) {
 		if err != nil || !entry.IsDir() {
 			return err
 		}
+		if slices.Contains([]string{"traefik", "envoy", "agentgateway"}, entry.Name()) { // their YAML is no policy
+			return fs.SkipDir
+		}
 		for _, path := range Files(dir) {
 			if stem(path) == grantsStem {
 				continue

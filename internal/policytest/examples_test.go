@@ -43,7 +43,7 @@ func examplePolicies(t *testing.T) []string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	paths := policy.Files(examples)
+	paths := append(policy.Files(examples), policy.Files(filepath.Join(examples, "proxy"))...)
 	for _, entry := range entries {
 		dir := filepath.Join(examples, entry.Name())
 		if _, err := os.Stat(filepath.Join(dir, "grants.yaml")); err == nil {

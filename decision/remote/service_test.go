@@ -1,0 +1,54 @@
+package remote_test
+
+import (
+	"context"
+	"log"
+	"net"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"google.golang.org/grpc"
+
+	"github.com/tollgate/tollgate/decision"
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/wire"
+)
+
+// patience only ends a wait that would hang.
+const patience = time.Minute
+
+// service is an engine behind gRPC. The tests against real replicas are in internal/e2e.
+type service struct {
+	tollgatev1.UnimplementedDecisionServiceServer
+	engine *decision.Engine
+}
+
+func (s service) Check(ctx context.Context, req *tollgatev1.CheckRequest) (*tollgatev1.CheckResponse, error) {
+	result, err := s.engine.Check(ctx, wire.DecodeRequest(req))
+	return wire.EncodeResult(&result), err
+}
+
+func startService(policy string) (address string, stop func()) {
+	server, listener := grpc.NewServer(), must(net.Listen("tcp", "127.0.0.1:0"))
+	tollgatev1.RegisterDecisionServiceServer(server, service{engine: decision.New(must(decision.ParsePolicy([]byte(policy))), decision.Options{})})
+	go func() { _ = server.Serve(listener) }()
+	return listener.Addr().String(), server.Stop
+}
+
+// callTool returns what a model would read.
+func callTool(server *mcp.Server, tool string) string {
+	ctx := context.Background()
+	serverEnd, clientEnd := mcp.NewInMemoryTransports()
+	must(server.Connect(ctx, serverEnd, nil))
+	session := must(mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(ctx, clientEnd, nil))
+	defer session.Close()
+	text, _ := must(session.CallTool(ctx, &mcp.CallToolParams{Name: tool})).Content[0].(*mcp.TextContent)
+	return text.Text
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		log.Panic(err)
+	}
+	return value
+}

@@ -1,0 +1,24 @@
+# In this folder, beside your issuer's keys in jwks.json: agentgateway -f config.yaml
+mcp:
+  port: 8080
+  policies:
+    jwtAuth:
+      mode: strict
+      issuer: https://login.example.com
+      audiences: [mcp]
+      jwks: {file: jwks.json}
+    mcpGuardrails:
+      processors:
+        - kind: remote
+          host: 127.0.0.1:7470
+          failureMode: failClosed
+          methods:
+            tools/call: request
+            tools/list: response
+          # A response comes without headers, so the grant travels here.
+          metadata:
+            grant: jwt.sub
+  targets:
+    - name: demo
+      mcp:
+        host: http://127.0.0.1:3001/mcp
