@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -63,6 +64,7 @@ func newProxy() *cobra.Command {
 }
 
 func (c *proxyCommand) run(cmd *cobra.Command, command []string) (err error) {
+	defer runtime.KeepAlive(gcHeadroom(16 << 20))
 	ctx, stop := untilSignalled(cmd.Context())
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a client that has gone must not cost the clean-up

@@ -49,7 +49,7 @@ func newServe() *cobra.Command {
 }
 
 func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
-	defer runtime.KeepAlive(gcHeadroom())
+	defer runtime.KeepAlive(gcHeadroom(48 << 20))
 	ctx, stop := untilSignalled(cmd.Context())
 	defer stop()
 	var later cleanups
@@ -76,12 +76,12 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 	return server.New(*config).Run(ctx)
 }
 
-// gcHeadroom returns memory that is never touched, and so never resident, but counts as live. A
-// replica's own heap is so small that the collector would otherwise run all the time. Unlike a
+// gcHeadroom returns memory that is never touched, and so never resident, but counts as live. Our
+// own heap is so small that the collector would otherwise run all the time. Unlike a
 // high GOGC, this does not multiply a heap that has grown.
-func gcHeadroom() []byte {
+func gcHeadroom(size int) []byte {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return nil
 	}
-	return make([]byte, 48<<20)
+	return make([]byte, size)
 }

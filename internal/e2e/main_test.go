@@ -18,6 +18,8 @@ func TestMain(m *testing.M) {
 	run := func() error { return buildAndRun(m) }
 	if len(os.Args) == 3 && os.Args[1] == serverArgument {
 		run = journal(os.Args[2]).serveStdio
+	} else if len(os.Args) == 2 && os.Args[1] == httpServerArgument {
+		run = serveHTTP
 	}
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, err)

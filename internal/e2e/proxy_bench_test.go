@@ -2,6 +2,9 @@ package e2e
 
 import (
 	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -9,7 +12,23 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/tollgate/tollgate/internal/child"
+	"github.com/tollgate/tollgate/internal/testenv"
 )
+
+const (
+	unrecorded journal = ""
+	// httpServerArgument makes the test binary an MCP server that prints its URL. In the client's own
+	// process it would spare the direct calls a switch that no real ones are spared.
+	httpServerArgument = "be-an-mcp-server-on-http"
+)
+
+func serveHTTP() error {
+	server := unrecorded.server()
+	fmt.Print(httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil)).URL)
+	select {}
+}
 
 // BenchmarkProxy calls a server directly and through an embedded proxy in turn, and compares the medians.
 func BenchmarkProxy(b *testing.B) {
@@ -19,7 +38,6 @@ tools:
   echo:
     deny_if: [{conditions: [{path: args.text, op: eq, value: forbidden}]}]
     limits: [{max: 100000000, window: minute}]`)
-	const unrecorded = journal("")
 
 	b.Run("stdio", func(b *testing.B) {
 		server := unrecorded.command()
@@ -27,7 +45,11 @@ tools:
 			stdioProxy(b, append([]string{"--policy", policy, "--"}, server...)...))
 	})
 	b.Run("http", func(b *testing.B) {
-		server := unrecorded.overHTTP(b, mcp.StreamableHTTPOptions{})
+		process, err := child.Start(exec.Command(unrecorded.command()[0], httpServerArgument))
+		check(b, err)
+		b.Cleanup(process.Kill)
+		testenv.Eventually(b, "the server listens", func() bool { return process.Output() != "" })
+		server := process.Output()
 		_, proxy := httpProxy(b, "--policy", policy, "--grant", "alice", "--upstream", server)
 		compare(b, &mcp.StreamableClientTransport{Endpoint: server}, &mcp.StreamableClientTransport{Endpoint: proxy})
 	})

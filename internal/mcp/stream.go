@@ -25,7 +25,7 @@ func IsEventStream(contentType string) bool {
 // cut off once it is past MaxMessage.
 func Lines(r io.Reader) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		in := bufio.NewReaderSize(r, 64<<10)
+		in := bufio.NewReader(r)
 		for line := []byte(nil); ; {
 			part, err := in.ReadSlice('\n')
 			if len(line) <= MaxMessage+len("\r\n") {

@@ -48,7 +48,6 @@ func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, pass *passage) {
 	if mcp.IsEventStream(resp.Header.Get("Content-Type")) {
 		maps.Copy(w.Header(), endToEnd(resp.Header))
 		w.WriteHeader(resp.StatusCode)
-		flush(w, nil)
 		pass.relayEvents(ctx, w, resp.Body, silence)
 		return
 	}
@@ -75,6 +74,7 @@ func (pass *passage) relayEvents(ctx context.Context, w http.ResponseWriter, bod
 	due, resumable := pass.IsRequest() && pass.Method != mcp.Listen, false
 	if !due {
 		silence.Stop()
+		flush(w, nil) // otherwise the headers go with the first event
 	}
 	for event := range mcp.Events(body) {
 		if resumable = resumable || event.ID != ""; due && len(event.Data) > 0 {
