@@ -67,7 +67,7 @@ func (c *proxyCommand) run(cmd *cobra.Command, command []string) (err error) {
 	defer runtime.KeepAlive(gcHeadroom(16 << 20))
 	ctx, stop := untilSignalled(cmd.Context())
 	defer stop()
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a client that has gone must not cost the clean-up
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGHUP) // a client or terminal that has gone must not cost the clean-up
 	var later cleanups
 	defer later.run()
 

@@ -175,6 +175,10 @@ func TestGatewaysPassOnOnlyWhatWasChecked(t *testing.T) {
 			for _, body := range []string{"[" + hidden + "]", hidden + strings.Repeat(" ", 1<<20) + "x", "\xff" + hidden} {
 				post(t, url+"?status=200", body, asAlice...).expect(t, http.StatusForbidden)
 			}
+			for _, protocol := range []string{"websocket", "h2c"} {
+				post(t, url, `{"jsonrpc":"2.0","id":1,"method":"ping"}`, "Connection", "Upgrade", "Upgrade", protocol)
+			}
+			j.expect(t, "upgrade")
 			g.stop(t)
 			if got := post(t, url, callText("1", "echo"), asAlice...); got.status < 500 {
 				t.Errorf("without Tollgate: got %+v", got)

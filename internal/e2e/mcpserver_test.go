@@ -72,6 +72,9 @@ func (j journal) overHTTP(tb testing.TB, options mcp.StreamableHTTPOptions) stri
 				j.note("credentials", value)
 			}
 		}
+		if protocol := r.Header.Get("Upgrade"); protocol != "" {
+			j.note("upgrade", protocol)
+		}
 		handler.ServeHTTP(w, r)
 	}))
 	tb.Cleanup(func() {

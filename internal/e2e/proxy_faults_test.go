@@ -113,3 +113,41 @@ func TestTheServerGetsWhatWasCheckedByteForByte(t *testing.T) {
 	j.expect(t, "got", passed...)
 	expectMentions(t, o.stdout, `"id":null,"error"`, `"id":2,"error"`, `"id":3,"error"`)
 }
+
+func TestAListIsFilteredWhateverRequestItAnswers(t *testing.T) {
+	t.Parallel()
+	const ping = `{"jsonrpc":"2.0","id":1,"method":"ping"}`
+	const list = `{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"echo"},{"name":"get-env"}]}}`
+	const filtered = `"tools":[{"name":"echo"}]`
+	expectMentions(t, pipeThrough(t, []string{ping}, "--policy", proxyFolder, "--", "sh", "-c", `read -r _; echo "$0"; cat`, list).stdout, filtered)
+	for contentType, body := range map[string]string{"application/json": list, "text/event-stream": "data: " + list + "\n\n"} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", contentType)
+			_, _ = io.WriteString(w, body)
+		}))
+		t.Cleanup(server.Close)
+		_, url := httpProxy(t, "--policy", proxyFolder, "--upstream", server.URL)
+		post(t, url, ping, asAlice...).expect(t, http.StatusOK, filtered)
+	}
+}
+
+func TestAResumableStreamThatBreaksGivesAnError(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		_, _ = io.WriteString(w, "id: 1\ndata:\n\n")
+		_ = http.NewResponseController(w).Flush()
+		panic(http.ErrAbortHandler)
+	}))
+	t.Cleanup(server.Close)
+	_, url := httpProxy(t, "--policy", proxyFolder, "--upstream", server.URL)
+	post(t, url, callText("1", "echo"), asAlice...).expect(t, http.StatusOK, `"id":1,"error"`)
+}
+
+func TestTheProxyEndsWithItsInputThoughTheServerDoesNotRead(t *testing.T) {
+	t.Parallel()
+	large := `{"jsonrpc":"2.0","id":1,"method":"ping","params":{"a":"` + strings.Repeat("a", 1<<20) + `"}}`
+	if o := pipeThrough(t, []string{large}, "--policy", proxyFolder, "--", "sleep", "600"); o.exit != 0 || !strings.Contains(o.stdout, `"id":1,"error"`) {
+		t.Errorf("got %+v", o)
+	}
+}

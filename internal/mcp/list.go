@@ -18,6 +18,9 @@ func (g *Gate) VisibleTo(ctx context.Context, caller Caller) Visible {
 	return func(tools []string) ([]string, error) { return g.FilterTools(ctx, caller.Grant, caller.Server, tools) }
 }
 
+// HoldsTools reports whether a message is a response with a list of tools.
+func (m *Message) HoldsTools() bool { return m.Method == "" && Lookup(m.Result, "tools").Kind() == '[' }
+
 // Filter drops tools from one page of a tools/list result, and marks it as one caller's own, so that no
 // cache shows it to another.
 func (visible Visible) Filter(result jsontext.Value) (jsontext.Value, error) {

@@ -84,7 +84,8 @@ func (p *Proxy) handler(serving context.Context, next backend, loopback bool) ht
 // identify answers the request itself unless it finds a grant. Even a listing needs one, since it is
 // made with the proxy's credentials.
 func (p *Proxy) identify(w http.ResponseWriter, r *http.Request, loopback bool) (string, bool) {
-	grant, status, err := p.Grant, http.StatusForbidden, error(nil)
+	var err error
+	grant, status := p.Grant, http.StatusForbidden
 	if grant != "" {
 		err = access.RefuseBrowsers(r, loopback)
 	} else if grant, err = p.Gate.LookupGrant(r.Context(), access.Bearer(r.Header.Get("Authorization"))); err != nil {

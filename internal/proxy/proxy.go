@@ -46,9 +46,14 @@ func (pass *passage) decide(ctx context.Context) *mcp.Denial {
 	return denial
 }
 
+// isList goes by the response too: a client that reuses an id can have a list paired with any request.
+func (pass *passage) isList(m *mcp.Message) bool {
+	return m.Method == "" && pass.Method == mcp.ListTools || m.HoldsTools()
+}
+
 // answer returns what the client gets for the server's response.
 func (pass *passage) answer(ctx context.Context, response *mcp.Message) []byte {
-	if pass.Method == mcp.ListTools {
+	if pass.isList(response) {
 		return pass.proxy.Gate.VisibleTo(ctx, pass.caller).FilterResponse(response)
 	}
 	return response.Raw

@@ -58,13 +58,11 @@ func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, pass *passage) {
 		return
 	}
 	maps.Copy(w.Header(), endToEnd(resp.Header))
-	if pass.Method == mcp.ListTools && resp.StatusCode/100 == 2 {
+	if m, err := mcp.Parse(body); err == nil && pass.isList(m) {
 		w.Header().Set("Cache-Control", "no-store")
-		if m, err := mcp.Parse(body); err != nil {
-			body = pass.fail(ctx, errors.New("the MCP server's response is unreadable"))
-		} else {
-			body = pass.answer(ctx, m)
-		}
+		body = pass.answer(ctx, m)
+	} else if err != nil && pass.Method == mcp.ListTools && resp.StatusCode/100 == 2 {
+		body = pass.fail(ctx, errors.New("the MCP server's response is unreadable"))
 	}
 	w.WriteHeader(resp.StatusCode)
 	_, _ = w.Write(body)
@@ -76,7 +74,8 @@ func (pass *passage) relayEvents(ctx context.Context, w http.ResponseWriter, bod
 		silence.Stop()
 		flush(w, nil) // otherwise the headers go with the first event
 	}
-	for event := range mcp.Events(body) {
+	stream := &watchedReader{Reader: body}
+	for event := range mcp.Events(stream) {
 		if resumable = resumable || event.ID != ""; due && len(event.Data) > 0 {
 			silence.Reset(pass.proxy.Upstream.Timeout)
 		}
@@ -85,14 +84,25 @@ func (pass *passage) relayEvents(ctx context.Context, w http.ResponseWriter, bod
 		switch {
 		case err != nil && len(event.Data) > 0 && pass.Method == mcp.ListTools:
 			// It may be the list, so it is dropped.
-		case isResponse && (pass.Method == mcp.ListTools || pass.Raw == nil && mcp.Lookup(m.Result, "tools") != nil): // the latter is resumed
-			flush(w, event.With(pass.proxy.Gate.VisibleTo(ctx, pass.caller).FilterResponse(m)))
+		case isResponse && pass.isList(m):
+			flush(w, event.With(pass.answer(ctx, m)))
 		default:
 			flush(w, event.Raw())
 		}
 		due = due && !isResponse
 	}
-	if due && (!resumable || ctx.Err() != nil) {
+	if paused := resumable && errors.Is(stream.err, io.EOF); due && !paused {
 		flush(w, mcp.EventOf(pass.fail(ctx, cmp.Or(context.Cause(ctx), upstream.ErrNoResponse))))
 	}
+}
+
+// watchedReader tells a stream that the server closed from one that broke.
+type watchedReader struct {
+	io.Reader
+	err error
+}
+
+func (r *watchedReader) Read(p []byte) (n int, _ error) {
+	n, r.err = r.Reader.Read(p)
+	return n, r.err
 }

@@ -35,18 +35,14 @@ func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) (er
 	}
 	var busy sync.Mutex // so that a call under way when the server ends gets its refund and its error
 	go func() {
-		for line := range mcp.Lines(in) {
-			if line = bytes.TrimSpace(line); len(line) > 0 {
-				busy.Lock()
-				c.handle(ctx, line)
-				busy.Unlock()
-			}
+		for line := range c.read(in) {
+			busy.Lock()
+			c.handle(ctx, line)
+			busy.Unlock()
 		}
-		time.AfterFunc(linger, c.stop)
 		c.due.Wait()
 		c.stop()
 	}()
-
 	select {
 	case <-ctx.Done():
 	case <-c.conn.Ended():
@@ -64,6 +60,21 @@ func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) (er
 	case <-time.After(time.Second): // the client is not reading
 	}
 	return err
+}
+
+// read stays some lines ahead, so that the input's end is seen even if the server has stopped reading.
+func (c *console) read(in io.Reader) <-chan []byte {
+	lines := make(chan []byte, 16)
+	go func() {
+		defer close(lines)
+		for line := range mcp.Lines(in) {
+			if line = bytes.TrimSpace(line); len(line) > 0 {
+				lines <- line
+			}
+		}
+		time.AfterFunc(linger, c.stop)
+	}()
+	return lines
 }
 
 func (c *console) handle(ctx context.Context, line []byte) {

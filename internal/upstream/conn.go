@@ -202,7 +202,7 @@ func (c *Conn) route(text []byte) {
 			c.settle(r, nil, errors.New("the MCP server's response is unreadable, because "+err.Error()))
 		}
 	case m.Method == "" && m.ID != nil: // one that nobody awaits any more is dropped
-		if r := c.find(mcp.KeyOf(m.ID), mcp.Lookup(m.Result, "tools") != nil); r != nil {
+		if r := c.find(mcp.KeyOf(m.ID), m.HoldsTools()); r != nil {
 			c.settle(r, m, nil)
 		}
 	case m.Method == "" && m.Result != nil:
