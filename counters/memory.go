@@ -25,7 +25,7 @@ func NewMemory(opts MemoryOptions) Store {
 		start := time.Now()
 		opts.Now = func() time.Time { return start.Add(time.Since(start)) }
 	}
-	return &memory{clock: opts.Now}
+	return &memory{clock: opts.Now, suspensions: map[string]Suspension{}}
 }
 
 type memory struct {
@@ -36,6 +36,9 @@ type memory struct {
 	counters expiring[Key, *memoryCounter]
 	records  expiring[RequestKey, *memoryRecord]
 	created  uint64
+
+	approvals   expiring[string, *grantApprovals]
+	suspensions map[string]Suspension
 }
 
 type memoryCounter struct {
@@ -56,12 +59,17 @@ func (m *memory) Charge(_ context.Context, call Call) (Outcome, error) {
 	now := m.now()
 	m.counters.sweep(now)
 	m.records.sweep(now)
+	m.approvals.sweep(now)
 
 	out := m.check(now, call.Charges)
 	if status, repeated := m.repeat(now, call.Request); repeated {
 		return Outcome{Status: status, Used: out.Used}, nil
 	}
+	if held, ok := m.hold(now, call); ok {
+		return held, nil
+	}
 	if out.Status == Allowed && !call.DryRun {
+		m.useApproval(call.Approval)
 		for i := range call.Charges {
 			m.spend(now, &call.Charges[i])
 			out.Used[i] += call.Charges[i].Cost

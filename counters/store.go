@@ -7,6 +7,7 @@
 //     and otherwise at most 1/60 of the window after that.
 //   - A call is charged to all of its counters or to none.
 //   - A call with a Request is charged once, however often it is repeated.
+//   - An approval lets one call through, and is used only if that call is charged.
 package counters
 
 import (
@@ -53,6 +54,21 @@ type Store interface {
 	List(ctx context.Context, filter Filter, cursor string, size int) (Page, error)
 	// Reset forgets the counters' usage.
 	Reset(ctx context.Context, keys []Key) error
+	// Approvals returns some of the pending approvals.
+	Approvals(ctx context.Context, query ApprovalQuery) (ApprovalPage, error)
+	// Resolve decides a pending approval and restarts its timeout. With ErrResolved, it returns the
+	// decision that stands.
+	Resolve(ctx context.Context, resolution Resolution) (Approval, error)
+
+	// Suspend suspends a grant, for every user of the store within a second.
+	Suspend(ctx context.Context, request SuspendRequest) (Suspension, error)
+	// Resume ends a suspension, and reports whether there was one.
+	Resume(ctx context.Context, grant string) (bool, error)
+	// Suspended returns a grant's suspension as last known, without a round trip.
+	Suspended(ctx context.Context, grant string) (Suspension, bool)
+	// Suspensions returns all of those, by grant.
+	Suspensions(ctx context.Context) []Suspension
+
 	// Ping reports whether the store can be reached.
 	Ping(ctx context.Context) error
 
@@ -64,6 +80,8 @@ type Call struct {
 	Charges []Charge // each on a different counter
 	DryRun  bool     // decide, but spend nothing
 	Request *Request // if set, repeating the call charges nothing
+	// Approval, if set, holds the call until a person has approved it.
+	Approval *ApprovalRequest
 }
 
 // RequestKey identifies a request.
@@ -94,6 +112,10 @@ type Outcome struct {
 	// Blocker is the index of the charge that must wait longest, and Wait how long, if Limited.
 	Blocker int
 	Wait    time.Duration
+	// Approval is why the call is Held. It has no id if a dry run found none, and it is Approved if that
+	// happened just now or a concurrent call is using it. Opened is whether this call made it.
+	Approval *Approval
+	Opened   bool
 }
 
 // Status says what became of a call. The zero value is none of these.
@@ -101,11 +123,13 @@ type Status uint8
 
 // The statuses.
 const (
-	Allowed  Status = iota + 1 // every cost fits, and is spent unless this is a dry run
-	Limited                    // a cost does not fit
-	Replayed                   // the request was allowed before, and is not charged again
-	Reused                     // the request's id belongs to another call
-	Refunded                   // the request was refunded
+	Allowed     Status = iota + 1 // every cost fits, and is spent unless this is a dry run
+	Limited                       // a cost does not fit
+	Replayed                      // the request was allowed before, and is not charged again
+	Reused                        // the request's id belongs to another call
+	Refunded                      // the request was refunded
+	Held                          // the call is not approved
+	TooManyHeld                   // it is not, and its grant has MaxPendingApprovals waiting
 )
 
 // Page is part of a listing.
@@ -144,5 +168,5 @@ func (c Call) Validate() error {
 			}
 		}
 	}
-	return nil
+	return c.Approval.validate()
 }

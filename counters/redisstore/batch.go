@@ -23,6 +23,7 @@ const (
 	statusCommitted
 	statusRefunded
 	statusAbandoned
+	statusHeld
 )
 
 var (
@@ -30,7 +31,7 @@ var (
 
 	outcomes = map[status]counters.Status{
 		statusAllowed: counters.Allowed, statusLimited: counters.Limited, statusReused: counters.Reused,
-		statusCommitted: counters.Replayed, statusRefunded: counters.Refunded,
+		statusCommitted: counters.Replayed, statusRefunded: counters.Refunded, statusHeld: counters.Held,
 	}
 )
 
@@ -40,6 +41,7 @@ type job struct {
 	ctx     context.Context
 	charges []charge
 	record  *record
+	ticket  *ticket
 	dryRun  bool
 
 	done chan struct{}
@@ -74,6 +76,9 @@ func (j *job) firstKey() string {
 	if j.record != nil {
 		return j.record.key
 	}
+	if j.ticket != nil {
+		return j.ticket.states
+	}
 	return j.charges[0].key
 }
 
@@ -94,18 +99,25 @@ func newBatch(c clock) *batch { return &batch{index: map[string]uint16{}, input:
 
 func (b *batch) add(j *job) {
 	b.jobs = append(b.jobs, j)
-	var dryRun byte
+	var flags byte
 	if j.dryRun {
-		dryRun = 1
+		flags |= 1
+	}
+	if j.ticket != nil {
+		flags |= 2
 	}
 	var record uint16
 	if j.record != nil {
 		record = b.declare(j.record.key)
 	}
-	b.input = binary.LittleEndian.AppendUint16(append(b.input, dryRun, byte(len(j.charges))), record)
+	b.input = binary.LittleEndian.AppendUint16(append(b.input, flags, byte(len(j.charges))), record)
 	for _, c := range j.charges {
 		b.input = binary.LittleEndian.AppendUint16(b.input, b.declare(c.key))
 		b.input = appendNumbers(b.input, int64(c.cost), int64(c.max), c.window.Microseconds())
+	}
+	if t := j.ticket; t != nil {
+		b.input = binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint16(b.input, b.declare(t.states)), b.declare(t.calls))
+		b.input = appendNumbers(append(b.input, t.digest...), t.takenBy)
 	}
 	if j.record != nil {
 		b.input = j.record.appendInput(b.input, j.charges)
@@ -144,7 +156,7 @@ func (j *job) decode(reply []int64) error {
 		j.used[i] = counters.Amount(used)
 	}
 	switch j.status {
-	case statusAllowed:
+	case statusAllowed, statusHeld:
 	case statusLimited:
 		if j.blocker, j.wait = int(reply[1]), time.Duration(reply[2])*time.Microsecond; j.wait < 0 {
 			j.wait = counters.Never

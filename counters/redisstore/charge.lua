@@ -1,12 +1,13 @@
 
 -- Decides a batch of calls in order. Each key is read once, and written once if it changed.
 --
--- KEYS   every counter and record that the batch touches
--- input  for each call: dry run (1 byte), number of charges (1 byte), record's index into KEYS (2 bytes, or 0);
+-- KEYS   every counter, record and hash of approvals that the batch touches
+-- input  for each call: flags (1 byte: 1 dry run, 2 approval), number of charges (1 byte), record's index into KEYS (2 bytes, or 0);
 --        for each charge: index into KEYS (2 bytes), cost, max, window;
+--        with an approval: its hashes' indexes into KEYS (2 bytes each), digest, the attempt that takes it or 0;
 --        with a record: the state to give it (1 byte), TTL, attempt, digest, names (4-byte length first)
 -- reply  for each call: status, index of the blocking charge, wait (or the attempt), each charge's usage
-local ALLOWED, LIMITED, UNREADABLE, REUSED, RECORDED = 1, 2, 3, 4, 4 -- RECORDED + the record's state
+local ALLOWED, LIMITED, UNREADABLE, REUSED, RECORDED, HELD = 1, 2, 3, 4, 4, 9 -- RECORDED + the record's state
 
 local values = call('MGET', unpack(KEYS))
 local logs, expiries, reply, replied = {}, {}, {}, 0
@@ -52,12 +53,29 @@ local function recall(k, count, dry_run, status, blocker, wait)
   return status, blocker, wait
 end
 
+-- find_approval returns a function that spends the call's approval, or else nil and the call's status.
+local function find_approval()
+  local states, calls, digest, attempt
+  states, calls, digest, attempt, cursor = read('<HHc64d', input, cursor)
+  local a = parse_approval(redis.pcall('HGET', KEYS[states], digest))
+  if a == false then return nil, UNREADABLE end
+  if not a or a.gone or a.state ~= APPROVED then return nil, HELD end
+  return function()
+    if attempt == 0 then return drop_approval(KEYS[states], KEYS[calls], digest) end
+    a.state, a.taken_by, a.taken_at = TAKEN, attempt, now
+    call('HSET', KEYS[states], digest, pack_approval(a))
+  end
+end
+
 while cursor <= #input do
-  local dry_run, count, record
-  dry_run, count, record, cursor = read('<BBH', input, cursor)
-  dry_run = dry_run == 1
+  local flags, count, record, spend_approval, refusal
+  flags, count, record, cursor = read('<BBH', input, cursor)
+  local dry_run = flags % 2 == 1
   local status, blocker, wait = check(count)
+  if flags >= 2 then spend_approval, refusal = find_approval() end
+  if refusal then status, blocker, wait = refusal, count, 0 end
   if record > 0 then status, blocker, wait = recall(record, count, dry_run, status, blocker, wait) end
+  if spend_approval and status == ALLOWED and not dry_run then spend_approval() end
 
   reply[replied + 1], reply[replied + 2], reply[replied + 3] = status, blocker, wait
   replied = replied + 3

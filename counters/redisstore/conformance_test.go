@@ -3,6 +3,7 @@ package redisstore
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -36,6 +37,8 @@ func conform(t *testing.T, top topology) {
 	}, suite)
 }
 
+var expiringKey = regexp.MustCompile(`}:(request:|attempt:|approvals)`)
+
 // expectTTLs checks that every key outlives its newest entry (Kong#14995). A refund may take
 // that entry away and leave the TTL.
 func expectTTLs(t *testing.T, client *redis.Client, prefix string) {
@@ -43,7 +46,7 @@ func expectTTLs(t *testing.T, client *redis.Client, prefix string) {
 	for _, name := range must(t, client.Keys(ctx, prefix+"*")) {
 		key, ok := keyspace(prefix).parseCounter(name)
 		if !ok {
-			if !strings.Contains(name, "}:request:") && !strings.Contains(name, "}:attempt:") || must(t, client.PExpireTime(ctx, name)) < 0 {
+			if !expiringKey.MatchString(name) && !strings.HasSuffix(name, ":suspensions") || expiringKey.MatchString(name) && must(t, client.PExpireTime(ctx, name)) < 0 {
 				t.Errorf("key %q is neither a counter nor a record that expires", name)
 			}
 			continue

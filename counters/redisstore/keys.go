@@ -70,6 +70,14 @@ func (ks keyspace) request(k counters.RequestKey) string {
 	return string(b)
 }
 
+// approvals names the hash of a grant's approvals, which shares a slot with its counters.
+func (ks keyspace) approvals(grant string) string {
+	return string(ks.appendOwner(nil, &counters.Key{Grant: grant})) + ":approvals"
+}
+
+func (ks keyspace) approvalIndex() string { return string(ks) + "{global}:approvals" }
+func (ks keyspace) suspensions() string   { return string(ks) + "{global}:suspensions" }
+
 // attemptKey names the record of one stage of a call that spans slots.
 func attemptKey(owner string, attempt int64) string {
 	return owner + ":attempt:" + strconv.FormatInt(attempt, 36)

@@ -144,7 +144,7 @@ func (l *lane) send(ctx context.Context, batches []*batch, form scriptForm) (unk
 		_, _ = pipe.Exec(ctx)
 	}
 	for i, b := range batches {
-		reply, err := cmds[i].Result()
+		reply, err := cmds[i].Int64Slice()
 		if form == bySHA && redis.HasErrorPrefix(err, "NOSCRIPT") {
 			unknown = append(unknown, b)
 			continue

@@ -172,7 +172,7 @@ func (n *network) doAlone(j *job) (verdict, error) {
 		for j.ctx.Err() == nil {
 			b := newBatch(n.clock)
 			b.add(j)
-			if reply, err := chargeScript.runOnce(ctx, n.client, b.keys, b.input); !redirected(err) {
+			if reply, err := chargeScript.runOnce(ctx, n.client, b.keys, b.input).Int64Slice(); !redirected(err) {
 				j.done = make(chan struct{})
 				b.finish(reply, err)
 				return j.verdict, j.err

@@ -98,7 +98,7 @@ func (s *Store) settle(ctx context.Context, n *network, act action, key string, 
 		}
 		input = appendNumbers(input, counter.Window.Microseconds())
 	}
-	reply, err := settleScript.run(ctx, n.client, append([]string{key}, r.counters...), input)
+	reply, err := settleScript.run(ctx, n.client, append([]string{key}, r.counters...), input).Int64Slice()
 	if err != nil || len(reply) != 2 {
 		return absent, false, cmp.Or(err, errBadReply)
 	}

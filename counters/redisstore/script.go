@@ -20,9 +20,20 @@ var (
 	recordLua string
 	//go:embed settle.lua
 	settleLua string
+	//go:embed approval.lua
+	approvalLua string
+	//go:embed approve.lua
+	approveLua string
+	//go:embed index.lua
+	indexLua string
+	//go:embed suspend.lua
+	suspendLua string
 
-	chargeScript = newScript(logLua + recordLua + chargeLua)
-	settleScript = newScript(logLua + recordLua + settleLua)
+	chargeScript  = newScript(logLua + recordLua + approvalLua + chargeLua)
+	settleScript  = newScript(logLua + recordLua + settleLua)
+	approveScript = newScript(logLua + approvalLua + approveLua)
+	indexScript   = newScript(logLua + indexLua)
+	suspendScript = newScript(logLua + suspendLua)
 )
 
 type script struct{ source, sha string }
@@ -31,7 +42,7 @@ func newScript(source string) *script { return &script{source, redis.NewScript(s
 
 // scriptCmd is a script run that go-redis must not repeat: left to itself, it sends a script again
 // when the reply is lost, and that would charge twice.
-type scriptCmd struct{ *redis.IntSliceCmd }
+type scriptCmd struct{ *redis.Cmd }
 
 func (scriptCmd) NoRetry() bool { return true }
 
@@ -52,27 +63,27 @@ func (s *script) command(ctx context.Context, form scriptForm, keys []string, in
 	for _, key := range keys {
 		args = append(args, key)
 	}
-	return scriptCmd{redis.NewIntSliceCmd(ctx, append(args, input)...)}
+	return scriptCmd{redis.NewCmd(ctx, append(args, input)...)}
 }
 
 // runOnce runs the script at most once. NOSCRIPT proves that it did not run.
-func (s *script) runOnce(ctx context.Context, client redis.UniversalClient, keys []string, input []byte) ([]int64, error) {
+func (s *script) runOnce(ctx context.Context, client redis.UniversalClient, keys []string, input []byte) scriptCmd {
 	cmd := s.command(ctx, bySHA, keys, input)
 	if err := client.Process(ctx, cmd); redis.HasErrorPrefix(err, "NOSCRIPT") {
 		cmd = s.command(ctx, bySource, keys, input)
 		_ = client.Process(ctx, cmd)
 	}
-	return cmd.Result()
+	return cmd
 }
 
 // migrationPause is how long to wait for a slot whose keys are on two nodes.
 const migrationPause = 5 * time.Millisecond
 
 // run is runOnce, but waits out a slot's migration.
-func (s *script) run(ctx context.Context, client redis.UniversalClient, keys []string, input []byte) ([]int64, error) {
+func (s *script) run(ctx context.Context, client redis.UniversalClient, keys []string, input []byte) scriptCmd {
 	for {
-		if reply, err := s.runOnce(ctx, client, keys, input); !redirected(err) || ctx.Err() != nil {
-			return reply, err
+		if cmd := s.runOnce(ctx, client, keys, input); !redirected(cmd.Err()) || ctx.Err() != nil {
+			return cmd
 		}
 		time.Sleep(migrationPause)
 	}

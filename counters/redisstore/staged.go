@@ -19,6 +19,8 @@ import (
 // once every slot has accepted, and stages are undone only if it is not. A retry that finds it
 // pending carries on under the same attempt number, so no stage is charged twice. One that finds it
 // abandoned, or pending for over a second, undoes that attempt and starts another.
+//
+// The first stage also takes the call's approval, which is used up or given back with the attempt.
 
 // undoTTL is how long the records of a call without a request id stay around to be undone.
 const undoTTL = 10 * time.Second
@@ -36,8 +38,8 @@ type stage struct {
 // own limit never holds quota that others share.
 func stagesOf(j *job) []stage {
 	var stages []stage
-	if j.record != nil {
-		stages = append(stages, stage{owner: ownerOf(j.record.key)})
+	if j.record != nil || j.ticket != nil {
+		stages = append(stages, stage{owner: ownerOf(j.firstKey())})
 	}
 	for _, grants := range []bool{true, false} {
 		for i, c := range j.charges {
@@ -71,6 +73,9 @@ func (s *Store) chargeInStages(n *network, whole *job, stages []stage) (outcome 
 	for range 3 {
 		a := attempt{store: s, net: n, whole: whole, stages: stages, number: randomNumber()}
 		if err = a.run(whole.ctx); err == nil {
+			if a.held > 0 && (a.status == statusAllowed || a.status == statusCommitted) {
+				a.settleApproval(whole.ctx, useApproval)
+			}
 			return a.outcome()
 		} else if !errors.Is(err, errOvertaken) {
 			break
@@ -109,6 +114,10 @@ func (a *attempt) run(ctx context.Context) error {
 func (a *attempt) runStage(ctx context.Context, i int) error {
 	st := a.stages[i]
 	j := &job{ctx: ctx, charges: st.charges, dryRun: a.whole.dryRun || a.status != statusAllowed, record: a.recordFor(i)}
+	if t := a.whole.ticket; t != nil && i == 0 {
+		j.ticket = new(*t)
+		j.ticket.takenBy = a.number
+	}
 	got, err := a.net.do(j)
 	if err != nil {
 		return err
@@ -176,6 +185,16 @@ func (a *attempt) commit(ctx context.Context) error {
 	}
 }
 
+// settleApproval may fail: an approval that stays taken soon counts as used.
+func (a *attempt) settleApproval(ctx context.Context, act approvalAction) {
+	if t, number := a.whole.ticket, a.number; t != nil {
+		_, _ = detached(ctx, a.net, func(ctx context.Context) (approvalOutcome, error) {
+			outcome, _, err := a.store.onApproval(ctx, a.net, t, act, number, 0, nil)
+			return outcome, err
+		})
+	}
+}
+
 // undo takes the charged stages back, unless a concurrent repeat has committed them.
 func (a *attempt) undo(ctx context.Context) error {
 	if a.held == 0 {
@@ -195,6 +214,9 @@ func (a *attempt) undo(ctx context.Context) error {
 	if was == committed {
 		a.status, a.blocker, a.wait = statusCommitted, 0, 0
 	} else if err == nil {
+		if was != refunded {
+			a.settleApproval(ctx, giveApprovalBack)
+		}
 		for _, st := range a.stages[:a.held] {
 			for k, index := range st.indexes {
 				a.used[index] = max(a.used[index]-st.charges[k].cost, 0)

@@ -48,6 +48,7 @@ type Store struct {
 
 	life      lifetime
 	discovery discovery
+	stops     stopList
 }
 
 var _ counters.Store = (*Store)(nil)
@@ -104,7 +105,7 @@ func (s *Store) charge(ctx context.Context, call counters.Call) (counters.Outcom
 	if err := call.Validate(); err != nil {
 		return counters.Outcome{}, err
 	}
-	if len(call.Charges) == 0 && call.Request == nil {
+	if len(call.Charges) == 0 && call.Request == nil && call.Approval == nil {
 		return counters.Outcome{Status: counters.Allowed}, nil
 	}
 	n, err := s.network(ctx)
@@ -112,6 +113,14 @@ func (s *Store) charge(ctx context.Context, call counters.Call) (counters.Outcom
 		return counters.Outcome{}, err
 	}
 	j := s.newJob(ctx, &call)
+	outcome, err := s.decide(n, j)
+	if outcome.Status == counters.Held {
+		return s.hold(ctx, n, j.ticket, *call.Approval, call.DryRun)
+	}
+	return outcome, err
+}
+
+func (s *Store) decide(n *network, j *job) (counters.Outcome, error) {
 	if n.cluster != nil {
 		if stages := stagesOf(j); len(stages) > 1 {
 			return s.chargeInStages(n, j, stages)
@@ -135,6 +144,9 @@ func (s *Store) newJob(ctx context.Context, call *counters.Call) *job {
 	}
 	if r := call.Request; r != nil {
 		j.record = &record{key: s.keys.request(r.RequestKey), state: committed, ttl: r.TTL, attempt: randomNumber(), digest: r.Digest}
+	}
+	if a := call.Approval; a != nil {
+		j.ticket = s.keys.ticket(a.Grant, digestOf(a))
 	}
 	return j
 }

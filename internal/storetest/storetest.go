@@ -39,6 +39,8 @@ func Run(t *testing.T, open Open, opts Options) {
 		{"read", readCases},
 		{"requests", requestCases},
 		{"refund", refundCases},
+		{"approvals", approvalCases},
+		{"suspensions", suspensionCases},
 	} {
 		t.Run(topic.name, func(t *testing.T) {
 			for _, run := range topic.cases {
