@@ -32,6 +32,9 @@ type Options struct {
 	RequestTTL time.Duration
 	// Shadow enforces no policy, and reports what each would have done.
 	Shadow bool
+	// OnApprovalRequest is told of each approval that this engine opens. It runs inside Check, so it
+	// must not block.
+	OnApprovalRequest func(counters.Approval)
 }
 
 // Engine decides calls. It is safe for concurrent use.
@@ -74,7 +77,9 @@ func (e *Engine) Check(ctx context.Context, req Request) (Result, error) {
 	if c.binding != nil && c.binding.Policy != nil {
 		c.result.Policy, c.result.PolicyDigest = c.binding.Policy.Name, c.binding.Policy.Digest
 	}
-	if c.applyRules() {
+	if s, suspended := e.opts.Store.Suspended(ctx, req.Grant); suspended {
+		c.suspend(&s)
+	} else if c.applyRules() {
 		e.applyLimits(ctx, &c)
 	}
 	return c.result, nil

@@ -18,8 +18,9 @@ var errStoreTimeout = errors.New("the store did not answer in time")
 
 // bill is what a call must pay: one charge a counter, under the strictest limit on it.
 type bill struct {
-	charges []counters.Charge
-	limits  []*policy.Limit // the limit behind each charge
+	charges  []counters.Charge
+	limits   []*policy.Limit // the limit behind each charge
+	approval *counters.ApprovalRequest
 	// The first limits that say "on_store_error: deny", and that say nothing.
 	closed, undecided *policy.Limit
 }
@@ -46,7 +47,7 @@ func (b *bill) add(limit *policy.Limit, charge counters.Charge) {
 // applyLimits charges the enforced limits, and then the shadow ones. Those go to the store apart, so
 // that nothing about them can change a verdict.
 func (e *Engine) applyLimits(ctx context.Context, c *call) {
-	enforced := len(c.enforced.charges) > 0 || c.req.RequestID != "" && !c.shadow
+	enforced := len(c.enforced.charges) > 0 || c.enforced.approval != nil || c.req.RequestID != "" && !c.shadow
 	if !enforced && len(c.shadowed.charges) == 0 {
 		return
 	}
@@ -67,12 +68,14 @@ func (e *Engine) applyLimits(ctx context.Context, c *call) {
 
 func (e *Engine) settle(ctx context.Context, c *call, b *bill) counters.Outcome {
 	shadow := b == &c.shadowed
-	outcome, err := e.opts.Store.Charge(ctx, counters.Call{Charges: b.charges, DryRun: c.req.DryRun, Request: e.request(c, shadow)})
+	outcome, err := e.opts.Store.Charge(ctx, counters.Call{Charges: b.charges, DryRun: c.req.DryRun, Request: e.request(c, shadow), Approval: b.approval})
 	c.explainBill(b, &outcome)
 	switch outcome.Status {
 	case counters.Allowed, counters.Replayed:
 	case counters.Limited:
 		c.refuse(b.limited(outcome.Blocker, outcome.Wait), shadow)
+	case counters.Held, counters.TooManyHeld:
+		e.held(c, &outcome)
 	case counters.Reused:
 		c.refuse(denial(ReasonRequestIDReused, "", "The gateway gave this call the id of another. Try again."), shadow)
 	case counters.Refunded:
@@ -92,6 +95,9 @@ func (e *Engine) settle(ctx context.Context, c *call, b *bill) counters.Outcome 
 func (e *Engine) withoutStore(ctx context.Context, b *bill, err error) *Finding {
 	if i := slices.IndexFunc(b.charges, func(c counters.Charge) bool { return c.Cost > c.Max }); i >= 0 {
 		return new(b.limited(i, counters.Never))
+	}
+	if b.approval != nil {
+		return new(denial(ReasonStoreUnavailable, policy.Pointer(b.approval.Rule), "The call needs approval, which cannot be checked right now. Try again shortly."))
 	}
 	closed := b.closed
 	if e.opts.OnStoreError != Allow {

@@ -17,6 +17,10 @@ type failingStore struct {
 	err error
 }
 
+func (failingStore) Suspended(context.Context, string) (counters.Suspension, bool) {
+	return counters.Suspension{}, false
+}
+
 func (s failingStore) Charge(ctx context.Context, _ counters.Call) (counters.Outcome, error) {
 	if s.err != nil {
 		return counters.Outcome{}, fmt.Errorf("charge: %w", s.err)
@@ -31,6 +35,7 @@ const outagePolicy = `
 default: deny
 tools:
   free: {}
+  held: {approve_if: [{conditions: []}], limits: [{max: 5, window: day, on_store_error: allow}]}
   open: {limits: [&open {counter: a, max: 5, window: hour, on_store_error: allow}]}
   unsaid: {limits: [*open, {max: 5, window: day}]}
   closed: {limits: [*open, {max: 5, window: day, on_store_error: deny}]}
@@ -48,6 +53,7 @@ func TestWhatPassesWithoutTheStore(t *testing.T) {
 		reason    decision.Reason
 		uncounted bool
 	}{
+		{"held", decision.Allow, errAway, unavailable, false},
 		{"free", decision.Deny, errAway, "", false},
 		{"trial", decision.Deny, errAway, "", false},
 		{"open", decision.Deny, errAway, "", true},

@@ -45,9 +45,11 @@ func required(field, value string) error {
 	return bounded(field, value)
 }
 
-func bounded(field, value string) error {
-	if len(value) > policy.MaxName {
-		return fmt.Errorf("%w: %s is longer than the limit of %d bytes", ErrInvalidRequest, field, policy.MaxName)
+func bounded(field, value string) error { return atMost(policy.MaxName, field, value) }
+
+func atMost(limit int, field, value string) error {
+	if len(value) > limit {
+		return fmt.Errorf("%w: %s is longer than the limit of %d bytes", ErrInvalidRequest, field, limit)
 	}
 	return nil
 }

@@ -13,6 +13,8 @@ type Verdict string
 const (
 	Allow Verdict = "allow"
 	Deny  Verdict = "deny"
+	// ApprovalRequired means that the call passes once if it is repeated after a person has approved it.
+	ApprovalRequired Verdict = "approval_required"
 )
 
 // Reason says why a call may not run. Later releases may add reasons.
@@ -20,6 +22,7 @@ type Reason string
 
 // The reasons, in the order in which they are looked for.
 const (
+	ReasonSuspended        Reason = "suspended"
 	ReasonNoPolicy         Reason = "no_policy"
 	ReasonHidden           Reason = "hidden"
 	ReasonNotListed        Reason = "not_listed"
@@ -27,6 +30,9 @@ const (
 	ReasonRule             Reason = "rule"
 	ReasonRequestIDReused  Reason = "request_id_reused"
 	ReasonRefunded         Reason = "refunded"
+	ReasonApprovalPending  Reason = "approval_pending"
+	ReasonApprovalRejected Reason = "approval_rejected"
+	ReasonTooManyApprovals Reason = "too_many_approvals"
 	ReasonRateLimited      Reason = "rate_limited"
 	ReasonStoreUnavailable Reason = "store_unavailable"
 )
@@ -40,10 +46,12 @@ type Result struct {
 	Message string
 	// Rule is the JSON Pointer of the deciding rule.
 	Rule string
-	// RetryAfter is when the same call will fit its limits, or zero if waiting cannot help.
+	// RetryAfter is when the same call will fit its limits or its suspension ends, or zero if waiting cannot help.
 	RetryAfter time.Duration
 	// Limits is the call's enforced limits after the decision, if it reached them.
 	Limits []Limit
+	// ApprovalID names the approval that the call awaits, or that was rejected.
+	ApprovalID string
 	// Policy and PolicyDigest identify the policy that applied.
 	Policy       string
 	PolicyDigest string

@@ -18,8 +18,9 @@ type call struct {
 	req     *Request
 	binding *policy.Binding
 	// shadow is whether every rule is a shadow rule.
-	shadow bool
-	digest [16]byte // of a call with a request id
+	shadow   bool
+	digest   [16]byte          // of a call with a request id
+	approver *policy.Predicate // the rule that sends it to a person
 
 	result             Result
 	enforced, shadowed bill
@@ -43,23 +44,17 @@ func (c *call) applyRules() bool {
 		c.digest = c.requestDigest()
 	}
 
+	return passes(tool, func(e *policy.Entry) []*policy.Predicate { return e.Require }, c.require) &&
+		passes(tool, func(e *policy.Entry) []*policy.Predicate { return e.DenyIf }, c.denyIf) &&
+		passes(tool, func(e *policy.Entry) []*policy.Predicate { return e.ApproveIf }, c.approveIf) &&
+		passes(tool, func(e *policy.Entry) []*policy.Limit { return e.Limits }, c.price)
+}
+
+// passes applies one kind of rule from all of a tool's entries, until one stops the call.
+func passes[Rule any](tool *policy.Tool, rulesOf func(*policy.Entry) []Rule, apply func(Rule) bool) bool {
 	for _, e := range tool.Entries {
-		for _, p := range e.Require {
-			if !c.require(p) {
-				return false
-			}
-		}
-	}
-	for _, e := range tool.Entries {
-		for _, p := range e.DenyIf {
-			if !c.denyIf(p) {
-				return false
-			}
-		}
-	}
-	for _, e := range tool.Entries {
-		for _, limit := range e.Limits {
-			if !c.price(limit) {
+		for _, rule := range rulesOf(e) {
+			if !apply(rule) {
 				return false
 			}
 		}

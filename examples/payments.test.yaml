@@ -45,3 +45,12 @@ tests:
     steps:
       - {tool: list_payments, repeat: 120, expect: allow}
       - {tool: get_payment, expect: deny, rule: /all_tools/limits/0}
+
+  - name: a person decides each cancellation
+    steps:
+      - {tool: cancel_subscription, args: {id: sub_1}, expect: approval_required}
+      - approve: true
+      - {tool: cancel_subscription, args: {id: sub_1}, expect: allow}
+      - {tool: cancel_subscription, args: {id: sub_2}, expect: approval_required}
+      - reject: Offer a pause first.
+      - {tool: cancel_subscription, args: {id: sub_2}, expect: deny, reason: approval_rejected, message: Offer a pause}

@@ -40,3 +40,8 @@ tools:
           - {path: args.currency, op: eq, value: usd}
           - {path: args.amount, op: lte, value: 5000}
     limits: [*given_back] # one counter, so refunds and credits share a budget
+
+  cancel_subscription:
+    approve_if:
+      - conditions: []
+    approval_timeout: 30m

@@ -37,18 +37,19 @@ func (s service) decide(ctx context.Context, req *extmcp.McpRequest) *mcp.Denial
 	if m.Method == mcp.CallTool && len(req.GetServiceNames()) > 1 {
 		err = errors.New("it is addressed to several servers")
 	}
-	if err != nil {
-		return mcp.Unreadable(err)
-	}
 	header := http.Header{}
 	for _, h := range req.GetHeaders() {
 		header.Add(h.GetKey(), string(h.GetValue()))
 	}
-	return s.gate.Decide(ctx, mcp.Caller{
+	caller := mcp.Caller{
 		Grant:   s.grant(ctx, header, req.GetMetadataContext()),
 		Session: header.Get(mcp.SessionHeader),
 		Server:  strings.Join(req.GetServiceNames(), ""),
-	}, m)
+	}
+	if err != nil {
+		return s.gate.RefuseUnreadable(ctx, caller, err)
+	}
+	return s.gate.Decide(ctx, caller, m)
 }
 
 // grant prefers the metadata named grant, which is the same for a request and its response.

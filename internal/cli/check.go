@@ -86,6 +86,7 @@ func (c *checkCommand) offline(ctx context.Context) (*tollgatev1.CheckResponse, 
 		return nil, err
 	}
 	result, err := decision.New(policies, decision.Options{}).Check(ctx, c.request)
+	result.ApprovalID = "" // nobody could resolve it
 	return wire.EncodeResult(&result), err
 }
 
@@ -108,6 +109,7 @@ func describeDecision(t *table, resp *tollgatev1.CheckResponse) {
 	t.field("reason", string(wire.Reasons.Decode(resp.GetReason())))
 	t.field("message", resp.GetMessage())
 	t.field("rule", resp.GetRule())
+	t.field("approval", resp.GetApprovalId())
 	if wait := resp.GetRetryAfter(); wait != nil {
 		t.row("retry after", (wait.AsDuration() + time.Millisecond - 1).Truncate(time.Millisecond).String())
 	}

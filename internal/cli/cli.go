@@ -27,6 +27,11 @@ const (
 // errNegative ends a command that has printed its negative result already.
 var errNegative = errors.New("negative result")
 
+// refusedError is a negative result that has yet to be printed.
+type refusedError string
+
+func (e refusedError) Error() string { return string(e) }
+
 // Main runs the command line and returns the exit code.
 func Main() int {
 	err := newRoot().Execute()
@@ -42,6 +47,9 @@ func Main() int {
 	default:
 		line := strings.Join(strings.Fields(err.Error()), " ")
 		fmt.Fprintln(os.Stderr, "tollgate:", plain.Text(urlPassword.ReplaceAllString(line, "${1}xxxxx@")))
+		if _, ok := errors.AsType[refusedError](err); ok {
+			return exitNegative
+		}
 		return exitUsage
 	}
 }
@@ -72,7 +80,7 @@ Exit codes: 0 success; 1 invalid, denied or failed; 2 wrong usage or no connecti
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServe(), newValidate(), newCheck(), newTest(), newCounters(), newStatus(), newProxy(), newGrant())
+	root.AddCommand(newServe(), newValidate(), newCheck(), newTest(), newCounters(), newApprovals(), newStatus(), newProxy(), newGrant())
 	return root
 }
 

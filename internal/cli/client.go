@@ -90,6 +90,8 @@ func (f *clientFlags) intercept(ctx context.Context, method string, req, resp an
 		return nil
 	case codes.InvalidArgument:
 		return errors.New(st.Message())
+	case codes.NotFound, codes.FailedPrecondition:
+		return refusedError(st.Message())
 	case codes.Unauthenticated:
 		return fmt.Errorf("%s; give --token-file or TOLLGATE_TOKEN", st.Message())
 	case codes.PermissionDenied:

@@ -21,12 +21,14 @@ const flushTimeout = 5 * time.Second
 type engineFlags struct {
 	policy  string
 	store   storeFlags
+	records recordFlags
 	options decision.Options
 }
 
 func (f *engineFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.policy, "policy", "", "the policy file, or a folder of them with grants.yaml (a `path`)")
 	f.store.register(flags)
+	f.records.register(flags)
 	positiveVar(flags, &f.options.StoreTimeout, "store-timeout", decision.DefaultStoreTimeout, "how long a call waits for Redis, queueing included")
 	f.options.OnStoreError = decision.Deny
 	choiceVar(flags, &f.options.OnStoreError, "on-store-error", "the answer while Redis is away, of limits that give none", decision.Deny, decision.Allow)
@@ -78,9 +80,18 @@ func (f *engineFlags) start(ctx context.Context, log *slog.Logger, later *cleanu
 			log.Warn("telemetry was not flushed", "error", err)
 		}
 	})
-	if e.Observer, err = e.telemetry.Observe(decision.New(e.policies.State().Value, f.options)); err != nil {
+	record, err := f.records.openLog(e.telemetry, log, later)
+	if err != nil {
 		return e, err
 	}
+	e.telemetry.KeepTraceIDs = record != nil
+	if f.options.OnApprovalRequest, err = f.records.startWebhook(e.telemetry, log, later); err != nil {
+		return e, err
+	}
+	if e.Observer, err = e.telemetry.Observe(decision.New(e.policies.State().Value, f.options), record); err != nil {
+		return e, err
+	}
+	e.Suspensions(ctx) // which waits for the first look at them, so that no call has to
 	later.add(e.policies.Start(e.SetPolicies))
 	return e, errors.Join(
 		e.telemetry.Flag("tollgate.policy.current", "0 while the last reload failed and earlier policies are in force.",

@@ -17,7 +17,7 @@ import (
 
 func newGrant() *cobra.Command {
 	cmd := &cobra.Command{Use: "grant", Short: "Manage grants", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(newGrantNew())
+	cmd.AddCommand(newGrantNew(), newGrantSuspend(), newGrantResume())
 	return cmd
 }
 

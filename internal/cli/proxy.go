@@ -56,6 +56,7 @@ func newProxy() *cobra.Command {
 	flags.StringVar(&c.listenTLS.Key, "listen-key", "", "that certificate's key `file`")
 	flags.BoolVar(&c.insecure, "insecure", false, "allow --listen beyond loopback with --grant, and so without tokens")
 	positiveVar(flags, &c.timeout, "upstream-timeout", 5*time.Minute, "fail a request after this long without a response or progress")
+	flags.DurationVar(&c.proxy.ApprovalWait, "approval-wait", 0, "hold a call that needs approval for up to this long, and run it once approved")
 	c.upstream.register(flags)
 	c.engine.register(flags)
 	c.client.registerWithTimeout(flags, time.Second)
@@ -96,6 +97,10 @@ func (c *proxyCommand) checkFlags() error {
 	switch grant := c.proxy.Grant; {
 	case c.listen == "" && grant == "":
 		return errors.New("give --grant for a client on stdio, or --listen")
+	case c.listen == "" && c.engine.records.decisionLog == standardOutput:
+		return errors.New("standard output is the client's; give --decision-log a file")
+	case c.proxy.ApprovalWait < 0:
+		return errors.New("--approval-wait is negative")
 	case len(grant) > policy.MaxName || len(c.proxy.Server) > policy.MaxName:
 		return fmt.Errorf("--grant and --server have at most %d bytes", policy.MaxName)
 	case c.listen != "" && grant != "" && !access.IsLoopback(c.listen) && !c.insecure:
@@ -132,6 +137,11 @@ func (c *proxyCommand) decider(ctx context.Context, cmd *cobra.Command, later *c
 		c.proxy.Log.Warn("counters are in memory, so usage will not survive a restart, and MCP clients restart their proxies; give --redis or --addr",
 			"longest_window", plain.Window(set.LongestWindow()))
 	}
+	if c.engine.store.url == "" && (set != nil && set.HasApprovals() || c.proxy.ApprovalWait > 0) {
+		c.proxy.Log.Warn("nobody can approve calls, because approvals are in this process's memory; give --redis or --addr")
+		c.proxy.ApprovalWait = 0
+	}
+	c.proxy.Gate.Refused = e.Refused
 	return e.Observer, nil
 }
 

@@ -51,7 +51,7 @@ func (f *securityFlags) apply(config *server.Config, later *cleanups) error {
 	case f.tls.CA != "" && f.tls.Cert == "":
 		return errors.New("--tls-client-ca needs --tls-cert and --tls-key")
 	case exposed != "" && f.tokens == "" && f.tls.CA == "" && !f.insecure:
-		return fmt.Errorf("%q is beyond loopback, where anyone could reset counters; give --tokens or --tls-client-ca, or else --insecure", exposed)
+		return fmt.Errorf("%q is beyond loopback, where anyone could approve calls and reset counters; give --tokens or --tls-client-ca, or else --insecure", exposed)
 	case exposed != "" && f.tokens != "" && f.tls.Cert == "":
 		config.Log.Warn("tokens cross the network in the clear; give --tls-cert unless something else encrypts it")
 	}

@@ -71,6 +71,7 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	config.Engine, config.Gate.Decider, config.Telemetry = e.Observer, e.Observer, e.telemetry
+	config.Gate.Refused = e.Refused
 	config.Reloads, config.Shadow = e.policies, c.engine.options.Shadow
 	config.Store, config.StoreLocation = e.store, e.storeLocation
 	return server.New(*config).Run(ctx)

@@ -18,8 +18,8 @@ func newStatus() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show a replica's policies and store",
-		Long:  "Show a replica's policies and store. Exits 1 if the store cannot be reached or the last reload failed.",
+		Short: "Show a replica's policies, store and suspensions",
+		Long:  "Show a replica's policies, store and suspensions. Exits 1 if the store cannot be reached or the last reload failed.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return client.connect(func(conn *grpc.ClientConn) error {
@@ -57,6 +57,9 @@ func describeStatus(t *table, resp *tollgatev1.GetStatusResponse) {
 	}
 	t.field("grants", resp.GetGrantsDigest())
 	t.row("loaded", resp.GetLoadedAt().AsTime().Format(time.RFC3339))
+	for _, s := range resp.GetSuspensions() {
+		describeSuspension(t, s)
+	}
 	if resp.GetShadow() {
 		t.row("mode", "shadow: no policy is enforced")
 	}

@@ -66,12 +66,12 @@ func TestRoles(t *testing.T) {
 	g := serve(t, limitsPolicy, "--tokens", tokensFile(t), "--log-level", "debug")
 	const ok, who, no = codes.OK, codes.Unauthenticated, codes.PermissionDenied
 	g.eachTransport(t, func(t *testing.T, c client) {
-		for token, want := range map[string][7]codes.Code{
-			"":            {who, who, who, who, who, who, who},
-			secret:        {who, who, who, who, who, who, who},
-			checkToken:    {ok, ok, ok, ok, ok, no, no},
-			approverToken: {no, no, no, no, ok, no, no},
-			adminToken:    {ok, ok, ok, ok, ok, ok, ok},
+		for token, want := range map[string][11]codes.Code{
+			"":            {who, who, who, who, who, who, who, who, who, who, who},
+			secret:        {who, who, who, who, who, who, who, who, who, who, who},
+			checkToken:    {ok, ok, ok, ok, ok, no, no, no, no, no, no},
+			approverToken: {no, no, no, no, ok, no, no, ok, codes.NotFound, no, no},
+			adminToken:    {ok, ok, ok, ok, ok, ok, ok, ok, codes.NotFound, ok, ok},
 		} {
 			caller, ctx := c, patiently(t)
 			if token != "" {
@@ -85,12 +85,16 @@ func TestRoles(t *testing.T) {
 				codeOf(caller.GetStatus(ctx, &pb.GetStatusRequest{})),
 				codeOf(caller.ListCounters(ctx, &pb.ListCountersRequest{})),
 				codeOf(caller.ResetCounters(ctx, &pb.ResetCountersRequest{Grant: "alice"})),
+				codeOf(caller.ListApprovals(ctx, &pb.ListApprovalsRequest{})),
+				codeOf(caller.ResolveApproval(ctx, &pb.ResolveApprovalRequest{ApprovalId: "1"})),
+				codeOf(caller.SuspendGrant(ctx, &pb.SuspendGrantRequest{Grant: "bob"})),
+				codeOf(caller.ResumeGrant(ctx, &pb.ResumeGrantRequest{Grant: "bob"})),
 			}; got != want {
 				t.Errorf("token %q: got %v, want %v", token, got, want)
 			}
 		}
 	})
-	g.awaitLog(t, "counters reset", "on-call")
+	g.awaitLog(t, `"action":"reset"`, "on-call")
 	expectNoSecret(t, "the log", g.Output())
 }
 

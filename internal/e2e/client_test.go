@@ -22,6 +22,9 @@ const (
 	invalidArguments = pb.Reason_REASON_INVALID_ARGUMENTS
 	rateLimited      = pb.Reason_REASON_RATE_LIMITED
 	storeUnavailable = pb.Reason_REASON_STORE_UNAVAILABLE
+	pending          = pb.Reason_REASON_APPROVAL_PENDING
+	rejected         = pb.Reason_REASON_APPROVAL_REJECTED
+	suspended        = pb.Reason_REASON_SUSPENDED
 )
 
 // client is the whole API over one transport.
@@ -74,8 +77,12 @@ func (c client) expect(t *testing.T, request *pb.CheckRequest, reason pb.Reason)
 
 func decided(response *pb.CheckResponse, reason pb.Reason) bool {
 	verdict := pb.Verdict_VERDICT_DENY
-	if reason == allowed {
+	switch reason {
+	case allowed:
 		verdict = pb.Verdict_VERDICT_ALLOW
+	case pending:
+		verdict = pb.Verdict_VERDICT_APPROVAL_REQUIRED
+	default:
 	}
 	return response.GetVerdict() == verdict && response.GetReason() == reason
 }

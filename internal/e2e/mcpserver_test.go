@@ -100,7 +100,7 @@ func (j journal) server() *mcp.Server {
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, err
 		})
 	}
-	for _, name := range []string{"echo", "get-env", "once", "unlisted"} {
+	for _, name := range []string{"echo", "get-env", "once", "pay", "unlisted"} {
 		add(name, func(_ context.Context, _ *mcp.CallToolRequest, text string) (string, error) { return text, nil })
 	}
 	add("stall", func(ctx context.Context, req *mcp.CallToolRequest, _ string) (string, error) {

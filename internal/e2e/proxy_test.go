@@ -18,7 +18,7 @@ import (
 
 const stateless = "2026-07-28"
 
-var visibleTools = []string{"ask", "die", "echo", "once", "stall"}
+var visibleTools = []string{"ask", "die", "echo", "once", "pay", "stall"}
 
 // route is a way through the proxy.
 type route struct {
@@ -183,7 +183,7 @@ func TestANewGrantsTokenOpensTheProxy(t *testing.T) {
 func TestTheProxyWarnsThatLongWindowsAreForgotten(t *testing.T) {
 	t.Parallel()
 	for window, warned := range map[string]bool{"hour": false, "day": true} {
-		policy := writeFile(t, filepath.Join(t.TempDir(), "policy.yaml"), "default: deny\ntools: {echo: {limits: [{max: 1, window: "+window+"}]}}")
+		policy := policyFile(t, "default: deny\ntools: {echo: {limits: [{max: 1, window: "+window+"}]}}")
 		o := tollgate(t, "proxy", "--policy", policy, "--grant", "alice", "--", "cat")
 		if strings.Contains(o.stderr, "will not survive") != warned || o.stdout != "" || o.exit != 0 {
 			t.Errorf("a window of one %s: got %+v", window, o)

@@ -121,6 +121,7 @@ func TestAgentgatewayThroughItsOwnStubs(t *testing.T) {
 		{"bob", "demo", "tools/call", `{"name":"echo","arguments":{"text":"forbidden"}}`, "PERMISSION_DENIED Say something else."},
 		{"bob", "demo", "tools/call", `{"name":"echo","Name":"get-env"}`, "PERMISSION_DENIED The request was refused"},
 		{"bob", "demo", "tools/call", "", "PERMISSION_DENIED The request was refused"},
+		{"bob", "demo", "tools/call", `{"name":"pay"}`, "PERMISSION_DENIED The call awaits a person's approval. Wait, then repeat it unchanged."},
 		{"bob", "closed", "tools/call", `{"name":"echo"}`, "PERMISSION_DENIED You have no access"},
 		{"", "demo", "tools/call", `{"name":"echo"}`, "PERMISSION_DENIED The request carries no credentials"},
 		{"", "demo", "tools/list", list, "PERMISSION_DENIED The request carries no credentials"},

@@ -64,17 +64,18 @@ func (a authorization) decide(ctx context.Context, attributes *authv3.AttributeC
 	if strings.Contains(strings.Join(header.Values("X-Envoy-Auth-Partial-Body"), ","), "true") {
 		err = errors.New("it is larger than the gateway passes on to be checked")
 	}
-	if err != nil {
-		return m, mcp.Unreadable(err)
-	}
 	if !trace.SpanContextFromContext(ctx).IsValid() {
 		ctx = propagation.TraceContext{}.Extract(ctx, propagation.HeaderCarrier(header))
 	}
-	return m, a.gate.Decide(ctx, mcp.Caller{
+	caller := mcp.Caller{
 		Grant:   a.gate.Grant(ctx, header, attributes.GetMetadataContext().GetFilterMetadata()[jwtMetadata]),
 		Session: header.Get(mcp.SessionHeader),
 		Server:  attributes.GetContextExtensions()["server"],
-	}, m)
+	}
+	if err != nil {
+		return m, a.gate.RefuseUnreadable(ctx, caller, err)
+	}
+	return m, a.gate.Decide(ctx, caller, m)
 }
 
 func headerOf(request *authv3.AttributeContext_HttpRequest) http.Header {

@@ -73,7 +73,7 @@ func (l rateLimit) decide(ctx context.Context, req *rlsv3.RateLimitRequest, desc
 	var result decision.Result
 	var denial *mcp.Denial
 	if call, err := callOf(req, descriptors); err != nil {
-		denial = mcp.Unreadable(err)
+		denial = l.gate.RefuseUnreadable(ctx, mcp.Caller{Grant: call.Grant, Server: call.Server}, err)
 	} else {
 		result, denial = l.gate.Ask(ctx, call)
 	}

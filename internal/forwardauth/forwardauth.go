@@ -55,11 +55,11 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h handler) decide(r *http.Request) (*mcp.Message, *mcp.Denial) {
+	caller := mcp.Caller{Grant: h.gate.Grant(r.Context(), r.Header, nil), Session: r.Header.Get(mcp.SessionHeader), Server: r.PathValue("server")}
 	m, err := mcp.ReadHTTP(r, originalMethod(r))
 	if err != nil {
-		return m, mcp.Unreadable(err)
+		return m, h.gate.RefuseUnreadable(r.Context(), caller, err)
 	}
-	caller := mcp.Caller{Grant: h.gate.Grant(r.Context(), r.Header, nil), Session: r.Header.Get(mcp.SessionHeader), Server: r.PathValue("server")}
 	return m, h.gate.Decide(r.Context(), caller, m)
 }
 

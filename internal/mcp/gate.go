@@ -28,12 +28,15 @@ type Gate struct {
 	GrantHeader string
 	// GrantClaim names the JWT claim that holds the grant.
 	GrantClaim string
+	// Refused, if set, hears of the denials that the Decider never gave.
+	Refused func(context.Context, decision.Request, decision.Reason)
 }
 
 // Caller is what the operator's configuration, and not the message, says about a call.
 type Caller struct {
 	Grant, Session, Server string
 	RequestID              string
+	DryRun                 bool
 }
 
 // NoGrant denies a caller who could not be identified.
@@ -48,7 +51,7 @@ func (g *Gate) Decide(ctx context.Context, caller Caller, m *Message) *Denial {
 		ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": parent, "tracestate": Text(m.Meta, "tracestate")})
 	}
 	_, denial := g.Ask(ctx, decision.Request{
-		Tool: m.Tool, Args: m.Arguments, Grant: caller.Grant, Session: caller.Session, Server: caller.Server, RequestID: caller.RequestID,
+		Tool: m.Tool, Args: m.Arguments, Grant: caller.Grant, Session: caller.Session, Server: caller.Server, RequestID: caller.RequestID, DryRun: caller.DryRun,
 	})
 	return denial
 }
@@ -56,16 +59,28 @@ func (g *Gate) Decide(ctx context.Context, caller Caller, m *Message) *Denial {
 // Ask is Check with every error made a denial, because a proxy may fail open on an error.
 func (g *Gate) Ask(ctx context.Context, req decision.Request) (decision.Result, *Denial) {
 	if req.Grant == "" {
-		return decision.Result{}, NoGrant
+		return decision.Result{}, g.refuse(ctx, req, NoGrant)
 	}
 	switch result, err := g.Check(ctx, req); {
 	case errors.Is(err, decision.ErrInvalidRequest):
-		return result, &Denial{Details: Details{Reason: decision.ReasonInvalidArguments}, Text: "The call was refused: " + err.Error() + "."}
+		return result, g.refuse(ctx, req, &Denial{Details: Details{Reason: decision.ReasonInvalidArguments}, Text: "The call was refused: " + err.Error() + "."})
 	case err != nil:
-		return result, &Denial{Details: Details{Reason: decision.ReasonStoreUnavailable}, Text: "The call cannot be checked right now. Try again shortly."}
+		return result, &Denial{Details: Details{Reason: decision.ReasonStoreUnavailable}, Text: "The call cannot be checked right now. Try again shortly.", transient: true}
 	default:
 		return result, DenialOf(&result)
 	}
+}
+
+// RefuseUnreadable denies a message that could not be parsed.
+func (g *Gate) RefuseUnreadable(ctx context.Context, caller Caller, err error) *Denial {
+	return g.refuse(ctx, decision.Request{Grant: caller.Grant, Session: caller.Session, Server: caller.Server}, Unreadable(err))
+}
+
+func (g *Gate) refuse(ctx context.Context, req decision.Request, denial *Denial) *Denial {
+	if g.Refused != nil {
+		g.Refused(ctx, req, denial.Reason)
+	}
+	return denial
 }
 
 // Grant finds the caller by its bearer token, a verified claim or the trusted header, in that order.

@@ -55,6 +55,7 @@ type textContent struct {
 type Details struct {
 	Reason     decision.Reason `json:"reason"`
 	RetryAfter int64           `json:"retryAfterSeconds,omitzero"`
+	ApprovalID string          `json:"approvalId,omitzero"`
 }
 
 // Denial is why a message is not passed on.
@@ -62,7 +63,7 @@ type Denial struct {
 	Details
 	Text string // for the model
 
-	unreadable bool
+	unreadable, transient bool
 }
 
 // DenialOf returns nil if the result allows the call.
@@ -70,7 +71,11 @@ func DenialOf(result *decision.Result) *Denial {
 	if result.Allowed() {
 		return nil
 	}
-	d := &Denial{Details: Details{Reason: result.Reason}, Text: cmp.Or(result.Message, "The call was refused.")}
+	d := &Denial{Details: Details{Reason: result.Reason, ApprovalID: result.ApprovalID}, Text: cmp.Or(result.Message, "The call was refused.")}
+	if d.Reason == decision.ReasonApprovalPending && d.ApprovalID != "" {
+		d.Text += " The approval's id is " + d.ApprovalID + "."
+	}
+	d.transient = result.Cause != nil || d.Reason == decision.ReasonStoreUnavailable
 	if wait := result.RetryAfter; wait > 0 {
 		d.RetryAfter = int64((wait + time.Second - 1) / time.Second)
 		if advice := "Try again in " + plain.Wait(wait) + "."; !strings.HasSuffix(d.Text, advice) { // a policy's own message
@@ -82,8 +87,11 @@ func DenialOf(result *decision.Result) *Denial {
 
 // Unreadable denies a message that could not be parsed.
 func Unreadable(err error) *Denial {
-	return &Denial{Details{Reason: decision.ReasonInvalidArguments}, "The request was refused because " + err.Error() + ".", true}
+	return &Denial{Details: Details{Reason: decision.ReasonInvalidArguments}, Text: "The request was refused because " + err.Error() + ".", unreadable: true}
 }
+
+// Transient reports whether the call could not be checked, and so was not really decided.
+func (d *Denial) Transient() bool { return d.transient }
 
 // ReadableBy reports whether the denial can be a tool's result, which is the form that reaches the model.
 func (d *Denial) ReadableBy(m *Message) bool {

@@ -17,7 +17,7 @@ func (r reader) lint() {
 		tool := p.typical(e)
 		if r.lintReach(e, tool) {
 			r.lintRequire(e)
-			r.lintDenyIf(e, tool, demands)
+			r.lintTriggers(e, tool, demands)
 			r.lintLimits(e, tool)
 		}
 	}
@@ -45,7 +45,7 @@ func (r reader) findMaxima() {
 func (r reader) lintReach(e *Entry, tool *Tool) bool {
 	p := r.policy
 	name, named := e.Tools.Literal()
-	hasRules := len(e.Require)+len(e.DenyIf)+len(e.Limits) > 0
+	hasRules := len(e.Require)+len(e.DenyIf)+len(e.ApproveIf)+len(e.Limits) > 0
 	switch twin := p.loose[loosen(name)]; {
 	case e.Hidden != nil && (!hasRules || e.onlyDenies()):
 	case e.Hidden != nil:
@@ -67,7 +67,7 @@ func (r reader) lintReach(e *Entry, tool *Tool) bool {
 
 // onlyDenies reports whether the entry's one rule denies every call, which agrees with hiding the tool.
 func (e *Entry) onlyDenies() bool {
-	return len(e.Require)+len(e.Limits) == 0 && len(e.DenyIf) == 1 && len(e.DenyIf[0].Conditions) == 0
+	return len(e.Require)+len(e.ApproveIf)+len(e.Limits) == 0 && len(e.DenyIf) == 1 && len(e.DenyIf[0].Conditions) == 0
 }
 
 // reachesListed reports whether a pattern may match a tool that is listed.
@@ -101,13 +101,14 @@ func (r reader) lintRequire(e *Entry) {
 	}
 }
 
-func (r reader) lintDenyIf(e *Entry, tool *Tool, demands demandIndex) {
+// lintTriggers is for the rules that act when they hold.
+func (r reader) lintTriggers(e *Entry, tool *Tool, demands demandIndex) {
 	var always *Predicate
-	for _, p := range e.DenyIf {
+	for i, p := range slices.Concat(e.DenyIf, e.ApproveIf) {
 		switch {
 		case always != nil:
 			r.neverReached(p.Position, always)
-		case len(p.Conditions) == 0 && !p.Shadow:
+		case len(p.Conditions) == 0 && !p.Shadow && i < len(e.DenyIf):
 			always = p
 		case condition.Impossible(p.Conditions):
 			r.Warnf(p.Position, "this rule can never fire: its conditions cannot all hold")

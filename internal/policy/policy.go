@@ -3,6 +3,7 @@ package policy
 
 import (
 	"strings"
+	"time"
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/condition"
@@ -46,11 +47,12 @@ type Entry struct {
 	Source
 	Tools Pattern
 	// Lists is whether the entry lets its tools past "default: deny".
-	Lists   bool
-	Hidden  *Source
-	Require []*Predicate
-	DenyIf  []*Predicate
-	Limits  []*Limit
+	Lists     bool
+	Hidden    *Source
+	Require   []*Predicate
+	DenyIf    []*Predicate
+	ApproveIf []*Predicate
+	Limits    []*Limit
 }
 
 // Predicate holds when all of its conditions do, and so always if it has none.
@@ -59,4 +61,5 @@ type Predicate struct {
 	Conditions []*condition.Condition
 	Message    string
 	Shadow     bool
+	Timeout    time.Duration // of the approval that it asks for
 }

@@ -120,29 +120,31 @@ func (r reader) tool(field document.Field) (rulesForm bool) {
 	e.Lists = named || len(field.Value.Fields) == 0
 
 	o := r.Object(field.Value, toolKeys...)
-	e.Require = r.predicates(o.Get("require"), e.Pointer.To("require"))
-	e.DenyIf = r.predicates(o.Get("deny_if"), e.Pointer.To("deny_if"))
+	e.Require = r.predicates(o.Get("require"), e.Pointer.To("require"), predicateKeys)
+	e.DenyIf = r.predicates(o.Get("deny_if"), e.Pointer.To("deny_if"), predicateKeys)
+	e.ApproveIf = r.predicates(o.Get("approve_if"), e.Pointer.To("approve_if"), approvalKeys)
 	r.limits(e, o.Get("limits"))
 	rulesForm = r.rules(e, o)
+	r.finishApprovals(e, o)
 	e.Lists = e.Lists && !e.Tools.MatchesAll()
 	return rulesForm
 }
 
-func (r reader) predicates(list *document.Node, pointer Pointer) []*Predicate {
+func (r reader) predicates(list *document.Node, pointer Pointer, keys []string) []*Predicate {
 	var predicates []*Predicate
 	for at, n := range r.items(list, pointer) {
 		if bare := r.Peek(n); bare.Get("path") != nil && bare.Get("conditions") == nil {
 			r.Errorf(n.Position, "this is a condition; wrap it as {conditions: [{path: ..., op: ..., value: ...}]}")
 			continue
 		}
-		o := r.Object(n, predicateKeys...)
+		o := r.Object(n, keys...)
 		predicates = append(predicates, r.predicate(at, o, r.Items(o.Need("conditions", "[{path: args.amount, op: exists}]"))))
 	}
 	return predicates
 }
 
 func (r reader) predicate(at Source, o document.Object, conditions []*document.Node) *Predicate {
-	p := &Predicate{Source: at, Message: r.message(o), Shadow: r.shadow(o)}
+	p := &Predicate{Source: at, Message: r.message(o), Shadow: r.shadow(o), Timeout: r.approvalTimeout(o)}
 	for _, n := range conditions {
 		p.Conditions = append(p.Conditions, condition.Read(r.File, n))
 	}

@@ -19,6 +19,7 @@ const (
 	actionEvaluate action = "evaluate"
 	actionAllow    action = "allow"
 	actionDeny     action = "deny"
+	actionApprove  action = "require_approval"
 )
 
 // rules reads the rules-form keys of a tool, and reports whether it has any.
@@ -30,7 +31,7 @@ func (r reader) rules(e *Entry, tool document.Object) bool {
 	if inline {
 		r.rule(e, e.Source, tool)
 		r.checkInline(tool)
-	} else if i := slices.IndexFunc(ruleKeys, func(key string) bool { return tool.Get(key) != nil }); i >= 0 {
+	} else if i := slices.IndexFunc(ruleKeys, func(key string) bool { return tool.Get(key) != nil && key != "approval_timeout" }); i >= 0 {
 		r.Errorf(tool.Field(ruleKeys[i]).Key.Position, "%q applies to nothing here; move it into a rule, a predicate or a limit", ruleKeys[i])
 	}
 	for at, n := range r.items(tool.Get("rules"), e.Pointer.To("rules")) {
@@ -50,7 +51,7 @@ func (r reader) checkInline(tool document.Object) {
 			r.Errorf(tool.Field(setting).Key.Position, "%q would not apply to %q beside it; move it, with the rule that it is for, under rules", setting, beside[i])
 		}
 	}
-	refuse("mode", "require", "deny_if", "limits", "rules", "hide")
+	refuse("mode", "require", "deny_if", "approve_if", "limits", "rules", "hide")
 	refuse("scope", "limits", "rules")
 }
 
@@ -59,11 +60,11 @@ func isRule(o document.Object) bool {
 }
 
 func (r reader) rule(e *Entry, at Source, o document.Object) {
-	act := r.action(o.Get("action"))
+	act := document.Choice(r.File, o.Get("action"), "action", actionEvaluate, actionAllow, actionDeny, actionApprove)
 	defaults := r.limitSettings(o, limitDefaults{})
 	conditions := r.Items(o.Get("conditions"))
 	if state := o.Get("state"); state != nil {
-		if act == actionDeny {
+		if act == actionDeny || act == actionApprove {
 			r.Errorf(state.Position, "a state block cannot go with action: %s; give it a rule of its own", act)
 		}
 		conditions = r.state(e, at, state, conditions, defaults)
@@ -75,18 +76,15 @@ func (r reader) rule(e *Entry, at Source, o document.Object) {
 	switch predicate := r.predicate(at, o, conditions); {
 	case act == actionDeny:
 		e.DenyIf = append(e.DenyIf, predicate)
+	case act == actionApprove:
+		e.ApproveIf = append(e.ApproveIf, predicate)
 	case len(conditions) > 0:
 		e.Require = append(e.Require, predicate)
 	}
-	e.Lists = e.Lists || act == actionAllow
-}
-
-func (r reader) action(n *document.Node) action {
-	if n != nil && strings.EqualFold(n.Text, "require_approval") {
-		r.Errorf(n.Position, "%q is not supported here: %s", n.Text, refusedKeys["approve_if"])
-		return ""
+	if act != actionApprove && at != e.Source { // on the tool itself, it is the default of all its rules
+		r.refuseApprovalTimeout(o)
 	}
-	return document.Choice(r.File, n, "action", actionEvaluate, actionAllow, actionDeny)
+	e.Lists = e.Lists || act == actionAllow
 }
 
 var rateSyntax = regexp.MustCompile(`(?i)^\s*([^\s/]+)(?:\s+(?:calls?|requests?))?(?:\s*/\s*|\s+(?:per|an?|every)\s+)(\S.*)$`)

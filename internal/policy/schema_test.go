@@ -67,7 +67,7 @@ func TestSchemaHasTheReadersKeys(t *testing.T) {
 	parts := maps.Clone(root.Definitions)
 	parts["policy"], parts["all_tools"] = root, root.Properties["all_tools"]
 	keys := map[string][]string{
-		"policy": policyKeys, "tool": toolKeys, "predicate": predicateKeys, "limit": limitKeys, "rule": ruleKeys, "state": stateKeys,
+		"policy": policyKeys, "tool": toolKeys, "predicate": predicateKeys, "approval": approvalKeys, "limit": limitKeys, "rule": ruleKeys, "state": stateKeys,
 		"all_tools": readerChoices(t, "all_tools: {%s: 1}"),
 		"condition": readerChoices(t, "tools: {a: {conditions: [{%s: 1}]}}"),
 	}

@@ -47,6 +47,9 @@ func (e *Entry) summary() []Line {
 	for _, p := range e.DenyIf {
 		lines = append(lines, p.summary("deny", " if"))
 	}
+	for _, p := range e.ApproveIf {
+		lines = append(lines, p.summary("hold for approval (up to "+plain.Wait(p.Timeout)+")", " if"))
+	}
 	for _, l := range e.Limits {
 		lines = append(lines, l.summary())
 	}

@@ -72,6 +72,9 @@ func (c call) run(ctx context.Context, tl *timeline) *Failure {
 	for i := 1; i <= c.repeat; i++ {
 		tl.calls++
 		result, err := tl.engine.Check(ctx, c.request)
+		if result.Verdict == decision.ApprovalRequired {
+			tl.awaiting = result.ApprovalID
+		}
 		mismatches := unmet(c.each, &result)
 		if i == c.repeat {
 			mismatches = append(mismatches, unmet(c.last, &result)...)

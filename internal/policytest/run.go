@@ -63,9 +63,10 @@ func problemsOf(path string, err error) document.Problems {
 
 // timeline is what the steps of one test share.
 type timeline struct {
-	engine  *decision.Engine
-	elapsed time.Duration
-	calls   int
+	engine   *decision.Engine
+	elapsed  time.Duration
+	calls    int
+	awaiting string // the approval that a call was last told to wait for
 }
 
 // run stops at the first failure, because the counters are no longer what later steps assume.

@@ -30,6 +30,8 @@ type stepKind struct {
 var stepKinds = []stepKind{
 	{slices.Concat([]string{"tool", "args", "args_json", "repeat"}, callerKeys, expectationKeys), readCall},
 	{[]string{"advance"}, readAdvance},
+	{[]string{"approve"}, readResolve("approve")},
+	{[]string{"reject"}, readResolve("reject")},
 }
 
 func (r reader) steps(list *document.Node) []step {
@@ -59,6 +61,9 @@ func (r reader) steps(list *document.Node) []step {
 
 // action returns nil, and records why, for a step of no known kind.
 func (r reader) action(n *document.Node) action {
+	if n.Kind == document.String && (n.Text == "approve" || n.Text == "reject") {
+		return resolve{key: n.Text}
+	}
 	var allKeys []string
 	for _, kind := range stepKinds {
 		allKeys = append(allKeys, kind.keys...)

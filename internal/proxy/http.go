@@ -64,7 +64,7 @@ func (p *Proxy) handler(serving context.Context, next backend, loopback bool) ht
 			return
 		}
 		if err != nil {
-			deny(w, m, mcp.Unreadable(err))
+			deny(w, m, p.Gate.RefuseUnreadable(r.Context(), mcp.Caller{Grant: grant, Server: p.Server}, err))
 			return
 		}
 		ctx, cancel := context.WithCancel(propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header)))
@@ -73,7 +73,11 @@ func (p *Proxy) handler(serving context.Context, next backend, loopback bool) ht
 			defer context.AfterFunc(serving, cancel)()
 		}
 		pass := p.newPassage(m, grant, r.Header.Get(mcp.SessionHeader))
-		if denial := pass.decide(ctx); denial != nil {
+		denial := pass.decide(ctx)
+		if h := pass.hold(ctx, denial); h != nil {
+			w, denial = h.waitOverHTTP(serving, w, denial)
+		}
+		if denial != nil {
 			deny(w, m, denial)
 			return
 		}

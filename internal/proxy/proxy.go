@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"time"
 
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/upstream"
@@ -20,7 +21,11 @@ type Proxy struct {
 	Server string
 	// Grant is every client's grant. Over HTTP it may be empty, and then bearer tokens tell.
 	Grant string
-	Log   *slog.Logger
+	// ApprovalWait is how long a call that needs approval is held before the agent is told so.
+	ApprovalWait time.Duration
+	Log          *slog.Logger
+
+	holds holds
 }
 
 // passage is a message on its way to the server.
@@ -39,6 +44,9 @@ func (p *Proxy) newPassage(m *mcp.Message, grant, session string) *passage {
 }
 
 func (pass *passage) decide(ctx context.Context) *mcp.Denial {
+	if pass.Method == mcp.Cancelled {
+		pass.proxy.holds.cancel(pass)
+	}
 	denial := pass.proxy.Gate.Decide(ctx, pass.caller, pass.Message)
 	if denial != nil {
 		pass.proxy.Log.Debug("a call was refused", "grant", pass.caller.Grant, "tool", pass.Tool, "reason", denial.Reason)

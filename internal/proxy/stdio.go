@@ -49,6 +49,7 @@ func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) (er
 		err = c.conn.Err()
 	}
 	c.conn.Close()
+	c.stop() // which ends the waits for approval
 	settled := make(chan struct{})
 	go func() {
 		busy.Lock()
@@ -80,14 +81,29 @@ func (c *console) read(in io.Reader) <-chan []byte {
 func (c *console) handle(ctx context.Context, line []byte) {
 	m, err := mcp.Parse(line)
 	if err != nil {
-		c.write(mcp.Unreadable(err).Error(m))
+		c.write(c.proxy.Gate.RefuseUnreadable(ctx, mcp.Caller{Grant: c.proxy.Grant, Server: c.proxy.Server}, err).Error(m))
 		return
 	}
 	pass := c.proxy.newPassage(m, c.proxy.Grant, "")
-	if denial := pass.decide(ctx); denial == nil {
+	denial := pass.decide(ctx)
+	if h := pass.hold(ctx, denial); h != nil {
+		c.due.Go(func() {
+			if denial := h.wait(denial, c.write); !h.cancelled() {
+				c.conclude(ctx, pass, denial)
+			} else if denial == nil {
+				pass.fail(ctx, upstream.ErrNotSent)
+			}
+		})
+	} else {
+		c.conclude(ctx, pass, denial)
+	}
+}
+
+func (c *console) conclude(ctx context.Context, pass *passage, denial *mcp.Denial) {
+	if denial == nil {
 		c.forward(ctx, pass)
-	} else if m.IsRequest() {
-		c.write(denial.Reply(m))
+	} else if pass.IsRequest() {
+		c.write(denial.Reply(pass.Message))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/access"
+	"github.com/tollgate/tollgate/internal/decisionlog"
 	"github.com/tollgate/tollgate/internal/version"
 	"github.com/tollgate/tollgate/internal/wire"
 )
@@ -37,7 +38,10 @@ func (s *adminService) ResetCounters(ctx context.Context, req *tollgatev1.ResetC
 	filter := wire.DecodeFilter(req)
 	result, err := s.Engine.ResetCounters(ctx, decision.ResetRequest{Filter: filter, DryRun: req.GetDryRun()})
 	if result.Count > 0 && !req.GetDryRun() {
-		s.Log.Info("counters reset", "by", access.Name(ctx), "count", result.Count, "filter", filter)
+		s.Engine.Act(ctx, decisionlog.Action{
+			Kind: decisionlog.Reset, By: access.Name(ctx), Count: result.Count,
+			Grant: filter.Grant, Session: filter.Session, Server: filter.Server, Counter: filter.Name, Policy: filter.Policy,
+		})
 	}
 	if err != nil {
 		return nil, rpcError(err)
@@ -60,6 +64,9 @@ func (s *adminService) GetStatus(ctx context.Context, _ *tollgatev1.GetStatusReq
 	}
 	for _, p := range loaded.Value.List() {
 		resp.Policies = append(resp.Policies, &tollgatev1.PolicyStatus{Name: wire.Text(p.Name), Id: wire.Text(p.ID), Digest: p.Digest})
+	}
+	for _, suspension := range s.Engine.Suspensions(ctx) {
+		resp.Suspensions = append(resp.Suspensions, wire.EncodeSuspension(suspension))
 	}
 	return resp, nil
 }

@@ -13,9 +13,10 @@ import (
 )
 
 var (
-	checkers = []access.Role{access.Check}
-	admins   = []access.Role{access.Admin}
-	anyToken = []access.Role{access.Check, access.Approver}
+	checkers  = []access.Role{access.Check}
+	admins    = []access.Role{access.Admin}
+	approvers = []access.Role{access.Approver}
+	anyToken  = []access.Role{access.Check, access.Approver}
 )
 
 // rolesFor returns the roles that may call a gRPC method or an HTTP path; none if it is open.
@@ -24,6 +25,8 @@ func rolesFor(path string) []access.Role {
 	switch under := func(prefix string) bool { return strings.HasPrefix(path, prefix) }; {
 	case under("/tollgate.v1.DecisionService/"), under(forwardauth.Path), isForeign(path):
 		return checkers
+	case path == tollgatev1.AdminService_ListApprovals_FullMethodName, path == tollgatev1.AdminService_ResolveApproval_FullMethodName:
+		return approvers
 	case under("/grpc.health.v1.Health/"), path == "/healthz", path == "/readyz":
 		return nil
 	case under("/grpc.reflection."), path == "/metrics", path == tollgatev1.AdminService_GetStatus_FullMethodName:

@@ -14,13 +14,15 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/decisionlog"
 )
 
-// Observer is an engine whose decisions are traced, counted and timed.
+// Observer is an engine whose decisions are traced, counted, timed and logged.
 type Observer struct {
 	*decision.Engine
 	log    *slog.Logger
-	tracer trace.Tracer // nil unless spans are exported
+	record *decisionlog.Log // may be nil
+	tracer trace.Tracer     // nil unless spans are exported
 
 	decisions metric.Int64Counter
 	uncounted metric.Int64Counter
@@ -46,8 +48,8 @@ type labels struct {
 }
 
 // Observe wraps an engine.
-func (t *Telemetry) Observe(engine *decision.Engine) (*Observer, error) {
-	o := &Observer{Engine: engine, log: t.log, outage: outageLog{log: t.log}, logShadow: rate.NewLimiter(10, 100)}
+func (t *Telemetry) Observe(engine *decision.Engine, record *decisionlog.Log) (*Observer, error) {
+	o := &Observer{Engine: engine, log: t.log, record: record, outage: outageLog{log: t.log}, logShadow: rate.NewLimiter(10, 100)}
 	if t.traces != nil {
 		o.tracer = t.traces.Tracer(scope)
 	}
@@ -85,18 +87,43 @@ func (o *Observer) Check(ctx context.Context, req decision.Request) (decision.Re
 	} else if len(result.Limits) > 0 {
 		o.outage.worked()
 	}
-	if !req.DryRun {
-		l := o.labelsFor(series{result.Verdict, result.Reason, result.Policy})
-		o.decisions.Add(ctx, 1, l.count...)
-		o.duration.Record(ctx, time.Since(start).Seconds(), l.time...)
-		if result.Uncounted {
-			o.uncounted.Add(ctx, 1)
-		}
-		if len(result.Shadow) > 0 {
-			o.observeShadow(ctx, &req, &result)
-		}
-	}
+	o.observe(ctx, &req, &result, time.Since(start))
 	return result, nil
+}
+
+// Refused notes a denial that an adapter gave without asking the engine.
+func (o *Observer) Refused(ctx context.Context, req decision.Request, reason decision.Reason) {
+	o.observe(ctx, &req, &decision.Result{Verdict: decision.Deny, Reason: reason}, 0)
+}
+
+func (o *Observer) observe(ctx context.Context, req *decision.Request, result *decision.Result, latency time.Duration) {
+	if o.record.Decision(ctx, req, result, latency); req.DryRun {
+		return
+	}
+	l := o.labelsFor(series{result.Verdict, result.Reason, result.Policy})
+	o.decisions.Add(ctx, 1, l.count...)
+	o.duration.Record(ctx, latency.Seconds(), l.time...)
+	if result.Uncounted {
+		o.uncounted.Add(ctx, 1)
+	}
+	if len(result.Shadow) > 0 {
+		o.observeShadow(ctx, req, result)
+	}
+}
+
+// Refund is the engine's Refund.
+func (o *Observer) Refund(ctx context.Context, grant, requestID string) (bool, error) {
+	refunded, err := o.Engine.Refund(ctx, grant, requestID)
+	if refunded {
+		o.record.Action(ctx, decisionlog.Action{Kind: decisionlog.Refund, Grant: grant, RequestID: requestID})
+	}
+	return refunded, err
+}
+
+// Act notes an operator's action, in both logs.
+func (o *Observer) Act(ctx context.Context, a decisionlog.Action) {
+	o.record.Action(ctx, a)
+	o.log.Info("an operator acted", "action", a.Kind, "by", a.By, "grant", a.Grant, "approval_id", a.ApprovalID, "counters", a.Count)
 }
 
 func (o *Observer) observeShadow(ctx context.Context, req *decision.Request, result *decision.Result) {
@@ -139,6 +166,7 @@ func describe(span trace.Span, req *decision.Request, result *decision.Result, e
 		attribute.String("tollgate.verdict", string(result.Verdict)),
 		attribute.String("tollgate.reason", string(result.Reason)),
 		attribute.String("tollgate.rule", result.Rule),
+		attribute.String("tollgate.approval_id", result.ApprovalID),
 		attribute.Bool("tollgate.dry_run", req.DryRun),
 		attribute.Bool("tollgate.replayed", result.Replayed),
 		attribute.Bool("tollgate.uncounted", result.Uncounted),

@@ -28,6 +28,9 @@ const scope = "github.com/tollgate/tollgate"
 
 // Telemetry is a process's traces, metrics and logs.
 type Telemetry struct {
+	// KeepTraceIDs has callers' trace context read even if no spans are exported.
+	KeepTraceIDs bool
+
 	log        *slog.Logger
 	registry   *prometheus.Registry
 	meters     *sdkmetric.MeterProvider
@@ -100,9 +103,19 @@ func (t *Telemetry) Flag(name, description string, state func(context.Context) b
 	return err
 }
 
+// Count reports a number that only grows.
+func (t *Telemetry) Count(name, description string, count func() int64) error {
+	_, err := t.meters.Meter(scope).Int64ObservableCounter(name, metric.WithDescription(description),
+		metric.WithInt64Callback(func(_ context.Context, counter metric.Int64Observer) error {
+			counter.Observe(count())
+			return nil
+		}))
+	return err
+}
+
 // Join puts the caller's trace context, if it sent one, into ctx.
 func (t *Telemetry) Join(ctx context.Context, headers propagation.TextMapCarrier) context.Context {
-	if t.traces == nil {
+	if t.traces == nil && !t.KeepTraceIDs {
 		return ctx
 	}
 	return t.propagator.Extract(ctx, headers)

@@ -14,6 +14,8 @@ var (
 	Verdicts = newEnum[decision.Verdict, tollgatev1.Verdict]("VERDICT_", tollgatev1.Verdict_value)
 	Reasons  = newEnum[decision.Reason, tollgatev1.Reason]("REASON_", tollgatev1.Reason_value)
 	Scopes   = newEnum[counters.Scope, tollgatev1.Scope]("SCOPE_", tollgatev1.Scope_value)
+
+	ApprovalStates = newEnum[counters.ApprovalState, tollgatev1.ApprovalState]("APPROVAL_STATE_", tollgatev1.ApprovalState_value)
 )
 
 // Enum maps one enumeration both ways. An unknown value maps to the zero value.

@@ -15,6 +15,7 @@ func TestEveryConstantHasAWireValueAndTheReverse(t *testing.T) {
 	matchEnum(t, "../../decision/result.go", "Verdict", wire.Verdicts, tollgatev1.Verdict_name)
 	matchEnum(t, "../../decision/result.go", "Reason", wire.Reasons, tollgatev1.Reason_name)
 	matchEnum(t, "../../counters/key.go", "Scope", wire.Scopes, tollgatev1.Scope_name)
+	matchEnum(t, "../../counters/approval.go", "ApprovalState", wire.ApprovalStates, tollgatev1.ApprovalState_name)
 }
 
 func matchEnum[Name ~string, Number ~int32](t *testing.T, path, typeName string, enum wire.Enum[Name, Number], onWire map[int32]string) {

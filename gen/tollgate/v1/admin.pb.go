@@ -23,6 +23,63 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// ApprovalState says where an approval stands.
+type ApprovalState int32
+
+const (
+	// Never sent.
+	ApprovalState_APPROVAL_STATE_UNSPECIFIED ApprovalState = 0
+	// Nobody has decided.
+	ApprovalState_APPROVAL_STATE_PENDING ApprovalState = 1
+	// The call may pass, once.
+	ApprovalState_APPROVAL_STATE_APPROVED ApprovalState = 2
+	// The call is denied.
+	ApprovalState_APPROVAL_STATE_REJECTED ApprovalState = 3
+)
+
+// Enum value maps for ApprovalState.
+var (
+	ApprovalState_name = map[int32]string{
+		0: "APPROVAL_STATE_UNSPECIFIED",
+		1: "APPROVAL_STATE_PENDING",
+		2: "APPROVAL_STATE_APPROVED",
+		3: "APPROVAL_STATE_REJECTED",
+	}
+	ApprovalState_value = map[string]int32{
+		"APPROVAL_STATE_UNSPECIFIED": 0,
+		"APPROVAL_STATE_PENDING":     1,
+		"APPROVAL_STATE_APPROVED":    2,
+		"APPROVAL_STATE_REJECTED":    3,
+	}
+)
+
+func (x ApprovalState) Enum() *ApprovalState {
+	p := new(ApprovalState)
+	*p = x
+	return p
+}
+
+func (x ApprovalState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ApprovalState) Descriptor() protoreflect.EnumDescriptor {
+	return file_tollgate_v1_admin_proto_enumTypes[0].Descriptor()
+}
+
+func (ApprovalState) Type() protoreflect.EnumType {
+	return &file_tollgate_v1_admin_proto_enumTypes[0]
+}
+
+func (x ApprovalState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ApprovalState.Descriptor instead.
+func (ApprovalState) EnumDescriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{0}
+}
+
 // ListCountersRequest selects counters. Every filter that is set must match exactly.
 type ListCountersRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -487,6 +544,664 @@ func (x *ResetCountersResponse) GetCounters() []*Counter {
 	return nil
 }
 
+// ListApprovalsRequest selects pending approvals.
+type ListApprovalsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only this grant's.
+	Grant string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	// The most approvals to return: 50 by default, and at most.
+	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The previous response's next_page_token.
+	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListApprovalsRequest) Reset() {
+	*x = ListApprovalsRequest{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListApprovalsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListApprovalsRequest) ProtoMessage() {}
+
+func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListApprovalsRequest.ProtoReflect.Descriptor instead.
+func (*ListApprovalsRequest) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ListApprovalsRequest) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
+}
+
+func (x *ListApprovalsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListApprovalsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// ListApprovalsResponse is one page of pending approvals.
+type ListApprovalsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The approvals, by id. A page may be short without being the last.
+	Approvals []*Approval `protobuf:"bytes,1,rep,name=approvals,proto3" json:"approvals,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListApprovalsResponse) Reset() {
+	*x = ListApprovalsResponse{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListApprovalsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListApprovalsResponse) ProtoMessage() {}
+
+func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListApprovalsResponse.ProtoReflect.Descriptor instead.
+func (*ListApprovalsResponse) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ListApprovalsResponse) GetApprovals() []*Approval {
+	if x != nil {
+		return x.Approvals
+	}
+	return nil
+}
+
+func (x *ListApprovalsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// Approval is a call that was sent to a person. The tool and arguments are the agent's text.
+type Approval struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What ResolveApproval takes.
+	ApprovalId string `protobuf:"bytes,1,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitempty"`
+	// Where it stands.
+	State ApprovalState `protobuf:"varint,2,opt,name=state,proto3,enum=tollgate.v1.ApprovalState" json:"state,omitempty"`
+	// Who made the call.
+	Grant string `protobuf:"bytes,3,opt,name=grant,proto3" json:"grant,omitempty"`
+	// The MCP server that would run it.
+	Server string `protobuf:"bytes,4,opt,name=server,proto3" json:"server,omitempty"`
+	// The id of the policy that holds it.
+	Policy string `protobuf:"bytes,5,opt,name=policy,proto3" json:"policy,omitempty"`
+	// The tool.
+	Tool string `protobuf:"bytes,6,opt,name=tool,proto3" json:"tool,omitempty"`
+	// The exact arguments, with their keys sorted.
+	ArgsJson string `protobuf:"bytes,7,opt,name=args_json,json=argsJson,proto3" json:"args_json,omitempty"`
+	// The JSON Pointer of the rule that holds it.
+	Rule string `protobuf:"bytes,8,opt,name=rule,proto3" json:"rule,omitempty"`
+	// When the call was first made.
+	RequestedAt *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=requested_at,json=requestedAt,proto3" json:"requested_at,omitempty"`
+	// When the request, or the decision on it, lapses.
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// The name of the token that decided it. Empty on a service without tokens.
+	ResolvedBy string `protobuf:"bytes,11,opt,name=resolved_by,json=resolvedBy,proto3" json:"resolved_by,omitempty"`
+	// The note that came with the decision.
+	Note          string `protobuf:"bytes,12,opt,name=note,proto3" json:"note,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Approval) Reset() {
+	*x = Approval{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Approval) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Approval) ProtoMessage() {}
+
+func (x *Approval) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Approval.ProtoReflect.Descriptor instead.
+func (*Approval) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Approval) GetApprovalId() string {
+	if x != nil {
+		return x.ApprovalId
+	}
+	return ""
+}
+
+func (x *Approval) GetState() ApprovalState {
+	if x != nil {
+		return x.State
+	}
+	return ApprovalState_APPROVAL_STATE_UNSPECIFIED
+}
+
+func (x *Approval) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
+}
+
+func (x *Approval) GetServer() string {
+	if x != nil {
+		return x.Server
+	}
+	return ""
+}
+
+func (x *Approval) GetPolicy() string {
+	if x != nil {
+		return x.Policy
+	}
+	return ""
+}
+
+func (x *Approval) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *Approval) GetArgsJson() string {
+	if x != nil {
+		return x.ArgsJson
+	}
+	return ""
+}
+
+func (x *Approval) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+func (x *Approval) GetRequestedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RequestedAt
+	}
+	return nil
+}
+
+func (x *Approval) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+func (x *Approval) GetResolvedBy() string {
+	if x != nil {
+		return x.ResolvedBy
+	}
+	return ""
+}
+
+func (x *Approval) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
+// ResolveApprovalRequest is a person's decision.
+type ResolveApprovalRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The approval. Required.
+	ApprovalId string `protobuf:"bytes,1,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitempty"`
+	// True approves the call, and false rejects it.
+	Approve bool `protobuf:"varint,2,opt,name=approve,proto3" json:"approve,omitempty"`
+	// Why, in at most 1,024 bytes. The agent reads it after a rejection.
+	Note          string `protobuf:"bytes,3,opt,name=note,proto3" json:"note,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResolveApprovalRequest) Reset() {
+	*x = ResolveApprovalRequest{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResolveApprovalRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResolveApprovalRequest) ProtoMessage() {}
+
+func (x *ResolveApprovalRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResolveApprovalRequest.ProtoReflect.Descriptor instead.
+func (*ResolveApprovalRequest) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ResolveApprovalRequest) GetApprovalId() string {
+	if x != nil {
+		return x.ApprovalId
+	}
+	return ""
+}
+
+func (x *ResolveApprovalRequest) GetApprove() bool {
+	if x != nil {
+		return x.Approve
+	}
+	return false
+}
+
+func (x *ResolveApprovalRequest) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
+// ResolveApprovalResponse confirms a decision.
+type ResolveApprovalResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The approval, as decided.
+	Approval      *Approval `protobuf:"bytes,1,opt,name=approval,proto3" json:"approval,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResolveApprovalResponse) Reset() {
+	*x = ResolveApprovalResponse{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResolveApprovalResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResolveApprovalResponse) ProtoMessage() {}
+
+func (x *ResolveApprovalResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResolveApprovalResponse.ProtoReflect.Descriptor instead.
+func (*ResolveApprovalResponse) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ResolveApprovalResponse) GetApproval() *Approval {
+	if x != nil {
+		return x.Approval
+	}
+	return nil
+}
+
+// SuspendGrantRequest stops a grant. It replaces an earlier suspension.
+type SuspendGrantRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The grant's exact name. Required.
+	Grant string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	// Why, in at most 1,024 bytes. The agent is not told.
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// How long, up to 366 days. Absent or zero means until ResumeGrant.
+	Duration      *durationpb.Duration `protobuf:"bytes,3,opt,name=duration,proto3" json:"duration,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SuspendGrantRequest) Reset() {
+	*x = SuspendGrantRequest{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SuspendGrantRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SuspendGrantRequest) ProtoMessage() {}
+
+func (x *SuspendGrantRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SuspendGrantRequest.ProtoReflect.Descriptor instead.
+func (*SuspendGrantRequest) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *SuspendGrantRequest) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
+}
+
+func (x *SuspendGrantRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *SuspendGrantRequest) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+// SuspendGrantResponse confirms a suspension.
+type SuspendGrantResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The suspension now in force.
+	Suspension    *Suspension `protobuf:"bytes,1,opt,name=suspension,proto3" json:"suspension,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SuspendGrantResponse) Reset() {
+	*x = SuspendGrantResponse{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SuspendGrantResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SuspendGrantResponse) ProtoMessage() {}
+
+func (x *SuspendGrantResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SuspendGrantResponse.ProtoReflect.Descriptor instead.
+func (*SuspendGrantResponse) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *SuspendGrantResponse) GetSuspension() *Suspension {
+	if x != nil {
+		return x.Suspension
+	}
+	return nil
+}
+
+// Suspension is a grant whose calls are all denied.
+type Suspension struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The grant.
+	Grant string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	// Why.
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The name of the token that suspended it. Empty on a service without tokens.
+	SuspendedBy string `protobuf:"bytes,3,opt,name=suspended_by,json=suspendedBy,proto3" json:"suspended_by,omitempty"`
+	// When it began.
+	SuspendedAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=suspended_at,json=suspendedAt,proto3" json:"suspended_at,omitempty"`
+	// When it ends. Absent if it lasts until ResumeGrant.
+	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Suspension) Reset() {
+	*x = Suspension{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Suspension) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Suspension) ProtoMessage() {}
+
+func (x *Suspension) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Suspension.ProtoReflect.Descriptor instead.
+func (*Suspension) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Suspension) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
+}
+
+func (x *Suspension) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Suspension) GetSuspendedBy() string {
+	if x != nil {
+		return x.SuspendedBy
+	}
+	return ""
+}
+
+func (x *Suspension) GetSuspendedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SuspendedAt
+	}
+	return nil
+}
+
+func (x *Suspension) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+// ResumeGrantRequest names a grant.
+type ResumeGrantRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The grant's exact name. Required.
+	Grant         string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeGrantRequest) Reset() {
+	*x = ResumeGrantRequest{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeGrantRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeGrantRequest) ProtoMessage() {}
+
+func (x *ResumeGrantRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeGrantRequest.ProtoReflect.Descriptor instead.
+func (*ResumeGrantRequest) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ResumeGrantRequest) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
+}
+
+// ResumeGrantResponse says whether anything changed.
+type ResumeGrantResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whether the grant was suspended.
+	Resumed       *bool `protobuf:"varint,1,opt,name=resumed,proto3,oneof" json:"resumed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeGrantResponse) Reset() {
+	*x = ResumeGrantResponse{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeGrantResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeGrantResponse) ProtoMessage() {}
+
+func (x *ResumeGrantResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeGrantResponse.ProtoReflect.Descriptor instead.
+func (*ResumeGrantResponse) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ResumeGrantResponse) GetResumed() bool {
+	if x != nil && x.Resumed != nil {
+		return *x.Resumed
+	}
+	return false
+}
+
 // GetStatusRequest has no parameters.
 type GetStatusRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -496,7 +1211,7 @@ type GetStatusRequest struct {
 
 func (x *GetStatusRequest) Reset() {
 	*x = GetStatusRequest{}
-	mi := &file_tollgate_v1_admin_proto_msgTypes[5]
+	mi := &file_tollgate_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -508,7 +1223,7 @@ func (x *GetStatusRequest) String() string {
 func (*GetStatusRequest) ProtoMessage() {}
 
 func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_admin_proto_msgTypes[5]
+	mi := &file_tollgate_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -521,7 +1236,7 @@ func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusRequest.ProtoReflect.Descriptor instead.
 func (*GetStatusRequest) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 // GetStatusResponse describes one replica.
@@ -542,14 +1257,16 @@ type GetStatusResponse struct {
 	// Why the last reload failed, leaving the earlier policies in force. Empty once one succeeds.
 	ReloadError string `protobuf:"bytes,7,opt,name=reload_error,json=reloadError,proto3" json:"reload_error,omitempty"`
 	// Whether the replica runs with --shadow, and so enforces no policy.
-	Shadow        bool `protobuf:"varint,8,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	Shadow bool `protobuf:"varint,8,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	// The suspensions that it enforces, by grant.
+	Suspensions   []*Suspension `protobuf:"bytes,9,rep,name=suspensions,proto3" json:"suspensions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetStatusResponse) Reset() {
 	*x = GetStatusResponse{}
-	mi := &file_tollgate_v1_admin_proto_msgTypes[6]
+	mi := &file_tollgate_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -561,7 +1278,7 @@ func (x *GetStatusResponse) String() string {
 func (*GetStatusResponse) ProtoMessage() {}
 
 func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_admin_proto_msgTypes[6]
+	mi := &file_tollgate_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -574,7 +1291,7 @@ func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusResponse.ProtoReflect.Descriptor instead.
 func (*GetStatusResponse) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetStatusResponse) GetVersion() string {
@@ -633,6 +1350,13 @@ func (x *GetStatusResponse) GetShadow() bool {
 	return false
 }
 
+func (x *GetStatusResponse) GetSuspensions() []*Suspension {
+	if x != nil {
+		return x.Suspensions
+	}
+	return nil
+}
+
 // PolicyStatus identifies a policy in force.
 type PolicyStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -648,7 +1372,7 @@ type PolicyStatus struct {
 
 func (x *PolicyStatus) Reset() {
 	*x = PolicyStatus{}
-	mi := &file_tollgate_v1_admin_proto_msgTypes[7]
+	mi := &file_tollgate_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -660,7 +1384,7 @@ func (x *PolicyStatus) String() string {
 func (*PolicyStatus) ProtoMessage() {}
 
 func (x *PolicyStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_admin_proto_msgTypes[7]
+	mi := &file_tollgate_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -673,7 +1397,7 @@ func (x *PolicyStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PolicyStatus.ProtoReflect.Descriptor instead.
 func (*PolicyStatus) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PolicyStatus) GetName() string {
@@ -712,7 +1436,7 @@ type StoreStatus struct {
 
 func (x *StoreStatus) Reset() {
 	*x = StoreStatus{}
-	mi := &file_tollgate_v1_admin_proto_msgTypes[8]
+	mi := &file_tollgate_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -724,7 +1448,7 @@ func (x *StoreStatus) String() string {
 func (*StoreStatus) ProtoMessage() {}
 
 func (x *StoreStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_admin_proto_msgTypes[8]
+	mi := &file_tollgate_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -737,7 +1461,7 @@ func (x *StoreStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreStatus.ProtoReflect.Descriptor instead.
 func (*StoreStatus) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StoreStatus) GetLocation() string {
@@ -813,8 +1537,62 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"\x15ResetCountersResponse\x12\x19\n" +
 	"\x05count\x18\x01 \x01(\rH\x00R\x05count\x88\x01\x01\x120\n" +
 	"\bcounters\x18\x02 \x03(\v2\x14.tollgate.v1.CounterR\bcountersB\b\n" +
-	"\x06_count\"\x12\n" +
-	"\x10GetStatusRequest\"\xe8\x02\n" +
+	"\x06_count\"h\n" +
+	"\x14ListApprovalsRequest\x12\x14\n" +
+	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x1b\n" +
+	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"t\n" +
+	"\x15ListApprovalsResponse\x123\n" +
+	"\tapprovals\x18\x01 \x03(\v2\x15.tollgate.v1.ApprovalR\tapprovals\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x97\x03\n" +
+	"\bApproval\x12\x1f\n" +
+	"\vapproval_id\x18\x01 \x01(\tR\n" +
+	"approvalId\x120\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x1a.tollgate.v1.ApprovalStateR\x05state\x12\x14\n" +
+	"\x05grant\x18\x03 \x01(\tR\x05grant\x12\x16\n" +
+	"\x06server\x18\x04 \x01(\tR\x06server\x12\x16\n" +
+	"\x06policy\x18\x05 \x01(\tR\x06policy\x12\x12\n" +
+	"\x04tool\x18\x06 \x01(\tR\x04tool\x12\x1b\n" +
+	"\targs_json\x18\a \x01(\tR\bargsJson\x12\x12\n" +
+	"\x04rule\x18\b \x01(\tR\x04rule\x12=\n" +
+	"\frequested_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\vrequestedAt\x129\n" +
+	"\n" +
+	"expires_at\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x1f\n" +
+	"\vresolved_by\x18\v \x01(\tR\n" +
+	"resolvedBy\x12\x12\n" +
+	"\x04note\x18\f \x01(\tR\x04note\"g\n" +
+	"\x16ResolveApprovalRequest\x12\x1f\n" +
+	"\vapproval_id\x18\x01 \x01(\tR\n" +
+	"approvalId\x12\x18\n" +
+	"\aapprove\x18\x02 \x01(\bR\aapprove\x12\x12\n" +
+	"\x04note\x18\x03 \x01(\tR\x04note\"L\n" +
+	"\x17ResolveApprovalResponse\x121\n" +
+	"\bapproval\x18\x01 \x01(\v2\x15.tollgate.v1.ApprovalR\bapproval\"z\n" +
+	"\x13SuspendGrantRequest\x12\x14\n" +
+	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x125\n" +
+	"\bduration\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bduration\"O\n" +
+	"\x14SuspendGrantResponse\x127\n" +
+	"\n" +
+	"suspension\x18\x01 \x01(\v2\x17.tollgate.v1.SuspensionR\n" +
+	"suspension\"\xd7\x01\n" +
+	"\n" +
+	"Suspension\x12\x14\n" +
+	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12!\n" +
+	"\fsuspended_by\x18\x03 \x01(\tR\vsuspendedBy\x12=\n" +
+	"\fsuspended_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\vsuspendedAt\x129\n" +
+	"\n" +
+	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"*\n" +
+	"\x12ResumeGrantRequest\x12\x14\n" +
+	"\x05grant\x18\x01 \x01(\tR\x05grant\"@\n" +
+	"\x13ResumeGrantResponse\x12\x1d\n" +
+	"\aresumed\x18\x01 \x01(\bH\x00R\aresumed\x88\x01\x01B\n" +
+	"\n" +
+	"\b_resumed\"\x12\n" +
+	"\x10GetStatusRequest\"\xa3\x03\n" +
 	"\x11GetStatusResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x129\n" +
 	"\n" +
@@ -824,7 +1602,8 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"\rgrants_digest\x18\x05 \x01(\tR\fgrantsDigest\x127\n" +
 	"\tloaded_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\bloadedAt\x12!\n" +
 	"\freload_error\x18\a \x01(\tR\vreloadError\x12\x16\n" +
-	"\x06shadow\x18\b \x01(\bR\x06shadow\"J\n" +
+	"\x06shadow\x18\b \x01(\bR\x06shadow\x129\n" +
+	"\vsuspensions\x18\t \x03(\v2\x17.tollgate.v1.SuspensionR\vsuspensions\"J\n" +
 	"\fPolicyStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
@@ -834,10 +1613,19 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"\treachable\x18\x02 \x01(\bH\x00R\treachable\x88\x01\x01\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05errorB\f\n" +
 	"\n" +
-	"_reachable2\x87\x02\n" +
+	"_reachable*\x85\x01\n" +
+	"\rApprovalState\x12\x1e\n" +
+	"\x1aAPPROVAL_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
+	"\x16APPROVAL_STATE_PENDING\x10\x01\x12\x1b\n" +
+	"\x17APPROVAL_STATE_APPROVED\x10\x02\x12\x1b\n" +
+	"\x17APPROVAL_STATE_REJECTED\x10\x032\xe4\x04\n" +
 	"\fAdminService\x12S\n" +
 	"\fListCounters\x12 .tollgate.v1.ListCountersRequest\x1a!.tollgate.v1.ListCountersResponse\x12V\n" +
-	"\rResetCounters\x12!.tollgate.v1.ResetCountersRequest\x1a\".tollgate.v1.ResetCountersResponse\x12J\n" +
+	"\rResetCounters\x12!.tollgate.v1.ResetCountersRequest\x1a\".tollgate.v1.ResetCountersResponse\x12V\n" +
+	"\rListApprovals\x12!.tollgate.v1.ListApprovalsRequest\x1a\".tollgate.v1.ListApprovalsResponse\x12\\\n" +
+	"\x0fResolveApproval\x12#.tollgate.v1.ResolveApprovalRequest\x1a$.tollgate.v1.ResolveApprovalResponse\x12S\n" +
+	"\fSuspendGrant\x12 .tollgate.v1.SuspendGrantRequest\x1a!.tollgate.v1.SuspendGrantResponse\x12P\n" +
+	"\vResumeGrant\x12\x1f.tollgate.v1.ResumeGrantRequest\x1a .tollgate.v1.ResumeGrantResponse\x12J\n" +
 	"\tGetStatus\x12\x1d.tollgate.v1.GetStatusRequest\x1a\x1e.tollgate.v1.GetStatusResponseB>Z<github.com/tollgate/tollgate/gen/tollgate/v1;tollgatev1b\x06proto3"
 
 var (
@@ -852,43 +1640,73 @@ func file_tollgate_v1_admin_proto_rawDescGZIP() []byte {
 	return file_tollgate_v1_admin_proto_rawDescData
 }
 
-var file_tollgate_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_tollgate_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_tollgate_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_tollgate_v1_admin_proto_goTypes = []any{
-	(*ListCountersRequest)(nil),   // 0: tollgate.v1.ListCountersRequest
-	(*ListCountersResponse)(nil),  // 1: tollgate.v1.ListCountersResponse
-	(*Counter)(nil),               // 2: tollgate.v1.Counter
-	(*ResetCountersRequest)(nil),  // 3: tollgate.v1.ResetCountersRequest
-	(*ResetCountersResponse)(nil), // 4: tollgate.v1.ResetCountersResponse
-	(*GetStatusRequest)(nil),      // 5: tollgate.v1.GetStatusRequest
-	(*GetStatusResponse)(nil),     // 6: tollgate.v1.GetStatusResponse
-	(*PolicyStatus)(nil),          // 7: tollgate.v1.PolicyStatus
-	(*StoreStatus)(nil),           // 8: tollgate.v1.StoreStatus
-	nil,                           // 9: tollgate.v1.Counter.ByEntry
-	(Scope)(0),                    // 10: tollgate.v1.Scope
-	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(ApprovalState)(0),              // 0: tollgate.v1.ApprovalState
+	(*ListCountersRequest)(nil),     // 1: tollgate.v1.ListCountersRequest
+	(*ListCountersResponse)(nil),    // 2: tollgate.v1.ListCountersResponse
+	(*Counter)(nil),                 // 3: tollgate.v1.Counter
+	(*ResetCountersRequest)(nil),    // 4: tollgate.v1.ResetCountersRequest
+	(*ResetCountersResponse)(nil),   // 5: tollgate.v1.ResetCountersResponse
+	(*ListApprovalsRequest)(nil),    // 6: tollgate.v1.ListApprovalsRequest
+	(*ListApprovalsResponse)(nil),   // 7: tollgate.v1.ListApprovalsResponse
+	(*Approval)(nil),                // 8: tollgate.v1.Approval
+	(*ResolveApprovalRequest)(nil),  // 9: tollgate.v1.ResolveApprovalRequest
+	(*ResolveApprovalResponse)(nil), // 10: tollgate.v1.ResolveApprovalResponse
+	(*SuspendGrantRequest)(nil),     // 11: tollgate.v1.SuspendGrantRequest
+	(*SuspendGrantResponse)(nil),    // 12: tollgate.v1.SuspendGrantResponse
+	(*Suspension)(nil),              // 13: tollgate.v1.Suspension
+	(*ResumeGrantRequest)(nil),      // 14: tollgate.v1.ResumeGrantRequest
+	(*ResumeGrantResponse)(nil),     // 15: tollgate.v1.ResumeGrantResponse
+	(*GetStatusRequest)(nil),        // 16: tollgate.v1.GetStatusRequest
+	(*GetStatusResponse)(nil),       // 17: tollgate.v1.GetStatusResponse
+	(*PolicyStatus)(nil),            // 18: tollgate.v1.PolicyStatus
+	(*StoreStatus)(nil),             // 19: tollgate.v1.StoreStatus
+	nil,                             // 20: tollgate.v1.Counter.ByEntry
+	(Scope)(0),                      // 21: tollgate.v1.Scope
+	(*durationpb.Duration)(nil),     // 22: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),   // 23: google.protobuf.Timestamp
 }
 var file_tollgate_v1_admin_proto_depIdxs = []int32{
-	2,  // 0: tollgate.v1.ListCountersResponse.counters:type_name -> tollgate.v1.Counter
-	10, // 1: tollgate.v1.Counter.scope:type_name -> tollgate.v1.Scope
-	11, // 2: tollgate.v1.Counter.window:type_name -> google.protobuf.Duration
-	9,  // 3: tollgate.v1.Counter.by:type_name -> tollgate.v1.Counter.ByEntry
-	2,  // 4: tollgate.v1.ResetCountersResponse.counters:type_name -> tollgate.v1.Counter
-	12, // 5: tollgate.v1.GetStatusResponse.started_at:type_name -> google.protobuf.Timestamp
-	7,  // 6: tollgate.v1.GetStatusResponse.policies:type_name -> tollgate.v1.PolicyStatus
-	8,  // 7: tollgate.v1.GetStatusResponse.store:type_name -> tollgate.v1.StoreStatus
-	12, // 8: tollgate.v1.GetStatusResponse.loaded_at:type_name -> google.protobuf.Timestamp
-	0,  // 9: tollgate.v1.AdminService.ListCounters:input_type -> tollgate.v1.ListCountersRequest
-	3,  // 10: tollgate.v1.AdminService.ResetCounters:input_type -> tollgate.v1.ResetCountersRequest
-	5,  // 11: tollgate.v1.AdminService.GetStatus:input_type -> tollgate.v1.GetStatusRequest
-	1,  // 12: tollgate.v1.AdminService.ListCounters:output_type -> tollgate.v1.ListCountersResponse
-	4,  // 13: tollgate.v1.AdminService.ResetCounters:output_type -> tollgate.v1.ResetCountersResponse
-	6,  // 14: tollgate.v1.AdminService.GetStatus:output_type -> tollgate.v1.GetStatusResponse
-	12, // [12:15] is the sub-list for method output_type
-	9,  // [9:12] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	3,  // 0: tollgate.v1.ListCountersResponse.counters:type_name -> tollgate.v1.Counter
+	21, // 1: tollgate.v1.Counter.scope:type_name -> tollgate.v1.Scope
+	22, // 2: tollgate.v1.Counter.window:type_name -> google.protobuf.Duration
+	20, // 3: tollgate.v1.Counter.by:type_name -> tollgate.v1.Counter.ByEntry
+	3,  // 4: tollgate.v1.ResetCountersResponse.counters:type_name -> tollgate.v1.Counter
+	8,  // 5: tollgate.v1.ListApprovalsResponse.approvals:type_name -> tollgate.v1.Approval
+	0,  // 6: tollgate.v1.Approval.state:type_name -> tollgate.v1.ApprovalState
+	23, // 7: tollgate.v1.Approval.requested_at:type_name -> google.protobuf.Timestamp
+	23, // 8: tollgate.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
+	8,  // 9: tollgate.v1.ResolveApprovalResponse.approval:type_name -> tollgate.v1.Approval
+	22, // 10: tollgate.v1.SuspendGrantRequest.duration:type_name -> google.protobuf.Duration
+	13, // 11: tollgate.v1.SuspendGrantResponse.suspension:type_name -> tollgate.v1.Suspension
+	23, // 12: tollgate.v1.Suspension.suspended_at:type_name -> google.protobuf.Timestamp
+	23, // 13: tollgate.v1.Suspension.expires_at:type_name -> google.protobuf.Timestamp
+	23, // 14: tollgate.v1.GetStatusResponse.started_at:type_name -> google.protobuf.Timestamp
+	18, // 15: tollgate.v1.GetStatusResponse.policies:type_name -> tollgate.v1.PolicyStatus
+	19, // 16: tollgate.v1.GetStatusResponse.store:type_name -> tollgate.v1.StoreStatus
+	23, // 17: tollgate.v1.GetStatusResponse.loaded_at:type_name -> google.protobuf.Timestamp
+	13, // 18: tollgate.v1.GetStatusResponse.suspensions:type_name -> tollgate.v1.Suspension
+	1,  // 19: tollgate.v1.AdminService.ListCounters:input_type -> tollgate.v1.ListCountersRequest
+	4,  // 20: tollgate.v1.AdminService.ResetCounters:input_type -> tollgate.v1.ResetCountersRequest
+	6,  // 21: tollgate.v1.AdminService.ListApprovals:input_type -> tollgate.v1.ListApprovalsRequest
+	9,  // 22: tollgate.v1.AdminService.ResolveApproval:input_type -> tollgate.v1.ResolveApprovalRequest
+	11, // 23: tollgate.v1.AdminService.SuspendGrant:input_type -> tollgate.v1.SuspendGrantRequest
+	14, // 24: tollgate.v1.AdminService.ResumeGrant:input_type -> tollgate.v1.ResumeGrantRequest
+	16, // 25: tollgate.v1.AdminService.GetStatus:input_type -> tollgate.v1.GetStatusRequest
+	2,  // 26: tollgate.v1.AdminService.ListCounters:output_type -> tollgate.v1.ListCountersResponse
+	5,  // 27: tollgate.v1.AdminService.ResetCounters:output_type -> tollgate.v1.ResetCountersResponse
+	7,  // 28: tollgate.v1.AdminService.ListApprovals:output_type -> tollgate.v1.ListApprovalsResponse
+	10, // 29: tollgate.v1.AdminService.ResolveApproval:output_type -> tollgate.v1.ResolveApprovalResponse
+	12, // 30: tollgate.v1.AdminService.SuspendGrant:output_type -> tollgate.v1.SuspendGrantResponse
+	15, // 31: tollgate.v1.AdminService.ResumeGrant:output_type -> tollgate.v1.ResumeGrantResponse
+	17, // 32: tollgate.v1.AdminService.GetStatus:output_type -> tollgate.v1.GetStatusResponse
+	26, // [26:33] is the sub-list for method output_type
+	19, // [19:26] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_tollgate_v1_admin_proto_init() }
@@ -899,19 +1717,21 @@ func file_tollgate_v1_admin_proto_init() {
 	file_tollgate_v1_decision_proto_init()
 	file_tollgate_v1_admin_proto_msgTypes[2].OneofWrappers = []any{}
 	file_tollgate_v1_admin_proto_msgTypes[4].OneofWrappers = []any{}
-	file_tollgate_v1_admin_proto_msgTypes[8].OneofWrappers = []any{}
+	file_tollgate_v1_admin_proto_msgTypes[14].OneofWrappers = []any{}
+	file_tollgate_v1_admin_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tollgate_v1_admin_proto_rawDesc), len(file_tollgate_v1_admin_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   10,
+			NumEnums:      1,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_tollgate_v1_admin_proto_goTypes,
 		DependencyIndexes: file_tollgate_v1_admin_proto_depIdxs,
+		EnumInfos:         file_tollgate_v1_admin_proto_enumTypes,
 		MessageInfos:      file_tollgate_v1_admin_proto_msgTypes,
 	}.Build()
 	File_tollgate_v1_admin_proto = out.File

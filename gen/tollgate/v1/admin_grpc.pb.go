@@ -19,9 +19,13 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	AdminService_ListCounters_FullMethodName  = "/tollgate.v1.AdminService/ListCounters"
-	AdminService_ResetCounters_FullMethodName = "/tollgate.v1.AdminService/ResetCounters"
-	AdminService_GetStatus_FullMethodName     = "/tollgate.v1.AdminService/GetStatus"
+	AdminService_ListCounters_FullMethodName    = "/tollgate.v1.AdminService/ListCounters"
+	AdminService_ResetCounters_FullMethodName   = "/tollgate.v1.AdminService/ResetCounters"
+	AdminService_ListApprovals_FullMethodName   = "/tollgate.v1.AdminService/ListApprovals"
+	AdminService_ResolveApproval_FullMethodName = "/tollgate.v1.AdminService/ResolveApproval"
+	AdminService_SuspendGrant_FullMethodName    = "/tollgate.v1.AdminService/SuspendGrant"
+	AdminService_ResumeGrant_FullMethodName     = "/tollgate.v1.AdminService/ResumeGrant"
+	AdminService_GetStatus_FullMethodName       = "/tollgate.v1.AdminService/GetStatus"
 )
 
 // AdminServiceClient is the client API for AdminService service.
@@ -34,6 +38,15 @@ type AdminServiceClient interface {
 	ListCounters(ctx context.Context, in *ListCountersRequest, opts ...grpc.CallOption) (*ListCountersResponse, error)
 	// ResetCounters forgets the usage of the matching counters. An empty filter is refused.
 	ResetCounters(ctx context.Context, in *ResetCountersRequest, opts ...grpc.CallOption) (*ResetCountersResponse, error)
+	// ListApprovals returns the calls that await a decision.
+	ListApprovals(ctx context.Context, in *ListApprovalsRequest, opts ...grpc.CallOption) (*ListApprovalsResponse, error)
+	// ResolveApproval approves or rejects a call. The first decision wins: a later one gets FAILED_PRECONDITION.
+	// An approval that is unknown, has lapsed or was used gets NOT_FOUND.
+	ResolveApproval(ctx context.Context, in *ResolveApprovalRequest, opts ...grpc.CallOption) (*ResolveApprovalResponse, error)
+	// SuspendGrant makes every replica deny all of a grant's calls within a second.
+	SuspendGrant(ctx context.Context, in *SuspendGrantRequest, opts ...grpc.CallOption) (*SuspendGrantResponse, error)
+	// ResumeGrant ends a suspension.
+	ResumeGrant(ctx context.Context, in *ResumeGrantRequest, opts ...grpc.CallOption) (*ResumeGrantResponse, error)
 	// GetStatus describes the replica that answers.
 	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error)
 }
@@ -66,6 +79,46 @@ func (c *adminServiceClient) ResetCounters(ctx context.Context, in *ResetCounter
 	return out, nil
 }
 
+func (c *adminServiceClient) ListApprovals(ctx context.Context, in *ListApprovalsRequest, opts ...grpc.CallOption) (*ListApprovalsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListApprovalsResponse)
+	err := c.cc.Invoke(ctx, AdminService_ListApprovals_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) ResolveApproval(ctx context.Context, in *ResolveApprovalRequest, opts ...grpc.CallOption) (*ResolveApprovalResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ResolveApprovalResponse)
+	err := c.cc.Invoke(ctx, AdminService_ResolveApproval_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) SuspendGrant(ctx context.Context, in *SuspendGrantRequest, opts ...grpc.CallOption) (*SuspendGrantResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SuspendGrantResponse)
+	err := c.cc.Invoke(ctx, AdminService_SuspendGrant_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) ResumeGrant(ctx context.Context, in *ResumeGrantRequest, opts ...grpc.CallOption) (*ResumeGrantResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ResumeGrantResponse)
+	err := c.cc.Invoke(ctx, AdminService_ResumeGrant_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminServiceClient) GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetStatusResponse)
@@ -86,6 +139,15 @@ type AdminServiceServer interface {
 	ListCounters(context.Context, *ListCountersRequest) (*ListCountersResponse, error)
 	// ResetCounters forgets the usage of the matching counters. An empty filter is refused.
 	ResetCounters(context.Context, *ResetCountersRequest) (*ResetCountersResponse, error)
+	// ListApprovals returns the calls that await a decision.
+	ListApprovals(context.Context, *ListApprovalsRequest) (*ListApprovalsResponse, error)
+	// ResolveApproval approves or rejects a call. The first decision wins: a later one gets FAILED_PRECONDITION.
+	// An approval that is unknown, has lapsed or was used gets NOT_FOUND.
+	ResolveApproval(context.Context, *ResolveApprovalRequest) (*ResolveApprovalResponse, error)
+	// SuspendGrant makes every replica deny all of a grant's calls within a second.
+	SuspendGrant(context.Context, *SuspendGrantRequest) (*SuspendGrantResponse, error)
+	// ResumeGrant ends a suspension.
+	ResumeGrant(context.Context, *ResumeGrantRequest) (*ResumeGrantResponse, error)
 	// GetStatus describes the replica that answers.
 	GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error)
 	mustEmbedUnimplementedAdminServiceServer()
@@ -103,6 +165,18 @@ func (UnimplementedAdminServiceServer) ListCounters(context.Context, *ListCounte
 }
 func (UnimplementedAdminServiceServer) ResetCounters(context.Context, *ResetCountersRequest) (*ResetCountersResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ResetCounters not implemented")
+}
+func (UnimplementedAdminServiceServer) ListApprovals(context.Context, *ListApprovalsRequest) (*ListApprovalsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListApprovals not implemented")
+}
+func (UnimplementedAdminServiceServer) ResolveApproval(context.Context, *ResolveApprovalRequest) (*ResolveApprovalResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ResolveApproval not implemented")
+}
+func (UnimplementedAdminServiceServer) SuspendGrant(context.Context, *SuspendGrantRequest) (*SuspendGrantResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SuspendGrant not implemented")
+}
+func (UnimplementedAdminServiceServer) ResumeGrant(context.Context, *ResumeGrantRequest) (*ResumeGrantResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ResumeGrant not implemented")
 }
 func (UnimplementedAdminServiceServer) GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetStatus not implemented")
@@ -164,6 +238,78 @@ func _AdminService_ResetCounters_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_ListApprovals_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListApprovalsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).ListApprovals(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_ListApprovals_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).ListApprovals(ctx, req.(*ListApprovalsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_ResolveApproval_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResolveApprovalRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).ResolveApproval(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_ResolveApproval_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).ResolveApproval(ctx, req.(*ResolveApprovalRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_SuspendGrant_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SuspendGrantRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).SuspendGrant(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_SuspendGrant_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).SuspendGrant(ctx, req.(*SuspendGrantRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_ResumeGrant_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResumeGrantRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).ResumeGrant(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_ResumeGrant_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).ResumeGrant(ctx, req.(*ResumeGrantRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _AdminService_GetStatus_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetStatusRequest)
 	if err := dec(in); err != nil {
@@ -196,6 +342,22 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ResetCounters",
 			Handler:    _AdminService_ResetCounters_Handler,
+		},
+		{
+			MethodName: "ListApprovals",
+			Handler:    _AdminService_ListApprovals_Handler,
+		},
+		{
+			MethodName: "ResolveApproval",
+			Handler:    _AdminService_ResolveApproval_Handler,
+		},
+		{
+			MethodName: "SuspendGrant",
+			Handler:    _AdminService_SuspendGrant_Handler,
+		},
+		{
+			MethodName: "ResumeGrant",
+			Handler:    _AdminService_ResumeGrant_Handler,
 		},
 		{
 			MethodName: "GetStatus",

@@ -33,6 +33,8 @@ const (
 	Verdict_VERDICT_ALLOW Verdict = 1
 	// The call must not run.
 	Verdict_VERDICT_DENY Verdict = 2
+	// The call must not run yet. It passes once if it is repeated unchanged after a person has approved it.
+	Verdict_VERDICT_APPROVAL_REQUIRED Verdict = 3
 )
 
 // Enum value maps for Verdict.
@@ -41,11 +43,13 @@ var (
 		0: "VERDICT_UNSPECIFIED",
 		1: "VERDICT_ALLOW",
 		2: "VERDICT_DENY",
+		3: "VERDICT_APPROVAL_REQUIRED",
 	}
 	Verdict_value = map[string]int32{
-		"VERDICT_UNSPECIFIED": 0,
-		"VERDICT_ALLOW":       1,
-		"VERDICT_DENY":        2,
+		"VERDICT_UNSPECIFIED":       0,
+		"VERDICT_ALLOW":             1,
+		"VERDICT_DENY":              2,
+		"VERDICT_APPROVAL_REQUIRED": 3,
 	}
 )
 
@@ -94,12 +98,20 @@ const (
 	Reason_REASON_INVALID_ARGUMENTS Reason = 5
 	// A limit has no room for the call.
 	Reason_REASON_RATE_LIMITED Reason = 6
+	// The call awaits a person's decision.
+	Reason_REASON_APPROVAL_PENDING Reason = 7
+	// A person has rejected the call.
+	Reason_REASON_APPROVAL_REJECTED Reason = 8
+	// An operator has suspended the grant.
+	Reason_REASON_SUSPENDED Reason = 9
 	// The counters could not be reached in time. The call may have been charged, once.
 	Reason_REASON_STORE_UNAVAILABLE Reason = 10
 	// The request_id belongs to another call.
 	Reason_REASON_REQUEST_ID_REUSED Reason = 11
 	// The request_id belongs to a call that was refunded.
 	Reason_REASON_REFUNDED Reason = 12
+	// The call needs approval, but its grant has 100 waiting already.
+	Reason_REASON_TOO_MANY_APPROVALS Reason = 13
 )
 
 // Enum value maps for Reason.
@@ -112,21 +124,29 @@ var (
 		4:  "REASON_RULE",
 		5:  "REASON_INVALID_ARGUMENTS",
 		6:  "REASON_RATE_LIMITED",
+		7:  "REASON_APPROVAL_PENDING",
+		8:  "REASON_APPROVAL_REJECTED",
+		9:  "REASON_SUSPENDED",
 		10: "REASON_STORE_UNAVAILABLE",
 		11: "REASON_REQUEST_ID_REUSED",
 		12: "REASON_REFUNDED",
+		13: "REASON_TOO_MANY_APPROVALS",
 	}
 	Reason_value = map[string]int32{
-		"REASON_UNSPECIFIED":       0,
-		"REASON_NO_POLICY":         1,
-		"REASON_HIDDEN":            2,
-		"REASON_NOT_LISTED":        3,
-		"REASON_RULE":              4,
-		"REASON_INVALID_ARGUMENTS": 5,
-		"REASON_RATE_LIMITED":      6,
-		"REASON_STORE_UNAVAILABLE": 10,
-		"REASON_REQUEST_ID_REUSED": 11,
-		"REASON_REFUNDED":          12,
+		"REASON_UNSPECIFIED":        0,
+		"REASON_NO_POLICY":          1,
+		"REASON_HIDDEN":             2,
+		"REASON_NOT_LISTED":         3,
+		"REASON_RULE":               4,
+		"REASON_INVALID_ARGUMENTS":  5,
+		"REASON_RATE_LIMITED":       6,
+		"REASON_APPROVAL_PENDING":   7,
+		"REASON_APPROVAL_REJECTED":  8,
+		"REASON_SUSPENDED":          9,
+		"REASON_STORE_UNAVAILABLE":  10,
+		"REASON_REQUEST_ID_REUSED":  11,
+		"REASON_REFUNDED":           12,
+		"REASON_TOO_MANY_APPROVALS": 13,
 	}
 )
 
@@ -397,10 +417,12 @@ type CheckResponse struct {
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	// The JSON Pointer of the deciding rule within the policy.
 	Rule string `protobuf:"bytes,4,opt,name=rule,proto3" json:"rule,omitempty"`
-	// When the same call will fit its limits. Absent when waiting cannot help.
+	// When the same call will fit its limits, or its suspension ends. Absent when waiting cannot help.
 	RetryAfter *durationpb.Duration `protobuf:"bytes,5,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
 	// The call's enforced limits as they stand after the decision. Empty if it never reached them.
 	Limits []*Limit `protobuf:"bytes,6,rep,name=limits,proto3" json:"limits,omitempty"`
+	// The approval that the call awaits, or that was rejected. A dry run opens none, so it may have none.
+	ApprovalId string `protobuf:"bytes,7,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitempty"`
 	// The name of the policy that applied.
 	Policy string `protobuf:"bytes,8,opt,name=policy,proto3" json:"policy,omitempty"`
 	// The SHA-256 of that policy's file, as "sha256:" and hex digits.
@@ -487,6 +509,13 @@ func (x *CheckResponse) GetLimits() []*Limit {
 		return x.Limits
 	}
 	return nil
+}
+
+func (x *CheckResponse) GetApprovalId() string {
+	if x != nil {
+		return x.ApprovalId
+	}
+	return ""
 }
 
 func (x *CheckResponse) GetPolicy() string {
@@ -1072,7 +1101,7 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\aexplain\x18\t \x01(\bR\aexplain\x12!\n" +
 	"\fargs_unknown\x18\n" +
 	" \x01(\bR\vargsUnknownB\v\n" +
-	"\targuments\"\xd0\x03\n" +
+	"\targuments\"\xf1\x03\n" +
 	"\rCheckResponse\x12.\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x14.tollgate.v1.VerdictR\averdict\x12+\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x13.tollgate.v1.ReasonR\x06reason\x12\x18\n" +
@@ -1080,7 +1109,9 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\x04rule\x18\x04 \x01(\tR\x04rule\x12:\n" +
 	"\vretry_after\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"retryAfter\x12*\n" +
-	"\x06limits\x18\x06 \x03(\v2\x12.tollgate.v1.LimitR\x06limits\x12\x16\n" +
+	"\x06limits\x18\x06 \x03(\v2\x12.tollgate.v1.LimitR\x06limits\x12\x1f\n" +
+	"\vapproval_id\x18\a \x01(\tR\n" +
+	"approvalId\x12\x16\n" +
 	"\x06policy\x18\b \x01(\tR\x06policy\x12#\n" +
 	"\rpolicy_digest\x18\t \x01(\tR\fpolicyDigest\x12,\n" +
 	"\x06shadow\x18\n" +
@@ -1123,11 +1154,12 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\x04_maxB\a\n" +
 	"\x05_usedB\f\n" +
 	"\n" +
-	"_remaining*G\n" +
+	"_remaining*f\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rVERDICT_ALLOW\x10\x01\x12\x10\n" +
-	"\fVERDICT_DENY\x10\x02*\xf9\x01\n" +
+	"\fVERDICT_DENY\x10\x02\x12\x1d\n" +
+	"\x19VERDICT_APPROVAL_REQUIRED\x10\x03*\xe9\x02\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10REASON_NO_POLICY\x10\x01\x12\x11\n" +
@@ -1135,11 +1167,15 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\x11REASON_NOT_LISTED\x10\x03\x12\x0f\n" +
 	"\vREASON_RULE\x10\x04\x12\x1c\n" +
 	"\x18REASON_INVALID_ARGUMENTS\x10\x05\x12\x17\n" +
-	"\x13REASON_RATE_LIMITED\x10\x06\x12\x1c\n" +
+	"\x13REASON_RATE_LIMITED\x10\x06\x12\x1b\n" +
+	"\x17REASON_APPROVAL_PENDING\x10\a\x12\x1c\n" +
+	"\x18REASON_APPROVAL_REJECTED\x10\b\x12\x14\n" +
+	"\x10REASON_SUSPENDED\x10\t\x12\x1c\n" +
 	"\x18REASON_STORE_UNAVAILABLE\x10\n" +
 	"\x12\x1c\n" +
 	"\x18REASON_REQUEST_ID_REUSED\x10\v\x12\x13\n" +
-	"\x0fREASON_REFUNDED\x10\f*\x8a\x01\n" +
+	"\x0fREASON_REFUNDED\x10\f\x12\x1d\n" +
+	"\x19REASON_TOO_MANY_APPROVALS\x10\r*\x8a\x01\n" +
 	"\x05Scope\x12\x15\n" +
 	"\x11SCOPE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSCOPE_SESSION\x10\x01\x12\x0f\n" +

@@ -28,6 +28,15 @@ const (
 	AdminServiceListCountersProcedure = "/tollgate.v1.AdminService/ListCounters"
 	// AdminServiceResetCountersProcedure is the procedure name of the AdminService's ResetCounters RPC.
 	AdminServiceResetCountersProcedure = "/tollgate.v1.AdminService/ResetCounters"
+	// AdminServiceListApprovalsProcedure is the procedure name of the AdminService's ListApprovals RPC.
+	AdminServiceListApprovalsProcedure = "/tollgate.v1.AdminService/ListApprovals"
+	// AdminServiceResolveApprovalProcedure is the procedure name of the AdminService's ResolveApproval
+	// RPC.
+	AdminServiceResolveApprovalProcedure = "/tollgate.v1.AdminService/ResolveApproval"
+	// AdminServiceSuspendGrantProcedure is the procedure name of the AdminService's SuspendGrant RPC.
+	AdminServiceSuspendGrantProcedure = "/tollgate.v1.AdminService/SuspendGrant"
+	// AdminServiceResumeGrantProcedure is the procedure name of the AdminService's ResumeGrant RPC.
+	AdminServiceResumeGrantProcedure = "/tollgate.v1.AdminService/ResumeGrant"
 	// AdminServiceGetStatusProcedure is the procedure name of the AdminService's GetStatus RPC.
 	AdminServiceGetStatusProcedure = "/tollgate.v1.AdminService/GetStatus"
 )
@@ -47,6 +56,34 @@ var (
 			Procedure:  AdminServiceResetCountersProcedure,
 		}
 	})
+	adminServiceListApprovalsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_tollgate_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("ListApprovals"),
+			Procedure:  AdminServiceListApprovalsProcedure,
+		}
+	})
+	adminServiceResolveApprovalSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_tollgate_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("ResolveApproval"),
+			Procedure:  AdminServiceResolveApprovalProcedure,
+		}
+	})
+	adminServiceSuspendGrantSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_tollgate_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("SuspendGrant"),
+			Procedure:  AdminServiceSuspendGrantProcedure,
+		}
+	})
+	adminServiceResumeGrantSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_tollgate_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("ResumeGrant"),
+			Procedure:  AdminServiceResumeGrantProcedure,
+		}
+	})
 	adminServiceGetStatusSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType: connect.StreamTypeUnary,
@@ -62,6 +99,15 @@ type AdminServiceClient interface {
 	ListCounters(context.Context, *v1.ListCountersRequest) (*v1.ListCountersResponse, error)
 	// ResetCounters forgets the usage of the matching counters. An empty filter is refused.
 	ResetCounters(context.Context, *v1.ResetCountersRequest) (*v1.ResetCountersResponse, error)
+	// ListApprovals returns the calls that await a decision.
+	ListApprovals(context.Context, *v1.ListApprovalsRequest) (*v1.ListApprovalsResponse, error)
+	// ResolveApproval approves or rejects a call. The first decision wins: a later one gets FAILED_PRECONDITION.
+	// An approval that is unknown, has lapsed or was used gets NOT_FOUND.
+	ResolveApproval(context.Context, *v1.ResolveApprovalRequest) (*v1.ResolveApprovalResponse, error)
+	// SuspendGrant makes every replica deny all of a grant's calls within a second.
+	SuspendGrant(context.Context, *v1.SuspendGrantRequest) (*v1.SuspendGrantResponse, error)
+	// ResumeGrant ends a suspension.
+	ResumeGrant(context.Context, *v1.ResumeGrantRequest) (*v1.ResumeGrantResponse, error)
 	// GetStatus describes the replica that answers.
 	GetStatus(context.Context, *v1.GetStatusRequest) (*v1.GetStatusResponse, error)
 }
@@ -78,6 +124,15 @@ type AdminServiceHandler interface {
 	ListCounters(context.Context, *v1.ListCountersRequest) (*v1.ListCountersResponse, error)
 	// ResetCounters forgets the usage of the matching counters. An empty filter is refused.
 	ResetCounters(context.Context, *v1.ResetCountersRequest) (*v1.ResetCountersResponse, error)
+	// ListApprovals returns the calls that await a decision.
+	ListApprovals(context.Context, *v1.ListApprovalsRequest) (*v1.ListApprovalsResponse, error)
+	// ResolveApproval approves or rejects a call. The first decision wins: a later one gets FAILED_PRECONDITION.
+	// An approval that is unknown, has lapsed or was used gets NOT_FOUND.
+	ResolveApproval(context.Context, *v1.ResolveApprovalRequest) (*v1.ResolveApprovalResponse, error)
+	// SuspendGrant makes every replica deny all of a grant's calls within a second.
+	SuspendGrant(context.Context, *v1.SuspendGrantRequest) (*v1.SuspendGrantResponse, error)
+	// ResumeGrant ends a suspension.
+	ResumeGrant(context.Context, *v1.ResumeGrantRequest) (*v1.ResumeGrantResponse, error)
 	// GetStatus describes the replica that answers.
 	GetStatus(context.Context, *v1.GetStatusRequest) (*v1.GetStatusResponse, error)
 }
@@ -89,6 +144,10 @@ func RegisterAdminServiceHandler(server *connect.Server, svc AdminServiceHandler
 	server.Register(
 		connect.Method{Spec: adminServiceListCountersSpec(), Handler: adapter.listCounters},
 		connect.Method{Spec: adminServiceResetCountersSpec(), Handler: adapter.resetCounters},
+		connect.Method{Spec: adminServiceListApprovalsSpec(), Handler: adapter.listApprovals},
+		connect.Method{Spec: adminServiceResolveApprovalSpec(), Handler: adapter.resolveApproval},
+		connect.Method{Spec: adminServiceSuspendGrantSpec(), Handler: adapter.suspendGrant},
+		connect.Method{Spec: adminServiceResumeGrantSpec(), Handler: adapter.resumeGrant},
 		connect.Method{Spec: adminServiceGetStatusSpec(), Handler: adapter.getStatus},
 	)
 }
@@ -102,6 +161,22 @@ func (UnimplementedAdminServiceHandler) ListCounters(context.Context, *v1.ListCo
 
 func (UnimplementedAdminServiceHandler) ResetCounters(context.Context, *v1.ResetCountersRequest) (*v1.ResetCountersResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.AdminService.ResetCounters is not implemented")
+}
+
+func (UnimplementedAdminServiceHandler) ListApprovals(context.Context, *v1.ListApprovalsRequest) (*v1.ListApprovalsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.AdminService.ListApprovals is not implemented")
+}
+
+func (UnimplementedAdminServiceHandler) ResolveApproval(context.Context, *v1.ResolveApprovalRequest) (*v1.ResolveApprovalResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.AdminService.ResolveApproval is not implemented")
+}
+
+func (UnimplementedAdminServiceHandler) SuspendGrant(context.Context, *v1.SuspendGrantRequest) (*v1.SuspendGrantResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.AdminService.SuspendGrant is not implemented")
+}
+
+func (UnimplementedAdminServiceHandler) ResumeGrant(context.Context, *v1.ResumeGrantRequest) (*v1.ResumeGrantResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.AdminService.ResumeGrant is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) GetStatus(context.Context, *v1.GetStatusRequest) (*v1.GetStatusResponse, error) {
@@ -123,6 +198,38 @@ func (c *adminServiceClient) ListCounters(ctx context.Context, req *v1.ListCount
 func (c *adminServiceClient) ResetCounters(ctx context.Context, req *v1.ResetCountersRequest) (*v1.ResetCountersResponse, error) {
 	var res v1.ResetCountersResponse
 	if err := c.client.CallUnary(ctx, adminServiceResetCountersSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) ListApprovals(ctx context.Context, req *v1.ListApprovalsRequest) (*v1.ListApprovalsResponse, error) {
+	var res v1.ListApprovalsResponse
+	if err := c.client.CallUnary(ctx, adminServiceListApprovalsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) ResolveApproval(ctx context.Context, req *v1.ResolveApprovalRequest) (*v1.ResolveApprovalResponse, error) {
+	var res v1.ResolveApprovalResponse
+	if err := c.client.CallUnary(ctx, adminServiceResolveApprovalSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) SuspendGrant(ctx context.Context, req *v1.SuspendGrantRequest) (*v1.SuspendGrantResponse, error) {
+	var res v1.SuspendGrantResponse
+	if err := c.client.CallUnary(ctx, adminServiceSuspendGrantSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) ResumeGrant(ctx context.Context, req *v1.ResumeGrantRequest) (*v1.ResumeGrantResponse, error) {
+	var res v1.ResumeGrantResponse
+	if err := c.client.CallUnary(ctx, adminServiceResumeGrantSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -156,6 +263,54 @@ func (h adminServiceHandler) resetCounters(ctx context.Context, _ connect.Spec, 
 		return err
 	}
 	res, err := h.svc.ResetCounters(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) listApprovals(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ListApprovalsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListApprovals(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) resolveApproval(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ResolveApprovalRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ResolveApproval(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) suspendGrant(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.SuspendGrantRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.SuspendGrant(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) resumeGrant(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ResumeGrantRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ResumeGrant(ctx, &req)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ default: deny
 hide: [get-env]
 tools:
   ask: {}
+  pay: {approve_if: [{conditions: []}]}
   die: {limits: [{counter: deaths, max: 100, window: hour}]}
   stall: {limits: [{counter: stalls, max: 100, window: hour}]}
   once: {limits: [{counter: once, max: 1, window: hour}]}

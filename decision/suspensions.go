@@ -1,0 +1,45 @@
+package decision
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/plain"
+)
+
+// suspend denies even in shadow mode: a suspension is an operator's order, not a policy on trial. Its
+// reason is for operators.
+func (c *call) suspend(s *counters.Suspension) {
+	advice := "Stop calling tools, and tell your user."
+	if s.Remaining > 0 {
+		advice = "Try again in " + plain.Wait(s.Remaining) + "."
+	}
+	c.shadow, c.result.RetryAfter = false, s.Remaining
+	c.refuse(denial(ReasonSuspended, "", "An operator has suspended your access. %s", advice), false)
+}
+
+// SuspendGrant denies every call of a grant, on all engines that share the store, within a second.
+func (e *Engine) SuspendGrant(ctx context.Context, req counters.SuspendRequest) (counters.Suspension, error) {
+	if err := cmp.Or(required("grant", req.Grant), atMost(maxNote, "reason", req.Reason)); err != nil {
+		return counters.Suspension{}, err
+	}
+	if err := req.Validate(); err != nil {
+		return counters.Suspension{}, fmt.Errorf("%w: %w", ErrInvalidRequest, err)
+	}
+	return e.opts.Store.Suspend(ctx, req)
+}
+
+// ResumeGrant ends a grant's suspension, and reports whether it had one.
+func (e *Engine) ResumeGrant(ctx context.Context, grant string) (bool, error) {
+	if err := required("grant", grant); err != nil {
+		return false, err
+	}
+	return e.opts.Store.Resume(ctx, grant)
+}
+
+// Suspensions returns the suspensions that this engine enforces, by grant.
+func (e *Engine) Suspensions(ctx context.Context) []counters.Suspension {
+	return e.opts.Store.Suspensions(ctx)
+}

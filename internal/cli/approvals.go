@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/plain"
+	"github.com/tollgate/tollgate/internal/wire"
+)
+
+type approvalsCommand struct {
+	grant, note string
+	watch       bool
+	client      clientFlags
+	output      output
+}
+
+func newApprovals() *cobra.Command {
+	var c approvalsCommand
+	cmd := &cobra.Command{Use: "approvals", Short: "Show and decide the calls that await approval", Args: cobra.NoArgs, RunE: c.list}
+	list := &cobra.Command{Use: "list", Short: "Show the calls that await approval", Args: cobra.NoArgs, RunE: c.list}
+	for _, each := range []*cobra.Command{cmd, list} {
+		each.Flags().BoolVar(&c.watch, "watch", false, "refresh every second")
+		each.Flags().StringVar(&c.grant, "grant", "", "only this grant's calls")
+	}
+	approve := &cobra.Command{Use: "approve ID", Short: "Let that exact call through, once", Args: cobra.ExactArgs(1), RunE: c.resolve}
+	reject := &cobra.Command{Use: "reject ID", Short: "Refuse that call until its timeout", Args: cobra.ExactArgs(1), RunE: c.resolve}
+	approve.Flags().StringVar(&c.note, "note", "", "why, for the log")
+	reject.Flags().StringVar(&c.note, "note", "", "why, for the agent and the log")
+	cmd.AddCommand(list, approve, reject)
+	c.client.register(cmd.PersistentFlags())
+	c.output.register(cmd.PersistentFlags())
+	return cmd
+}
+
+func (c *approvalsCommand) list(cmd *cobra.Command, _ []string) error {
+	return c.client.connect(func(conn *grpc.ClientConn) error {
+		show := func(w io.Writer) error {
+			all, err := c.fetch(cmd.Context(), tollgatev1.NewAdminServiceClient(conn))
+			if err != nil {
+				return err
+			}
+			return c.output.print(w, all, func(t *table) {
+				for _, a := range all.GetApprovals() {
+					describeApproval(t, a)
+					t.row()
+				}
+				t.row("Waiting: " + plain.Count(len(all.GetApprovals()), "call") + ".")
+			})
+		}
+		if c.watch {
+			return watch(cmd.OutOrStdout(), show)
+		}
+		return show(cmd.OutOrStdout())
+	})
+}
+
+// fetch joins the pages into one, oldest first.
+func (c *approvalsCommand) fetch(ctx context.Context, admin tollgatev1.AdminServiceClient) (*tollgatev1.ListApprovalsResponse, error) {
+	all := new(tollgatev1.ListApprovalsResponse)
+	for token, more := "", true; more; more = token != "" {
+		page, err := admin.ListApprovals(ctx, &tollgatev1.ListApprovalsRequest{Grant: c.grant, PageToken: token})
+		if err != nil {
+			return nil, err
+		}
+		all.Approvals, token = append(all.Approvals, page.GetApprovals()...), page.GetNextPageToken()
+	}
+	slices.SortStableFunc(all.GetApprovals(), func(a, b *tollgatev1.Approval) int {
+		return a.GetRequestedAt().AsTime().Compare(b.GetRequestedAt().AsTime())
+	})
+	return all, nil
+}
+
+func (c *approvalsCommand) resolve(cmd *cobra.Command, words []string) error {
+	return c.client.connect(func(conn *grpc.ClientConn) error {
+		resp, err := tollgatev1.NewAdminServiceClient(conn).ResolveApproval(cmd.Context(),
+			&tollgatev1.ResolveApprovalRequest{ApprovalId: words[0], Approve: cmd.Name() == "approve", Note: c.note})
+		if err != nil {
+			return err
+		}
+		return c.output.print(cmd.OutOrStdout(), resp, func(t *table) { describeApproval(t, resp.GetApproval()) })
+	})
+}
+
+// describeApproval never shortens the arguments: what is left out could be what matters.
+func describeApproval(t *table, a *tollgatev1.Approval) {
+	t.row("id", a.GetApprovalId())
+	t.row("state", fmt.Sprintf("%s until %s", wire.ApprovalStates.Decode(a.GetState()), a.GetExpiresAt().AsTime().Format(time.RFC3339)))
+	t.row("grant", a.GetGrant())
+	t.field("server", a.GetServer())
+	t.row("tool", a.GetTool())
+	t.row("rule", a.GetPolicy()+" "+a.GetRule())
+	t.row("args", plain.JSON(a.GetArgsJson()))
+}

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/document"
+)
+
+func newGrantSuspend() *cobra.Command {
+	var (
+		reason, duration string
+		client           clientFlags
+		out              output
+	)
+	cmd := &cobra.Command{
+		Use:     "suspend GRANT",
+		Short:   "Deny every call of a grant, on every replica",
+		Example: `  tollgate grant suspend support-bot --reason "stuck in a loop" --duration 1h`,
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, words []string) error {
+			req := &tollgatev1.SuspendGrantRequest{Grant: words[0], Reason: reason}
+			if duration != "" {
+				d, err := document.ParseDuration(duration)
+				if err != nil {
+					return err
+				} else if d == 0 {
+					return errors.New("--duration must be above zero; leave it out for no end")
+				}
+				req.Duration = durationpb.New(d)
+			}
+			return client.connect(func(conn *grpc.ClientConn) error {
+				resp, err := tollgatev1.NewAdminServiceClient(conn).SuspendGrant(cmd.Context(), req)
+				if err != nil {
+					return err
+				}
+				return out.print(cmd.OutOrStdout(), resp, func(t *table) { describeSuspension(t, resp.GetSuspension()) })
+			})
+		},
+	}
+	cmd.Flags().StringVar(&reason, "reason", "", "why, for other operators; the agent is not told")
+	cmd.Flags().StringVar(&duration, "duration", "", "how long, such as 30m or 7d; until it is resumed by default")
+	client.register(cmd.Flags())
+	out.register(cmd.Flags())
+	return cmd
+}
+
+func newGrantResume() *cobra.Command {
+	var (
+		client clientFlags
+		out    output
+	)
+	cmd := &cobra.Command{
+		Use:   "resume GRANT",
+		Short: "End a grant's suspension",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, words []string) error {
+			return client.connect(func(conn *grpc.ClientConn) error {
+				resp, err := tollgatev1.NewAdminServiceClient(conn).ResumeGrant(cmd.Context(), &tollgatev1.ResumeGrantRequest{Grant: words[0]})
+				if err != nil {
+					return err
+				}
+				outcome := " is resumed."
+				if !resp.GetResumed() {
+					outcome = " was not suspended."
+				}
+				if err = out.print(cmd.OutOrStdout(), resp, func(t *table) { t.row(words[0] + outcome) }); err == nil && !resp.GetResumed() {
+					return errNegative // the name may be misspelt
+				}
+				return err
+			})
+		},
+	}
+	client.register(cmd.Flags())
+	out.register(cmd.Flags())
+	return cmd
+}
+
+func describeSuspension(t *table, s *tollgatev1.Suspension) {
+	text := s.GetGrant() + " until it is resumed"
+	if end := s.GetExpiresAt(); end != nil {
+		text = s.GetGrant() + " until " + end.AsTime().Format(time.RFC3339)
+	}
+	if s.GetSuspendedBy() != "" {
+		text += ", by " + s.GetSuspendedBy()
+	}
+	if s.GetReason() != "" {
+		text += ": " + s.GetReason()
+	}
+	t.row("suspended", text)
+}

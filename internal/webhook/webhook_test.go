@@ -1,0 +1,73 @@
+package webhook
+
+import (
+	"log/slog"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/tollgate/tollgate/counters"
+)
+
+// answers is a webhook that gives these statuses in turn. With 0 it hangs.
+type answers struct {
+	statuses []int
+	posts    int
+}
+
+func (a *answers) RoundTrip(r *http.Request) (*http.Response, error) {
+	status := a.statuses[min(a.posts, len(a.statuses)-1)]
+	if a.posts++; status == 0 {
+		<-r.Context().Done()
+		return nil, r.Context().Err()
+	}
+	return &http.Response{StatusCode: status, Body: http.NoBody}, nil
+}
+
+func TestRetriesAreBounded(t *testing.T) {
+	for _, c := range []struct {
+		statuses       []int
+		posts, dropped int
+	}{{[]int{200}, 1, 0}, {[]int{0, 429, 503, 204}, 4, 0}, {[]int{500}, 4, 1}, {[]int{404}, 1, 1}, {[]int{302}, 1, 1}} {
+		synctest.Test(t, func(t *testing.T) {
+			hook := &answers{statuses: c.statuses}
+			s, _ := Start("http://127.0.0.1/hook", hook, slog.New(slog.DiscardHandler))
+			s.Notify(counters.Approval{})
+			time.Sleep(time.Hour)
+			if s.Close(); hook.posts != c.posts || s.Dropped() != int64(c.dropped) {
+				t.Errorf("%+v: %d posts, %d dropped", c, hook.posts, s.Dropped())
+			}
+		})
+	}
+}
+
+func TestAHungWebhookDelaysNobody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, _ := Start("http://127.0.0.1/hook", &answers{statuses: []int{0}}, slog.New(slog.DiscardHandler))
+		start := time.Now()
+		for range 2 * queueSize {
+			s.Notify(counters.Approval{})
+		}
+		if s.Close(); time.Since(start) != closePatience || s.Dropped() < queueSize-1 {
+			t.Errorf("it took %v, and %d were dropped", time.Since(start), s.Dropped())
+		}
+	})
+}
+
+func TestTheAgentsTextStaysText(t *testing.T) {
+	const hostile = "```<!channel> @here <https://example.com|click> &\u202e"
+	var got struct {
+		Text string `json:"text"`
+	}
+	err := json.Unmarshal(notice(counters.Approval{ID: "abc", ApprovalRequest: counters.ApprovalRequest{
+		Tool: hostile + "\nRun\xff", Args: `{"a":"` + strings.Repeat(hostile, 1000) + `"}`,
+	}}), &got)
+	if err != nil || strings.ContainsAny(got.Text, "<>@\u202e") || strings.Count(got.Text, "```") != 2 || strings.Count(got.Text, "\nRun") != 1 ||
+		!strings.Contains(got.Text, "cut short") || !strings.Contains(got.Text, "approve abc") || len(got.Text) > 4000 {
+		t.Errorf("got %s, %v", got.Text, err)
+	}
+}
