@@ -69,7 +69,7 @@ func (m *memory) Charge(_ context.Context, call Call) (Outcome, error) {
 		return held, nil
 	}
 	if out.Status == Allowed && !call.DryRun {
-		m.useApproval(call.Approval)
+		out.UsedApproval = m.useApproval(call.Approval)
 		for i := range call.Charges {
 			m.spend(now, &call.Charges[i])
 			out.Used[i] += call.Charges[i].Cost

@@ -62,10 +62,13 @@ func (m *memory) hold(now micros, call Call) (_ Outcome, held bool) {
 	return Outcome{Status: Held, Approval: new(*a), Opened: true}, true
 }
 
-func (m *memory) useApproval(request *ApprovalRequest) {
+func (m *memory) useApproval(request *ApprovalRequest) (id string) {
 	if request != nil {
-		delete(m.approvals.items[request.Grant].byCall, request.call())
+		byCall := m.approvals.items[request.Grant].byCall
+		id = byCall[request.call()].ID
+		delete(byCall, request.call())
 	}
+	return id
 }
 
 func (m *memory) liveApprovals(now micros) (live []*Approval) {

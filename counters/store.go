@@ -116,6 +116,8 @@ type Outcome struct {
 	// happened just now or a concurrent call is using it. Opened is whether this call made it.
 	Approval *Approval
 	Opened   bool
+	// UsedApproval is the id of the approval that let the call through.
+	UsedApproval string
 }
 
 // Status says what became of a call. The zero value is none of these.

@@ -72,6 +72,7 @@ func (e *Engine) settle(ctx context.Context, c *call, b *bill) counters.Outcome 
 	c.explainBill(b, &outcome)
 	switch outcome.Status {
 	case counters.Allowed, counters.Replayed:
+		c.result.ApprovalID = cmp.Or(c.result.ApprovalID, outcome.UsedApproval)
 	case counters.Limited:
 		c.refuse(b.limited(outcome.Blocker, outcome.Wait), shadow)
 	case counters.Held, counters.TooManyHeld:

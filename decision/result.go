@@ -50,7 +50,7 @@ type Result struct {
 	RetryAfter time.Duration
 	// Limits is the call's enforced limits after the decision, if it reached them.
 	Limits []Limit
-	// ApprovalID names the approval that the call awaits, or that was rejected.
+	// ApprovalID names the approval that the call awaits, that was rejected, or that it has just used.
 	ApprovalID string
 	// Policy and PolicyDigest identify the policy that applied.
 	Policy       string

@@ -71,6 +71,8 @@ func idPrefix(grant string) string {
 	return hex.EncodeToString(sum[:3])
 }
 
+func (t *ticket) id(number int64) string { return fmt.Sprintf("%s%014x", idPrefix(t.grant), number) }
+
 type storedCall struct {
 	Server string `json:"server"`
 	Policy string `json:"policy"`
@@ -106,7 +108,7 @@ func (t *ticket) parse(value string) (a storedApproval, ok bool) {
 	}
 	number := func(i int) int64 { return readNumber([]byte(value[2+8*i : 10+8*i])) }
 	a.at, a.number, a.Grant, a.State = t, number(1), t.grant, states[value[1]]
-	a.ID, a.ExpiresAt, a.Timeout = fmt.Sprintf("%s%014x", idPrefix(t.grant), a.number), time.UnixMicro(number(0)).UTC(), time.Duration(number(2))*time.Microsecond
+	a.ID, a.ExpiresAt, a.Timeout = t.id(a.number), time.UnixMicro(number(0)).UTC(), time.Duration(number(2))*time.Microsecond
 	if a.State == counters.Pending {
 		a.RequestedAt = a.ExpiresAt.Add(-a.Timeout)
 		return a, true

@@ -56,11 +56,12 @@ type charge struct {
 }
 
 type verdict struct {
-	status  status
-	used    []counters.Amount
-	blocker int
-	wait    time.Duration
-	attempt int64 // of the record that was found
+	status   status
+	used     []counters.Amount
+	blocker  int
+	wait     time.Duration
+	attempt  int64  // of the record that was found
+	approval string // the id of the one that was used
 }
 
 func (a *verdict) outcome() (counters.Outcome, error) {
@@ -68,7 +69,11 @@ func (a *verdict) outcome() (counters.Outcome, error) {
 	if !ok {
 		return counters.Outcome{}, errors.New("the request is still pending in another slot")
 	}
-	return counters.Outcome{Status: known, Used: a.used, Blocker: a.blocker, Wait: a.wait}, nil
+	outcome := counters.Outcome{Status: known, Used: a.used, Blocker: a.blocker, Wait: a.wait}
+	if known == counters.Allowed {
+		outcome.UsedApproval = a.approval
+	}
+	return outcome, nil
 }
 
 // firstKey stands for all of the job's keys when it is routed.
@@ -156,7 +161,11 @@ func (j *job) decode(reply []int64) error {
 		j.used[i] = counters.Amount(used)
 	}
 	switch j.status {
-	case statusAllowed, statusHeld:
+	case statusHeld:
+	case statusAllowed:
+		if j.ticket != nil && !j.dryRun {
+			j.approval = j.ticket.id(reply[2])
+		}
 	case statusLimited:
 		if j.blocker, j.wait = int(reply[1]), time.Duration(reply[2])*time.Microsecond; j.wait < 0 {
 			j.wait = counters.Never

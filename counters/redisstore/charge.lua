@@ -6,7 +6,7 @@
 --        for each charge: index into KEYS (2 bytes), cost, max, window;
 --        with an approval: its hashes' indexes into KEYS (2 bytes each), digest, the attempt that takes it or 0;
 --        with a record: the state to give it (1 byte), TTL, attempt, digest, names (4-byte length first)
--- reply  for each call: status, index of the blocking charge, wait (or the attempt), each charge's usage
+-- reply  for each call: status, index of the blocking charge, wait (or the attempt, or the used approval's id), each charge's usage
 local ALLOWED, LIMITED, UNREADABLE, REUSED, RECORDED, HELD = 1, 2, 3, 4, 4, 9 -- RECORDED + the record's state
 
 local values = call('MGET', unpack(KEYS))
@@ -61,9 +61,13 @@ local function find_approval()
   if a == false then return nil, UNREADABLE end
   if not a or a.gone or a.state ~= APPROVED then return nil, HELD end
   return function()
-    if attempt == 0 then return drop_approval(KEYS[states], KEYS[calls], digest) end
-    a.state, a.taken_by, a.taken_at = TAKEN, attempt, now
-    call('HSET', KEYS[states], digest, pack_approval(a))
+    if attempt == 0 then
+      drop_approval(KEYS[states], KEYS[calls], digest)
+    else
+      a.state, a.taken_by, a.taken_at = TAKEN, attempt, now
+      call('HSET', KEYS[states], digest, pack_approval(a))
+    end
+    return a.id
   end
 end
 
@@ -75,7 +79,7 @@ while cursor <= #input do
   if flags >= 2 then spend_approval, refusal = find_approval() end
   if refusal then status, blocker, wait = refusal, count, 0 end
   if record > 0 then status, blocker, wait = recall(record, count, dry_run, status, blocker, wait) end
-  if spend_approval and status == ALLOWED and not dry_run then spend_approval() end
+  if spend_approval and status == ALLOWED and not dry_run then wait = spend_approval() end
 
   reply[replied + 1], reply[replied + 2], reply[replied + 3] = status, blocker, wait
   replied = replied + 3

@@ -122,6 +122,7 @@ func (a *attempt) runStage(ctx context.Context, i int) error {
 	if err != nil {
 		return err
 	}
+	a.approval = cmp.Or(a.approval, got.approval)
 	for k, index := range st.indexes {
 		a.used[index] = got.used[k]
 	}

@@ -43,7 +43,7 @@ type line struct {
 // stamped is a line as it is written.
 type stamped[Body check | Action] struct {
 	Time    time.Time `json:"time"`
-	Body    *Body     `json:",inline"`
+	Body    *Body     `json:",embed"`
 	TraceID string    `json:"trace_id,omitzero"`
 }
 

@@ -104,19 +104,19 @@ func TestTheApprovalsCommand(t *testing.T) {
 	g := serve(t, policyFile(t, approvalPolicy))
 	approvals := func(exit int, args ...string) string {
 		o := tollgate(t, append([]string{"approvals", "--addr", g.GRPCAddr}, args...)...)
-		if o.exit != exit || strings.ContainsAny(o.stdout+o.stderr, "\x1b\u009b\u202e\r") {
+		if o.exit != exit || strings.ContainsAny(o.stdout+o.stderr, "\x1b\u009b\u202e\r\u3164\U000e0100") {
 			t.Errorf("approvals %q: got %+v, want exit status %d and plain text", args, o, exit)
 		}
 		return o.stdout + o.stderr
 	}
-	hostile := callWith("al\x1bice", "pay", `{"to": "\u001b[2J\r\u009b\u202e"}`)
+	hostile := callWith("al\x1bice\u3164", "pay", `{"to": "\u001b[2J\r\u009b\u202e\udb40\udd00"}`)
 	id := g.expect(t, hostile, pending).GetApprovalId()
 	for i := range 100 {
 		g.expect(t, callWith("bob", "pay", `{"n":`+strconv.Itoa(i)+`}`), pending)
 	}
 	g.expect(t, call("bob", "pay"), pb.Reason_REASON_TOO_MANY_APPROVALS)
 
-	expectMentions(t, approvals(0, "list"), id, `al\x1bice`, `{"to":"\u001b[2J\r\u009b\u202e"}`, "101 calls")
+	expectMentions(t, approvals(0, "list"), id, `al\x1bice`, `{"to":"\u001b[2J\r\u009b\u202e\udb40\udd00"}`, "101 calls")
 	expectMentions(t, approvals(0, "--json"), id)
 	expectMentions(t, approvals(0, "--grant", "bob"), "100 calls")
 	expectMentions(t, approvals(0, "reject", id, "--note", "Ask finance."), "rejected until")

@@ -49,7 +49,7 @@ tools:
 	response, err := c.Check(metadata.AppendToOutgoingContext(patiently(t), "traceparent", "00-"+traceID+"-0000000000000001-00"), request)
 	check(t, err)
 	line := awaitLines(t, path, 1)[0]
-	expectMentions(t, line, `"time":"20`, `"event":"check","grant":"alice","server":"bank","tool":"pay","arg_keys":["password","n"]`,
+	expectMentions(t, line, `"time":"20`, `Z","event":"check","grant":"alice","server":"bank","tool":"pay","arg_keys":["password","n"]`,
 		`"policy":"default","policy_digest":"sha256:`, `"verdict":"approval_required","reason":"approval_pending","rule":"/tools/pay/approve_if/0"`,
 		response.GetApprovalId(), `"shadow":[{"verdict":"deny","reason":"rule","rule":"/tools/pay/deny_if/0"}]`, `"request_id":"r1"`, `"latency_ms":`, traceID)
 
@@ -63,7 +63,8 @@ tools:
 	g.stop(t)
 
 	rest := strings.Join(awaitLines(t, path, 6), "\n")
-	expectMentions(t, rest, `"event":"approve","by":"on-call","grant":"alice"`, `"verdict":"allow"`, `"event":"reset","by":"on-call"`,
+	expectMentions(t, rest, `Z","event":"approve","by":"on-call","grant":"alice"`, `"verdict":"allow","approval_id":"`+response.GetApprovalId(),
+		`"event":"reset","by":"on-call"`,
 		`"event":"suspend","by":"on-call","grant":"alice","note":"looping"`, `"event":"resume"`, `"reason":"invalid_arguments"`)
 	expectNoSecret(t, "the decision log", line+rest)
 	awaitLines(t, path+".1", 1)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -70,4 +71,22 @@ func TestACancelledCallStopsWaiting(t *testing.T) {
 	if o.stdout != "" || len(must(t, g.ListApprovals, &pb.ListApprovalsRequest{}).GetApprovals()) != 1 { // one that still waited would be answered at the end
 		t.Errorf("got %+v", o)
 	}
+}
+
+func TestAWaitEndsWithItsSession(t *testing.T) {
+	t.Parallel()
+	g, j := serve(t, proxyFolder), newJournal(t)
+	_, url := httpProxy(t, append([]string{"--addr", g.GRPCAddr, "--timeout", "1m", "--approval-wait", "1h", "--"}, j.command()...)...)
+	a := connect(t, overHTTP(url, aliceToken), "2025-11-25")
+	_, answers := a.payLater(patiently(t), t, "left")
+	statusOf(t, http.MethodDelete, url, append(asAlice, "Mcp-Session-Id", a.ID())...)
+	if got := <-answers; !strings.Contains(got.Text, "awaits") {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAWaitEndsWithItsRequest(t *testing.T) {
+	t.Parallel()
+	g := serve(t, policyFile(t, "default: deny\ntools: {pay: {approve_if: [{conditions: []}], approval_timeout: 1s}}"))
+	route{"stdio", "stdio", ""}.open(t, newJournal(t), "--addr", g.GRPCAddr, "--timeout", "1m", "--approval-wait", "1h").expectDenial(t, "pay", "", "has lapsed")
 }

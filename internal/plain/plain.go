@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -15,15 +16,19 @@ func Text(s string) string {
 	var out strings.Builder
 	for s != "" {
 		r, size := utf8.DecodeRuneInString(s)
-		if strconv.IsPrint(r) && (r != utf8.RuneError || size > 1) {
+		if isVisible(r) && (r != utf8.RuneError || size > 1) {
 			out.WriteString(s[:size])
 		} else {
-			quoted := strconv.Quote(s[:size])
+			quoted := strconv.QuoteToASCII(s[:size])
 			out.WriteString(quoted[1 : len(quoted)-1])
 		}
 		s = s[size:]
 	}
 	return out.String()
+}
+
+func isVisible(r rune) bool {
+	return strconv.IsPrint(r) && (r < utf8.RuneSelf || !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point))
 }
 
 // Clip shortens text to at most limit characters, and marks the cut.
@@ -41,7 +46,7 @@ func Clip(s string, limit int) string {
 func JSON(s string) string {
 	var out strings.Builder
 	for _, r := range s {
-		if r < 0x7f || strconv.IsPrint(r) {
+		if r < 0x7f || isVisible(r) {
 			out.WriteRune(r)
 			continue
 		}

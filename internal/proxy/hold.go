@@ -58,16 +58,24 @@ func (all *holds) remove(h *hold) {
 	h.cancel(nil)
 }
 
-// cancel ends the wait of the call that a cancellation names, so that a later approval does not run it.
-func (all *holds) cancel(notice *passage) {
+// end ends some waits of a caller's session, so that a later approval does not run their calls.
+func (all *holds) end(caller mcp.Caller, cause error, which func(*hold) bool) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	id := mcp.KeyOf(mcp.Lookup(notice.Params, "requestId"))
-	for _, h := range all.byGrant[notice.caller.Grant] {
-		if h.caller.Session == notice.caller.Session && mcp.KeyOf(h.ID) == id {
-			h.cancel(upstream.ErrCancelled)
+	for _, h := range all.byGrant[caller.Grant] {
+		if h.caller.Session == caller.Session && which(h) {
+			h.cancel(cause)
 		}
 	}
+}
+
+func (all *holds) cancel(notice *passage) {
+	id := mcp.KeyOf(mcp.Lookup(notice.Params, "requestId"))
+	all.end(notice.caller, upstream.ErrCancelled, func(h *hold) bool { return mcp.KeyOf(h.ID) == id })
+}
+
+func (all *holds) endSession(caller mcp.Caller) {
+	all.end(caller, nil, func(*hold) bool { return true })
 }
 
 func (h *hold) cancelled() bool { return errors.Is(context.Cause(h.ctx), upstream.ErrCancelled) }
@@ -88,8 +96,16 @@ func (h *hold) wait(denial *mcp.Denial, progress func([]byte)) *mcp.Denial {
 		}
 		peek := h.caller
 		peek.DryRun = true
-		if now := h.proxy.Gate.Decide(h.ctx, peek, h.Message); now == nil || !now.Transient() && now.Details != denial.Details {
-			denial = h.decide(h.ctx)
+		now := h.proxy.Gate.Decide(h.ctx, peek, h.Message)
+		if now != nil && now.Reason == decision.ReasonApprovalPending && now.ApprovalID == "" {
+			now.Text = "The call's request for approval has lapsed or was used. Repeat the call unchanged to ask again."
+			return now
+		}
+		if now == nil || !now.Transient() && now.Details != denial.Details {
+			// After an unclear failure the approval may be used, and only this request id can still pass.
+			if now = h.decide(h.ctx); now == nil || !now.Transient() {
+				denial = now
+			}
 		}
 	}
 	return denial

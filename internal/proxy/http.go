@@ -73,6 +73,9 @@ func (p *Proxy) handler(serving context.Context, next backend, loopback bool) ht
 			defer context.AfterFunc(serving, cancel)()
 		}
 		pass := p.newPassage(m, grant, r.Header.Get(mcp.SessionHeader))
+		if r.Method == http.MethodDelete && pass.caller.Session != "" {
+			p.holds.endSession(pass.caller)
+		}
 		denial := pass.decide(ctx)
 		if h := pass.hold(ctx, denial); h != nil {
 			w, denial = h.waitOverHTTP(serving, w, denial)

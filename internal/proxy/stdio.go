@@ -40,6 +40,7 @@ func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) (er
 			c.handle(ctx, line)
 			busy.Unlock()
 		}
+		p.holds.endSession(mcp.Caller{Grant: p.Grant})
 		c.due.Wait()
 		c.stop()
 	}()

@@ -96,7 +96,9 @@ func approvalLetsOneCallThrough(f *fixture) {
 				if out, err := f.store().Charge(f.Context(), call); err != nil {
 					f.Error(err)
 				} else if out.Status == counters.Allowed {
-					passed.Add(1)
+					if passed.Add(1); out.UsedApproval != first.ID {
+						f.Errorf("it used the approval %q, want %q", out.UsedApproval, first.ID)
+					}
 				}
 			})
 		}

@@ -421,7 +421,7 @@ type CheckResponse struct {
 	RetryAfter *durationpb.Duration `protobuf:"bytes,5,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
 	// The call's enforced limits as they stand after the decision. Empty if it never reached them.
 	Limits []*Limit `protobuf:"bytes,6,rep,name=limits,proto3" json:"limits,omitempty"`
-	// The approval that the call awaits, or that was rejected. A dry run opens none, so it may have none.
+	// The approval that the call awaits, that was rejected, or that it has just used. A dry run opens none.
 	ApprovalId string `protobuf:"bytes,7,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitempty"`
 	// The name of the policy that applied.
 	Policy string `protobuf:"bytes,8,opt,name=policy,proto3" json:"policy,omitempty"`
