@@ -3,6 +3,7 @@ package decision
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/args"
@@ -44,7 +45,8 @@ func (c *call) applyRules() bool {
 		c.digest = c.requestDigest()
 	}
 
-	return passes(tool, func(e *policy.Entry) []*policy.Predicate { return e.Require }, c.require) &&
+	return !slices.ContainsFunc(tool.Entries, c.breaksSchema) &&
+		passes(tool, func(e *policy.Entry) []*policy.Predicate { return e.Require }, c.require) &&
 		passes(tool, func(e *policy.Entry) []*policy.Predicate { return e.DenyIf }, c.denyIf) &&
 		passes(tool, func(e *policy.Entry) []*policy.Predicate { return e.ApproveIf }, c.approveIf) &&
 		passes(tool, func(e *policy.Entry) []*policy.Limit { return e.Limits }, c.price)
@@ -127,6 +129,22 @@ func (c *call) firstFalse(p *policy.Predicate, q condition.Quantifier) (first *c
 		}
 	}
 	return first, nil
+}
+
+func (c *call) breaksSchema(e *policy.Entry) bool {
+	if e.Schema == nil {
+		return false
+	}
+	if c.req.ArgsUnknown {
+		return !c.refuse(unanswerable(e.Schema.Pointer, errArgsUnknown), false)
+	}
+	if err := e.Schema.Validate(c.Args); err != nil {
+		return !c.refuse(denial(ReasonInvalidArguments, e.Schema.Pointer, "The arguments do not fit the tool's schema: %v.", err), false)
+	}
+	if c.req.Explain {
+		c.step(e.Schema.Pointer, "the arguments fit the schema")
+	}
+	return false
 }
 
 func (c *call) require(p *policy.Predicate) bool {

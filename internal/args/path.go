@@ -33,6 +33,12 @@ var (
 	isBareKey  = regexp.MustCompile(`^` + bareKey + `$`)
 )
 
+// IsKey reports whether the step goes into an object.
+func (s Step) IsKey() bool { return s.Index == byKey }
+
+// KeyPath returns the path of a top-level argument.
+func KeyPath(key string) Path { return Path{{key, byKey}} }
+
 // ParsePath reads a path.
 func ParsePath(text string) (Path, error) {
 	rest, ok := strings.CutPrefix(text, "args")

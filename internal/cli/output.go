@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -29,6 +30,18 @@ func (o *output) print(w io.Writer, message proto.Message, describe func(*table)
 		return printTable(w, describe)
 	}
 	text, err := protojson.Marshal(message)
+	if err != nil {
+		return err
+	}
+	return printJSON(w, text)
+}
+
+// printValue is print for a result that is no protobuf message.
+func printValue[T any](w io.Writer, o output, value T, describe func(*table)) error {
+	if !o.json {
+		return printTable(w, describe)
+	}
+	text, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/tollgate/tollgate/internal/document"
 	"github.com/tollgate/tollgate/internal/plain"
 	"github.com/tollgate/tollgate/internal/policy"
+	"github.com/tollgate/tollgate/internal/scan"
 )
 
 // validation is what validate found at one path.
@@ -45,6 +46,7 @@ func newValidate() *cobra.Command {
 	var (
 		out    output
 		strict bool
+		tools  string
 	)
 	cmd := &cobra.Command{
 		Use:   "validate PATH...",
@@ -54,9 +56,17 @@ If it loads, say what it does. Exits 1 on an error or, with --strict, a warning.
 		Example: "  tollgate validate policy.yaml policies/",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
+			var catalog policy.Catalog
+			if tools != "" {
+				record, err := scan.ReadRecord(tools)
+				if err != nil {
+					return err
+				}
+				catalog = record.Catalog()
+			}
 			all := make([]validation, len(paths))
 			for i, path := range paths {
-				all[i] = validate(path, strict)
+				all[i] = validate(path, catalog, strict)
 			}
 			if err := printValidations(cmd.OutOrStdout(), out, all); err != nil {
 				return err
@@ -69,11 +79,12 @@ If it loads, say what it does. Exits 1 on an error or, with --strict, a warning.
 	}
 	out.register(cmd.Flags())
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
+	cmd.Flags().StringVar(&tools, "tools", "", "warn of tools and arguments that this `record` of tollgate scan --json lacks")
 	return cmd
 }
 
-func validate(path string, strict bool) validation {
-	set, problems := policy.Load(path)
+func validate(path string, catalog policy.Catalog, strict bool) validation {
+	set, problems := policy.LoadFor(path, catalog)
 	v := validation{Path: path, Valid: set != nil && (!strict || len(problems) == 0), Problems: problems}
 	if !v.Valid {
 		return v

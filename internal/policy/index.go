@@ -58,7 +58,7 @@ func (r reader) buildIndex() bool {
 	for _, name := range names {
 		tool := p.merge(name, own[name])
 		p.named[name] = tool
-		if key := loosen(name); p.loose[key] == nil || tool.Hidden != nil {
+		if key := Loosen(name); p.loose[key] == nil || tool.Hidden != nil {
 			p.loose[key] = tool
 		}
 	}
@@ -71,7 +71,7 @@ func (p *Policy) Tool(name string) *Tool {
 	if tool, ok := p.named[name]; ok {
 		return tool
 	}
-	if twin, ok := p.loose[loosen(name)]; ok {
+	if twin, ok := p.loose[Loosen(name)]; ok {
 		// A server that ignores the difference would run the twin, so its rules must not be dodged.
 		return &Tool{Hidden: twin.Hidden, Unlisted: twin.Entries[0].Pointer, Resembles: twin.name}
 	}

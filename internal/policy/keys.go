@@ -5,7 +5,7 @@ import "slices"
 // The keys that each part of a file may have. A test holds the JSON Schema to them.
 var (
 	policyKeys    = []string{"$schema", "version", "id", "description", "mode", "default", "hide", "all_tools", "tools"}
-	toolKeys      = slices.Concat([]string{"require", "deny_if", "approve_if", "limits", "hide", "rules"}, ruleKeys)
+	toolKeys      = slices.Concat([]string{"schema", "require", "deny_if", "approve_if", "limits", "hide", "rules"}, ruleKeys)
 	predicateKeys = []string{"name", "conditions", "on_deny", "reason", "mode"}
 	approvalKeys  = slices.Concat(predicateKeys, []string{"approval_timeout"})
 	limitKeys     = []string{"name", "max", "window", "counter", "scope", "increment", "increment_from", "by", "on_deny", "reason", "on_store_error", "mode"}
@@ -18,6 +18,4 @@ var (
 var refusedKeys = map[string]string{
 	"spend_limit": "its meaning is not published; write limits: [{max: 5000, window: day, increment_from: args.amount}]",
 	"validate":    "its meaning is not published; write require: [{conditions: [{path: args.amount, op: lte, value: 900}]}]",
-
-	"schema": "this release does not validate arguments against a schema",
 }

@@ -143,7 +143,7 @@ func (d Dimension) value(c *Call) (string, error) {
 	case byServer:
 		return c.Server, nil
 	case byTool:
-		return loosen(c.Tool), nil
+		return Loosen(c.Tool), nil
 	}
 	v, err := d.Path.Get(c.Args)
 	if err != nil {

@@ -45,8 +45,8 @@ func (r reader) findMaxima() {
 func (r reader) lintReach(e *Entry, tool *Tool) bool {
 	p := r.policy
 	name, named := e.Tools.Literal()
-	hasRules := len(e.Require)+len(e.DenyIf)+len(e.ApproveIf)+len(e.Limits) > 0
-	switch twin := p.loose[loosen(name)]; {
+	hasRules := len(e.Require)+len(e.DenyIf)+len(e.ApproveIf)+len(e.Limits) > 0 || e.Schema != nil
+	switch twin := p.loose[Loosen(name)]; {
 	case e.Hidden != nil && (!hasRules || e.onlyDenies()):
 	case e.Hidden != nil:
 		r.Warnf(e.Position, "this entry's rules can never fire, because it hides the tool")
@@ -67,7 +67,7 @@ func (r reader) lintReach(e *Entry, tool *Tool) bool {
 
 // onlyDenies reports whether the entry's one rule denies every call, which agrees with hiding the tool.
 func (e *Entry) onlyDenies() bool {
-	return len(e.Require)+len(e.ApproveIf)+len(e.Limits) == 0 && len(e.DenyIf) == 1 && len(e.DenyIf[0].Conditions) == 0
+	return len(e.Require)+len(e.ApproveIf)+len(e.Limits) == 0 && e.Schema == nil && len(e.DenyIf) == 1 && len(e.DenyIf[0].Conditions) == 0
 }
 
 // reachesListed reports whether a pattern may match a tool that is listed.
@@ -79,7 +79,7 @@ func (p *Policy) reachesListed(pattern *Entry) bool {
 			return false
 		}
 		if name, named := e.Tools.Literal(); named {
-			return loose.Matches(loosen(name))
+			return loose.Matches(Loosen(name))
 		}
 		_, meets := witness(loose, e.Tools.loosened())
 		return meets
@@ -170,6 +170,11 @@ func demandsOf(e *Entry) map[demand]bool {
 	for _, p := range e.DenyIf {
 		if len(p.Conditions) == 1 && p.Conditions[0].HoldsIfMissing() {
 			demands[demand{p.Conditions[0].Path.String(), p.Shadow}] = true
+		}
+	}
+	if e.Schema != nil {
+		for _, path := range e.Schema.Required() {
+			demands[demand{path.String(), false}] = true
 		}
 	}
 	for _, l := range e.Limits {

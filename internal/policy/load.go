@@ -12,24 +12,27 @@ import (
 const grantsStem = "grants"
 
 // Load reads a policy file, or a folder of them with a grants.yaml. The set is nil if any problem is an error.
-func Load(path string) (*Set, document.Problems) {
+func Load(path string) (*Set, document.Problems) { return LoadFor(path, nil) }
+
+// LoadFor is Load, and warns of rules for tools and arguments that are not in a catalog, if there is one.
+func LoadFor(path string, catalog Catalog) (*Set, document.Problems) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return loadFolder(path)
+		return loadFolder(path, catalog)
 	}
-	return single(document.Read(path))
+	return single(document.Read(path), catalog)
 }
 
 // Parse is Load for one file that is already in memory. The path only labels the problems.
 func Parse(path string, data []byte) (*Set, document.Problems) {
-	return single(document.Parse(path, data))
+	return single(document.Parse(path, data), nil)
 }
 
-func single(f *document.File) (*Set, document.Problems) {
+func single(f *document.File, catalog Catalog) (*Set, document.Problems) {
 	if grants := f.Peek(f.Root).Field("grants").Key; grants != nil {
 		f.Errorf(grants.Position, "this is a grants file; give the folder that holds it and its policies")
 		return nil, f.Problems()
 	}
-	s := newSet(read(f, DefaultName))
+	s := newSet(read(f, DefaultName, catalog))
 	s.bind(&Binding{Grant: ParsePattern("*"), Server: ParsePattern("*"), Policy: s.Policies[0]})
 	return finish(s, f)
 }
@@ -65,7 +68,7 @@ func Files(path string) []string {
 
 func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
 
-func loadFolder(dir string) (*Set, document.Problems) {
+func loadFolder(dir string, catalog Catalog) (*Set, document.Problems) {
 	s, byStem := newSet(), map[string]*document.File{}
 	var files []*document.File
 	for _, path := range Files(dir) {
@@ -74,7 +77,7 @@ func loadFolder(dir string) (*Set, document.Problems) {
 		if other, taken := byStem[name]; taken {
 			f.Errorf(document.Position{}, "%s has the same name; keep one", filepath.Base(other.Path))
 		} else if byStem[name] = f; name != grantsStem {
-			s.Policies = append(s.Policies, read(f, name))
+			s.Policies = append(s.Policies, read(f, name, catalog))
 		}
 	}
 

@@ -68,8 +68,8 @@ func (p Pattern) loosened() Pattern {
 	return loose
 }
 
-// loosen drops what a lenient server might ignore in a name: letter case and outer spaces.
-func loosen(name string) string { return fold(strings.TrimSpace(name)) }
+// Loosen drops what a lenient server might ignore in a name: letter case and outer spaces.
+func Loosen(name string) string { return fold(strings.TrimSpace(name)) }
 
 // fold gives the same text for any two that are equal under Unicode simple folding.
 func fold(text string) string {

@@ -8,6 +8,7 @@ import (
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/condition"
 	"github.com/tollgate/tollgate/internal/document"
+	"github.com/tollgate/tollgate/internal/schema"
 )
 
 // DefaultName is the name of a policy that is given as a single file.
@@ -49,10 +50,17 @@ type Entry struct {
 	// Lists is whether the entry lets its tools past "default: deny".
 	Lists     bool
 	Hidden    *Source
+	Schema    *Schema
 	Require   []*Predicate
 	DenyIf    []*Predicate
 	ApproveIf []*Predicate
 	Limits    []*Limit
+}
+
+// Schema is a JSON Schema that a call's arguments must satisfy.
+type Schema struct {
+	Source
+	*schema.Schema
 }
 
 // Predicate holds when all of its conditions do, and so always if it has none.

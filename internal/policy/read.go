@@ -10,6 +10,7 @@ import (
 
 	"github.com/tollgate/tollgate/internal/condition"
 	"github.com/tollgate/tollgate/internal/document"
+	"github.com/tollgate/tollgate/internal/schema"
 )
 
 // MaxName bounds the names of tools, grants, sessions, servers and requests, in bytes.
@@ -22,7 +23,7 @@ type reader struct {
 }
 
 // read returns a policy that may be used only if the file has not failed.
-func read(f *document.File, name string) *Policy {
+func read(f *document.File, name string, catalog Catalog) *Policy {
 	p := &Policy{Name: name, Digest: digest(f)}
 	r := reader{f, p}
 	f.Advice = refusedKeys
@@ -54,7 +55,9 @@ func read(f *document.File, name string) *Policy {
 	}
 	if !f.Failed() {
 		r.findMaxima()
-		r.lint()
+		if r.lint(); catalog != nil {
+			r.lintAgainst(catalog)
+		}
 	}
 	return p
 }
@@ -120,6 +123,7 @@ func (r reader) tool(field document.Field) (rulesForm bool) {
 	e.Lists = named || len(field.Value.Fields) == 0
 
 	o := r.Object(field.Value, toolKeys...)
+	e.Schema = r.schema(o.Get("schema"), e.Pointer.To("schema"))
 	e.Require = r.predicates(o.Get("require"), e.Pointer.To("require"), predicateKeys)
 	e.DenyIf = r.predicates(o.Get("deny_if"), e.Pointer.To("deny_if"), predicateKeys)
 	e.ApproveIf = r.predicates(o.Get("approve_if"), e.Pointer.To("approve_if"), approvalKeys)
@@ -128,6 +132,17 @@ func (r reader) tool(field document.Field) (rulesForm bool) {
 	r.finishApprovals(e, o)
 	e.Lists = e.Lists && !e.Tools.MatchesAll()
 	return rulesForm
+}
+
+func (r reader) schema(n *document.Node, pointer Pointer) *Schema {
+	if n == nil {
+		return nil
+	}
+	compiled, err := schema.Compile(r.JSON(n))
+	if err != nil {
+		r.Errorf(n.Position, "this is no usable JSON Schema: %v", err)
+	}
+	return &Schema{Source{pointer, n.Position}, compiled}
 }
 
 func (r reader) predicates(list *document.Node, pointer Pointer, keys []string) []*Predicate {

@@ -51,7 +51,7 @@ func (r reader) checkInline(tool document.Object) {
 			r.Errorf(tool.Field(setting).Key.Position, "%q would not apply to %q beside it; move it, with the rule that it is for, under rules", setting, beside[i])
 		}
 	}
-	refuse("mode", "require", "deny_if", "approve_if", "limits", "rules", "hide")
+	refuse("mode", "schema", "require", "deny_if", "approve_if", "limits", "rules", "hide")
 	refuse("scope", "limits", "rules")
 }
 

@@ -41,6 +41,9 @@ func (e *Entry) summary() []Line {
 		return []Line{{Does: "hide"}}
 	}
 	var lines []Line
+	if e.Schema != nil {
+		lines = append(lines, Line{Does: "require arguments that fit a schema"})
+	}
 	for _, p := range e.Require {
 		lines = append(lines, p.summary("require", ""))
 	}

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tollgate/tollgate/internal/mcp"
@@ -22,6 +24,7 @@ const (
 type client struct {
 	conn      *Conn
 	listening sync.Once
+	killed    atomic.Bool
 
 	mu               sync.Mutex
 	session, version string
@@ -63,14 +66,14 @@ func (c *client) post(ctx context.Context, m *mcp.Message) error {
 		if c.read(s, resp.Body); !s.answered && s.lastID != "" {
 			c.follow(ctx, s)
 		}
-	} else if body, _ := io.ReadAll(io.LimitReader(resp.Body, mcp.MaxMessage+1)); resp.StatusCode/100 == 2 || s.isAnswer(body) != nil {
+	} else if body, _ := io.ReadAll(io.LimitReader(resp.Body, mcp.MaxMessage+1)); resp.StatusCode/100 == 2 || resp.StatusCode != http.StatusUnauthorized && s.isAnswer(body) != nil {
 		c.deliver(s, body)
 	}
 	switch {
 	case s.answered:
 		return nil
 	case resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden:
-		return fmt.Errorf("%w (HTTP %d)", ErrUnauthorized, resp.StatusCode)
+		return &UnauthorizedError{resp.StatusCode, strings.ToValidUTF8(resp.Header.Get("WWW-Authenticate"), "?")}
 	case resp.StatusCode/100 != 2:
 		return fmt.Errorf("the MCP server answered with HTTP %d", resp.StatusCode)
 	case m.IsRequest():
@@ -143,8 +146,10 @@ func (c *client) follow(ctx context.Context, s *stream) {
 	}
 }
 
+func (c *client) kill() { c.killed.Store(true) }
+
 func (c *client) close() {
-	if header := c.header(nil); header.Get(mcp.SessionHeader) != "" {
+	if header := c.header(nil); !c.killed.Load() && header.Get(mcp.SessionHeader) != "" {
 		ctx, cancel := context.WithTimeout(context.Background(), 2*grace)
 		defer cancel()
 		if resp, err := c.conn.server.Do(ctx, http.MethodDelete, header, nil); err == nil {

@@ -19,6 +19,8 @@ type link interface {
 	// send calls sent, now or later, once it has no more to do for the message.
 	send(ctx context.Context, m *mcp.Message, sent func(error))
 	close()
+	// kill makes close wait for nothing.
+	kill()
 }
 
 // Conn pairs requests with their responses, and sees to it that each gets an answer.
@@ -76,6 +78,12 @@ func (c *Conn) Err() error { return context.Cause(c.life) }
 func (c *Conn) Close() {
 	c.end(errors.New("the connection to the MCP server was closed"))
 	c.link.close()
+}
+
+// Kill is Close without a goodbye.
+func (c *Conn) Kill() {
+	c.link.kill()
+	c.Close()
 }
 
 // Send sends a message. Messages that are sent one after another leave in that order.

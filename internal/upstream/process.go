@@ -83,6 +83,14 @@ func (p *process) send(_ context.Context, m *mcp.Message, sent func(error)) {
 	sent(err)
 }
 
+func (p *process) kill() {
+	select {
+	case <-p.exited: // its id may be another's by now
+	default:
+		signalGroup(p.cmd.Process, syscall.SIGKILL)
+	}
+}
+
 func (p *process) close() {
 	_ = p.stdin.Close()
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {

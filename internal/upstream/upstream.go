@@ -39,4 +39,15 @@ func (s *Server) ErrSilent() error {
 	return fmt.Errorf("the MCP server did not answer within %v", s.Timeout)
 }
 
+// UnauthorizedError is ErrUnauthorized with the server's WWW-Authenticate, which is not for an agent.
+type UnauthorizedError struct {
+	Status    int
+	Challenge string
+}
+
+func (e *UnauthorizedError) Error() string {
+	return fmt.Sprintf("%v (HTTP %d)", ErrUnauthorized, e.Status)
+}
+func (*UnauthorizedError) Unwrap() error { return ErrUnauthorized }
+
 func notSent(cause error) error { return fmt.Errorf("%w: %w", ErrNotSent, cause) }

@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tollgate/tollgate/internal/plain"
+	"github.com/tollgate/tollgate/internal/scan"
+)
+
+type scanCommand struct {
+	upstream      upstreamFlags
+	from, against string
+	timeout       time.Duration
+	policy        policyOutput
+	output        output
+}
+
+func newScan() *cobra.Command {
+	var c scanCommand
+	cmd := &cobra.Command{
+		Use:   "scan (--upstream URL | --from FILE | -- COMMAND...)",
+		Short: "Say how risky a server's tools are, and write a policy to start from",
+		Long:  "Say how risky a server's tools are, and write a policy to start from. It lists the tools and calls none.",
+		Example: `  tollgate scan --output policy.yaml -- npx @modelcontextprotocol/server-memory
+  tollgate scan --upstream https://mcp.example.com/mcp --against record.json`,
+		DisableFlagsInUseLine: true,
+		RunE:                  c.run,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&c.from, "from", "", "read a saved tools/list from this `file`")
+	flags.StringVar(&c.against, "against", "", "list what has changed since this `record`, and exit 1 if anything has")
+	positiveVar(flags, &c.timeout, "timeout", time.Minute, "how long the whole scan may take")
+	c.upstream.register(flags)
+	c.policy.register(flags)
+	c.output.register(flags)
+	return cmd
+}
+
+func (c *scanCommand) run(cmd *cobra.Command, command []string) (err error) {
+	if err := c.policy.check(); err != nil {
+		return err
+	}
+	var earlier *scan.Record
+	if c.against != "" {
+		if earlier, err = scan.ReadRecord(c.against); err != nil {
+			return err
+		}
+	}
+	record, err := c.scan(cmd, command)
+	if err != nil {
+		return err
+	}
+	if err := c.policy.write(record, cmd.ErrOrStderr()); err != nil {
+		return err
+	}
+	if earlier == nil {
+		return printValue(cmd.OutOrStdout(), c.output, record, func(t *table) { describeRecord(t, record) })
+	}
+	changes := record.ChangesSince(earlier)
+	err = printValue(cmd.OutOrStdout(), c.output, map[string][]scan.Change{"changes": changes}, func(t *table) { describeChanges(t, changes) })
+	if err == nil && len(changes) > 0 {
+		return errNegative
+	}
+	return err
+}
+
+func (c *scanCommand) scan(cmd *cobra.Command, command []string) (*scan.Record, error) {
+	live := len(command) > 0 || c.upstream.url != ""
+	switch {
+	case live == (c.from != ""):
+		return nil, errors.New("give one of: a command after --, --upstream URL and --from FILE")
+	case !live:
+		record, partial, err := scan.FromFile(c.from)
+		if partial {
+			fmt.Fprintln(cmd.ErrOrStderr(), "Note: the file has a nextCursor, so it is only one page of the server's tools.")
+		}
+		return record, err
+	}
+
+	var said lastWords
+	server, err := c.upstream.server(cmd, command, 2*c.timeout, slog.New(slog.NewTextHandler(&said, &slog.HandlerOptions{ReplaceAttr: withoutTime})))
+	if err != nil {
+		return nil, err
+	}
+	server.Stderr = &said
+	ctx, stop := untilSignalled(cmd.Context())
+	defer stop()
+	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, fmt.Errorf("the MCP server did not list its tools within %v (--timeout)", c.timeout))
+	defer cancel()
+	record, err := scan.Live(ctx, server)
+	if err != nil {
+		said.show(os.Stderr)
+	}
+	return record, err
+}
+
+func withoutTime(_ []string, attr slog.Attr) slog.Attr {
+	if attr.Key == slog.TimeKey || attr.Key == slog.LevelKey {
+		return slog.Attr{}
+	}
+	return attr
+}
+
+// lastWords keeps the end of what a server and its connection logged, which may explain a failure.
+type lastWords struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (w *lastWords) Write(p []byte) (int, error) {
+	const kept = 2000
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.text = append(w.text, p...)
+	w.text = w.text[max(len(w.text)-kept, 0):]
+	return len(p), nil
+}
+
+func (w *lastWords) show(out io.Writer) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for line := range strings.Lines(string(w.text)) {
+		fmt.Fprintln(out, "|", plain.Text(strings.TrimRight(line, "\r\n")))
+	}
+}

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tollgate/tollgate/internal/plain"
+	"github.com/tollgate/tollgate/internal/scan"
+)
+
+// policyOutput says where a scan's policy goes.
+type policyOutput struct {
+	path       string
+	force, pin bool
+}
+
+func (o *policyOutput) register(flags *pflag.FlagSet) {
+	flags.StringVar(&o.path, "output", "", "write a policy to this .json or .yaml `file`")
+	flags.BoolVar(&o.force, "force", false, "replace that file if it exists")
+	flags.BoolVar(&o.pin, "pin-schemas", false, "copy each tool's input schema into the policy")
+}
+
+func (o *policyOutput) syntax() scan.Syntax {
+	return map[string]scan.Syntax{".json": scan.JSON, ".yaml": scan.YAML, ".yml": scan.YAML}[strings.ToLower(filepath.Ext(o.path))]
+}
+
+// check fails before the scan, where it can.
+func (o *policyOutput) check() error {
+	switch _, err := os.Lstat(o.path); {
+	case o.path == "" && o.pin:
+		return errors.New("--pin-schemas needs --output")
+	case o.path != "" && o.syntax() == nil:
+		return errors.New("--output must end in .json, .yaml or .yml")
+	case err == nil && !o.force:
+		return fmt.Errorf("%s exists; give --force to replace it", o.path)
+	}
+	return nil
+}
+
+func (o *policyOutput) write(record *scan.Record, stderr io.Writer) error {
+	if o.path == "" {
+		return nil
+	}
+	text, notes, err := record.Policy(o.syntax(), o.pin)
+	if err == nil {
+		err = o.check()
+	}
+	if err != nil {
+		return err
+	}
+	// Whole or not at all: a replica may be watching the file.
+	draft := filepath.Join(filepath.Dir(o.path), fmt.Sprintf(".%s.%d", filepath.Base(o.path), os.Getpid()))
+	defer os.Remove(draft)
+	if err = os.WriteFile(draft, text, 0o644); err == nil {
+		err = os.Rename(draft, o.path)
+	}
+	if err != nil {
+		return fmt.Errorf("write %s: %w", o.path, cmp.Or(errors.Unwrap(err), err))
+	}
+	for _, note := range notes {
+		fmt.Fprintf(stderr, "Note: %s.\n", plain.Text(note))
+	}
+	fmt.Fprintf(stderr, "Wrote %s. Read it before you rely on it.\n", o.path)
+	return nil
+}
+
+func describeRecord(t *table, r *scan.Record) {
+	clip := func(text string) string { return plain.Clip(text, 60) }
+	if s := r.Server; s.Transport != scan.File {
+		t.row("server", fmt.Sprintf("%s %s, as it says (unverified), on MCP %s", clip(cmp.Or(s.Name, "nameless")), clip(s.Version), clip(s.Protocol)))
+	}
+	t.field("url", r.Server.URL)
+	t.field("TLS name", r.Server.TLSName)
+	switch open := r.Auth.Open; {
+	case r.Server.Transport == scan.Stdio:
+		t.row("auth", "none: it is a local process, with your rights")
+	case open == nil:
+		t.row("auth", "unknown")
+	case *open:
+		t.row("auth", "it answers WITHOUT credentials")
+	default:
+		t.row("auth", "it needs credentials")
+	}
+	t.field("advertises", plain.Clip(r.Auth.Advertised(), 500))
+	t.row("grade", fmt.Sprintf("%s: %s", r.Grade, r.GradeRule))
+	t.row("tools", fmt.Sprint(len(r.Tools)))
+	if len(r.Tools) > 0 {
+		t.row()
+		t.row("TOOL", "CATEGORY", "SEVERITY", "RULE", "SIGNALS", "WHY")
+	}
+	for _, tool := range r.Tools {
+		signals := cmp.Or(strings.Trim(fmt.Sprint(tool.Signals), "[]"), "-")
+		t.row(clip(tool.Name), string(tool.Category), string(tool.Severity), tool.Advice(), signals,
+			plain.Clip(strings.TrimPrefix(tool.Evidence[0], string(tool.Category)+": "), 80))
+	}
+}
+
+func describeChanges(t *table, changes []scan.Change) {
+	for _, c := range changes {
+		category := string(cmp.Or(c.Now, c.Was))
+		if c.Was != "" && c.Now != "" && c.Was != c.Now {
+			category = fmt.Sprintf("%s, was %s", c.Now, c.Was)
+		}
+		t.row(string(c.Kind), c.Tool, category, strings.Join(c.In, ", "))
+	}
+	t.row("Changed: " + plain.Count(len(changes), "tool") + ".")
+}

@@ -1,0 +1,94 @@
+package risk
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tollgate/tollgate/internal/mcp"
+)
+
+// This file reads what a tool declares for programs: its input schema and annotations.
+
+type parameter struct {
+	name    string
+	words   words
+	kind    string // its JSON type
+	format  string
+	choices []string
+	nested  bool
+}
+
+func parametersOf(schema jsontext.Value) []parameter { return appendParameters(nil, schema, 0) }
+
+func appendParameters(all []parameter, schema jsontext.Value, depth int) []parameter {
+	const maxDepth = 3
+	if depth > maxDepth {
+		return all
+	}
+	var properties map[string]jsontext.Value
+	_ = json.Unmarshal(mcp.Lookup(schema, "properties"), &properties) // a malformed schema is no evidence
+	for _, name := range slices.Sorted(maps.Keys(properties)) {
+		property := properties[name]
+		p := parameter{name: name, words: wordsOf(name), kind: mcp.Text(property, "type"), format: mcp.Text(property, "format"), nested: depth > 0}
+		choices, _ := mcp.Elements(mcp.Lookup(property, "enum"))
+		for _, choice := range append(choices, mcp.Lookup(property, "const")) {
+			if text := mcp.Text(choice); text != "" {
+				p.choices = append(p.choices, text)
+			}
+		}
+		all = appendParameters(append(all, p), property, depth+1)
+	}
+	for _, keyword := range []string{"anyOf", "oneOf", "allOf"} {
+		branches, _ := mcp.Elements(mcp.Lookup(schema, keyword))
+		for _, branch := range branches {
+			all = appendParameters(all, branch, depth+1)
+		}
+	}
+	if items := mcp.Lookup(schema, "items"); items != nil {
+		all = appendParameters(all, items, depth+1)
+	}
+	return all
+}
+
+func (p parameter) isFreeText() bool {
+	return len(p.choices) == 0 && !slices.Contains([]string{"boolean", "integer", "number"}, p.kind)
+}
+
+func fromParameters(parameters []parameter, earlier []clue) (clues []clue) {
+	v := vocab()
+	for _, p := range parameters {
+		name := strings.Join(p.words, "_")
+		if c := categoryIn(v.Parameters, name); c != "" && !p.nested && p.isFreeText() && (!v.Lookups[name] || len(earlier) == 0) {
+			clues = append(clues, clue{c, "it takes", p.name})
+		}
+		// A tool with several modes is as severe as the worst. In one that reads, they are only filters.
+		if v.Selectors[name] && !p.nested {
+			for _, choice := range p.choices {
+				for _, c := range fromName(wordsOf(choice)) {
+					if !onlyReads(earlier) || v.Unmistakable[c.word] {
+						clues = append(clues, clue{c.category, "it has the " + name, choice})
+					}
+				}
+			}
+		}
+	}
+	return clues
+}
+
+// fromAnnotations only ever raises a category. MCP's "destructive" includes overwriting and whatever code
+// may do, so it adds nothing to a tool that is known to do one of those.
+func fromAnnotations(annotations jsontext.Value, earlier []clue) (clues []clue) {
+	const where = "it is annotated"
+	if string(mcp.Lookup(annotations, "readOnlyHint")) == "false" {
+		clues = append(clues, clue{Write, where, "readOnlyHint: false"})
+	}
+	explained := slices.ContainsFunc(earlier, func(c clue) bool { return c.category == Execute || vocab().Overwriting.has(c.word) })
+	if string(mcp.Lookup(annotations, "destructiveHint")) == "true" && !explained {
+		clues = append(clues, clue{Destructive, where, "destructiveHint: true"})
+	}
+	return clues
+}

@@ -1,0 +1,107 @@
+package scan
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tollgate/tollgate/internal/args"
+	"github.com/tollgate/tollgate/internal/mcp"
+	"github.com/tollgate/tollgate/internal/policy"
+	"github.com/tollgate/tollgate/internal/risk"
+)
+
+// ChangeKind says what happened to a tool.
+type ChangeKind string
+
+// Change is one tool's difference from an earlier record.
+type Change struct {
+	Tool string        `json:"tool"`
+	Kind ChangeKind    `json:"change"`
+	In   []string      `json:"in,omitzero"`
+	Was  risk.Category `json:"was,omitzero"`
+	Now  risk.Category `json:"now,omitzero"`
+}
+
+func (r *Record) byName() map[string][]Tool {
+	tools := map[string][]Tool{} // a server may repeat a name
+	for _, tool := range r.Tools {
+		tools[tool.Name] = append(tools[tool.Name], tool)
+	}
+	return tools
+}
+
+// ChangesSince compares two records, by the tools' names.
+func (r *Record) ChangesSince(earlier *Record) (changes []Change) {
+	before, after := earlier.byName(), r.byName()
+	all := maps.Clone(before)
+	maps.Copy(all, after)
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		switch was, now := before[name], after[name]; {
+		case was == nil:
+			changes = append(changes, Change{Tool: name, Kind: "added", Now: now[0].Category})
+		case now == nil:
+			changes = append(changes, Change{Tool: name, Kind: "removed", Was: was[0].Category})
+		default:
+			if parts := differences(was, now); parts != nil {
+				changes = append(changes, Change{name, "changed", parts, was[0].Category, now[0].Category})
+			}
+		}
+	}
+	return changes
+}
+
+func differences(was, now []Tool) (parts []string) {
+	note := func(part string, same func(a, b Tool) bool) {
+		if !slices.EqualFunc(was, now, same) {
+			parts = append(parts, part)
+		}
+	}
+	note("description", func(a, b Tool) bool { return a.Description == b.Description })
+	note("schema", func(a, b Tool) bool { return bytes.Equal(canonical(a.InputSchema), canonical(b.InputSchema)) })
+	note("category", func(a, b Tool) bool { return a.Category == b.Category })
+	return parts
+}
+
+func canonical(schema jsontext.Value) []byte {
+	doc, err := args.Parse(schema)
+	if err != nil {
+		schema = schema.Clone()
+		_ = schema.Compact()
+		return schema
+	}
+	defer doc.Release()
+	return doc.Root().AppendCanonical(nil)
+}
+
+// Catalog returns the tools, to check a policy against.
+func (r *Record) Catalog() policy.Catalog {
+	catalog := policy.Catalog{}
+	for _, tool := range r.Tools {
+		catalog[tool.Name] = func(path args.Path) bool { return mayHave(tool.InputSchema, path) }
+	}
+	return catalog
+}
+
+// mayHave is false only where a schema lists its properties plainly, and the path leaves them.
+func mayHave(schema jsontext.Value, path args.Path) bool {
+	if len(path) == 0 || slices.ContainsFunc([]string{"$ref", "anyOf", "oneOf", "allOf", "if", "patternProperties"},
+		func(keyword string) bool { return mcp.Lookup(schema, keyword) != nil }) {
+		return true
+	}
+	if slices.Contains([]string{"string", "number", "integer", "boolean"}, mcp.Text(schema, "type")) {
+		return false
+	}
+	if !path[0].IsKey() {
+		return mayHave(mcp.Lookup(schema, "items"), path[1:])
+	}
+	if property := mcp.Lookup(schema, "properties", path[0].Key); property != nil {
+		return mayHave(property, path[1:])
+	}
+	if more := mcp.Lookup(schema, "additionalProperties"); more != nil {
+		return more.Kind() != 'f'
+	}
+	return mcp.Lookup(schema, "properties") == nil && mcp.Text(schema, "type") != "array"
+}

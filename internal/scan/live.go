@@ -1,0 +1,186 @@
+package scan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tollgate/tollgate/internal/mcp"
+	"github.com/tollgate/tollgate/internal/plain"
+	"github.com/tollgate/tollgate/internal/risk"
+	"github.com/tollgate/tollgate/internal/upstream"
+	"github.com/tollgate/tollgate/internal/version"
+)
+
+const (
+	// The last revision with a handshake, and the first without.
+	sessionRevision              = "2025-11-25"
+	statelessRevision            = "2026-07-28"
+	discover          mcp.Method = "server/discover"
+	metaPrefix                   = "io.modelcontextprotocol/"
+
+	maxPages = 10_000
+	// maxListSize keeps a record small enough to be read back.
+	maxListSize = 8 << 20
+)
+
+// Live scans a running server. It never calls a tool.
+func Live(ctx context.Context, server *upstream.Server) (*Record, error) {
+	identity, tools, err := list(ctx, server)
+	if server.URL == nil {
+		identity.Transport = Stdio
+		return newRecord(identity, Auth{}, tools), err
+	}
+	if err != nil && !errors.Is(err, upstream.ErrUnauthorized) {
+		return nil, err
+	}
+	auth := probe(ctx, server, &identity)
+	if err != nil {
+		return nil, fmt.Errorf("%w; give credentials with --header. It advertises: %s", err, cmp.Or(auth.Advertised(), "nothing"))
+	}
+	return newRecord(identity, auth, tools), nil
+}
+
+// session is a conversation with a server.
+type session struct {
+	conn   *upstream.Conn
+	lastID int
+	meta   jsontext.Value // on every request, if the server has no handshake
+}
+
+type params struct {
+	Revision     string         `json:"protocolVersion,omitzero"`
+	Capabilities jsontext.Value `json:"capabilities,omitzero"`
+	Client       jsontext.Value `json:"clientInfo,omitzero"`
+	Cursor       string         `json:"cursor,omitzero"`
+	Meta         jsontext.Value `json:"_meta,omitzero"`
+}
+
+func clientInfo() jsontext.Value {
+	return mcp.Marshal(map[string]string{"name": "tollgate-scan", "version": version.String()})
+}
+
+func hello() params {
+	return params{Revision: sessionRevision, Capabilities: []byte("{}"), Client: clientInfo()}
+}
+
+func request(id int, method mcp.Method, p params) []byte {
+	return mcp.Marshal(struct {
+		Version string     `json:"jsonrpc"`
+		ID      int        `json:"id,omitzero"`
+		Method  mcp.Method `json:"method"`
+		Params  params     `json:"params"`
+	}{"2.0", id, method, p})
+}
+
+func list(ctx context.Context, server *upstream.Server) (identity Identity, tools []risk.Tool, err error) {
+	s, dialled := new(session), make(chan struct{})
+	s.conn, err = server.Dial(func(message []byte) {
+		<-dialled
+		s.decline(message)
+	})
+	if close(dialled); err != nil {
+		return identity, nil, err
+	}
+	defer context.AfterFunc(ctx, s.conn.Kill)()
+	defer s.conn.Close()
+
+	identity, hasTools, err := s.greet()
+	if err == nil {
+		if tools, err = s.tools(); !hasTools && errors.As(err, new(refusal)) {
+			err = nil // it never said that it has any
+		}
+	}
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return identity, tools, err
+}
+
+// decline answers the server's own requests, lest it wait for ever.
+func (s *session) decline(message []byte) {
+	const noSuchMethod mcp.Code = -32601
+	if m, err := mcp.Parse(message); err == nil && m.IsRequest() {
+		text := mcp.Failure(m.ID, noSuchMethod, "a scan offers nothing")
+		if m.Method == "ping" {
+			text = fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":{}}`, m.ID)
+		}
+		go func() { _, _ = s.send(text) }()
+	}
+}
+
+// refusal is a JSON-RPC error.
+type refusal string
+
+func (r refusal) Error() string {
+	return "the MCP server answered with an error: " + strconv.Quote(plain.Clip(string(r), 300))
+}
+
+func (s *session) send(text []byte) (jsontext.Value, error) {
+	m, err := mcp.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	var response *mcp.Message
+	done := make(chan error, 1)
+	s.conn.Send(m, upstream.Handler{Done: func(m *mcp.Message, err error) {
+		response = m
+		done <- err
+	}})
+	if err := <-done; err != nil || response == nil {
+		return nil, cmp.Or(s.conn.Err(), err)
+	}
+	if response.Result == nil {
+		return nil, refusal(mcp.Text(response.Raw, "error", "message"))
+	}
+	return response.Result, nil
+}
+
+func (s *session) ask(method mcp.Method, p params) (jsontext.Value, error) {
+	s.lastID++
+	p.Meta = s.meta
+	return s.send(request(s.lastID, method, p))
+}
+
+func (s *session) greet() (_ Identity, hasTools bool, _ error) {
+	result, err := s.ask(mcp.Initialize, hello())
+	info, revision := mcp.Lookup(result, "serverInfo"), mcp.Text(result, "protocolVersion")
+	if err == nil {
+		_, err = s.send(request(0, mcp.Initialized, params{}))
+	} else if !errors.Is(err, upstream.ErrUnauthorized) {
+		s.meta = mcp.Marshal(map[string]jsontext.Value{
+			upstream.VersionKey: mcp.Marshal(statelessRevision), metaPrefix + "clientInfo": clientInfo(), metaPrefix + "clientCapabilities": []byte("{}"),
+		})
+		if result, _ = s.ask(discover, params{}); result != nil {
+			info, revision, err = mcp.Lookup(result, "_meta", metaPrefix+"serverInfo"), statelessRevision, nil
+		}
+	}
+	identity := Identity{Name: mcp.Text(info, "name"), Version: mcp.Text(info, "version"), Protocol: revision}
+	return identity, mcp.Lookup(result, "capabilities", "tools") != nil, err
+}
+
+func (s *session) tools() (all []risk.Tool, _ error) {
+	seen, size := map[string]bool{}, 0
+	for cursor := ""; !seen[cursor] && len(seen) < maxPages; {
+		seen[cursor] = true
+		result, err := s.ask(mcp.ListTools, params{Cursor: cursor})
+		if err != nil {
+			return nil, err
+		}
+		page, err := parseTools(mcp.Lookup(result, "tools"))
+		if err != nil {
+			return nil, fmt.Errorf("the MCP server's list is malformed: %w", err)
+		}
+		if size += len(result); size > maxListSize {
+			return nil, fmt.Errorf("the MCP server's list of tools is larger than the limit of %d MiB", maxListSize>>20)
+		}
+		if all, cursor = append(all, page...), mcp.Text(result, "nextCursor"); cursor == "" {
+			return all, nil
+		}
+	}
+	return nil, fmt.Errorf("the MCP server's list of tools never ends; gave up after %s", plain.Count(len(seen), "page"))
+}

@@ -1,0 +1,107 @@
+package scan
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/mcp"
+	"github.com/tollgate/tollgate/internal/plain"
+	"github.com/tollgate/tollgate/internal/policy"
+	"github.com/tollgate/tollgate/internal/risk"
+)
+
+var perMinute = map[risk.Category]int{risk.Other: 60, risk.Write: 30, risk.Execute: 10}
+
+// Advice words the recommended rule.
+func (t *Tool) Advice() string {
+	switch t.Category {
+	case risk.Read:
+		return "allow"
+	case risk.Destructive:
+		return "hide"
+	case risk.Financial:
+		return "require approval"
+	default:
+		return fmt.Sprintf("%d a minute", perMinute[t.Category])
+	}
+}
+
+// entry is a tool's place in a policy.
+type entry struct {
+	*Tool
+	key    string
+	fields []field
+}
+
+// field is a key, and its value as JSON.
+type field struct {
+	key   string
+	value jsontext.Value
+}
+
+func (e entry) hidden() bool { return e.Category == risk.Destructive }
+
+func entryFor(tool *Tool) entry {
+	e := entry{Tool: tool, key: policy.Literal(tool.Name)}
+	if tool.Category == risk.Financial {
+		e.fields = []field{{"approve_if", []byte(`[{"conditions":[]}]`)}}
+	} else if calls := perMinute[tool.Category]; calls > 0 {
+		limit := struct {
+			Counter string         `json:"counter,omitzero"`
+			Window  string         `json:"window"`
+			Max     int            `json:"max"`
+			Scope   counters.Scope `json:"scope"`
+		}{tool.Name + "_rate", "minute", calls, counters.ScopeGrant}
+		if len(limit.Counter) > policy.MaxName || strings.HasPrefix(limit.Counter, "/") {
+			limit.Counter = "" // no counter may be named so
+		}
+		e.fields = []field{{"limits", slices.Concat([]byte("["), mcp.Marshal(limit), []byte("]"))}}
+	}
+	return e
+}
+
+// Syntax writes a policy.
+type Syntax func(*Record, []entry) []byte
+
+// Policy returns a policy that loads without a warning, and notes on what had to be left out of it.
+func (r *Record) Policy(write Syntax, pinSchemas bool) (text []byte, notes []string, _ error) {
+	fault := func(entries ...entry) string {
+		if _, problems := policy.Parse("policy", write(r, entries)); len(problems) > 0 {
+			return problems[0].Message
+		}
+		return ""
+	}
+	var entries []entry
+	taken := map[string]bool{}
+	for i := range r.Tools { // the most severe come first, and so win over a twin
+		e := entryFor(&r.Tools[i])
+		name, loose := strconv.Quote(plain.Clip(e.Name, 80)), policy.Loosen(e.Name)
+		if taken[loose] {
+			notes = append(notes, name+" has no entry of its own, because a server may take it for another tool")
+			continue
+		}
+		if why := fault(e); why != "" {
+			notes = append(notes, name+" is left out, and so denied: "+why)
+			continue
+		}
+		if pinSchemas && !e.hidden() && e.InputSchema != nil {
+			pinned := e
+			pinned.fields = append(slices.Clip(e.fields), field{"schema", e.InputSchema})
+			if why := fault(pinned); why == "" {
+				e = pinned
+			} else {
+				notes = append(notes, "the schema of "+name+" is not pinned: "+why)
+			}
+		}
+		entries, taken[loose] = append(entries, e), true
+	}
+	if why := fault(entries...); why != "" {
+		return nil, nil, fmt.Errorf("no policy can be written for this server: %s", why)
+	}
+	return write(r, entries), notes, nil
+}

@@ -1,0 +1,96 @@
+// Package scan asks an MCP server for its tools, grades it, and writes a policy to start from.
+package scan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tollgate/tollgate/internal/risk"
+)
+
+// recordFormat is the version of the record. Later releases read every earlier one.
+const recordFormat = 1
+
+// Record is what a scan found. It has no time in it, so that two scans of one server are the same.
+type Record struct {
+	Format    int      `json:"format"`
+	Server    Identity `json:"server"`
+	Auth      Auth     `json:"auth"`
+	Grade     Grade    `json:"grade"`
+	GradeRule string   `json:"grade_rule"`
+	Tools     []Tool   `json:"tools"`
+}
+
+// Transport is how the tools were learned.
+type Transport string
+
+// The transports.
+const (
+	Stdio Transport = "stdio"
+	HTTP  Transport = "http"
+	File  Transport = "file"
+)
+
+// Identity is who the server says that it is.
+type Identity struct {
+	Name     string `json:"name,omitzero"`
+	Version  string `json:"version,omitzero"`
+	Protocol string `json:"protocol,omitzero"`
+	// Verified is false: nothing proves the three above.
+	Verified  bool      `json:"verified"`
+	Transport Transport `json:"transport"`
+	URL       string    `json:"url,omitzero"`      // without its credentials and query
+	TLSName   string    `json:"tls_name,omitzero"` // which its certificate does prove
+}
+
+// Auth is how a server on HTTP treats strangers.
+type Auth struct {
+	// Open is whether it lists its tools without credentials; nil if that is unknown.
+	Open                 *bool    `json:"answers_without_credentials"`
+	Challenge            string   `json:"challenge,omitzero"`
+	AuthorizationServers []string `json:"authorization_servers,omitzero"`
+	Scopes               []string `json:"scopes,omitzero"`
+}
+
+// Tool is a tool and its assessment.
+type Tool struct {
+	risk.Tool
+	risk.Assessment
+}
+
+// Grade is from A to F.
+type Grade string
+
+func newRecord(server Identity, auth Auth, tools []risk.Tool) *Record {
+	r := &Record{Format: recordFormat, Server: server, Auth: auth}
+	for _, tool := range tools {
+		r.Tools = append(r.Tools, Tool{tool, risk.Assess(tool)})
+	}
+	slices.SortStableFunc(r.Tools, func(a, b Tool) int {
+		return cmp.Or(b.Category.Rank()-a.Category.Rank(), strings.Compare(a.Name, b.Name))
+	})
+	r.Grade, r.GradeRule = r.grade()
+	return r
+}
+
+func (r *Record) grade() (Grade, string) {
+	worst := risk.Read
+	if len(r.Tools) > 0 {
+		worst = r.Tools[0].Category
+	}
+	rule := fmt.Sprintf("its most severe tool is %s", worst)
+	switch {
+	case worst == risk.Read:
+		return "A", "it has no tool above Read"
+	case worst.Rank() < risk.Execute.Rank():
+		return "B", rule
+	case r.Auth.Open != nil && *r.Auth.Open:
+		return "F", rule + ", and it answers without credentials"
+	case worst == risk.Execute:
+		return "C", rule
+	default:
+		return "D", rule
+	}
+}

@@ -1,0 +1,81 @@
+package scan
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tollgate/tollgate/internal/document"
+	"github.com/tollgate/tollgate/internal/mcp"
+	"github.com/tollgate/tollgate/internal/risk"
+)
+
+// readSaved takes a file as people save them.
+func readSaved(path string) (jsontext.Value, error) {
+	f := document.Read(path)
+	if f.Failed() {
+		return nil, errors.New(f.Problems()[0].Headline())
+	}
+	return f.JSON(f.Root), nil
+}
+
+// FromFile scans a saved tools/list, and reports whether that is only one page of a longer list.
+func FromFile(path string) (_ *Record, partial bool, _ error) {
+	value, err := readSaved(path)
+	if err != nil {
+		return nil, false, err
+	}
+	for _, key := range []string{"data", "result"} { // a saved event reads as YAML, with the reply under data
+		if inner := mcp.Lookup(value, key); inner != nil {
+			value = inner
+		}
+	}
+	partial = mcp.Text(value, "nextCursor") != ""
+	if value.Kind() == '{' {
+		value = mcp.Lookup(value, "tools")
+	}
+	tools, err := parseTools(value)
+	if err != nil {
+		return nil, false, fmt.Errorf("%s is not a tools/list reply, its result or an array of tools: %w", path, err)
+	}
+	return newRecord(Identity{Transport: File}, Auth{}, tools), partial, nil
+}
+
+// parseTools forgives all but a tool without one clear name.
+func parseTools(list jsontext.Value) (tools []risk.Tool, _ error) {
+	elements, ok := mcp.Elements(list)
+	if !ok {
+		return nil, errors.New("it has no list of tools")
+	}
+	for i, element := range elements {
+		tool := risk.Tool{
+			Name: mcp.Text(element, "name"), Description: mcp.Text(element, "description"),
+			InputSchema: mcp.Lookup(element, "inputSchema"), Annotations: mcp.Lookup(element, "annotations"),
+		}
+		if !element.IsValid() {
+			return nil, fmt.Errorf("tool %d repeats a key, or is not valid Unicode", i+1)
+		} else if tool.Name == "" {
+			return nil, fmt.Errorf("tool %d has no name", i+1)
+		}
+		tools = append(tools, tool)
+	}
+	return tools, nil
+}
+
+// ReadRecord reads what `tollgate scan --json` printed.
+func ReadRecord(path string) (*Record, error) {
+	text, err := readSaved(path)
+	if err != nil {
+		return nil, err
+	}
+	var r Record
+	switch err := json.Unmarshal(text, &r); {
+	case r.Format > recordFormat:
+		return nil, fmt.Errorf("%s has format %d, from a later release; this one reads format %d", path, r.Format, recordFormat)
+	case err != nil || r.Format < 1 || r.Tools == nil:
+		return nil, fmt.Errorf("%s is not a scan record; make one with tollgate scan --json", path)
+	}
+	return &r, nil
+}

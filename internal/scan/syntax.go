@@ -1,0 +1,121 @@
+package scan
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tollgate/tollgate/internal/mcp"
+	"github.com/tollgate/tollgate/internal/plain"
+)
+
+// JSON is a Syntax.
+func JSON(_ *Record, entries []entry) []byte {
+	var hide []string
+	var tools []field
+	for _, e := range entries {
+		if e.hidden() {
+			hide = append(hide, e.key)
+		} else {
+			tools = append(tools, field{e.key, object(e.fields)})
+		}
+	}
+	top := []field{{"version", []byte(`"1"`)}, {"default", []byte(`"deny"`)}}
+	if hide != nil {
+		top = append(top, field{"hide", mcp.Marshal(hide)})
+	}
+	text := object(append(top, field{"tools", object(tools)}))
+	_ = text.Indent(jsontext.WithIndent("  ")) // its parts were parsed
+	return []byte(plain.JSON(string(text)) + "\n")
+}
+
+func object(fields []field) jsontext.Value {
+	members := make([][]byte, len(fields))
+	for i, f := range fields {
+		members[i] = fmt.Appendf(nil, "%s:%s", mcp.Marshal(f.key), []byte(f.value))
+	}
+	return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(",")))
+}
+
+// YAML is a Syntax. It gives each tool's evidence in a comment.
+func YAML(r *Record, entries []entry) []byte {
+	var hide, tools strings.Builder
+	for _, e := range entries {
+		out := &tools
+		if e.hidden() {
+			out = &hide
+		}
+		if summary, _, _ := strings.Cut(strings.TrimSpace(e.Description), "\n"); summary != "" {
+			fmt.Fprintf(out, "\n  # %s", comment(summary))
+		}
+		for _, evidence := range append(e.Evidence[:1:1], e.Evidence[len(e.Evidence)-len(e.Signals):]...) {
+			fmt.Fprintf(out, "\n  # %s", comment(evidence))
+		}
+		switch {
+		case e.hidden():
+			fmt.Fprintf(out, "\n  - %s\n", scalar(e.key))
+		case e.fields == nil:
+			fmt.Fprintf(out, "\n  %s: {}\n", scalar(e.key))
+		default:
+			fmt.Fprintf(out, "\n  %s:\n", scalar(e.key))
+			for _, f := range e.fields {
+				fmt.Fprintf(out, "    %s: %s\n", f.key, flow(f.value))
+			}
+		}
+	}
+
+	text := fmt.Appendf(nil, "# From tollgate scan: a starting point, and no audit. Grade %s: %s.\nversion: \"1\"\ndefault: deny\n", r.Grade, r.GradeRule)
+	if hide.Len() > 0 {
+		text = fmt.Appendf(text, "\nhide:%s", &hide)
+	}
+	if tools.Len() > 0 {
+		text = fmt.Appendf(text, "\ntools:%s", &tools)
+	}
+	return text
+}
+
+// comment keeps a server's text on its line, and from passing for an editor's directive.
+func comment(text string) string {
+	return directive.ReplaceAllString(plain.Text(plain.Clip(text, 110)), "$1 :")
+}
+
+var (
+	directive = regexp.MustCompile(`(?i)(yaml-language-server|\$schema|\bvim?|\bex):`)
+	bare      = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
+	keyword   = regexp.MustCompile(`(?i)^(true|false|null|yes|no|on|off|y|n)$`)
+)
+
+// scalar relies on Go's escapes all being YAML's too.
+func scalar(text string) string {
+	if bare.MatchString(text) && !keyword.MatchString(text) {
+		return text
+	}
+	return strconv.Quote(text)
+}
+
+// flow writes JSON on one line of YAML.
+func flow(value jsontext.Value) string {
+	var out strings.Builder
+	d := jsontext.NewDecoder(bytes.NewReader(value))
+	for {
+		within, count := d.StackIndex(d.StackDepth())
+		token, err := d.ReadToken()
+		switch kind := token.Kind(); {
+		case err != nil:
+			return out.String()
+		case within == '{' && count%2 == 1:
+			out.WriteString(": ")
+		case count > 0 && kind != '}' && kind != ']':
+			out.WriteString(", ")
+		}
+		if token.Kind() == '"' {
+			out.WriteString(scalar(token.String()))
+		} else {
+			out.WriteString(token.String())
+		}
+	}
+}
