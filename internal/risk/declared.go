@@ -16,6 +16,7 @@ import (
 type parameter struct {
 	name    string
 	words   words
+	about   string // its description
 	kind    string // its JSON type
 	format  string
 	choices []string
@@ -33,7 +34,10 @@ func appendParameters(all []parameter, schema jsontext.Value, depth int) []param
 	_ = json.Unmarshal(mcp.Lookup(schema, "properties"), &properties) // a malformed schema is no evidence
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		property := properties[name]
-		p := parameter{name: name, words: wordsOf(name), kind: mcp.Text(property, "type"), format: mcp.Text(property, "format"), nested: depth > 0}
+		p := parameter{
+			name: name, words: wordsOf(name), about: mcp.Text(property, "description"),
+			kind: mcp.Text(property, "type"), format: mcp.Text(property, "format"), nested: depth > 0,
+		}
 		choices, _ := mcp.Elements(mcp.Lookup(property, "enum"))
 		for _, choice := range append(choices, mcp.Lookup(property, "const")) {
 			if text := mcp.Text(choice); text != "" {
@@ -74,6 +78,20 @@ func fromParameters(parameters []parameter, earlier []clue) (clues []clue) {
 					}
 				}
 			}
+		}
+	}
+	return clues
+}
+
+// fromQueries tells a query in a language from words to search for.
+func fromQueries(parameters []parameter, summary words) (clues []clue) {
+	v := vocab()
+	for _, p := range parameters {
+		if p.nested || !p.isFreeText() || len(p.words) == 0 || !v.Queries[p.words[len(p.words)-1]] {
+			continue
+		}
+		if language := v.Languages.find(slices.Concat(p.words, first(sentencesOf(p.about)), summary)); language != "" {
+			clues = append(clues, clue{Execute, "it takes " + language + " in", p.name})
 		}
 	}
 	return clues

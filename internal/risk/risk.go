@@ -68,6 +68,7 @@ func Assess(tool Tool) Assessment {
 	clues = append(clues, fromDescription(description, clues)...)
 	clues = append(clues, fromSubject(name, description, clues)...)
 	clues = append(clues, fromParameters(parameters, clues)...)
+	clues = append(clues, fromQueries(parameters, first(description))...)
 	clues = append(clues, fromAnnotations(tool.Annotations, clues)...)
 	slices.SortStableFunc(clues, func(a, b clue) int { return b.category.Rank() - a.category.Rank() })
 

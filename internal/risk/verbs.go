@@ -97,6 +97,13 @@ func sentencesOf(description string) (sentences []words) {
 	return sentences
 }
 
+func first(sentences []words) words {
+	if len(sentences) == 0 {
+		return nil
+	}
+	return sentences[0]
+}
+
 // fromDescription reads the verbs of the first sentence that starts with one.
 func fromDescription(sentences []words, named []clue) []clue {
 	const tried = 4
@@ -117,7 +124,7 @@ func fromSubject(name words, sentences []words, earlier []clue) []clue {
 	if word := vocab().Browser.find(name); word != "" {
 		return []clue{{Execute, inName, word}}
 	}
-	if word := vocab().Browser.find(slices.Concat(sentences[:min(len(sentences), 1)]...)); word != "" {
+	if word := vocab().Browser.find(first(sentences)); word != "" {
 		return []clue{{Execute, inDescription, word}}
 	}
 	return nil

@@ -7,7 +7,7 @@ verbs:
     get list read search find fetch retrieve describe show view inspect lookup browse count explain return
     display obtain enumerate discover compare analyze analyse summarize summarise calculate compute convert
     validate verify extract scrape locate identify determine examine explore recommend suggest translate
-    whoami echo peek provide tell see investigate assess audit consult ask
+    whoami echo peek provide tell see investigate assess audit consult ask parse
   Write: >-
     create add update edit write set put insert upsert modify rename move copy duplicate clone upload save
     append replace assign unassign attach detach associate enable disable activate deactivate send submit
@@ -16,10 +16,10 @@ verbs:
     decline manage toggle switch sync migrate promote transition adjust notify initialize init provision
     install upgrade rebase revert make mkdir join leave react unlink connect disconnect pause resume
     unapprove suspend rotate renew unprotect protect reorder reprioritize reassign acknowledge authenticate login
-    logout push scale give prepare unresolve
+    logout push scale give prepare unresolve confirm
   Execute: >-
     execute exec eval evaluate invoke launch spawn rerun retry restart reboot redeploy compile click navigate
-    hover drag press scroll tap swipe interact emulate simulate crawl
+    hover drag press scroll tap swipe interact emulate simulate
   Destructive: >-
     delete remove destroy purge erase wipe truncate terminate kill uninstall revoke prune discard expunge
     unregister deregister evict rm rmdir del teardown clear cleanup obliterate shred deprovision forget
@@ -39,7 +39,7 @@ ambiguous:
     reset bookmark email message upvote block unblock flag enroll resize checkout new note handle setup select
   Execute: >-
     run start trigger deploy build call perform dispatch sample train play type fill shell bash command script
-    terminal sql python benchmark automate
+    terminal sql python benchmark automate crawl
   Destructive: drop flush trash empty void
   Financial: refund charge transfer payout deposit trade swap bid stake mint
 
@@ -51,6 +51,7 @@ vague: perform generate call make build manage start take give open request samp
 
 # Verbs that explain a destructiveHint without anything being removed.
 overwriting: update edit write overwrite set put patch modify replace rename move apply upsert merge push scale upgrade
+  rollout install rebase
 
 # A verb and what it acts on.
 pairs:
@@ -67,13 +68,16 @@ pairs:
     objects: text image video audio speech embedding completion
   - category: Destructive
     verbs: cancel
-    objects: subscription order booking reservation
+    objects: subscription order booking reservation invoice
   - category: Read
     verbs: select
     objects: row record
+  - category: Read
+    verbs: generate
+    objects: type
   - category: Execute
     verbs: query submit send apply aggregate run
-    objects: sql database db graphql cypher command script aggregation migration
+    objects: sql database db graphql graph_ql cypher command script aggregation migration
   - category: Destructive
     verbs: reset
     objects: branch database db data hard
@@ -97,6 +101,10 @@ parameters:
   Execute: sql script command cmd shell javascript js cypher expression code function statement
 # Those that count only where nothing else does.
 lookups: code function expression statement
+# A tool that takes one of these parameters, and names one of these languages, runs what it is given.
+queries: query queries statement expr expression pipeline
+languages: >-
+  sql graphql graph_ql cypher sparql soql gremlin kql kusto promql prom_ql logql log_ql nrql esql dsl aggregation
 
 # What may come before a description's verb.
 fillers: >-
@@ -112,7 +120,7 @@ signals:
     name: bulk batch many multiple multi mass all
     description: bulk in_batch batch_of at_once in_parallel
   free_form_code:
-    name: sql eval evaluate exec shell bash script command graphql cypher
+    name: sql eval evaluate exec shell bash script command graphql graph_ql cypher
     parameter: sql code script command cmd expression function javascript query statement cypher graphql pipeline
     description: arbitrary_code arbitrary_sql raw_sql shell_command sql_query javascript
   file_path:

@@ -27,6 +27,8 @@ type vocabulary struct {
 	Selectors    wordSet
 	Parameters   map[Category]wordSet
 	Lookups      wordSet
+	Queries      wordSet
+	Languages    wordSet
 	Fillers      wordSet
 	Joiners      wordSet
 	Stops        wordSet
