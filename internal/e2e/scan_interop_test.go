@@ -25,7 +25,7 @@ func scanAndProxy(t *testing.T, server string, args ...string) (map[string]scan.
 	}, args...)
 	policy := filepath.Join(t.TempDir(), "policy.yaml")
 	tools := map[string]scan.Tool{}
-	for _, tool := range scanned(t, append([]string{"--output", policy, "--pin-schemas"}, command...)...).Tools {
+	for _, tool := range scanRecord(t, append([]string{"--output", policy, "--pin-schemas"}, command...)...).Tools {
 		tools[tool.Name] = tool
 	}
 	if o := tollgate(t, "validate", "--strict", policy); o.exit != 0 {

@@ -17,7 +17,7 @@ import (
 	"github.com/tollgate/tollgate/internal/scan"
 )
 
-func scanned(t *testing.T, args ...string) (record scan.Record) {
+func scanRecord(t *testing.T, args ...string) (record scan.Record) {
 	t.Helper()
 	o := tollgate(t, append([]string{"scan", "--json"}, args...)...)
 	if err := json.Unmarshal([]byte(o.stdout), &record); err != nil || o.exit != 0 {
@@ -38,7 +38,7 @@ func TestAScanReadsEveryPageAndCallsNoTool(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			j := newJournal(t)
-			record := scanned(t, source(j)...)
+			record := scanRecord(t, source(j)...)
 			if record.Server.Name != "demo" || record.Server.Verified || len(record.Tools) != 8 {
 				t.Errorf("got %+v, want the 8 tools of an unverified demo", record)
 			}
@@ -73,7 +73,7 @@ func TestAScanReportsWhatAGuardedServerAdvertises(t *testing.T) {
 	}))
 	defer guard.Close()
 
-	record := scanned(t, "--upstream", guard.URL+"/mcp?key="+secret, "--header", "Authorization: Bearer "+secret)
+	record := scanRecord(t, "--upstream", guard.URL+"/mcp?key="+secret, "--header", "Authorization: Bearer "+secret)
 	if auth := record.Auth; auth.Open == nil || *auth.Open || auth.Challenge != `Bearer realm="demo"` ||
 		!slices.Equal(auth.AuthorizationServers, []string{"https://login.example.com"}) || record.Grade != "D" {
 		t.Errorf("got %+v and grade %s", auth, record.Grade)
@@ -105,7 +105,7 @@ func scriptedServer(t *testing.T, reply func(method string, id int) (result stri
 
 func TestAScanSpeaksToAServerWithoutAHandshake(t *testing.T) {
 	t.Parallel()
-	record := scanned(t, "--upstream", scriptedServer(t, func(method string, _ int) string {
+	record := scanRecord(t, "--upstream", scriptedServer(t, func(method string, _ int) string {
 		return map[string]string{
 			"server/discover": `{"capabilities": {"tools": {}}, "_meta": {"io.modelcontextprotocol/serverInfo": {"name": "modern"}}}`,
 			"tools/list":      `{"tools": [{"name": "get_time"}]}`,

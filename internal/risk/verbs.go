@@ -40,9 +40,12 @@ func fromName(name words) (clues []clue) {
 		return slices.ContainsFunc(Categories, func(c Category) bool { return v.Ambiguous[c][word] })
 	}
 	at := slices.IndexFunc(name, plainVerb)
-	if at < 0 && len(name) > 0 && len(fromVerb(inName, name[0], objectOf(name, 0))) > 0 && categoryOf(name[0]) == "" {
-		at = 0 // a verb only with its object, as in "place_order"
-	} else if at < 0 {
+	for i := 0; at < 0 && i < len(name); i++ {
+		if len(fromPairs(inName, name[i], objectOf(name, i))) > 0 {
+			at = i // a verb with its object, as in "shop_place_order"
+		}
+	}
+	if at < 0 {
 		at = slices.IndexFunc(name, mayBeVerb)
 	}
 	for i, word := range name {
@@ -59,16 +62,21 @@ func fromName(name words) (clues []clue) {
 	return clues
 }
 
-// fromVerb also looks at what the verb acts on: to create a refund is more than to create a label.
-func fromVerb(where, verb string, object words) (clues []clue) {
+func fromVerb(where, verb string, object words) []clue {
+	clues := fromPairs(where, verb, object)
+	if c := categoryOf(verb); c != "" && len(clues) == 0 {
+		clues = append(clues, clue{c, where, verb})
+	}
+	return clues
+}
+
+// fromPairs looks at what a verb acts on: to create a refund is more than to create a label.
+func fromPairs(where, verb string, object words) (clues []clue) {
 	v := vocab()
 	for _, p := range v.Pairs {
 		if found := p.Objects.find(object); found != "" && p.Verbs.has(verb) && v.Passive.find(after(object, found)) == "" {
 			clues = append(clues, clue{p.Category, where, verb + " … " + found})
 		}
-	}
-	if c := categoryOf(verb); c != "" && len(clues) == 0 {
-		clues = append(clues, clue{c, where, verb})
 	}
 	return clues
 }
@@ -109,11 +117,16 @@ func fromDescription(sentences []words, named []clue) []clue {
 	const tried = 4
 	for _, sentence := range sentences[:min(len(sentences), tried)] {
 		start := slices.IndexFunc(sentence, func(word string) bool { return !vocab().Fillers[word] })
-		if start >= 0 && len(fromVerb(inDescription, sentence[start], objectOf(sentence, start))) > 0 {
+		if start >= 0 && !isAdvice(sentence[start:]) && len(fromVerb(inDescription, sentence[start], objectOf(sentence, start))) > 0 {
 			return fromSentence(sentence[start:], named)
 		}
 	}
 	return nil
+}
+
+// isAdvice spots the likes of "Run this tool first".
+func isAdvice(sentence words) bool {
+	return len(sentence) > 2 && sentence[1] == "this" && (sentence[2] == "tool" || sentence[2] == "first" || vocab().Stops[sentence[2]])
 }
 
 // fromSubject knows that in a browser, whatever is not looking is driving.
@@ -139,10 +152,13 @@ func fromSentence(sentence words, named []clue) (clues []clue) {
 		// is often a list of such words.
 		sure := v.Unmistakable.has(word) || categoryIn(v.Verbs, word) != "" && !onlyReads(clues)
 		counts := i == 0 || v.Joiners[sentence[i-1]] && (opening || sure)
-		if !counts || v.Vague.has(word) && onlyReads(named) {
-			continue
+		switch object, vague := objectOf(sentence, i), v.Vague.has(word); {
+		case !counts || vague && onlyReads(named):
+		case vague && len(named) > 0:
+			clues = append(clues, fromPairs(inDescription, word, object)...)
+		default:
+			clues = append(clues, fromVerb(inDescription, word, object)...)
 		}
-		clues = append(clues, fromVerb(inDescription, word, objectOf(sentence, i))...)
 	}
 	return clues
 }

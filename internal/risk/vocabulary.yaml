@@ -16,7 +16,7 @@ verbs:
     decline manage toggle switch sync migrate promote transition adjust notify initialize init provision
     install upgrade rebase revert make mkdir join leave react unlink connect disconnect pause resume
     unapprove suspend rotate renew unprotect protect reorder reprioritize reassign acknowledge authenticate login
-    logout push scale give prepare unresolve confirm
+    logout push scale give prepare unresolve confirm amend reserve allocate
   Execute: >-
     execute exec eval evaluate invoke launch spawn rerun retry restart reboot redeploy compile click navigate
     hover drag press scroll tap swipe interact emulate simulate
@@ -46,7 +46,7 @@ ambiguous:
 # Verbs that count wherever they stand in a name.
 unmistakable: delete destroy purge erase wipe remove execute exec
 
-# Verbs that say too little, in a description, to outweigh a name that only reads.
+# Verbs that say too little, in a description, to outweigh the name.
 vague: perform generate call make build manage start take give open request sample type post set prepare new
 
 # Verbs that explain a destructiveHint without anything being removed.
@@ -56,10 +56,16 @@ overwriting: update edit write overwrite set put patch modify replace rename mov
 # A verb and what it acts on.
 pairs:
   - category: Financial
-    verbs: create make send place submit execute issue process initiate post capture authorize confirm complete start new add approve accept
+    verbs: create make send place submit execute issue process initiate post capture authorize confirm complete start new add approve accept amend
     objects: >-
       payment refund payout charge transfer order trade purchase withdrawal deposit money fund subscription
       checkout swap bid booking wire remittance usdc eth btc sol crypto
+  - category: Financial
+    verbs: create send submit broadcast
+    objects: transaction
+  - category: Financial
+    verbs: open close
+    objects: position
   - category: Execute
     verbs: create start submit queue enqueue schedule new dispatch play resume
     objects: job pipeline build deployment workflow_run run execution process batch_job training
@@ -81,6 +87,9 @@ pairs:
   - category: Destructive
     verbs: reset
     objects: branch database db data hard
+  - category: Write
+    verbs: start
+    objects: recording timer
   - category: Write
     verbs: resolve
     objects: thread comment issue incident alert conversation ticket
@@ -110,7 +119,7 @@ languages: >-
 fillers: >-
   this tool use used to a an the will can allows allow lets let you it that which for function endpoint helps help
   permanently quickly safely automatically recursively efficiently directly simply bulk batch forcefully force
-  irreversibly immediately manually please only also deprecated re
+  irreversibly immediately manually please only also deprecated re caution warning important beta experimental
 joiners: "and or then , /"
 # What ends a verb's object.
 stops: for to from in on of with by at that which about using into as when if
