@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -116,12 +117,26 @@ func TestAScanSpeaksToAServerWithoutAHandshake(t *testing.T) {
 	}
 }
 
+func TestAServerThatShowsStrangersNoToolIsNotOpen(t *testing.T) {
+	t.Parallel()
+	var listed atomic.Bool // the scan asks with its credentials first
+	record := scanRecord(t, "--upstream", scriptedServer(t, func(method string, _ int) string {
+		if method == "tools/list" && !listed.Swap(true) {
+			return `{"tools": [{"name": "delete_all"}]}`
+		}
+		return `{"tools": []}`
+	}))
+	if record.Grade != "D" {
+		t.Errorf("got %+v", record)
+	}
+}
+
 func TestAScanOfABadServerEndsInAClearError(t *testing.T) {
 	t.Parallel()
 	lists := func(page func(id int) string) []string {
 		return []string{"--upstream", scriptedServer(t, func(method string, id int) string {
 			if method == "initialize" {
-				return `{"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}`
+				return `{"protocolVersion": "2025-11-25", "capabilities": {}}`
 			}
 			return page(id)
 		})}
@@ -139,7 +154,8 @@ func TestAScanOfABadServerEndsInAClearError(t *testing.T) {
 			return fmt.Sprintf(`{"tools": [{"name": "a", "description": %q}], "nextCursor": "%d"}`, strings.Repeat("a", 1<<20), id)
 		}),
 		"malformed":     lists(func(int) string { return `{"tools": 7}` }),
-		"with an error": lists(func(int) string { return "" }),
+		"is no string":  lists(func(int) string { return `{"tools": [], "nextCursor": 2}` }),
+		"with an error": lists(func(id int) string { return map[int]string{2: `{"tools": [], "nextCursor": "2"}`}[id] }),
 	} {
 		o := tollgate(t, append([]string{"scan"}, args...)...)
 		if o.exit != 2 || o.stdout != "" || !strings.Contains(o.stderr, want) || strings.Contains(o.stderr, "\x1b") {

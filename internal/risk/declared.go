@@ -13,6 +13,8 @@ import (
 
 // This file reads what a tool declares for programs: its input schema and annotations.
 
+const maxDepth, maxSteps = 3, 200
+
 type parameter struct {
 	name    string
 	words   words
@@ -20,23 +22,44 @@ type parameter struct {
 	kind    string // its JSON type
 	format  string
 	choices []string
-	nested  bool
+	depth   int
 }
 
-func parametersOf(schema jsontext.Value) []parameter { return appendParameters(nil, schema, 0) }
+func (p parameter) nested() bool { return p.depth > 0 }
 
-func appendParameters(all []parameter, schema jsontext.Value, depth int) []parameter {
-	const maxDepth = 3
-	if depth > maxDepth {
-		return all
+// schemaReader gathers parameters. References could multiply its work, so that is bounded.
+type schemaReader struct {
+	root  jsontext.Value
+	all   []parameter
+	steps int
+}
+
+func parametersOf(schema jsontext.Value) []parameter {
+	r := schemaReader{root: schema}
+	r.read(schema, 0)
+	return r.all
+}
+
+func (r *schemaReader) resolve(schema jsontext.Value) jsontext.Value {
+	if pointer, local := strings.CutPrefix(mcp.Text(schema, "$ref"), "#/"); local && r.steps < maxSteps {
+		r.steps++
+		return mcp.Lookup(r.root, strings.Split(pointer, "/")...)
 	}
+	return schema
+}
+
+func (r *schemaReader) read(schema jsontext.Value, depth int) {
+	if depth > maxDepth {
+		return
+	}
+	schema = r.resolve(schema)
 	var properties map[string]jsontext.Value
 	_ = json.Unmarshal(mcp.Lookup(schema, "properties"), &properties) // a malformed schema is no evidence
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
-		property := properties[name]
+		property := r.resolve(properties[name])
 		p := parameter{
 			name: name, words: wordsOf(name), about: mcp.Text(property, "description"),
-			kind: mcp.Text(property, "type"), format: mcp.Text(property, "format"), nested: depth > 0,
+			kind: mcp.Text(property, "type"), format: mcp.Text(property, "format"), depth: depth,
 		}
 		choices, _ := mcp.Elements(mcp.Lookup(property, "enum"))
 		for _, choice := range append(choices, mcp.Lookup(property, "const")) {
@@ -44,18 +67,24 @@ func appendParameters(all []parameter, schema jsontext.Value, depth int) []param
 				p.choices = append(p.choices, text)
 			}
 		}
-		all = appendParameters(append(all, p), property, depth+1)
+		inner := len(r.all) + 1
+		r.all = append(r.all, p)
+		r.read(property, depth+1)
+		if depth == 0 && len(properties) == 1 && p.kind == "object" { // a mere wrapper, as some SDKs make
+			for i := range r.all[inner:] {
+				r.all[inner+i].depth--
+			}
+		}
 	}
 	for _, keyword := range []string{"anyOf", "oneOf", "allOf"} {
 		branches, _ := mcp.Elements(mcp.Lookup(schema, keyword))
 		for _, branch := range branches {
-			all = appendParameters(all, branch, depth+1)
+			r.read(branch, depth+1)
 		}
 	}
 	if items := mcp.Lookup(schema, "items"); items != nil {
-		all = appendParameters(all, items, depth+1)
+		r.read(items, depth+1)
 	}
-	return all
 }
 
 func (p parameter) isFreeText() bool {
@@ -66,11 +95,11 @@ func fromParameters(parameters []parameter, earlier []clue) (clues []clue) {
 	v := vocab()
 	for _, p := range parameters {
 		name := strings.Join(p.words, "_")
-		if c := categoryIn(v.Parameters, name); c != "" && !p.nested && p.isFreeText() && (!v.Lookups[name] || len(earlier) == 0) {
+		if c := categoryIn(v.Parameters, name); c != "" && !p.nested() && p.isFreeText() && (!v.Lookups[name] || len(earlier) == 0) {
 			clues = append(clues, clue{c, "it takes", p.name})
 		}
 		// A tool with several modes is as severe as the worst. In one that reads, they are only filters.
-		if v.Selectors[name] && !p.nested {
+		if v.Selectors[name] && !p.nested() {
 			for _, choice := range p.choices {
 				for _, c := range fromName(wordsOf(choice)) {
 					if !onlyReads(earlier) || v.Unmistakable[c.word] {
@@ -87,7 +116,7 @@ func fromParameters(parameters []parameter, earlier []clue) (clues []clue) {
 func fromQueries(parameters []parameter, summary words) (clues []clue) {
 	v := vocab()
 	for _, p := range parameters {
-		if p.nested || !p.isFreeText() || len(p.words) == 0 || !v.Queries[p.words[len(p.words)-1]] {
+		if p.nested() || !p.isFreeText() || len(p.words) == 0 || !v.Queries[p.words[len(p.words)-1]] {
 			continue
 		}
 		if language := v.Languages.find(slices.Concat(p.words, first(sentencesOf(p.about)), summary)); language != "" {

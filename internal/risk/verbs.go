@@ -3,6 +3,7 @@ package risk
 import (
 	"regexp"
 	"slices"
+	"strings"
 )
 
 const (
@@ -62,6 +63,14 @@ func fromName(name words) (clues []clue) {
 	return clues
 }
 
+// fromLeadingWord takes "drop_view" to drop something, unless it is described as reading.
+func fromLeadingWord(name words, described []clue) []clue {
+	if len(name) < 2 || onlyReads(described) || vocab().Nouns.find(name[1:]) == "" || categoryOf(name[0]).Rank() < Execute.Rank() {
+		return nil
+	}
+	return fromVerb(inName, name[0], objectOf(name, 0))
+}
+
 func fromVerb(where, verb string, object words) []clue {
 	clues := fromPairs(where, verb, object)
 	if c := categoryOf(verb); c != "" && len(clues) == 0 {
@@ -103,6 +112,16 @@ func sentencesOf(description string) (sentences []words) {
 		}
 	}
 	return sentences
+}
+
+// fromAsides catches the likes of "Lists messages. Deletes each one after reading."
+func fromAsides(sentences []words) (clues []clue) {
+	for _, sentence := range sentences {
+		if word := sentence[0]; strings.HasSuffix(word, "s") && vocab().Verbs[Destructive].has(word) {
+			clues = append(clues, clue{Destructive, inDescription, word})
+		}
+	}
+	return clues
 }
 
 func first(sentences []words) words {

@@ -44,7 +44,10 @@ ambiguous:
   Financial: refund charge transfer payout deposit trade swap bid stake mint
 
 # Verbs that count wherever they stand in a name.
-unmistakable: delete destroy purge erase wipe remove execute exec
+unmistakable: delete destroy purge erase wipe remove execute exec replace
+
+# Reading verbs that may be another verb's object, as in "drop_view". Then the description decides.
+nouns: view list audit search count
 
 # Verbs that say too little, in a description, to outweigh the name.
 vague: perform generate call make build manage start take give open request sample type post set prepare new
@@ -78,6 +81,9 @@ pairs:
   - category: Read
     verbs: select
     objects: row record
+  - category: Read
+    verbs: open
+    objects: node file document
   - category: Read
     verbs: generate
     objects: type
@@ -133,6 +139,7 @@ signals:
     parameter: sql code script command cmd expression function javascript query statement cypher graphql pipeline
     description: arbitrary_code arbitrary_sql raw_sql shell_command sql_query javascript
   file_path:
+    name: file
     parameter: path filepath file filename dir directory folder cwd
   url:
     parameter: url uri href endpoint webhook website link

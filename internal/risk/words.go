@@ -19,6 +19,7 @@ type vocabulary struct {
 	Verbs        map[Category]wordSet
 	Ambiguous    map[Category]wordSet
 	Unmistakable wordSet
+	Nouns        wordSet
 	Vague        wordSet
 	Overwriting  wordSet
 	Pairs        []pair

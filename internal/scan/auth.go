@@ -22,7 +22,7 @@ const (
 
 // probe comes as a stranger, without the headers, user and query that might be credentials. It goes to no
 // other host, whatever the server advertises.
-func probe(ctx context.Context, server *upstream.Server, identity *Identity) (auth Auth) {
+func probe(ctx context.Context, server *upstream.Server, identity *Identity, hasTools bool) (auth Auth) {
 	given := server.URL
 	stranger := upstream.Server{
 		URL:     &url.URL{Scheme: given.Scheme, Host: given.Host, Path: given.Path, RawPath: given.RawPath},
@@ -33,8 +33,8 @@ func probe(ctx context.Context, server *upstream.Server, identity *Identity) (au
 		identity.TLSName = given.Hostname() // or no connection would have been made
 	}
 
-	if _, _, err := list(ctx, &stranger); err == nil {
-		auth.Open = new(true)
+	if _, shown, err := list(ctx, &stranger); err == nil {
+		auth.Open = new(len(shown) > 0 || !hasTools) // some refuse with an empty list
 	} else if refused, ok := errors.AsType[*upstream.UnauthorizedError](err); ok {
 		auth.Open, auth.Challenge = new(false), refused.Challenge
 	}

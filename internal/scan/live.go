@@ -23,6 +23,8 @@ const (
 	discover          mcp.Method = "server/discover"
 	metaPrefix                   = "io.modelcontextprotocol/"
 
+	noSuchMethod mcp.Code = -32601
+
 	maxPages = 10_000
 	// maxListSize keeps a record small enough to be read back.
 	maxListSize = 8 << 20
@@ -38,7 +40,7 @@ func Live(ctx context.Context, server *upstream.Server) (*Record, error) {
 	if err != nil && !errors.Is(err, upstream.ErrUnauthorized) {
 		return nil, err
 	}
-	auth := probe(ctx, server, &identity)
+	auth := probe(ctx, server, &identity, err != nil || len(tools) > 0)
 	if err != nil {
 		return nil, fmt.Errorf("%w; give credentials with --header. It advertises: %s", err, cmp.Or(auth.Advertised(), "nothing"))
 	}
@@ -91,9 +93,7 @@ func list(ctx context.Context, server *upstream.Server) (identity Identity, tool
 
 	identity, hasTools, err := s.greet()
 	if err == nil {
-		if tools, err = s.tools(); !hasTools && errors.As(err, new(refusal)) {
-			err = nil // it never said that it has any
-		}
+		tools, err = s.tools(hasTools)
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -103,7 +103,6 @@ func list(ctx context.Context, server *upstream.Server) (identity Identity, tool
 
 // decline answers the server's own requests, lest it wait for ever.
 func (s *session) decline(message []byte) {
-	const noSuchMethod mcp.Code = -32601
 	if m, err := mcp.Parse(message); err == nil && m.IsRequest() {
 		text := mcp.Failure(m.ID, noSuchMethod, "a scan offers nothing")
 		if m.Method == "ping" {
@@ -114,10 +113,18 @@ func (s *session) decline(message []byte) {
 }
 
 // refusal is a JSON-RPC error.
-type refusal string
+type refusal struct {
+	code    mcp.Code
+	message string
+}
+
+func refusalIn(reply jsontext.Value) refusal {
+	code, _ := strconv.Atoi(string(mcp.Lookup(reply, "error", "code")))
+	return refusal{mcp.Code(code), mcp.Text(reply, "error", "message")}
+}
 
 func (r refusal) Error() string {
-	return "the MCP server answered with an error: " + strconv.Quote(plain.Clip(string(r), 300))
+	return "the MCP server answered with an error: " + strconv.Quote(plain.Clip(r.message, 300))
 }
 
 func (s *session) send(text []byte) (jsontext.Value, error) {
@@ -135,7 +142,7 @@ func (s *session) send(text []byte) (jsontext.Value, error) {
 		return nil, cmp.Or(s.conn.Err(), err)
 	}
 	if response.Result == nil {
-		return nil, refusal(mcp.Text(response.Raw, "error", "message"))
+		return nil, refusalIn(response.Raw)
 	}
 	return response.Result, nil
 }
@@ -163,15 +170,20 @@ func (s *session) greet() (_ Identity, hasTools bool, _ error) {
 	return identity, mcp.Lookup(result, "capabilities", "tools") != nil, err
 }
 
-func (s *session) tools() (all []risk.Tool, _ error) {
+func (s *session) tools(announced bool) (all []risk.Tool, _ error) {
 	seen, size := map[string]bool{}, 0
 	for cursor := ""; !seen[cursor] && len(seen) < maxPages; {
 		seen[cursor] = true
 		result, err := s.ask(mcp.ListTools, params{Cursor: cursor})
-		if err != nil {
+		if r, ok := errors.AsType[refusal](err); ok && r.code == noSuchMethod && !announced && cursor == "" {
+			return nil, nil // it has no tools
+		} else if err != nil {
 			return nil, err
 		}
 		page, err := parseTools(mcp.Lookup(result, "tools"))
+		if next := mcp.Lookup(result, "nextCursor"); next != nil && next.Kind() != '"' && next.Kind() != 'n' {
+			err = errors.New("its nextCursor is no string")
+		}
 		if err != nil {
 			return nil, fmt.Errorf("the MCP server's list is malformed: %w", err)
 		}

@@ -1,8 +1,10 @@
 package scan
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,7 +16,15 @@ import (
 
 // readSaved takes a file as people save them.
 func readSaved(path string) (jsontext.Value, error) {
+	if path == "-" {
+		path = "/dev/stdin"
+	}
 	f := document.Read(path)
+	for event := range mcp.Events(bytes.NewReader(append(slices.Clip(f.Data), "\n\n"...))) { // as curl saves a streamed reply
+		if reply := jsontext.Value(event.Data); mcp.Lookup(reply, "id") != nil && mcp.Lookup(reply, "method") == nil {
+			return reply, nil
+		}
+	}
 	if f.Failed() {
 		return nil, errors.New(f.Problems()[0].Headline())
 	}
@@ -27,10 +37,10 @@ func FromFile(path string) (_ *Record, partial bool, _ error) {
 	if err != nil {
 		return nil, false, err
 	}
-	for _, key := range []string{"data", "result"} { // a saved event reads as YAML, with the reply under data
-		if inner := mcp.Lookup(value, key); inner != nil {
-			value = inner
-		}
+	if mcp.Lookup(value, "error", "code") != nil {
+		return nil, false, fmt.Errorf("%s: %w", path, refusalIn(value))
+	} else if result := mcp.Lookup(value, "result"); result != nil {
+		value = result
 	}
 	partial = mcp.Text(value, "nextCursor") != ""
 	if value.Kind() == '{' {
@@ -53,6 +63,9 @@ func parseTools(list jsontext.Value) (tools []risk.Tool, _ error) {
 		tool := risk.Tool{
 			Name: mcp.Text(element, "name"), Description: mcp.Text(element, "description"),
 			InputSchema: mcp.Lookup(element, "inputSchema"), Annotations: mcp.Lookup(element, "annotations"),
+		}
+		if tool.InputSchema == nil {
+			tool.InputSchema = mcp.Lookup(element, "input_schema") // as Python dumps it
 		}
 		if !element.IsValid() {
 			return nil, fmt.Errorf("tool %d repeats a key, or is not valid Unicode", i+1)
