@@ -103,11 +103,12 @@ func after(text words, phrase string) words {
 	return text[i:min(i+1, len(text))]
 }
 
-var sentenceEnd = regexp.MustCompile(`[.!?:;](?:\s|$)|\n|\s[-–—|]\s`)
+var sentenceEnd = regexp.MustCompile(`[.!?:;]\**(?:\s|$)|\n|\s[-–—|]\s`)
 
 func sentencesOf(description string) (sentences []words) {
 	for _, text := range sentenceEnd.Split(description[:min(len(description), maxDescription)], -1) {
-		if sentence := wordsOf(text); len(sentence) > 0 {
+		// Prose has no camelCase, only the likes of "BrowserWorks".
+		if sentence := wordsOf(strings.ToLower(text)); len(sentence) > 0 {
 			sentences = append(sentences, sentence)
 		}
 	}
@@ -133,7 +134,10 @@ func first(sentences []words) words {
 
 // fromDescription reads the verbs of the first sentence that starts with one.
 func fromDescription(sentences []words, named []clue) []clue {
-	const tried = 4
+	tried := 4
+	if len(named) > 0 {
+		tried = 2 // later ones are mostly advice, which should not outweigh a name
+	}
 	for _, sentence := range sentences[:min(len(sentences), tried)] {
 		start := slices.IndexFunc(sentence, func(word string) bool { return !vocab().Fillers[word] })
 		if start >= 0 && !isAdvice(sentence[start:]) && len(fromVerb(inDescription, sentence[start], objectOf(sentence, start))) > 0 {

@@ -7,7 +7,7 @@ verbs:
     get list read search find fetch retrieve describe show view inspect lookup browse count explain return
     display obtain enumerate discover compare analyze analyse summarize summarise calculate compute convert
     validate verify extract scrape locate identify determine examine explore recommend suggest translate
-    whoami echo peek provide tell see investigate assess audit consult ask parse
+    whoami echo peek provide tell see investigate assess audit consult ask parse preview geocode
   Write: >-
     create add update edit write set put insert upsert modify rename move copy duplicate clone upload save
     append replace assign unassign attach detach associate enable disable activate deactivate send submit
@@ -16,10 +16,10 @@ verbs:
     decline manage toggle switch sync migrate promote transition adjust notify initialize init provision
     install upgrade rebase revert make mkdir join leave react unlink connect disconnect pause resume
     unapprove suspend rotate renew unprotect protect reorder reprioritize reassign acknowledge authenticate login
-    logout push scale give prepare unresolve confirm amend reserve allocate
+    logout push scale give prepare unresolve confirm amend reserve allocate revise reschedule resend
   Execute: >-
     execute exec eval evaluate invoke launch spawn rerun retry restart reboot redeploy compile click navigate
-    hover drag press scroll tap swipe interact emulate simulate
+    hover drag press scroll tap swipe interact emulate simulate boot
   Destructive: >-
     delete remove destroy purge erase wipe truncate terminate kill uninstall revoke prune discard expunge
     unregister deregister evict rm rmdir del teardown clear cleanup obliterate shred deprovision forget
@@ -29,17 +29,17 @@ verbs:
 # Words that are often nouns. In a name they count only if it has none of the above.
 ambiguous:
   Read: >-
-    query check status info information detail stats history summary metadata overview download preview diff log
+    query check status info information detail stats history summary metadata overview download diff log
     logs look watch monitor wait poll ping resolve help docs documentation report export map head tail cat ls grep
     stat snapshot screenshot take capture filter scan estimate forecast aggregate load research
-    tree balance health version usage geocode test
+    tree balance health version usage reader explorer inspector
   Write: >-
     post patch comment change commit store record import tag label link share schedule book star lock close open
     archive draft request review vote rate grant complete finalize generate stop cancel abort rollback rollout
     reset bookmark email message upvote block unblock flag enroll resize checkout new note handle setup select
   Execute: >-
     run start trigger deploy build call perform dispatch sample train play type fill shell bash command script
-    terminal sql python benchmark automate crawl
+    terminal sql python benchmark automate crawl test fire
   Destructive: drop flush trash empty void
   Financial: refund charge transfer payout deposit trade swap bid stake mint
 
@@ -53,8 +53,10 @@ nouns: view list audit search count
 vague: perform generate call make build manage start take give open request sample type post set prepare new
 
 # Verbs that explain a destructiveHint without anything being removed.
-overwriting: update edit write overwrite set put patch modify replace rename move apply upsert merge push scale upgrade
-  rollout install rebase
+overwriting: >-
+  update edit write overwrite set put patch modify replace rename move apply upsert merge push scale upgrade
+  rollout install rebase amend revise change reschedule assign unassign reassign approve reject complete mark toggle
+  pause resume enable disable activate deactivate archive restore
 
 # A verb and what it acts on.
 pairs:
@@ -66,6 +68,9 @@ pairs:
   - category: Financial
     verbs: create send submit broadcast
     objects: transaction
+  - category: Financial
+    verbs: update activate resume renew upgrade
+    objects: subscription
   - category: Financial
     verbs: open close
     objects: position
@@ -119,13 +124,13 @@ lookups: code function expression statement
 # A tool that takes one of these parameters, and names one of these languages, runs what it is given.
 queries: query queries statement expr expression pipeline
 languages: >-
-  sql graphql graph_ql cypher sparql soql gremlin kql kusto promql prom_ql logql log_ql nrql esql dsl aggregation
+  sql graphql graph_ql cypher sparql soql gremlin kql kusto promql logql nrql esql dsl aggregation
 
 # What may come before a description's verb.
 fillers: >-
   this tool use used to a an the will can allows allow lets let you it that which for function endpoint helps help
   permanently quickly safely automatically recursively efficiently directly simply bulk batch forcefully force
-  irreversibly immediately manually please only also deprecated re caution warning important beta experimental
+  irreversibly immediately manually please only also deprecated re purpose description caution warning important beta experimental
 joiners: "and or then , /"
 # What ends a verb's object.
 stops: for to from in on of with by at that which about using into as when if
