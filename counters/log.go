@@ -10,8 +10,6 @@ const (
 	slicesPerWindow = 60
 	// maxEntries bounds a log. A limit that admits no more calls than this never needs a merge.
 	maxEntries = 100
-	// fewEntries is how long a log may grow before a larger limit starts to merge its entries.
-	fewEntries = 16
 )
 
 // micros is a time since the Unix epoch, or a span, at the precision of Redis's clock.
@@ -64,7 +62,7 @@ func (l *slidingLog) spend(now micros, c *Charge) {
 	if n := len(l.entries); n > 0 {
 		newest := l.entries[n-1]
 		next.at = max(now, newest.at)
-		coarse := c.Max > maxEntries*c.Cost && n >= fewEntries
+		coarse := c.Max > maxEntries*c.Cost
 		if next.at == newest.at || coarse && l.sameSlice(newest, next) {
 			l.entries[n-1] = entry{next.at, newest.amount + next.amount}
 			return

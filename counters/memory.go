@@ -79,6 +79,14 @@ func (m *memory) Charge(_ context.Context, call Call) (Outcome, error) {
 	return out, nil
 }
 
+func (m *memory) ChargeBatch(ctx context.Context, calls []Call) []Answer {
+	answers := make([]Answer, len(calls))
+	for i, call := range calls {
+		answers[i].Outcome, answers[i].Err = m.Charge(ctx, call)
+	}
+	return answers
+}
+
 func (m *memory) check(now micros, charges []Charge) Outcome {
 	out := Outcome{Status: Allowed, Used: make([]Amount, len(charges))}
 	for i := range charges {

@@ -44,6 +44,9 @@ var (
 type Store interface {
 	// Charge spends all of the call's costs or none. After an error it may have spent them, once.
 	Charge(ctx context.Context, call Call) (Outcome, error)
+	// ChargeBatch is Charge for each call in turn, but stops after as many as can go in one round trip:
+	// at least one. It returns their answers.
+	ChargeBatch(ctx context.Context, calls []Call) []Answer
 	// Refund returns what a request was charged, once, less what has since slid out or been reset.
 	// It reports whether anything came back. The request's id is refused until its record expires.
 	Refund(ctx context.Context, request RequestKey) (bool, error)
@@ -118,6 +121,12 @@ type Outcome struct {
 	Opened   bool
 	// UsedApproval is the id of the approval that let the call through.
 	UsedApproval string
+}
+
+// Answer is what Charge would have returned.
+type Answer struct {
+	Outcome Outcome
+	Err     error
 }
 
 // Status says what became of a call. The zero value is none of these.

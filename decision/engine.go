@@ -67,22 +67,26 @@ func (e *Engine) Check(ctx context.Context, req Request) (Result, error) {
 	if err := req.validate(); err != nil {
 		return Result{}, err
 	}
-	c := call{
-		Call:    policy.Call{Tool: req.Tool, Grant: req.Grant, Session: req.Session, Server: req.Server},
-		req:     &req,
-		binding: e.Policies().set.Binding(req.Grant, req.Server),
-		result:  Result{Verdict: Allow},
+	c := call{req: req}
+	if e.begin(ctx, &c) {
+		e.applyLimits(ctx, &c)
 	}
+	return c.result, nil
+}
+
+// begin does all that needs no round trip, and reports whether the call goes on to its limits.
+func (e *Engine) begin(ctx context.Context, c *call) bool {
+	c.Call = policy.Call{Tool: c.req.Tool, Grant: c.req.Grant, Session: c.req.Session, Server: c.req.Server}
+	c.binding, c.result.Verdict = e.Policies().set.Binding(c.Grant, c.Server), Allow
 	c.shadow = e.shadows(c.binding)
 	if c.binding != nil && c.binding.Policy != nil {
 		c.result.Policy, c.result.PolicyDigest = c.binding.Policy.Name, c.binding.Policy.Digest
 	}
-	if s, suspended := e.opts.Store.Suspended(ctx, req.Grant); suspended {
-		c.suspend(&s)
-	} else if c.applyRules() {
-		e.applyLimits(ctx, &c)
+	if s, suspended := e.opts.Store.Suspended(ctx, c.Grant); suspended {
+		c.suspend(s)
+		return false
 	}
-	return c.result, nil
+	return c.applyRules()
 }
 
 func (e *Engine) shadows(b *policy.Binding) bool {

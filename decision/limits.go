@@ -44,39 +44,55 @@ func (b *bill) add(limit *policy.Limit, charge counters.Charge) {
 	}
 }
 
-// applyLimits charges the enforced limits, and then the shadow ones. Those go to the store apart, so
-// that nothing about them can change a verdict.
+// owes returns the bill to send to the store next, if any. Shadow limits go after the enforced ones and
+// apart, so that nothing about them can change a verdict.
+func (c *call) owes(shadow bool) *bill {
+	switch {
+	case !shadow && (len(c.enforced.charges) > 0 || c.enforced.approval != nil || c.req.RequestID != "" && !c.shadow):
+		return &c.enforced
+	// A call that a shadow rule would have denied would have cost nothing.
+	case shadow && len(c.shadowed.charges) > 0 && c.result.Allowed() && len(c.result.Shadow) == 0:
+		return &c.shadowed
+	default:
+		return nil
+	}
+}
+
 func (e *Engine) applyLimits(ctx context.Context, c *call) {
-	enforced := len(c.enforced.charges) > 0 || c.enforced.approval != nil || c.req.RequestID != "" && !c.shadow
-	if !enforced && len(c.shadowed.charges) == 0 {
+	if c.owes(false) == nil && c.owes(true) == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, e.opts.StoreTimeout, errStoreTimeout)
 	defer cancel()
-	if enforced {
-		outcome := e.settle(ctx, c, &c.enforced)
-		c.result.Limits, c.result.Replayed = c.enforced.state(outcome.Used), outcome.Status == counters.Replayed
+	for _, shadow := range [...]bool{false, true} {
+		if b := c.owes(shadow); b != nil {
+			outcome, err := e.opts.Store.Charge(ctx, e.storeCall(c, b))
+			e.settle(ctx, c, b, &outcome, err)
+		}
+	}
+}
+
+func (e *Engine) storeCall(c *call, b *bill) counters.Call {
+	return counters.Call{Charges: b.charges, DryRun: c.req.DryRun, Request: e.request(c, b == &c.shadowed), Approval: b.approval}
+}
+
+// settle puts the store's answer into the result.
+func (e *Engine) settle(ctx context.Context, c *call, b *bill, outcome *counters.Outcome, err error) {
+	shadow := b == &c.shadowed
+	if !shadow {
+		c.result.Limits, c.result.Replayed = b.state(outcome.Used), outcome.Status == counters.Replayed
 		if outcome.Status == counters.Limited && outcome.Wait != counters.Never {
 			c.result.RetryAfter = outcome.Wait
 		}
 	}
-	// A call that a shadow rule would have denied would have cost nothing.
-	if len(c.shadowed.charges) > 0 && c.result.Allowed() && len(c.result.Shadow) == 0 {
-		e.settle(ctx, c, &c.shadowed)
-	}
-}
-
-func (e *Engine) settle(ctx context.Context, c *call, b *bill) counters.Outcome {
-	shadow := b == &c.shadowed
-	outcome, err := e.opts.Store.Charge(ctx, counters.Call{Charges: b.charges, DryRun: c.req.DryRun, Request: e.request(c, shadow), Approval: b.approval})
-	c.explainBill(b, &outcome)
+	c.explainBill(b, outcome)
 	switch outcome.Status {
 	case counters.Allowed, counters.Replayed:
 		c.result.ApprovalID = cmp.Or(c.result.ApprovalID, outcome.UsedApproval)
 	case counters.Limited:
 		c.refuse(b.limited(outcome.Blocker, outcome.Wait), shadow)
 	case counters.Held, counters.TooManyHeld:
-		e.held(c, &outcome)
+		e.held(c, outcome)
 	case counters.Reused:
 		c.refuse(denial(ReasonRequestIDReused, "", "The gateway gave this call the id of another. Try again."), shadow)
 	case counters.Refunded:
@@ -89,7 +105,6 @@ func (e *Engine) settle(ctx context.Context, c *call, b *bill) counters.Outcome 
 			c.result.Uncounted = len(b.charges) > 0
 		}
 	}
-	return outcome
 }
 
 // withoutStore lets a call pass only if Redis is away and every limit says so.

@@ -22,6 +22,7 @@ type Reason string
 
 // The reasons, in the order in which they are looked for.
 const (
+	ReasonInvalidRequest   Reason = "invalid_request" // only in a batch
 	ReasonSuspended        Reason = "suspended"
 	ReasonNoPolicy         Reason = "no_policy"
 	ReasonHidden           Reason = "hidden"

@@ -16,7 +16,7 @@ var errArgsUnknown = errors.New("this tool's rules read its arguments, which the
 // call is a request on its way through a policy.
 type call struct {
 	policy.Call
-	req     *Request
+	req     Request
 	binding *policy.Binding
 	// shadow is whether every rule is a shadow rule.
 	shadow   bool

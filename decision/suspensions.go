@@ -11,7 +11,7 @@ import (
 
 // suspend denies even in shadow mode: a suspension is an operator's order, not a policy on trial. Its
 // reason is for operators.
-func (c *call) suspend(s *counters.Suspension) {
+func (c *call) suspend(s counters.Suspension) {
 	advice := "Stop calling tools, and tell your user."
 	if s.Remaining > 0 {
 		advice = "Try again in " + plain.Wait(s.Remaining) + "."

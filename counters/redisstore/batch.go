@@ -1,10 +1,12 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,7 +46,13 @@ type job struct {
 	ticket  *ticket
 	dryRun  bool
 
-	done chan struct{}
+	// One of these is set when the call is started.
+	refusal error
+	stages  []stage
+	lane    *lane
+
+	queuedAt time.Time
+	done     chan struct{}
 	verdict
 	err error
 }
@@ -85,6 +93,12 @@ func (j *job) firstKey() string {
 		return j.ticket.states
 	}
 	return j.charges[0].key
+}
+
+func (j *job) spansSlots() bool {
+	owner := ownerOf(j.firstKey())
+	return j.ticket != nil && !strings.HasPrefix(j.ticket.states, owner) ||
+		slices.ContainsFunc(j.charges, func(c charge) bool { return !strings.HasPrefix(c.key, owner) })
 }
 
 func (j *job) finish(err error) {
@@ -141,8 +155,14 @@ func (b *batch) declare(key string) uint16 {
 
 // finish hands each job its part of the reply, or the error.
 func (b *batch) finish(reply []int64, err error) {
+	usages := make([]counters.Amount, len(reply))
 	for _, j := range b.jobs {
-		size := 3 + len(j.charges)
+		head, size := [3]int64{-int64(statusAllowed)}, len(j.charges)
+		if len(reply) >= len(head) && reply[0] < 0 {
+			head, reply = [3]int64(reply), reply[len(head):]
+		} else if size == 0 || len(reply) > 0 && reply[0] < 0 {
+			err = cmp.Or(err, errBadReply)
+		}
 		if err == nil && len(reply) < size {
 			err = errBadReply
 		}
@@ -150,16 +170,17 @@ func (b *batch) finish(reply []int64, err error) {
 			j.finish(err)
 			continue
 		}
-		j.finish(j.decode(reply[:size]))
+		j.used, usages = usages[:size:size], usages[size:]
+		for i := range j.used {
+			j.used[i] = counters.Amount(reply[i])
+		}
 		reply = reply[size:]
+		j.finish(j.decode(head))
 	}
 }
 
-func (j *job) decode(reply []int64) error {
-	j.verdict = verdict{status: status(reply[0]), used: make([]counters.Amount, len(j.charges))}
-	for i, used := range reply[3:] {
-		j.used[i] = counters.Amount(used)
-	}
+func (j *job) decode(reply [3]int64) error {
+	j.status = status(-reply[0])
 	switch j.status {
 	case statusHeld:
 	case statusAllowed:

@@ -6,11 +6,14 @@
 --        for each charge: index into KEYS (2 bytes), cost, max, window;
 --        with an approval: its hashes' indexes into KEYS (2 bytes each), digest, the attempt that takes it or 0;
 --        with a record: the state to give it (1 byte), TTL, attempt, digest, names (4-byte length first)
--- reply  for each call: status, index of the blocking charge, wait (or the attempt, or the used approval's id), each charge's usage
+-- reply  for each call: minus its status, the index of the blocking charge, and the wait (or the attempt, or the used
+--        approval's id), all left out if a call of only charges is allowed; then each charge's usage
 local ALLOWED, LIMITED, UNREADABLE, REUSED, RECORDED, HELD = 1, 2, 3, 4, 4, 9 -- RECORDED + the record's state
+local NEVER = -1
 
+local KEYS = KEYS
 local values = call('MGET', unpack(KEYS))
-local logs, expiries, reply, replied = {}, {}, {}, 0
+local windows, usage, added, coarse, expiries = {}, {}, {}, {}, {} -- by index into KEYS
 local charged, costs, maxima = {}, {}, {} -- the call at hand
 
 -- check reads a call's charges, and returns the status and the longest wait.
@@ -19,12 +22,12 @@ local function check(count)
   for i = 1, count do
     local k, cost, max, window
     k, cost, max, window, cursor = read('<Hddd', input, cursor)
-    local log = logs[k] or open(KEYS[k], values[k], window)
-    logs[k], charged[i], costs[i], maxima[i] = log, log, cost, max
-    if not log then
+    local used = usage[k] or open(KEYS[k], values[k], window)
+    usage[k], windows[k], charged[i], costs[i], maxima[i] = used, window, k, cost, max
+    if not used then
       status, blocker, wait = UNREADABLE, i - 1, NEVER
-    elseif log.used + cost > max and wait ~= NEVER then
-      local this_wait = wait_for(log, cost, max)
+    elseif used + cost > max and wait ~= NEVER then
+      local this_wait = cost > max and NEVER or wait_for(KEYS[k], values[k], window, used + cost - max)
       if this_wait == NEVER or this_wait > wait then
         status, blocker, wait = LIMITED, i - 1, this_wait
       end
@@ -46,7 +49,9 @@ local function recall(k, count, dry_run, status, blocker, wait)
   if status == ALLOWED and not dry_run then
     local record = pack('<BBddc16B', RECORD_VERSION, state, now + ttl, attempt, digest, count)
     for i = 1, count do
-      record = record .. pack('<ddd', charged[i].epoch, charged[i].at, costs[i])
+      local counter = charged[i]
+      local _, _, epoch, at = open(KEYS[counter], values[counter], windows[counter])
+      record = record .. pack('<ddd', epoch, at, costs[i])
     end
     values[k], expiries[k] = record .. names, now + ttl
   end
@@ -71,32 +76,34 @@ local function find_approval()
   end
 end
 
+local reply, replied = {}, 0
 while cursor <= #input do
-  local flags, count, record, spend_approval, refusal
+  local flags, count, record
   flags, count, record, cursor = read('<BBH', input, cursor)
-  local dry_run = flags % 2 == 1
   local status, blocker, wait = check(count)
-  if flags >= 2 then spend_approval, refusal = find_approval() end
-  if refusal then status, blocker, wait = refusal, count, 0 end
-  if record > 0 then status, blocker, wait = recall(record, count, dry_run, status, blocker, wait) end
-  if spend_approval and status == ALLOWED and not dry_run then wait = spend_approval() end
-
-  reply[replied + 1], reply[replied + 2], reply[replied + 3] = status, blocker, wait
-  replied = replied + 3
+  local spends = status == ALLOWED and flags == 0
+  if not spends or record > 0 or count == 0 then
+    local dry_run, spend_approval, refusal = flags % 2 == 1
+    if flags >= 2 then spend_approval, refusal = find_approval() end
+    if refusal then status, blocker, wait = refusal, count, 0 end
+    if record > 0 then status, blocker, wait = recall(record, count, dry_run, status, blocker, wait) end
+    spends = status == ALLOWED and not dry_run
+    if spends and spend_approval then wait = spend_approval() end
+    reply[replied + 1], reply[replied + 2], reply[replied + 3], replied = -status, blocker, wait, replied + 3
+  end
   for i = 1, count do
-    local log, cost = charged[i], costs[i]
-    if status == ALLOWED and not dry_run and cost > 0 then
-      log.used, log.added, log.coarse = log.used + cost, log.added + cost, maxima[i] > MAX_ENTRIES * cost
+    local k, cost = charged[i], costs[i]
+    if spends and cost > 0 then
+      usage[k], added[k], coarse[k] = usage[k] + cost, (added[k] or 0) + cost, maxima[i] > MAX_ENTRIES * cost
     end
-    reply[replied + i] = log and log.used or 0
+    reply[replied + i] = usage[k] or 0
   end
   replied = replied + count
 end
 
 -- Counters first: should Redis fail in between, no record claims a charge that was not made.
 for k = 1, #KEYS do
-  local log = logs[k]
-  if log and log.added > 0 then save(KEYS[k], log) end
+  if added[k] then save(KEYS[k], values[k], windows[k], added[k], coarse[k]) end
 end
 for k, expires in pairs(expiries) do keep(KEYS[k], values[k], expires) end
 return reply

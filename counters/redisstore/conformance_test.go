@@ -76,7 +76,7 @@ func TestTimeIsRedissOwn(t *testing.T) {
 	if err != nil || out.Wait < least || out.Wait > key.Window {
 		t.Errorf("got %+v and error %v, want a wait from %v to %v", out, err, least, key.Window)
 	}
-	if ttl < least || ttl > key.Window+2*time.Second {
+	if ttl < least || ttl > key.Window+key.Window/60+2*time.Second {
 		t.Errorf("the TTL is %v, want about %v", ttl, key.Window)
 	}
 	if page, err := s.List(t.Context(), counters.Filter{}, "", 10); err != nil || len(page.Counters) != 1 {

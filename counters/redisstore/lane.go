@@ -3,6 +3,7 @@ package redisstore
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 )
 
 const (
-	queueSize = 4096
+	queueSize = 16384
 	// A flush holds Redis for a few milliseconds at most, and stays below what Lua can unpack.
 	maxFlushJobs = 256
 	maxFlushKeys = 1024
@@ -59,10 +60,15 @@ func (l *lane) busySince(start time.Time) bool {
 func (l *lane) run() {
 	idle := time.NewTicker(idleAfter)
 	defer idle.Stop()
-	for busy := true; ; {
+	for busy, crowded := true, false; ; {
 		select {
 		case first := <-l.queue:
+			if crowded {
+				l.letOthersIn()
+			}
+			crowded = len(l.queue) > 0
 			l.flush(l.gather(first))
+			crowded = crowded || len(l.queue) > 0
 			busy = true
 		case <-idle.C:
 			if !busy && l.retire() {
@@ -72,6 +78,14 @@ func (l *lane) run() {
 		case <-l.net.open.Done():
 			return
 		}
+	}
+}
+
+// letOthersIn yields for as long as that brings more calls. They are ready to run, so this waits for no
+// clock, and a script costs Redis as much as ten calls.
+func (l *lane) letOthersIn() {
+	for queued := -1; queued < len(l.queue) && len(l.queue) < maxFlushJobs; runtime.Gosched() {
+		queued = len(l.queue)
 	}
 }
 

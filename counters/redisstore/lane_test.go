@@ -105,7 +105,7 @@ func TestCallsInABatchSeeEachOther(t *testing.T) {
 
 func TestFreeCallInABatchDelaysNoRelease(t *testing.T) {
 	r, key := newRig(t), grantKey("a")
-	const calls = 20 // enough for a large limit to start merging
+	const calls = 20
 	for range calls {
 		r.together(callOf(one, calls*one, key), callOf(0, calls*one, key))
 		r.clock.Advance(time.Second)

@@ -6,9 +6,10 @@
 --
 -- All but the version are little-endian doubles holding integers: times in microseconds, amounts
 -- in thousandths. The epoch is random, and tells a counter from one made later under the same key.
+-- The total is of all entries, including any that have slid out.
 local VERSION, HEADER, ENTRY = 1, 17, 16
-local SLICES, MAX_ENTRIES, FEW_ENTRIES = 60, 100, 16
-local NEVER = -1
+local TOTAL, TOTAL_TEXT = 9, '9' -- its offset; Redis is slow to format a number
+local SLICES, MAX_ENTRIES = 60, 100
 
 local pack, read, call = struct.pack, struct.unpack, redis.call
 local floor, sub, format = math.floor, string.sub, string.format
@@ -22,42 +23,42 @@ if now == 0 then
 end
 
 -- keep writes a value that matters until a time. The key outlives it by a second or two.
+local kept_until, expiry -- formatting is slow, and a batch's keys mostly agree
 local function keep(key, value, expires)
-  call('SET', key, value, 'EXAT', format('%d', expires / 1000000 + 2))
+  if expires ~= kept_until then kept_until, expiry = expires, format('%d', expires / 1000000 + 2) end
+  call('SET', key, value, 'EXAT', expiry)
 end
 
--- open returns the part of a counter that still counts, or false if the key holds something else.
--- The live entries end at byte `last`. `added` is what this script has spent, at the time `at`.
+-- open returns a counter's usage, the last byte of the entries that still count, its epoch, and the time
+-- that a charge would get; or false if the key holds something else. Tables would cost more than reading twice.
 local function open(key, value, window)
-  local epoch, used, last, newest_at = new_epoch, 0, HEADER, now
-  if value then
-    last = #value
-    if last < HEADER + ENTRY or (last - HEADER) % ENTRY ~= 0 then return false end
-    local version
-    version, epoch, used, newest_at = read('<Bddd', value)
-    if version ~= VERSION or not (used >= 0 and newest_at < 2^53) then return false end
-    while last > HEADER do
-      local at, amount = read('<dd', value, last - ENTRY + 1)
-      if at + window > now then break end
-      used, last = used - amount, last - ENTRY
-    end
-  elseif call('EXISTS', key) == 1 then -- MGET shows a key of another type as missing
-    return false
+  if not value then -- MGET shows a key of another type as missing
+    return call('EXISTS', key) == 0 and 0, HEADER, new_epoch, now
   end
-  return {value = value or '', window = window, epoch = epoch, used = used, last = last, added = 0, coarse = false,
-    at = newest_at > now and newest_at or now}
+  local last = #value
+  if last % ENTRY ~= HEADER % ENTRY or last <= HEADER then return false end
+  local version, epoch, used, newest_at = read('<Bddd', value)
+  if version ~= VERSION or not (used >= 0 and newest_at < 2^53) then return false end
+  local latest = newest_at > now and newest_at or now -- a counter's time never runs backwards
+  local horizon = latest - window
+  if newest_at <= horizon then return 0, HEADER, epoch, now end
+  while last > HEADER + ENTRY do
+    local at, amount = read('<dd', value, last - ENTRY + 1)
+    if at > horizon then break end
+    used, last = used - amount, last - ENTRY
+  end
+  return used, last, epoch, latest
 end
 
--- wait_for returns how long it takes until a cost that does not fit now will fit.
-local function wait_for(log, cost, max)
-  if cost > max then return NEVER end
-  local excess = log.used + cost - max
-  for last = log.last, HEADER + ENTRY, -ENTRY do
-    local at, amount = read('<dd', log.value, last - ENTRY + 1)
+-- wait_for returns how long it takes until an amount has slid out.
+local function wait_for(key, value, window, excess)
+  local _, last, _, charged_at = open(key, value, window)
+  for first = last - ENTRY + 1, HEADER + 1, -ENTRY do
+    local at, amount = read('<dd', value, first)
     excess = excess - amount
-    if excess <= 0 then return at + log.window - now end
+    if excess <= 0 then return at + window - now end
   end
-  return log.at + log.window - now -- it waits for what this script added
+  return charged_at + window - now -- it waits for what this script adds
 end
 
 local function same_slice(a, b, window)
@@ -80,19 +81,23 @@ local function compact(entries, window)
   return table.concat(merged) .. pack('<dd', at, amount)
 end
 
--- save writes what was added as the newest entry.
-local function save(key, log)
-  local value, window, last = log.value, log.window, log.last
-  local at, amount, first = log.at, log.added, HEADER + 1
-  if last > HEADER then
-    local newest_at, newest_amount = read('<dd', value, first)
-    if newest_at == at or log.coarse and last >= HEADER + FEW_ENTRIES * ENTRY and same_slice(at, newest_at, window) then
-      amount, first = amount + newest_amount, first + ENTRY
+-- save adds an amount. Under a coarse limit it joins the newest entry of the same slice, in place: that
+-- entry's expiry covers the whole slice, and what has slid out can wait for the next one.
+local function save(key, value, window, added, coarse)
+  local slice = (window - window % SLICES) / SLICES
+  if value then
+    local total, at, amount = read('<ddd', value, TOTAL + 1)
+    if at >= now or coarse and at >= now - now % slice then
+      return call('SETRANGE', key, TOTAL_TEXT, pack('<ddd', total + added, at > now and at or now, amount + added))
     end
   end
-  value = pack('<Bdddd', VERSION, log.epoch, log.used, at, amount) .. sub(value, first, last)
-  if #value > HEADER + MAX_ENTRIES * ENTRY then
-    value = sub(value, 1, HEADER) .. compact(sub(value, HEADER + 1), window)
+  local used, last, epoch = 0, HEADER, new_epoch
+  if value then used, last, epoch = open(key, value, window) end
+  local log = pack('<Bdddd', VERSION, epoch, used + added, now, added)
+  if last >= HEADER + MAX_ENTRIES * ENTRY then
+    log = sub(log, 1, HEADER) .. compact(sub(log, HEADER + 1) .. sub(value, HEADER + 1, last), window)
+  elseif last > HEADER then
+    log = log .. sub(value, HEADER + 1, last)
   end
-  keep(key, value, at + window)
+  keep(key, log, now - now % slice + slice + window)
 end

@@ -47,6 +47,11 @@ func (l *lifetime) end() {
 // await waits until done is closed, unless the caller or the store gives up first.
 func (l *lifetime) await(ctx context.Context, done <-chan struct{}) error {
 	select {
+	case <-done: // an answer that has come counts, even if the wait for a neighbour's used up the time
+		return nil
+	default:
+	}
+	select {
 	case <-done:
 		return nil
 	case <-ctx.Done():
@@ -126,17 +131,24 @@ func (n *network) suspect(err error) {
 
 // do runs a job through its node's lane.
 func (n *network) do(j *job) (verdict, error) {
+	if err := n.submit(j); err != nil {
+		return verdict{}, err
+	}
+	return n.collect(j)
+}
+
+func (n *network) submit(j *job) error {
 	node, err := n.nodeFor(j.ctx, j.firstKey())
 	if err != nil {
 		n.suspect(err)
-		return verdict{}, err
+		return err
 	}
-	j.done = make(chan struct{})
-	l, start := n.laneTo(node), time.Now()
-	if err := l.enqueue(j); err != nil {
-		return verdict{}, err
-	}
-	if err := n.await(j.ctx, j.done); errors.Is(err, context.DeadlineExceeded) && l.busySince(start) {
+	j.lane, j.queuedAt, j.done = n.laneTo(node), time.Now(), make(chan struct{})
+	return j.lane.enqueue(j)
+}
+
+func (n *network) collect(j *job) (verdict, error) {
+	if err := n.await(j.ctx, j.done); errors.Is(err, context.DeadlineExceeded) && j.lane.busySince(j.queuedAt) {
 		return verdict{}, fmt.Errorf("%w: %w", counters.ErrOverloaded, err)
 	} else if err != nil {
 		return verdict{}, err

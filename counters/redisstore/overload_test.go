@@ -56,7 +56,7 @@ func TestSlowRedisFailsCallersButCostsNoConnection(t *testing.T) {
 
 // envoyproxy/ratelimit#978. It counts goroutines, so it runs alone.
 func TestPausedRedisUnderLoadStaysBounded(t *testing.T) {
-	const callers, rounds = 64, 100
+	const callers, rounds = 256, queueSize/256 + 16
 	r := newRig(t)
 	goroutines := runtime.NumGoroutine()
 	hold, stalled := r.stall(t.Context())

@@ -42,7 +42,7 @@ func (s *Store) read(ctx context.Context, n *network, keys []counters.Key) (_ []
 		} else if err != nil && !redis.HasErrorPrefix(err, "WRONGTYPE") {
 			return nil, fmt.Errorf("read a counter: %w", err)
 		}
-		if used, readable := spentAfter(value, times[i].Add(-key.Window).UnixMicro()); used > 0 || !readable {
+		if used, readable := usageAt(value, times[i], key.Window); used > 0 || !readable {
 			usages = append(usages, counters.Usage{Key: key, Used: used, Unreadable: !readable})
 		}
 	}
@@ -61,8 +61,8 @@ func (n *network) timeAt(ctx context.Context, key string, known map[*redis.Clien
 	return known[node], err
 }
 
-// spentAfter sums the entries of a log, as drawn in log.lua, that are later than a time.
-func spentAfter(value []byte, micros int64) (used counters.Amount, readable bool) {
+// usageAt sums the entries of a log, as drawn in log.lua, that still count.
+func usageAt(value []byte, now time.Time, window time.Duration) (used counters.Amount, readable bool) {
 	const version, header, entry = 1, 17, 16
 	if len(value) < header+entry || (len(value)-header)%entry != 0 || value[0] != version {
 		return 0, false
@@ -70,7 +70,8 @@ func spentAfter(value []byte, micros int64) (used counters.Amount, readable bool
 	if total, newest := readNumber(value[header-8:]), readNumber(value[header:]); total < 0 || newest >= 1<<53 {
 		return 0, false
 	}
-	for rest := value[header:]; len(rest) > 0 && readNumber(rest) > micros; rest = rest[entry:] {
+	horizon := max(now.UnixMicro(), readNumber(value[header:])) - window.Microseconds()
+	for rest := value[header:]; len(rest) > 0 && readNumber(rest) > horizon; rest = rest[entry:] {
 		used += counters.Amount(readNumber(rest[8:]))
 	}
 	return used, true

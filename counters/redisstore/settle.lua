@@ -10,19 +10,20 @@ local COMMIT, REFUND, ABORT = COMMITTED, REFUNDED, 5 -- all but ABORT are the st
 -- give_back undoes a charge that still counts. Merging only moves a charge later within its slice,
 -- so it is in the oldest entry that is not before it.
 local function give_back(key, window, epoch, at, cost)
-  local log = open(key, call('MGET', key)[1], window)
-  if not log or log.epoch ~= epoch or at + window <= log.at or cost == 0 then return 0 end
-  for first = log.last - ENTRY + 1, HEADER + 1, -ENTRY do
-    local entry_at, amount = read('<dd', log.value, first)
+  local value = call('MGET', key)[1]
+  local readable, last, current_epoch, latest = open(key, value, window)
+  if not readable or current_epoch ~= epoch or at + window <= latest or cost == 0 then return 0 end
+  for first = last - ENTRY + 1, HEADER + 1, -ENTRY do
+    local entry_at, amount = read('<dd', value, first)
     if entry_at >= at then
       if amount < cost or not same_slice(entry_at, at, window) then return 0 end
-      local entries = sub(log.value, HEADER + 1, first - 1)
+      local entries = sub(value, HEADER + 1, first - 1)
         .. (amount > cost and pack('<dd', entry_at, amount - cost) or '')
-        .. sub(log.value, first + ENTRY)
+        .. sub(value, first + ENTRY)
       if entries == '' then
         call('DEL', key)
       else
-        local total = read('<d', log.value, HEADER - 7)
+        local total = read('<d', value, TOTAL + 1)
         call('SET', key, pack('<Bdd', VERSION, epoch, total - cost) .. entries, 'KEEPTTL')
       end
       return 1

@@ -10,10 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/codes"
-	"go.opentelemetry.io/otel/trace"
-
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/sealed"
 )
@@ -79,74 +75,3 @@ func (s *Store) Close() error {
 
 // String returns the URL with its passwords masked.
 func (s *Store) String() string { return s.location }
-
-// Charge implements counters.Store. If ctx carries a recording span, it adds a child span.
-func (s *Store) Charge(ctx context.Context, call counters.Call) (counters.Outcome, error) {
-	parent := trace.SpanFromContext(ctx)
-	if !parent.IsRecording() {
-		return s.charge(ctx, call)
-	}
-	tracer := parent.TracerProvider().Tracer("github.com/tollgate/tollgate/counters/redisstore")
-	ctx, span := tracer.Start(ctx, "redis charge", trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(
-		attribute.String("db.system.name", "redis"),
-		attribute.String("db.operation.name", "EVALSHA"),
-		attribute.Int("tollgate.counters", len(call.Charges)),
-	))
-	defer span.End()
-	outcome, err := s.charge(ctx, call)
-	if err != nil {
-		// Not the error's text: it may quote a key, and a key may hold an argument's value.
-		span.SetStatus(codes.Error, "store unavailable")
-	}
-	return outcome, err
-}
-
-func (s *Store) charge(ctx context.Context, call counters.Call) (counters.Outcome, error) {
-	if err := call.Validate(); err != nil {
-		return counters.Outcome{}, err
-	}
-	if len(call.Charges) == 0 && call.Request == nil && call.Approval == nil {
-		return counters.Outcome{Status: counters.Allowed}, nil
-	}
-	n, err := s.network(ctx)
-	if err != nil {
-		return counters.Outcome{}, err
-	}
-	j := s.newJob(ctx, &call)
-	outcome, err := s.decide(n, j)
-	if outcome.Status == counters.Held {
-		return s.hold(ctx, n, j.ticket, *call.Approval, call.DryRun)
-	}
-	return outcome, err
-}
-
-func (s *Store) decide(n *network, j *job) (counters.Outcome, error) {
-	if n.cluster != nil {
-		if stages := stagesOf(j); len(stages) > 1 {
-			return s.chargeInStages(n, j, stages)
-		}
-	}
-	got, err := n.do(j)
-	if err != nil {
-		return counters.Outcome{}, err
-	}
-	if got.status == statusPending || got.status == statusAbandoned { // from a try under another policy
-		return s.chargeInStages(n, j, stagesOf(j))
-	}
-	return got.outcome()
-}
-
-func (s *Store) newJob(ctx context.Context, call *counters.Call) *job {
-	j := &job{ctx: ctx, charges: make([]charge, len(call.Charges)), dryRun: call.DryRun}
-	for i := range call.Charges {
-		c := &call.Charges[i]
-		j.charges[i] = charge{s.keys.counter(&c.Key), min(c.Cost, counters.MaxAmount+1), c.Max, c.Key.Window}
-	}
-	if r := call.Request; r != nil {
-		j.record = &record{key: s.keys.request(r.RequestKey), state: committed, ttl: r.TTL, attempt: randomNumber(), digest: r.Digest}
-	}
-	if a := call.Approval; a != nil {
-		j.ticket = s.keys.ticket(a.Grant, digestOf(a))
-	}
-	return j
-}

@@ -1,69 +1,122 @@
 package main
 
 import (
+	"context"
+	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
+	ratelimitv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"google.golang.org/grpc"
+
+	"github.com/tollgate/tollgate/internal/localgate"
 	"github.com/tollgate/tollgate/internal/localredis"
 	"github.com/tollgate/tollgate/internal/testenv"
 )
 
-func shortOptions(t *testing.T, serveFlags ...string) options {
-	t.Helper()
+// idlePeer speaks Envoy's protocol, and claims to have so many limits.
+type idlePeer struct {
+	ratelimitv3.UnimplementedRateLimitServiceServer
+	limits int
+}
+
+func (p idlePeer) ShouldRateLimit(context.Context, *ratelimitv3.RateLimitRequest) (*ratelimitv3.RateLimitResponse, error) {
+	resp := &ratelimitv3.RateLimitResponse{OverallCode: ratelimitv3.RateLimitResponse_OK}
+	for range p.limits {
+		resp.Statuses = append(resp.Statuses, &ratelimitv3.RateLimitResponse_DescriptorStatus{CurrentLimit: new(ratelimitv3.RateLimitResponse_RateLimit)})
+	}
+	return resp, nil
+}
+
+func (p idlePeer) start(t *testing.T) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := grpc.NewServer()
+	ratelimitv3.RegisterRateLimitServiceServer(server, p)
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(server.Stop)
+	return listener.Addr().String()
+}
+
+func TestBench(t *testing.T) {
 	testenv.Program(t, localredis.Program())
-	opts, err := parseOptions(append(strings.Fields(
-		"-callers 8 -grants 50 -runs 2 -duration 100ms -warm-up 10ms -- --store-timeout 1m"), serveFlags...))
+	dir := t.TempDir()
+	binary, err := localgate.Build(t.Context(), dir)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return opts
-}
-
-func TestBenchReportsItsRuns(t *testing.T) {
-	var out strings.Builder
-	f, err := bench(t.Context(), shortOptions(t), &out)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if f.callsPerSecond <= 0 || f.p50 <= 0 || f.p99 < f.p50 || f.redisCPU <= 0 || f.callsPerScript < 1 || f.callsPerScript > 8 {
-		t.Errorf("impossible figures for 8 callers: %+v", f)
-	}
-	for _, want := range []string{"cores", "50 grants", "--store-timeout 1m", "server CPU", "\nrun 2 ", "\nmedian "} {
-		if !strings.Contains(out.String(), want) {
-			t.Errorf("the report lacks %q:\n%s", want, &out)
+	run := func(t *testing.T, args ...string) (string, error) {
+		opts, err := parseOptions(append([]string{
+			"-tollgate", string(binary), "-serve", "--store-timeout 1m", "-callers=4", "-grants=10", "-runs=2", "-duration=20ms", "-warm-up=1ms",
+		}, args...))
+		if err != nil {
+			t.Fatal(err)
 		}
+		var out strings.Builder
+		err = bench(t.Context(), &opts, &out)
+		return out.String(), err
 	}
-}
 
-func TestBenchFailsOnADenial(t *testing.T) {
-	policy := filepath.Join(t.TempDir(), "policy.json")
-	if err := os.WriteFile(policy, []byte(`{"default": "deny", "tools": {"other": {}}}`), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	_, err := bench(t.Context(), shortOptions(t, "--policy", policy), t.Output())
-	if err == nil || !strings.Contains(err.Error(), "REASON_NOT_LISTED") {
-		t.Errorf("got %v, want an error that names the denial", err)
-	}
+	t.Run("compares", func(t *testing.T) {
+		out, err := run(t, "-peer", idlePeer{limits: 2}.start(t), "busy", "request-ids", "hot", "denied", "grants", "tracing")
+		for _, row := range []string{"Tollgate ÷ peer", "batches of 100 ÷ peer", "request ids ÷ Tollgate", "denied ÷ Tollgate", "100% traced ÷ Tollgate"} {
+			if !regexp.MustCompile(row + ` +\d+\.\d\d `).MatchString(out) {
+				t.Errorf("got %v, and no ratio for %s:\n%s", err, row, out)
+			}
+		}
+	})
+	t.Run("refuses a peer without limits", func(t *testing.T) {
+		if _, err := run(t, "-peer", idlePeer{}.start(t), "alone"); err == nil || !strings.Contains(err.Error(), "domain: bench") {
+			t.Errorf("got %v, want the configuration that it needs", err)
+		}
+	})
+	t.Run("fails on a denial", func(t *testing.T) {
+		policy := filepath.Join(dir, "policy.json")
+		if err := os.WriteFile(policy, []byte(`{"default": "deny", "tools": {"other": {}}}`), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := run(t, "-serve", "--policy "+policy, "alone"); err == nil || !strings.Contains(err.Error(), "REASON_NOT_LISTED") {
+			t.Errorf("got %v, want an error that names the denial", err)
+		}
+	})
 }
 
 func TestFigures(t *testing.T) {
-	l := load{elapsed: 2 * time.Second}
+	s := sample{elapsed: 2 * time.Second, decisions: 400}
 	for i := range 200 {
-		l.latencies = append(l.latencies, time.Duration(i+1))
+		s.latencies = append(s.latencies, time.Duration(i+1)*time.Second)
 	}
-	got := newFigures(l, reading{100, 100, 100, 10}, reading{700, 500, 300, 35})
-	want := figures{callsPerSecond: 100, p50: 100, p99: 198, serverCPU: 3, redisCPU: 2, driverCPU: 1, callsPerScript: 8}
+	const unit = 400 * time.Second
+	got := newFigures(s, reading{unit, unit, unit, 0, 100, 10}, reading{4 * unit, 3 * unit, 2 * unit, 5 << 20, 900, 60})
+	want := figures{perSecond: 200, p50: 100e3, p99: 198e3, serverCPU: 3e6, redisCPU: 2e6, driverCPU: 1e6, perScript: 8, serverMiB: 5, redisBytes: 2}
 	if got != want {
-		t.Errorf("got %+v, want %+v", got, want)
+		t.Errorf("got %v, want %v", got, want)
 	}
-	if got := medians([]figures{{p50: 900}, want, want}); got != want {
-		t.Errorf("median of three: got %+v, want %+v", got, want)
+	if got := medians([]figures{{p99: 9}, {p99: 2}, {p99: 1}, {p99: 4}}); got[p99] != 3 {
+		t.Errorf("median of four: got %v, want 3", got[p99])
 	}
-	if got := medians([]figures{{p99: 9}, {p99: 2}, {p99: 1}, {p99: 4}}); got.p99 != 3 {
-		t.Errorf("median of four: got %d, want 3", got.p99)
+	if got := medians(ratios([]figures{{4}, {9}, {10}}, []figures{{1}, {3}, {5}})); got != (figures{3}) {
+		t.Errorf("median ratio: got %v, want 3 and nothing else", got)
+	}
+}
+
+func TestThePlotEndsWhereAServerFallsBehind(t *testing.T) {
+	at := func(rate int, achieved float64) *result {
+		return &result{contender: contender{load: load{rate: rate}}, runs: []figures{{perSecond: achieved, p50: 1, p99: 5}}}
+	}
+	results, path := []*result{at(1000, 999), at(2000, 2000), at(3000, 2400)}, filepath.Join(t.TempDir(), "plot.svg")
+	if got := curve(results, false, p99); len(got) != 2 || got[1].X != 2 || got[1].Y != 5 {
+		t.Errorf("got the curve %v", got)
+	}
+	err := plotLatency(path, results)
+	if svg, _ := os.ReadFile(path); err != nil || !strings.Contains(string(svg), "Tollgate p99") || strings.Contains(string(svg), "peer") {
+		t.Errorf("got %v and %s", err, svg)
 	}
 }
 

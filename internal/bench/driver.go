@@ -10,66 +10,100 @@ import (
 	"time"
 )
 
-// target sends a scenario's calls in one protocol.
-type target interface {
-	// send makes the scenario's call number i on a caller's connection. Only an allowed call is no error.
-	send(ctx context.Context, caller, i int) error
-}
+// target makes call number i on a caller's connection. Any verdict but the expected one is an error.
+type target func(ctx context.Context, caller, i int) error
 
-// driver is a closed loop: each caller sends its next call when the last one is answered.
+// driver makes a load.
 type driver struct {
-	target  target
-	callers int
-	calls   int
-	// sent goes on from run to run, so that every call of the scenario gets its turn.
+	load
+	target target
+	// sent goes on from run to run, so that every grant gets its turn.
 	sent atomic.Int64
 }
 
-// load is what one run of the driver saw.
-type load struct {
+func newDriver(p pool, c contender) *driver {
+	if c.peer {
+		return &driver{load: c.load, target: rateLimitTarget(p, c.load)}
+	}
+	return &driver{load: c.load, target: checkTarget(p, c.load)}
+}
+
+// sample is what one run of the driver saw.
+type sample struct {
 	elapsed   time.Duration
-	latencies []time.Duration // one a call, sorted
+	decisions int
+	latencies []time.Duration // one an RPC, sorted
 }
 
 var errStalled = errors.New("the server stopped answering")
 
-// drive makes at least one call a caller, and ends at the first error.
-func (d *driver) drive(ctx context.Context, duration time.Duration) (load, error) {
+// drive makes at least one call, and ends at the first error.
+func (d *driver) drive(ctx context.Context, duration time.Duration) (sample, error) {
+	end := time.Now().Add(duration)
+	if d.rate == 0 {
+		return d.run(ctx, duration, func(first bool) (time.Time, bool) {
+			now := time.Now()
+			return now, first || now.Before(end)
+		})
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	arrivals := make(chan time.Time)
+	go pace(ctx, arrivals, d.rate, end)
+	return d.run(ctx, duration, func(bool) (time.Time, bool) {
+		due, ok := <-arrivals
+		return due, ok
+	})
+}
+
+// pace sends the times at which calls are due. Latency counts from then, so a server that falls behind
+// cannot hide it. That includes a timer's lateness, of up to a millisecond.
+func pace(ctx context.Context, arrivals chan<- time.Time, rate int, end time.Time) {
+	defer close(arrivals)
+	for due, now := time.Now(), (time.Time{}); now.Before(end); due = due.Add(time.Second / time.Duration(rate)) {
+		time.Sleep(time.Until(due))
+		select {
+		case arrivals <- due:
+			now = time.Now()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (d *driver) eachGrantOnce(ctx context.Context) error {
+	var taken atomic.Int64
+	_, err := d.run(ctx, time.Duration(d.grants)*time.Millisecond, func(bool) (time.Time, bool) {
+		return time.Now(), taken.Add(1) <= int64(d.grants)
+	})
+	return err
+}
+
+// run has each caller make calls for as long as next says when one is due.
+func (d *driver) run(ctx context.Context, expected time.Duration, next func(first bool) (time.Time, bool)) (sample, error) {
 	// Not a deadline: gRPC would send that along with every call.
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	defer time.AfterFunc(duration+time.Minute, func() { fail(errStalled) }).Stop()
+	defer time.AfterFunc(expected+time.Minute, func() { fail(errStalled) }).Stop()
 
-	latencies := make([][]time.Duration, d.callers)
-	start := time.Now()
+	latencies, start := make([][]time.Duration, d.callers), time.Now()
 	var callers sync.WaitGroup
 	for caller := range d.callers {
 		callers.Go(func() {
-			var err error
-			if latencies[caller], err = d.loop(ctx, caller, start.Add(duration)); err != nil {
-				fail(err)
+			for due, ok := next(true); ok; due, ok = next(false) {
+				if err := d.target(ctx, caller, int(d.sent.Add(1))); err != nil {
+					fail(err)
+					return
+				}
+				latencies[caller] = append(latencies[caller], time.Since(due))
 			}
 		})
 	}
 	callers.Wait()
-	l := load{time.Since(start), slices.Concat(latencies...)}
-	slices.Sort(l.latencies)
-	return l, context.Cause(ctx)
-}
-
-func (d *driver) loop(ctx context.Context, caller int, end time.Time) ([]time.Duration, error) {
-	var latencies []time.Duration
-	for sentAt := time.Now(); ; {
-		if err := d.target.send(ctx, caller, int(d.sent.Add(1)%int64(d.calls))); err != nil {
-			return nil, err
-		}
-		now := time.Now()
-		latencies = append(latencies, now.Sub(sentAt))
-		if now.After(end) {
-			return latencies, nil
-		}
-		sentAt = now
-	}
+	s := sample{elapsed: time.Since(start), latencies: slices.Concat(latencies...)}
+	slices.Sort(s.latencies)
+	s.decisions = len(s.latencies) * max(d.batch, 1)
+	return s, context.Cause(ctx)
 }
 
 // spareTheCores trades the driver's memory for CPU, which it shares with what it measures.

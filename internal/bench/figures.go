@@ -5,26 +5,41 @@ import (
 	"time"
 )
 
-// figures describe one run, or the medians of several.
-type figures struct {
-	callsPerSecond                 float64
-	p50, p99                       time.Duration
-	serverCPU, redisCPU, driverCPU time.Duration // for one call
-	callsPerScript                 float64
-}
+// figure is something that a run measures.
+type figure int
 
-func newFigures(l load, before, after reading) figures {
-	calls := len(l.latencies)
-	perCall := func(total time.Duration) time.Duration { return total / time.Duration(calls) }
-	return figures{
-		callsPerSecond: float64(calls) / l.elapsed.Seconds(),
-		p50:            percentile(l.latencies, 50),
-		p99:            percentile(l.latencies, 99),
-		serverCPU:      perCall(after.serverCPU - before.serverCPU),
-		redisCPU:       perCall(after.redisCPU - before.redisCPU),
-		driverCPU:      perCall(after.driverCPU - before.driverCPU),
-		callsPerScript: float64(calls) / float64(after.scripts-before.scripts),
+const (
+	perSecond figure = iota // decisions
+	p50                     // of an RPC, in milliseconds
+	p99
+	serverCPU // microseconds a decision
+	redisCPU
+	driverCPU
+	perScript  // decisions
+	serverMiB  // resident
+	redisBytes // more than before, for each decision
+	figureCount
+)
+
+// figures describe one run. What was not measured is zero.
+type figures [figureCount]float64
+
+func newFigures(s sample, before, after reading) figures {
+	decisions := float64(s.decisions)
+	f := figures{
+		perSecond:  decisions / s.elapsed.Seconds(),
+		p50:        percentile(s.latencies, 50).Seconds() * 1e3,
+		p99:        percentile(s.latencies, 99).Seconds() * 1e3,
+		serverCPU:  (after.serverCPU - before.serverCPU).Seconds() * 1e6 / decisions,
+		redisCPU:   (after.redisCPU - before.redisCPU).Seconds() * 1e6 / decisions,
+		driverCPU:  (after.driverCPU - before.driverCPU).Seconds() * 1e6 / decisions,
+		serverMiB:  float64(after.serverBytes) / (1 << 20),
+		redisBytes: float64(after.redisBytes-before.redisBytes) / decisions,
 	}
+	if scripts := after.scripts - before.scripts; scripts > 0 {
+		f[perScript] = decisions / float64(scripts)
+	}
+	return f
 }
 
 // percentile goes by nearest rank, so it is always a latency that was seen.
@@ -33,23 +48,27 @@ func percentile(sorted []time.Duration, p int) time.Duration {
 }
 
 // medians takes each figure's median by itself.
-func medians(runs []figures) figures {
-	return figures{
-		callsPerSecond: median(runs, func(f figures) float64 { return f.callsPerSecond }),
-		p50:            median(runs, func(f figures) time.Duration { return f.p50 }),
-		p99:            median(runs, func(f figures) time.Duration { return f.p99 }),
-		serverCPU:      median(runs, func(f figures) time.Duration { return f.serverCPU }),
-		redisCPU:       median(runs, func(f figures) time.Duration { return f.redisCPU }),
-		driverCPU:      median(runs, func(f figures) time.Duration { return f.driverCPU }),
-		callsPerScript: median(runs, func(f figures) float64 { return f.callsPerScript }),
+func medians(runs []figures) (middle figures) {
+	values := make([]float64, len(runs))
+	for f := range figureCount {
+		for i, run := range runs {
+			values[i] = run[f]
+		}
+		slices.Sort(values)
+		middle[f] = (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 	}
+	return middle
 }
 
-func median[T float64 | time.Duration](runs []figures, pick func(figures) T) T {
-	values := make([]T, len(runs))
-	for i, run := range runs {
-		values[i] = pick(run)
+// ratios divides each run by the base's run of the same round.
+func ratios(runs, base []figures) []figures {
+	rounds := make([]figures, len(runs))
+	for i := range rounds {
+		for f, divisor := range base[i] {
+			if divisor != 0 {
+				rounds[i][f] = runs[i][f] / divisor
+			}
+		}
 	}
-	slices.Sort(values)
-	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+	return rounds
 }

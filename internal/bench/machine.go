@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
+
+	"github.com/tollgate/tollgate/internal/localredis"
 )
 
 func describeMachine(ctx context.Context) string {
@@ -15,9 +17,9 @@ func describeMachine(ctx context.Context) string {
 		cmp.Or(cpuModel(ctx), "unknown CPU"), runtime.GOMAXPROCS(0), runtime.GOOS, runtime.GOARCH)
 }
 
-func describeSource(ctx context.Context) string {
-	commit := cmp.Or(outputOf(ctx, "git", "describe", "--always", "--dirty"), "of unknown commit")
-	return fmt.Sprintf("Tollgate %s, %s", commit, runtime.Version())
+func describeRedis(ctx context.Context) string {
+	version, _, _ := strings.Cut(outputOf(ctx, localredis.Program(), "--version"), " sha=")
+	return version
 }
 
 func cpuModel(ctx context.Context) string {

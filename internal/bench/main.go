@@ -1,9 +1,9 @@
-// Bench measures one Tollgate replica on its own Redis, all on loopback.
+// Bench measures Tollgate, and beside it any server of Envoy's rate limit protocol, all on loopback.
 //
-//	go run ./internal/bench [flags] [-- flags for tollgate serve]
+//	go run ./internal/bench [flags] [experiment...]
 //
-// A scenario says what is asked, a target speaks the protocol, the driver makes the load, and a
-// meter reads what it cost.
+// An experiment has contenders, which take turns. Each is a setup (a server and its Redis) under a load.
+// A target speaks the protocol, the driver makes the load, and a meter reads what it cost.
 package main
 
 import (
@@ -14,14 +14,21 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
+
+	"github.com/tollgate/tollgate/internal/localgate"
 )
 
 type options struct {
 	callers, connections, grants, runs int
 	warmUp, duration                   time.Duration
+	peer                               peerOptions
+	binary                             localgate.Binary
 	serveFlags                         []string
+	plot                               string
+	experiments                        []experiment
 }
 
 func main() {
@@ -32,7 +39,7 @@ func main() {
 	}
 	spareTheCores()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	_, err = bench(ctx, opts, os.Stdout)
+	err = bench(ctx, &opts, os.Stdout)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -40,58 +47,64 @@ func main() {
 	}
 }
 
-func parseOptions(args []string) (options, error) {
-	var o options
+func parseOptions(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	flags.IntVar(&o.callers, "callers", 64, "calls in flight")
 	flags.IntVar(&o.connections, "connections", 2, "connections that the callers share")
 	flags.IntVar(&o.grants, "grants", 10_000, "grants that the calls are spread over")
-	flags.IntVar(&o.runs, "runs", 5, "measured runs")
+	flags.IntVar(&o.runs, "runs", 5, "measured runs of each contender")
 	flags.DurationVar(&o.duration, "duration", 5*time.Second, "length of a run")
 	flags.DurationVar(&o.warmUp, "warm-up", 3*time.Second, "unmeasured load before the first run")
+	flags.StringVar(&o.peer.location, "peer", "", "the `path` of envoyproxy/ratelimit, or the address of a running server of its protocol")
+	flags.IntVar(&o.peer.pid, "peer-pid", 0, "a running peer's process `id`, to measure its CPU")
+	flags.StringVar(&o.peer.redis, "peer-redis", "", "the `address` of a running peer's Redis, to measure its CPU")
+	flags.StringVar((*string)(&o.binary), "tollgate", "", "measure this `binary` instead of building one")
+	flags.StringVar(&o.plot, "plot", "", "draw the rates experiment into this .svg or .png `file`")
+	flags.Func("serve", "more `flags` for tollgate serve", func(text string) error {
+		o.serveFlags = append(o.serveFlags, strings.Fields(text)...)
+		return nil
+	})
+	flags.Usage = func() {
+		fmt.Fprintln(flags.Output(), "Usage: bench [flags] [all | experiment...]\n\nThe first two experiments are the default:")
+		for _, e := range experiments(&o) {
+			fmt.Fprintf(flags.Output(), "  %-12s %s\n", e.name, e.summary)
+		}
+		fmt.Fprintln(flags.Output())
+		flags.PrintDefaults()
+	}
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}
-	o.serveFlags = flags.Args()
 	if min(o.callers, o.connections, o.grants, o.runs) < 1 || o.duration <= 0 {
 		return o, errors.New("callers, connections, grants, runs and duration must be above zero")
 	}
-	return o, nil
+	o.experiments, err = choose(experiments(&o), flags.Args())
+	return o, err
 }
 
-// bench reports each run as it ends, and returns the medians.
-func bench(ctx context.Context, opts options, out io.Writer) (figures, error) {
-	s := twoLimits(opts.grants)
-	r, err := startRig(ctx, s.policy, opts.serveFlags)
+func bench(ctx context.Context, opts *options, out io.Writer) error {
+	dir, err := os.MkdirTemp("", "tollgate-bench-")
 	if err != nil {
-		return figures{}, err
+		return err
 	}
-	defer r.close()
-	t, err := dialCheck(r.gate.GRPCAddr, opts.connections, s.calls)
-	if err != nil {
-		return figures{}, err
-	}
-	defer t.close()
-
-	m := meter{serverPID: r.gate.PID(), redis: r.client}
-	redisVersion, err := m.redisVersion(ctx)
-	if err != nil {
-		return figures{}, err
-	}
-	printHeading(out, s, opts, describeMachine(ctx), describeSource(ctx), redisVersion)
-
-	d := &driver{target: t, callers: opts.callers, calls: len(s.calls)}
-	if _, err := d.drive(ctx, opts.warmUp); err != nil {
-		return figures{}, fmt.Errorf("warm-up: %w", err)
-	}
-	runs := make([]figures, opts.runs)
-	for i := range runs {
-		if runs[i], err = m.measure(ctx, d, opts.duration); err != nil {
-			return figures{}, fmt.Errorf("run %d: %w", i+1, err)
+	defer os.RemoveAll(dir)
+	if opts.binary == "" {
+		if opts.binary, err = localgate.Build(ctx, dir); err != nil {
+			return err
 		}
-		printRow(out, fmt.Sprint("run ", i+1), runs[i])
 	}
-	middle := medians(runs)
-	printRow(out, "median", middle)
-	return middle, nil
+	printHeading(ctx, out, opts)
+	for _, e := range opts.experiments {
+		results, err := e.run(ctx, opts, dir)
+		if err != nil {
+			return fmt.Errorf("%s: %w", e.name, err)
+		}
+		printResults(out, e, results)
+		if e.plotted && opts.plot != "" {
+			if err := plotLatency(opts.plot, results); err != nil {
+				return fmt.Errorf("draw %s: %w", opts.plot, err)
+			}
+		}
+	}
+	return nil
 }

@@ -6,20 +6,22 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 )
 
-// meter reads what the processes have spent.
+// meter reads what the processes have spent. What it has no way to see stays zero.
 type meter struct {
 	serverPID int
-	redis     *redis.Client
+	redis     []*redis.Client
 }
 
 // reading holds totals since the processes started.
 type reading struct {
 	serverCPU, redisCPU, driverCPU time.Duration
+	serverBytes, redisBytes        int64
 	scripts                        int64
 }
 
@@ -29,55 +31,43 @@ func (m meter) measure(ctx context.Context, d *driver, duration time.Duration) (
 	if err != nil {
 		return figures{}, err
 	}
-	l, err := d.drive(ctx, duration)
+	s, err := d.drive(ctx, duration)
 	if err != nil {
 		return figures{}, err
 	}
 	after, err := m.read(ctx)
-	if err != nil {
-		return figures{}, err
-	}
-	if after.scripts == before.scripts {
-		return figures{}, errors.New("the calls ran no script in Redis")
-	}
-	return newFigures(l, before, after), nil
+	return newFigures(s, before, after), err
 }
 
 func (m meter) read(ctx context.Context) (r reading, err error) {
-	if r.serverCPU, err = processCPU(ctx, m.serverPID); err != nil {
-		return r, fmt.Errorf("read the server's CPU time: %w", err)
-	}
 	if r.driverCPU, err = processCPU(ctx, os.Getpid()); err != nil {
 		return r, fmt.Errorf("read the driver's CPU time: %w", err)
 	}
-	info, err := m.redis.InfoMap(ctx, "cpu", "commandstats").Result()
-	if err != nil {
-		return r, fmt.Errorf("read Redis's INFO: %w", err)
-	}
-	for _, field := range []string{"used_cpu_user", "used_cpu_sys"} {
-		spent, err := time.ParseDuration(info["CPU"][field] + "s")
-		if err != nil {
-			return r, fmt.Errorf("read Redis's %s: %w", field, err)
+	if m.serverPID != 0 {
+		var memoryErr error
+		r.serverCPU, err = processCPU(ctx, m.serverPID)
+		if r.serverBytes, memoryErr = processMemory(ctx, m.serverPID); err != nil || memoryErr != nil {
+			return r, fmt.Errorf("read the server's usage: %w", errors.Join(err, memoryErr))
 		}
-		r.redisCPU += spent
 	}
-	for _, field := range []string{"cmdstat_evalsha", "cmdstat_eval"} {
-		var calls int64
-		if _, err := fmt.Sscanf(cmp.Or(info["Commandstats"][field], "calls=0"), "calls=%d", &calls); err != nil {
-			return r, fmt.Errorf("read Redis's %s: %w", field, err)
+	for _, node := range m.redis {
+		if err := r.addRedis(ctx, node); err != nil {
+			return r, fmt.Errorf("read Redis's INFO: %w", err)
 		}
-		r.scripts += calls
 	}
 	return r, nil
 }
 
-func (m meter) redisVersion(ctx context.Context) (string, error) {
-	info, err := m.redis.InfoMap(ctx, "server").Result()
+func (r *reading) addRedis(ctx context.Context, node *redis.Client) error {
+	info, err := node.InfoMap(ctx, "cpu", "memory", "commandstats").Result()
 	if err != nil {
-		return "", fmt.Errorf("read Redis's INFO: %w", err)
+		return err
 	}
-	if version := info["Server"]["valkey_version"]; version != "" {
-		return "Valkey " + version, nil
-	}
-	return "Redis " + info["Server"]["redis_version"], nil
+	user, userErr := time.ParseDuration(info["CPU"]["used_cpu_user"] + "s")
+	system, systemErr := time.ParseDuration(info["CPU"]["used_cpu_sys"] + "s")
+	bytes, bytesErr := strconv.ParseInt(info["Memory"]["used_memory"], 10, 64)
+	var scripts int64
+	_, scriptsErr := fmt.Sscanf(cmp.Or(info["Commandstats"]["cmdstat_evalsha"], "calls=0"), "calls=%d", &scripts)
+	r.redisCPU, r.redisBytes, r.scripts = r.redisCPU+user+system, r.redisBytes+bytes, r.scripts+scripts
+	return errors.Join(userErr, systemErr, bytesErr, scriptsErr)
 }

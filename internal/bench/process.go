@@ -47,3 +47,16 @@ func parseProcStat(stat string) (time.Duration, error) {
 func parsePSTime(text string) (time.Duration, error) {
 	return time.ParseDuration(strings.Replace(strings.TrimSpace(text), ":", "m", 1) + "s")
 }
+
+// processMemory returns a process's resident bytes: on Linux at their peak, and elsewhere now.
+func processMemory(ctx context.Context, pid int) (bytes int64, err error) {
+	var text string
+	if runtime.GOOS == "linux" {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		_, text, _ = strings.Cut(string(status), "VmHWM:")
+	} else {
+		text = outputOf(ctx, "ps", "-o", "rss=", "-p", strconv.Itoa(pid))
+	}
+	_, err = fmt.Sscan(text, &bytes)
+	return bytes << 10, err
+}

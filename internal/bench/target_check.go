@@ -3,54 +3,78 @@ package main
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"fmt"
+	"strconv"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 )
 
-// checkTarget calls DecisionService.Check over gRPC.
-type checkTarget struct {
-	pool
-	requests []encoded
-	// allowed is how an allowing response starts: Go writes fields in order, and the verdict is the first.
-	allowed encoded
-}
-
-func dialCheck(addr string, connections int, calls []call) (_ *checkTarget, err error) {
-	t := &checkTarget{requests: make([]encoded, len(calls))}
-	if t.allowed, err = proto.Marshal(&tollgatev1.CheckResponse{Verdict: tollgatev1.Verdict_VERDICT_ALLOW}); err != nil {
-		return nil, err
+// checkTarget calls Check or CheckBatch. It appends the fields that vary to an encoded request, since
+// that costs less than marshalling.
+func checkTarget(p pool, l load) target {
+	const grantField, requestIDField, batchField = 3, 7, 1
+	common := encode(&tollgatev1.CheckRequest{Tool: tool, Arguments: &tollgatev1.CheckRequest_ArgsJson{ArgsJson: toolArgs}})
+	idPrefix := rand.Text() // with a number, as long as a UUID
+	appendCheck := func(b encoded, i int) encoded {
+		var scratch [64]byte
+		b = appendField(append(b, common...), grantField, appendGrant(scratch[:0], i%l.grants))
+		if l.requestIDs {
+			b = appendField(b, requestIDField, strconv.AppendInt(append(scratch[:0], idPrefix...), 1e9+int64(i), 10))
+		}
+		return b
 	}
-	for i, c := range calls {
-		t.requests[i], err = proto.Marshal(&tollgatev1.CheckRequest{
-			Grant: c.grant, Tool: c.tool, Arguments: &tollgatev1.CheckRequest_ArgsJson{ArgsJson: c.argsJSON},
-		})
-		if err != nil {
-			return nil, err
+	expect := expectation(l.denied)
+
+	if l.batch == 0 {
+		return func(ctx context.Context, caller, i int) error {
+			reply, err := p.invoke(ctx, caller, tollgatev1.DecisionService_Check_FullMethodName, appendCheck(make(encoded, 0, 128), i))
+			if err != nil {
+				return err
+			}
+			return expect(reply)
 		}
 	}
-	if t.pool, err = dialPool(addr, connections); err != nil {
-		return nil, err
+	return func(ctx context.Context, caller, i int) error {
+		request, check := make(encoded, 0, 128*l.batch), encoded(nil)
+		for k := range l.batch {
+			check = appendCheck(check[:0], i*l.batch+k)
+			request = appendField(request, batchField, check)
+		}
+		reply, err := p.invoke(ctx, caller, tollgatev1.DecisionService_CheckBatch_FullMethodName, request)
+		for k := 0; k < l.batch && err == nil; k++ {
+			result, size := protowire.ConsumeBytes(reply[min(1, len(reply)):])
+			if size < 0 {
+				return fmt.Errorf("result %d: %w", k, protowire.ParseError(size))
+			}
+			reply, err = reply[1+size:], expect(result)
+		}
+		return err
 	}
-	return t, nil
 }
 
-func (t *checkTarget) send(ctx context.Context, caller, i int) error {
-	var reply encoded
-	if err := t.of(caller).Invoke(ctx, tollgatev1.DecisionService_Check_FullMethodName, &t.requests[i], &reply); err != nil {
-		return err
+// expectation relies on Go writing fields in order: the verdict and the reason come first.
+func expectation(denied bool) func(encoded) error {
+	want := &tollgatev1.CheckResponse{Verdict: tollgatev1.Verdict_VERDICT_ALLOW}
+	if denied {
+		want = &tollgatev1.CheckResponse{Verdict: tollgatev1.Verdict_VERDICT_DENY, Reason: tollgatev1.Reason_REASON_RATE_LIMITED}
 	}
-	if bytes.HasPrefix(reply, t.allowed) {
-		return nil
+	start := encode(want)
+	return func(reply encoded) error {
+		if bytes.HasPrefix(reply, start) {
+			return nil
+		}
+		var got tollgatev1.CheckResponse
+		if err := proto.Unmarshal(reply, &got); err != nil {
+			return err
+		}
+		return fmt.Errorf("every call must get %v, but one got %v, %v: %s", want.GetVerdict(), got.GetVerdict(), got.GetReason(), got.GetMessage())
 	}
-	var response tollgatev1.CheckResponse
-	if err := proto.Unmarshal(reply, &response); err != nil {
-		return err
-	}
-	if response.GetVerdict() != tollgatev1.Verdict_VERDICT_ALLOW {
-		return fmt.Errorf("every call must be allowed, but one got %v, %v: %s", response.GetVerdict(), response.GetReason(), response.GetMessage())
-	}
-	return nil
+}
+
+func appendField(b encoded, number protowire.Number, value []byte) encoded {
+	return protowire.AppendBytes(protowire.AppendTag(b, number, protowire.BytesType), value)
 }

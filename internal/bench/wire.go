@@ -1,11 +1,13 @@
 package main
 
 import (
+	"context"
 	"fmt"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/proto"
 )
 
 // pool is a few gRPC connections that cost the driver as little as gRPC allows.
@@ -31,7 +33,10 @@ func dialPool(addr string, size int) (pool, error) {
 	return p, nil
 }
 
-func (p pool) of(caller int) *grpc.ClientConn { return p[caller%len(p)] }
+func (p pool) invoke(ctx context.Context, caller int, method string, request encoded) (reply encoded, err error) {
+	err = p[caller%len(p)].Invoke(ctx, method, &request, &reply)
+	return reply, err
+}
 
 func (p pool) close() {
 	for _, conn := range p {
@@ -41,6 +46,11 @@ func (p pool) close() {
 
 // encoded is a protobuf message as it travels.
 type encoded []byte
+
+func encode(message proto.Message) encoded {
+	b, _ := proto.Marshal(message) // only invalid UTF-8 would fail
+	return b
+}
 
 // rawCodec moves *encoded messages, so that nothing is marshalled while the clock runs.
 type rawCodec struct{}

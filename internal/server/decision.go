@@ -27,6 +27,22 @@ func (s *decisionService) Check(ctx context.Context, req *tollgatev1.CheckReques
 	return wire.EncodeResult(&result), nil
 }
 
+func (s *decisionService) CheckBatch(ctx context.Context, req *tollgatev1.CheckBatchRequest) (*tollgatev1.CheckBatchResponse, error) {
+	reqs := make([]decision.Request, len(req.GetChecks()))
+	for i, check := range req.GetChecks() {
+		reqs[i] = wire.DecodeRequest(check)
+	}
+	results, err := s.Engine.CheckBatch(ctx, reqs)
+	if err != nil {
+		return nil, rpcError(err)
+	}
+	resp := &tollgatev1.CheckBatchResponse{Results: make([]*tollgatev1.CheckResponse, len(results))}
+	for i := range results {
+		resp.Results[i] = wire.EncodeResult(&results[i])
+	}
+	return resp, nil
+}
+
 func (s *decisionService) Refund(ctx context.Context, req *tollgatev1.RefundRequest) (*tollgatev1.RefundResponse, error) {
 	refunded, err := s.Engine.Refund(ctx, req.GetGrant(), req.GetRequestId())
 	if err != nil && !errors.Is(err, decision.ErrInvalidRequest) {

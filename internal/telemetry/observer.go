@@ -79,16 +79,31 @@ func (o *Observer) Check(ctx context.Context, req decision.Request) (decision.Re
 	if span != nil && span.IsRecording() {
 		describe(span, &req, &result, err)
 	}
-	if err != nil {
-		return result, err
+	if err == nil {
+		o.observe(ctx, &req, &result, time.Since(start))
 	}
-	if result.Cause != nil && ctx.Err() == nil {
-		o.outage.failed(result.Cause)
-	} else if len(result.Limits) > 0 {
-		o.outage.worked()
+	return result, err
+}
+
+// CheckBatch is the engine's CheckBatch. Each check has its own span, within the batch's.
+func (o *Observer) CheckBatch(ctx context.Context, reqs []decision.Request) ([]decision.Result, error) {
+	start := time.Now()
+	var batch trace.Span
+	if o.tracer != nil {
+		ctx, batch = o.tracer.Start(ctx, "tollgate.check_batch", trace.WithSpanKind(trace.SpanKindServer))
+		defer batch.End()
 	}
-	o.observe(ctx, &req, &result, time.Since(start))
-	return result, nil
+	results, err := o.Engine.CheckBatch(ctx, reqs)
+	latency := time.Since(start)
+	for i := range results {
+		if batch != nil && batch.IsRecording() && results[i].Reason != decision.ReasonInvalidRequest {
+			_, span := o.tracer.Start(ctx, "tollgate.check", trace.WithTimestamp(start))
+			describe(span, &reqs[i], &results[i], nil)
+			span.End()
+		}
+		o.observe(ctx, &reqs[i], &results[i], latency)
+	}
+	return results, err
 }
 
 // Refused notes a denial that an adapter gave without asking the engine.
@@ -97,6 +112,11 @@ func (o *Observer) Refused(ctx context.Context, req decision.Request, reason dec
 }
 
 func (o *Observer) observe(ctx context.Context, req *decision.Request, result *decision.Result, latency time.Duration) {
+	if result.Cause != nil && ctx.Err() == nil {
+		o.outage.failed(result.Cause)
+	} else if len(result.Limits) > 0 {
+		o.outage.worked()
+	}
 	if o.record.Decision(ctx, req, result, latency); req.DryRun {
 		return
 	}

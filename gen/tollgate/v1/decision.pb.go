@@ -112,6 +112,8 @@ const (
 	Reason_REASON_REFUNDED Reason = 12
 	// The call needs approval, but its grant has 100 waiting already.
 	Reason_REASON_TOO_MANY_APPROVALS Reason = 13
+	// The check, in a batch, lacks a tool or a grant, or has a name that is too long.
+	Reason_REASON_INVALID_REQUEST Reason = 14
 )
 
 // Enum value maps for Reason.
@@ -131,6 +133,7 @@ var (
 		11: "REASON_REQUEST_ID_REUSED",
 		12: "REASON_REFUNDED",
 		13: "REASON_TOO_MANY_APPROVALS",
+		14: "REASON_INVALID_REQUEST",
 	}
 	Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED":        0,
@@ -147,6 +150,7 @@ var (
 		"REASON_REQUEST_ID_REUSED":  11,
 		"REASON_REFUNDED":           12,
 		"REASON_TOO_MANY_APPROVALS": 13,
+		"REASON_INVALID_REQUEST":    14,
 	}
 )
 
@@ -560,6 +564,98 @@ func (x *CheckResponse) GetSteps() []*Step {
 	return nil
 }
 
+// CheckBatchRequest is several calls.
+type CheckBatchRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 1,000.
+	Checks        []*CheckRequest `protobuf:"bytes,1,rep,name=checks,proto3" json:"checks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckBatchRequest) Reset() {
+	*x = CheckBatchRequest{}
+	mi := &file_tollgate_v1_decision_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckBatchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckBatchRequest) ProtoMessage() {}
+
+func (x *CheckBatchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_decision_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckBatchRequest.ProtoReflect.Descriptor instead.
+func (*CheckBatchRequest) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *CheckBatchRequest) GetChecks() []*CheckRequest {
+	if x != nil {
+		return x.Checks
+	}
+	return nil
+}
+
+// CheckBatchResponse is the decisions on them.
+type CheckBatchResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each check, in the same order.
+	Results       []*CheckResponse `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckBatchResponse) Reset() {
+	*x = CheckBatchResponse{}
+	mi := &file_tollgate_v1_decision_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckBatchResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckBatchResponse) ProtoMessage() {}
+
+func (x *CheckBatchResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_decision_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckBatchResponse.ProtoReflect.Descriptor instead.
+func (*CheckBatchResponse) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *CheckBatchResponse) GetResults() []*CheckResponse {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
 // Finding is what a shadow rule would have answered.
 type Finding struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -577,7 +673,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[2]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -589,7 +685,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[2]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -602,7 +698,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{2}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Finding) GetVerdict() Verdict {
@@ -646,7 +742,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[3]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -658,7 +754,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[3]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -671,7 +767,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{3}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Step) GetRule() string {
@@ -701,7 +797,7 @@ type RefundRequest struct {
 
 func (x *RefundRequest) Reset() {
 	*x = RefundRequest{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[4]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -713,7 +809,7 @@ func (x *RefundRequest) String() string {
 func (*RefundRequest) ProtoMessage() {}
 
 func (x *RefundRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[4]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -726,7 +822,7 @@ func (x *RefundRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RefundRequest.ProtoReflect.Descriptor instead.
 func (*RefundRequest) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{4}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RefundRequest) GetGrant() string {
@@ -755,7 +851,7 @@ type RefundResponse struct {
 
 func (x *RefundResponse) Reset() {
 	*x = RefundResponse{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[5]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -767,7 +863,7 @@ func (x *RefundResponse) String() string {
 func (*RefundResponse) ProtoMessage() {}
 
 func (x *RefundResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[5]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -780,7 +876,7 @@ func (x *RefundResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RefundResponse.ProtoReflect.Descriptor instead.
 func (*RefundResponse) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{5}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RefundResponse) GetRefunded() bool {
@@ -805,7 +901,7 @@ type FilterToolsRequest struct {
 
 func (x *FilterToolsRequest) Reset() {
 	*x = FilterToolsRequest{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[6]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +913,7 @@ func (x *FilterToolsRequest) String() string {
 func (*FilterToolsRequest) ProtoMessage() {}
 
 func (x *FilterToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[6]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +926,7 @@ func (x *FilterToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilterToolsRequest.ProtoReflect.Descriptor instead.
 func (*FilterToolsRequest) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{6}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FilterToolsRequest) GetGrant() string {
@@ -865,7 +961,7 @@ type FilterToolsResponse struct {
 
 func (x *FilterToolsResponse) Reset() {
 	*x = FilterToolsResponse{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[7]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -877,7 +973,7 @@ func (x *FilterToolsResponse) String() string {
 func (*FilterToolsResponse) ProtoMessage() {}
 
 func (x *FilterToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[7]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -890,7 +986,7 @@ func (x *FilterToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilterToolsResponse.ProtoReflect.Descriptor instead.
 func (*FilterToolsResponse) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{7}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FilterToolsResponse) GetTools() []string {
@@ -911,7 +1007,7 @@ type LookupGrantRequest struct {
 
 func (x *LookupGrantRequest) Reset() {
 	*x = LookupGrantRequest{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[8]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -923,7 +1019,7 @@ func (x *LookupGrantRequest) String() string {
 func (*LookupGrantRequest) ProtoMessage() {}
 
 func (x *LookupGrantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[8]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -936,7 +1032,7 @@ func (x *LookupGrantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupGrantRequest.ProtoReflect.Descriptor instead.
 func (*LookupGrantRequest) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{8}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LookupGrantRequest) GetTokenSha256() string {
@@ -957,7 +1053,7 @@ type LookupGrantResponse struct {
 
 func (x *LookupGrantResponse) Reset() {
 	*x = LookupGrantResponse{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[9]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -969,7 +1065,7 @@ func (x *LookupGrantResponse) String() string {
 func (*LookupGrantResponse) ProtoMessage() {}
 
 func (x *LookupGrantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[9]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -982,7 +1078,7 @@ func (x *LookupGrantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupGrantResponse.ProtoReflect.Descriptor instead.
 func (*LookupGrantResponse) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{9}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LookupGrantResponse) GetGrant() string {
@@ -1013,7 +1109,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[10]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1025,7 +1121,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[10]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1038,7 +1134,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{10}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Limit) GetCounter() string {
@@ -1118,7 +1214,11 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	" \x03(\v2\x14.tollgate.v1.FindingR\x06shadow\x12\x1a\n" +
 	"\breplayed\x18\v \x01(\bR\breplayed\x12\x1c\n" +
 	"\tuncounted\x18\f \x01(\bR\tuncounted\x12'\n" +
-	"\x05steps\x18\r \x03(\v2\x11.tollgate.v1.StepR\x05steps\"\x94\x01\n" +
+	"\x05steps\x18\r \x03(\v2\x11.tollgate.v1.StepR\x05steps\"F\n" +
+	"\x11CheckBatchRequest\x121\n" +
+	"\x06checks\x18\x01 \x03(\v2\x19.tollgate.v1.CheckRequestR\x06checks\"J\n" +
+	"\x12CheckBatchResponse\x124\n" +
+	"\aresults\x18\x01 \x03(\v2\x1a.tollgate.v1.CheckResponseR\aresults\"\x94\x01\n" +
 	"\aFinding\x12.\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x14.tollgate.v1.VerdictR\averdict\x12+\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x13.tollgate.v1.ReasonR\x06reason\x12\x18\n" +
@@ -1159,7 +1259,7 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rVERDICT_ALLOW\x10\x01\x12\x10\n" +
 	"\fVERDICT_DENY\x10\x02\x12\x1d\n" +
-	"\x19VERDICT_APPROVAL_REQUIRED\x10\x03*\xe9\x02\n" +
+	"\x19VERDICT_APPROVAL_REQUIRED\x10\x03*\x85\x03\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10REASON_NO_POLICY\x10\x01\x12\x11\n" +
@@ -1175,7 +1275,8 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\x12\x1c\n" +
 	"\x18REASON_REQUEST_ID_REUSED\x10\v\x12\x13\n" +
 	"\x0fREASON_REFUNDED\x10\f\x12\x1d\n" +
-	"\x19REASON_TOO_MANY_APPROVALS\x10\r*\x8a\x01\n" +
+	"\x19REASON_TOO_MANY_APPROVALS\x10\r\x12\x1a\n" +
+	"\x16REASON_INVALID_REQUEST\x10\x0e*\x8a\x01\n" +
 	"\x05Scope\x12\x15\n" +
 	"\x11SCOPE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSCOPE_SESSION\x10\x01\x12\x0f\n" +
@@ -1183,9 +1284,11 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\fSCOPE_TENANT\x10\x03\x12\x10\n" +
 	"\fSCOPE_POLICY\x10\x04\x12\x10\n" +
 	"\fSCOPE_SERVER\x10\x05\x12\x10\n" +
-	"\fSCOPE_GLOBAL\x10\x062\xb8\x02\n" +
+	"\fSCOPE_GLOBAL\x10\x062\x87\x03\n" +
 	"\x0fDecisionService\x12>\n" +
-	"\x05Check\x12\x19.tollgate.v1.CheckRequest\x1a\x1a.tollgate.v1.CheckResponse\x12A\n" +
+	"\x05Check\x12\x19.tollgate.v1.CheckRequest\x1a\x1a.tollgate.v1.CheckResponse\x12M\n" +
+	"\n" +
+	"CheckBatch\x12\x1e.tollgate.v1.CheckBatchRequest\x1a\x1f.tollgate.v1.CheckBatchResponse\x12A\n" +
 	"\x06Refund\x12\x1a.tollgate.v1.RefundRequest\x1a\x1b.tollgate.v1.RefundResponse\x12P\n" +
 	"\vFilterTools\x12\x1f.tollgate.v1.FilterToolsRequest\x1a .tollgate.v1.FilterToolsResponse\x12P\n" +
 	"\vLookupGrant\x12\x1f.tollgate.v1.LookupGrantRequest\x1a .tollgate.v1.LookupGrantResponseB>Z<github.com/tollgate/tollgate/gen/tollgate/v1;tollgatev1b\x06proto3"
@@ -1203,50 +1306,56 @@ func file_tollgate_v1_decision_proto_rawDescGZIP() []byte {
 }
 
 var file_tollgate_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_tollgate_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_tollgate_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_tollgate_v1_decision_proto_goTypes = []any{
 	(Verdict)(0),                // 0: tollgate.v1.Verdict
 	(Reason)(0),                 // 1: tollgate.v1.Reason
 	(Scope)(0),                  // 2: tollgate.v1.Scope
 	(*CheckRequest)(nil),        // 3: tollgate.v1.CheckRequest
 	(*CheckResponse)(nil),       // 4: tollgate.v1.CheckResponse
-	(*Finding)(nil),             // 5: tollgate.v1.Finding
-	(*Step)(nil),                // 6: tollgate.v1.Step
-	(*RefundRequest)(nil),       // 7: tollgate.v1.RefundRequest
-	(*RefundResponse)(nil),      // 8: tollgate.v1.RefundResponse
-	(*FilterToolsRequest)(nil),  // 9: tollgate.v1.FilterToolsRequest
-	(*FilterToolsResponse)(nil), // 10: tollgate.v1.FilterToolsResponse
-	(*LookupGrantRequest)(nil),  // 11: tollgate.v1.LookupGrantRequest
-	(*LookupGrantResponse)(nil), // 12: tollgate.v1.LookupGrantResponse
-	(*Limit)(nil),               // 13: tollgate.v1.Limit
-	(*structpb.Struct)(nil),     // 14: google.protobuf.Struct
-	(*durationpb.Duration)(nil), // 15: google.protobuf.Duration
+	(*CheckBatchRequest)(nil),   // 5: tollgate.v1.CheckBatchRequest
+	(*CheckBatchResponse)(nil),  // 6: tollgate.v1.CheckBatchResponse
+	(*Finding)(nil),             // 7: tollgate.v1.Finding
+	(*Step)(nil),                // 8: tollgate.v1.Step
+	(*RefundRequest)(nil),       // 9: tollgate.v1.RefundRequest
+	(*RefundResponse)(nil),      // 10: tollgate.v1.RefundResponse
+	(*FilterToolsRequest)(nil),  // 11: tollgate.v1.FilterToolsRequest
+	(*FilterToolsResponse)(nil), // 12: tollgate.v1.FilterToolsResponse
+	(*LookupGrantRequest)(nil),  // 13: tollgate.v1.LookupGrantRequest
+	(*LookupGrantResponse)(nil), // 14: tollgate.v1.LookupGrantResponse
+	(*Limit)(nil),               // 15: tollgate.v1.Limit
+	(*structpb.Struct)(nil),     // 16: google.protobuf.Struct
+	(*durationpb.Duration)(nil), // 17: google.protobuf.Duration
 }
 var file_tollgate_v1_decision_proto_depIdxs = []int32{
-	14, // 0: tollgate.v1.CheckRequest.args:type_name -> google.protobuf.Struct
+	16, // 0: tollgate.v1.CheckRequest.args:type_name -> google.protobuf.Struct
 	0,  // 1: tollgate.v1.CheckResponse.verdict:type_name -> tollgate.v1.Verdict
 	1,  // 2: tollgate.v1.CheckResponse.reason:type_name -> tollgate.v1.Reason
-	15, // 3: tollgate.v1.CheckResponse.retry_after:type_name -> google.protobuf.Duration
-	13, // 4: tollgate.v1.CheckResponse.limits:type_name -> tollgate.v1.Limit
-	5,  // 5: tollgate.v1.CheckResponse.shadow:type_name -> tollgate.v1.Finding
-	6,  // 6: tollgate.v1.CheckResponse.steps:type_name -> tollgate.v1.Step
-	0,  // 7: tollgate.v1.Finding.verdict:type_name -> tollgate.v1.Verdict
-	1,  // 8: tollgate.v1.Finding.reason:type_name -> tollgate.v1.Reason
-	2,  // 9: tollgate.v1.Limit.scope:type_name -> tollgate.v1.Scope
-	15, // 10: tollgate.v1.Limit.window:type_name -> google.protobuf.Duration
-	3,  // 11: tollgate.v1.DecisionService.Check:input_type -> tollgate.v1.CheckRequest
-	7,  // 12: tollgate.v1.DecisionService.Refund:input_type -> tollgate.v1.RefundRequest
-	9,  // 13: tollgate.v1.DecisionService.FilterTools:input_type -> tollgate.v1.FilterToolsRequest
-	11, // 14: tollgate.v1.DecisionService.LookupGrant:input_type -> tollgate.v1.LookupGrantRequest
-	4,  // 15: tollgate.v1.DecisionService.Check:output_type -> tollgate.v1.CheckResponse
-	8,  // 16: tollgate.v1.DecisionService.Refund:output_type -> tollgate.v1.RefundResponse
-	10, // 17: tollgate.v1.DecisionService.FilterTools:output_type -> tollgate.v1.FilterToolsResponse
-	12, // 18: tollgate.v1.DecisionService.LookupGrant:output_type -> tollgate.v1.LookupGrantResponse
-	15, // [15:19] is the sub-list for method output_type
-	11, // [11:15] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	17, // 3: tollgate.v1.CheckResponse.retry_after:type_name -> google.protobuf.Duration
+	15, // 4: tollgate.v1.CheckResponse.limits:type_name -> tollgate.v1.Limit
+	7,  // 5: tollgate.v1.CheckResponse.shadow:type_name -> tollgate.v1.Finding
+	8,  // 6: tollgate.v1.CheckResponse.steps:type_name -> tollgate.v1.Step
+	3,  // 7: tollgate.v1.CheckBatchRequest.checks:type_name -> tollgate.v1.CheckRequest
+	4,  // 8: tollgate.v1.CheckBatchResponse.results:type_name -> tollgate.v1.CheckResponse
+	0,  // 9: tollgate.v1.Finding.verdict:type_name -> tollgate.v1.Verdict
+	1,  // 10: tollgate.v1.Finding.reason:type_name -> tollgate.v1.Reason
+	2,  // 11: tollgate.v1.Limit.scope:type_name -> tollgate.v1.Scope
+	17, // 12: tollgate.v1.Limit.window:type_name -> google.protobuf.Duration
+	3,  // 13: tollgate.v1.DecisionService.Check:input_type -> tollgate.v1.CheckRequest
+	5,  // 14: tollgate.v1.DecisionService.CheckBatch:input_type -> tollgate.v1.CheckBatchRequest
+	9,  // 15: tollgate.v1.DecisionService.Refund:input_type -> tollgate.v1.RefundRequest
+	11, // 16: tollgate.v1.DecisionService.FilterTools:input_type -> tollgate.v1.FilterToolsRequest
+	13, // 17: tollgate.v1.DecisionService.LookupGrant:input_type -> tollgate.v1.LookupGrantRequest
+	4,  // 18: tollgate.v1.DecisionService.Check:output_type -> tollgate.v1.CheckResponse
+	6,  // 19: tollgate.v1.DecisionService.CheckBatch:output_type -> tollgate.v1.CheckBatchResponse
+	10, // 20: tollgate.v1.DecisionService.Refund:output_type -> tollgate.v1.RefundResponse
+	12, // 21: tollgate.v1.DecisionService.FilterTools:output_type -> tollgate.v1.FilterToolsResponse
+	14, // 22: tollgate.v1.DecisionService.LookupGrant:output_type -> tollgate.v1.LookupGrantResponse
+	18, // [18:23] is the sub-list for method output_type
+	13, // [13:18] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_tollgate_v1_decision_proto_init() }
@@ -1258,15 +1367,15 @@ func file_tollgate_v1_decision_proto_init() {
 		(*CheckRequest_Args)(nil),
 		(*CheckRequest_ArgsJson)(nil),
 	}
-	file_tollgate_v1_decision_proto_msgTypes[5].OneofWrappers = []any{}
-	file_tollgate_v1_decision_proto_msgTypes[10].OneofWrappers = []any{}
+	file_tollgate_v1_decision_proto_msgTypes[7].OneofWrappers = []any{}
+	file_tollgate_v1_decision_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tollgate_v1_decision_proto_rawDesc), len(file_tollgate_v1_decision_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

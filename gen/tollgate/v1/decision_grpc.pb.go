@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	DecisionService_Check_FullMethodName       = "/tollgate.v1.DecisionService/Check"
+	DecisionService_CheckBatch_FullMethodName  = "/tollgate.v1.DecisionService/CheckBatch"
 	DecisionService_Refund_FullMethodName      = "/tollgate.v1.DecisionService/Refund"
 	DecisionService_FilterTools_FullMethodName = "/tollgate.v1.DecisionService/FilterTools"
 	DecisionService_LookupGrant_FullMethodName = "/tollgate.v1.DecisionService/LookupGrant"
@@ -34,6 +35,8 @@ type DecisionServiceClient interface {
 	// Check decides one call and, if it is allowed, charges it to its limits.
 	// A denial is a normal response; errors are for malformed requests and credentials.
 	Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error)
+	// CheckBatch decides up to 1,000 calls in order, each as Check would. None depends on another's verdict.
+	CheckBatch(ctx context.Context, in *CheckBatchRequest, opts ...grpc.CallOption) (*CheckBatchResponse, error)
 	// Refund returns what an allowed call was charged, once. Use it only if the tool certainly did not run.
 	Refund(ctx context.Context, in *RefundRequest, opts ...grpc.CallOption) (*RefundResponse, error)
 	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
@@ -54,6 +57,16 @@ func (c *decisionServiceClient) Check(ctx context.Context, in *CheckRequest, opt
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CheckResponse)
 	err := c.cc.Invoke(ctx, DecisionService_Check_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *decisionServiceClient) CheckBatch(ctx context.Context, in *CheckBatchRequest, opts ...grpc.CallOption) (*CheckBatchResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckBatchResponse)
+	err := c.cc.Invoke(ctx, DecisionService_CheckBatch_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -99,6 +112,8 @@ type DecisionServiceServer interface {
 	// Check decides one call and, if it is allowed, charges it to its limits.
 	// A denial is a normal response; errors are for malformed requests and credentials.
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
+	// CheckBatch decides up to 1,000 calls in order, each as Check would. None depends on another's verdict.
+	CheckBatch(context.Context, *CheckBatchRequest) (*CheckBatchResponse, error)
 	// Refund returns what an allowed call was charged, once. Use it only if the tool certainly did not run.
 	Refund(context.Context, *RefundRequest) (*RefundResponse, error)
 	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
@@ -117,6 +132,9 @@ type UnimplementedDecisionServiceServer struct{}
 
 func (UnimplementedDecisionServiceServer) Check(context.Context, *CheckRequest) (*CheckResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Check not implemented")
+}
+func (UnimplementedDecisionServiceServer) CheckBatch(context.Context, *CheckBatchRequest) (*CheckBatchResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckBatch not implemented")
 }
 func (UnimplementedDecisionServiceServer) Refund(context.Context, *RefundRequest) (*RefundResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Refund not implemented")
@@ -162,6 +180,24 @@ func _DecisionService_Check_Handler(srv interface{}, ctx context.Context, dec fu
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(DecisionServiceServer).Check(ctx, req.(*CheckRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _DecisionService_CheckBatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckBatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DecisionServiceServer).CheckBatch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DecisionService_CheckBatch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DecisionServiceServer).CheckBatch(ctx, req.(*CheckBatchRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -230,6 +266,10 @@ var DecisionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Check",
 			Handler:    _DecisionService_Check_Handler,
+		},
+		{
+			MethodName: "CheckBatch",
+			Handler:    _DecisionService_CheckBatch_Handler,
 		},
 		{
 			MethodName: "Refund",

@@ -26,6 +26,8 @@ const (
 const (
 	// DecisionServiceCheckProcedure is the procedure name of the DecisionService's Check RPC.
 	DecisionServiceCheckProcedure = "/tollgate.v1.DecisionService/Check"
+	// DecisionServiceCheckBatchProcedure is the procedure name of the DecisionService's CheckBatch RPC.
+	DecisionServiceCheckBatchProcedure = "/tollgate.v1.DecisionService/CheckBatch"
 	// DecisionServiceRefundProcedure is the procedure name of the DecisionService's Refund RPC.
 	DecisionServiceRefundProcedure = "/tollgate.v1.DecisionService/Refund"
 	// DecisionServiceFilterToolsProcedure is the procedure name of the DecisionService's FilterTools
@@ -42,6 +44,13 @@ var (
 			StreamType: connect.StreamTypeUnary,
 			Schema:     v1.File_tollgate_v1_decision_proto.Services().ByName("DecisionService").Methods().ByName("Check"),
 			Procedure:  DecisionServiceCheckProcedure,
+		}
+	})
+	decisionServiceCheckBatchSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_tollgate_v1_decision_proto.Services().ByName("DecisionService").Methods().ByName("CheckBatch"),
+			Procedure:  DecisionServiceCheckBatchProcedure,
 		}
 	})
 	decisionServiceRefundSpec = sync.OnceValue(func() connect.Spec {
@@ -72,6 +81,8 @@ type DecisionServiceClient interface {
 	// Check decides one call and, if it is allowed, charges it to its limits.
 	// A denial is a normal response; errors are for malformed requests and credentials.
 	Check(context.Context, *v1.CheckRequest) (*v1.CheckResponse, error)
+	// CheckBatch decides up to 1,000 calls in order, each as Check would. None depends on another's verdict.
+	CheckBatch(context.Context, *v1.CheckBatchRequest) (*v1.CheckBatchResponse, error)
 	// Refund returns what an allowed call was charged, once. Use it only if the tool certainly did not run.
 	Refund(context.Context, *v1.RefundRequest) (*v1.RefundResponse, error)
 	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
@@ -91,6 +102,8 @@ type DecisionServiceHandler interface {
 	// Check decides one call and, if it is allowed, charges it to its limits.
 	// A denial is a normal response; errors are for malformed requests and credentials.
 	Check(context.Context, *v1.CheckRequest) (*v1.CheckResponse, error)
+	// CheckBatch decides up to 1,000 calls in order, each as Check would. None depends on another's verdict.
+	CheckBatch(context.Context, *v1.CheckBatchRequest) (*v1.CheckBatchResponse, error)
 	// Refund returns what an allowed call was charged, once. Use it only if the tool certainly did not run.
 	Refund(context.Context, *v1.RefundRequest) (*v1.RefundResponse, error)
 	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
@@ -105,6 +118,7 @@ func RegisterDecisionServiceHandler(server *connect.Server, svc DecisionServiceH
 	adapter := decisionServiceHandler{svc: svc}
 	server.Register(
 		connect.Method{Spec: decisionServiceCheckSpec(), Handler: adapter.check},
+		connect.Method{Spec: decisionServiceCheckBatchSpec(), Handler: adapter.checkBatch},
 		connect.Method{Spec: decisionServiceRefundSpec(), Handler: adapter.refund},
 		connect.Method{Spec: decisionServiceFilterToolsSpec(), Handler: adapter.filterTools},
 		connect.Method{Spec: decisionServiceLookupGrantSpec(), Handler: adapter.lookupGrant},
@@ -116,6 +130,10 @@ type UnimplementedDecisionServiceHandler struct{}
 
 func (UnimplementedDecisionServiceHandler) Check(context.Context, *v1.CheckRequest) (*v1.CheckResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.DecisionService.Check is not implemented")
+}
+
+func (UnimplementedDecisionServiceHandler) CheckBatch(context.Context, *v1.CheckBatchRequest) (*v1.CheckBatchResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.DecisionService.CheckBatch is not implemented")
 }
 
 func (UnimplementedDecisionServiceHandler) Refund(context.Context, *v1.RefundRequest) (*v1.RefundResponse, error) {
@@ -137,6 +155,14 @@ type decisionServiceClient struct {
 func (c *decisionServiceClient) Check(ctx context.Context, req *v1.CheckRequest) (*v1.CheckResponse, error) {
 	var res v1.CheckResponse
 	if err := c.client.CallUnary(ctx, decisionServiceCheckSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *decisionServiceClient) CheckBatch(ctx context.Context, req *v1.CheckBatchRequest) (*v1.CheckBatchResponse, error) {
+	var res v1.CheckBatchResponse
+	if err := c.client.CallUnary(ctx, decisionServiceCheckBatchSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -174,6 +200,18 @@ func (h decisionServiceHandler) check(ctx context.Context, _ connect.Spec, strea
 		return err
 	}
 	res, err := h.svc.Check(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h decisionServiceHandler) checkBatch(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.CheckBatchRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.CheckBatch(ctx, &req)
 	if err != nil {
 		return err
 	}
