@@ -85,6 +85,8 @@ type Call struct {
 	Request *Request // if set, repeating the call charges nothing
 	// Approval, if set, holds the call until a person has approved it.
 	Approval *ApprovalRequest
+	// Deadline, if set, ends the wait as a context's deadline would, at far less cost.
+	Deadline time.Time
 }
 
 // RequestKey identifies a request.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/tollgate/tollgate/counters"
 )
@@ -18,52 +19,54 @@ func (e *Engine) CheckBatch(ctx context.Context, reqs []Request) ([]Result, erro
 	if len(reqs) > MaxBatch {
 		return nil, fmt.Errorf("%w: a batch has more than the limit of %d checks", ErrInvalidRequest, MaxBatch)
 	}
-	calls, limited := make([]call, len(reqs)), make([]*call, 0, len(reqs))
-	for i := range calls {
-		c := &calls[i]
-		c.req = reqs[i]
+	all, limited := make([]*call, len(reqs)), make([]*call, 0, len(reqs))
+	for i := range reqs {
+		c := newCall(&reqs[i])
 		if err := c.req.validate(); err != nil {
 			c.result = Result{Verdict: Deny, Reason: ReasonInvalidRequest, Message: fmt.Sprintf("The call was refused: %v.", err)}
 		} else if e.begin(ctx, c) {
 			limited = append(limited, c)
 		}
+		all[i] = c
 	}
 	e.settleAll(ctx, limited, false)
 	e.settleAll(ctx, limited, true)
 
-	results := make([]Result, len(calls))
-	for i := range calls {
-		results[i] = calls[i].result
+	results := make([]Result, len(all))
+	for i, c := range all {
+		results[i] = c.end()
 	}
 	return results, nil
 }
 
-func (e *Engine) settleAll(ctx context.Context, calls []*call, shadow bool) {
-	calls = slices.DeleteFunc(slices.Clone(calls), func(c *call) bool { return c.owes(shadow) == nil })
-	asks := make([]counters.Call, len(calls))
-	for i, c := range calls {
-		asks[i] = e.storeCall(c, c.owes(shadow))
-	}
+func (e *Engine) settleAll(ctx context.Context, limited []*call, shadow bool) {
+	owing := slices.DeleteFunc(slices.Clone(limited), func(c *call) bool { return c.owes(shadow) == nil })
+	asks := make([]counters.Call, len(owing))
 	settleSome := func(from, to int) (settled int, late bool) {
-		ctx, cancel := context.WithTimeoutCause(ctx, e.opts.StoreTimeout, errStoreTimeout)
-		defer cancel()
+		deadline := time.Now().Add(e.opts.StoreTimeout)
+		for i := from; i < to; i++ {
+			asks[i].Deadline = deadline
+		}
 		answers := e.opts.Store.ChargeBatch(ctx, asks[from:to])
 		for i := range answers {
-			c := calls[from+i]
+			c := owing[from+i]
 			e.settle(ctx, c, c.owes(shadow), &answers[i].Outcome, answers[i].Err)
 		}
-		return len(answers), ctx.Err() != nil
+		return len(answers), time.Until(deadline) <= 0
+	}
+	for i, c := range owing {
+		asks[i] = e.storeCall(c, c.owes(shadow), time.Time{})
 	}
 
 	next := 0
-	for late := false; next < len(calls) && !late; {
+	for late := false; next < len(owing) && !late; {
 		var settled int
-		settled, late = settleSome(next, len(calls))
+		settled, late = settleSome(next, len(owing))
 		next += settled
 	}
 	// In an outage the rest go side by side, since in turn they would take a timeout each.
 	var rest sync.WaitGroup
-	for i := next; i < len(calls); i++ {
+	for i := next; i < len(owing); i++ {
 		rest.Go(func() { settleSome(i, i+1) })
 	}
 	rest.Wait()

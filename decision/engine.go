@@ -67,11 +67,11 @@ func (e *Engine) Check(ctx context.Context, req Request) (Result, error) {
 	if err := req.validate(); err != nil {
 		return Result{}, err
 	}
-	c := call{req: req}
-	if e.begin(ctx, &c) {
-		e.applyLimits(ctx, &c)
+	c := newCall(&req)
+	if e.begin(ctx, c) {
+		e.applyLimits(ctx, c)
 	}
-	return c.result, nil
+	return c.end(), nil
 }
 
 // begin does all that needs no round trip, and reports whether the call goes on to its limits.

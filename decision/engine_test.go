@@ -197,8 +197,8 @@ func TestMalformedRequests(t *testing.T) {
 // silentStore never answers a charge.
 type silentStore struct{ counters.Store }
 
-func (silentStore) Charge(ctx context.Context, _ counters.Call) (counters.Outcome, error) {
-	<-ctx.Done()
+func (silentStore) Charge(_ context.Context, call counters.Call) (counters.Outcome, error) {
+	time.Sleep(time.Until(call.Deadline))
 	return counters.Outcome{}, errors.New("no answer from 192.0.2.1")
 }
 

@@ -13,9 +13,6 @@ import (
 	"github.com/tollgate/tollgate/internal/policy"
 )
 
-// errStoreTimeout tells our deadline from the caller's.
-var errStoreTimeout = errors.New("the store did not answer in time")
-
 // bill is what a call must pay: one charge a counter, under the strictest limit on it.
 type bill struct {
 	charges  []counters.Charge
@@ -23,6 +20,13 @@ type bill struct {
 	approval *counters.ApprovalRequest
 	// The first limits that say "on_store_error: deny", and that say nothing.
 	closed, undecided *policy.Limit
+}
+
+// emptied returns a bill that keeps only the memory.
+func (b *bill) emptied() bill {
+	clear(b.charges)
+	clear(b.limits)
+	return bill{charges: b.charges[:0], limits: b.limits[:0]}
 }
 
 func (b *bill) add(limit *policy.Limit, charge counters.Charge) {
@@ -59,21 +63,19 @@ func (c *call) owes(shadow bool) *bill {
 }
 
 func (e *Engine) applyLimits(ctx context.Context, c *call) {
-	if c.owes(false) == nil && c.owes(true) == nil {
-		return
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, e.opts.StoreTimeout, errStoreTimeout)
-	defer cancel()
+	deadline := time.Now().Add(e.opts.StoreTimeout)
 	for _, shadow := range [...]bool{false, true} {
 		if b := c.owes(shadow); b != nil {
-			outcome, err := e.opts.Store.Charge(ctx, e.storeCall(c, b))
+			outcome, err := e.opts.Store.Charge(ctx, e.storeCall(c, b, deadline))
 			e.settle(ctx, c, b, &outcome, err)
 		}
 	}
 }
 
-func (e *Engine) storeCall(c *call, b *bill) counters.Call {
-	return counters.Call{Charges: b.charges, DryRun: c.req.DryRun, Request: e.request(c, b == &c.shadowed), Approval: b.approval}
+func (e *Engine) storeCall(c *call, b *bill, deadline time.Time) counters.Call {
+	return counters.Call{
+		Charges: b.charges, DryRun: c.req.DryRun, Request: e.request(c, b == &c.shadowed), Approval: b.approval, Deadline: deadline,
+	}
 }
 
 // settle puts the store's answer into the result.
@@ -131,8 +133,7 @@ func (e *Engine) withoutStore(ctx context.Context, b *bill, err error) *Finding 
 // isOutage leaves out what an agent could cause, and a caller who gave up before the store timeout:
 // that says nothing about Redis.
 func isOutage(ctx context.Context, err error) bool {
-	gaveUp := ctx.Err() != nil && !errors.Is(context.Cause(ctx), errStoreTimeout)
-	return !gaveUp && !errors.Is(err, counters.ErrOverloaded) && !errors.Is(err, counters.ErrUnreadable) && !errors.Is(err, context.Canceled)
+	return ctx.Err() == nil && !errors.Is(err, counters.ErrOverloaded) && !errors.Is(err, counters.ErrUnreadable) && !errors.Is(err, context.Canceled)
 }
 
 func (b *bill) state(used []counters.Amount) []Limit {

@@ -21,10 +21,12 @@ func (failingStore) Suspended(context.Context, string) (counters.Suspension, boo
 	return counters.Suspension{}, false
 }
 
-func (s failingStore) Charge(ctx context.Context, _ counters.Call) (counters.Outcome, error) {
+func (s failingStore) Charge(ctx context.Context, call counters.Call) (counters.Outcome, error) {
 	if s.err != nil {
 		return counters.Outcome{}, fmt.Errorf("charge: %w", s.err)
 	}
+	ctx, cancel := context.WithDeadline(ctx, call.Deadline)
+	defer cancel()
 	<-ctx.Done()
 	return counters.Outcome{}, ctx.Err()
 }

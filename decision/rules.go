@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/args"
@@ -25,6 +26,22 @@ type call struct {
 
 	result             Result
 	enforced, shadowed bill
+}
+
+var calls = sync.Pool{New: func() any { return new(call) }}
+
+func newCall(req *Request) *call {
+	c, _ := calls.Get().(*call)
+	c.req = *req
+	return c
+}
+
+// end returns the result, and recycles the call.
+func (c *call) end() Result {
+	result := c.result
+	*c = call{enforced: c.enforced.emptied(), shadowed: c.shadowed.emptied()}
+	calls.Put(c)
+	return result
 }
 
 // applyRules does everything that needs no store, and reports whether the call goes on to its limits.

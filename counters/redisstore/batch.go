@@ -2,12 +2,12 @@ package redisstore
 
 import (
 	"cmp"
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
@@ -40,7 +40,7 @@ var (
 // job is a call, or on a cluster one slot's part of it. It shares no memory with its caller, who may
 // stop waiting.
 type job struct {
-	ctx     context.Context
+	patience
 	charges []charge
 	record  *record
 	ticket  *ticket
@@ -114,7 +114,21 @@ type batch struct {
 	input []byte
 }
 
-func newBatch(c clock) *batch { return &batch{index: map[string]uint16{}, input: c.newInput()} }
+var batches = sync.Pool{New: func() any { return &batch{index: map[string]uint16{}} }}
+
+func newBatch(c clock) *batch {
+	b, _ := batches.Get().(*batch)
+	b.input = c.appendInput(b.input[:0])
+	return b
+}
+
+func (b *batch) recycle() {
+	clear(b.jobs)
+	clear(b.keys)
+	clear(b.index)
+	b.jobs, b.keys = b.jobs[:0], b.keys[:0]
+	batches.Put(b)
+}
 
 func (b *batch) add(j *job) {
 	b.jobs = append(b.jobs, j)
@@ -153,8 +167,9 @@ func (b *batch) declare(key string) uint16 {
 	return k
 }
 
-// finish hands each job its part of the reply, or the error.
+// finish hands each job its part of the reply, or the error, and ends the batch.
 func (b *batch) finish(reply []int64, err error) {
+	defer b.recycle()
 	usages := make([]counters.Amount, len(reply))
 	for _, j := range b.jobs {
 		head, size := [3]int64{-int64(statusAllowed)}, len(j.charges)

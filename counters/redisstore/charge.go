@@ -42,7 +42,7 @@ func (s *Store) start(ctx context.Context, call *counters.Call) *job {
 	if err := call.Validate(); err != nil || isFree(call) {
 		return &job{refusal: err}
 	}
-	n, err := s.network(ctx)
+	n, err := s.networkWithin(patience{ctx, call.Deadline})
 	if err != nil {
 		return &job{refusal: err}
 	}
@@ -56,7 +56,7 @@ func (s *Store) start(ctx context.Context, call *counters.Call) *job {
 }
 
 func (s *Store) newJob(ctx context.Context, call *counters.Call) *job {
-	j := &job{ctx: ctx, charges: make([]charge, len(call.Charges)), dryRun: call.DryRun}
+	j := &job{patience: patience{ctx, call.Deadline}, charges: make([]charge, len(call.Charges)), dryRun: call.DryRun}
 	for i := range call.Charges {
 		c := &call.Charges[i]
 		j.charges[i] = charge{s.keys.counter(&c.Key), min(c.Cost, counters.MaxAmount+1), c.Max, c.Key.Window}
@@ -84,7 +84,9 @@ func (s *Store) finish(j *job, call *counters.Call) (counters.Outcome, error) {
 	n := s.discovery.found.Load()
 	outcome, err := s.decide(n, j)
 	if outcome.Status == counters.Held {
-		return s.hold(j.ctx, n, j.ticket, *call.Approval, call.DryRun)
+		ctx, cancel := j.context()
+		defer cancel()
+		return s.hold(ctx, n, j.ticket, *call.Approval, call.DryRun)
 	}
 	return outcome, err
 }

@@ -131,6 +131,10 @@ type probe struct {
 const probePause = 100 * time.Millisecond
 
 func (s *Store) network(ctx context.Context) (*network, error) {
+	return s.networkWithin(patience{ctx: ctx})
+}
+
+func (s *Store) networkWithin(wait patience) (*network, error) {
 	d := &s.discovery
 	if n := d.found.Load(); n != nil {
 		return n, nil
@@ -143,7 +147,7 @@ func (s *Store) network(ctx context.Context) (*network, error) {
 	}
 	p := d.current
 	d.mu.Unlock()
-	if err := s.life.await(ctx, p.done); err != nil {
+	if err := s.life.await(wait, p.done); err != nil {
 		return nil, err
 	}
 	return d.found.Load(), p.err

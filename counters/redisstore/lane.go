@@ -100,9 +100,9 @@ func (l *lane) retire() bool {
 // a batch for each slot.
 func (l *lane) gather(j *job) []*batch {
 	var batches []*batch
-	bySlot := map[string]*batch{}
+	bySlot, now := map[string]*batch{}, time.Now()
 	for jobs, keys := 0, 0; ; {
-		if j.ctx.Err() == nil {
+		if !j.isOver(now) {
 			var slot string
 			if l.net.cluster != nil {
 				slot = ownerOf(j.firstKey())

@@ -44,23 +44,6 @@ func (l *lifetime) end() {
 	l.cancel()
 }
 
-// await waits until done is closed, unless the caller or the store gives up first.
-func (l *lifetime) await(ctx context.Context, done <-chan struct{}) error {
-	select {
-	case <-done: // an answer that has come counts, even if the wait for a neighbour's used up the time
-		return nil
-	default:
-	}
-	select {
-	case <-done:
-		return nil
-	case <-ctx.Done():
-		return fmt.Errorf("no answer from Redis in time: %w", ctx.Err())
-	case <-l.open.Done():
-		return errClosed
-	}
-}
-
 // network is Redis once its shape is known: one primary, perhaps behind Sentinel, or a cluster.
 type network struct {
 	*lifetime
@@ -148,7 +131,7 @@ func (n *network) submit(j *job) error {
 }
 
 func (n *network) collect(j *job) (verdict, error) {
-	if err := n.await(j.ctx, j.done); errors.Is(err, context.DeadlineExceeded) && j.lane.busySince(j.queuedAt) {
+	if err := n.await(j.patience, j.done); errors.Is(err, context.DeadlineExceeded) && j.lane.busySince(j.queuedAt) {
 		return verdict{}, fmt.Errorf("%w: %w", counters.ErrOverloaded, err)
 	} else if err != nil {
 		return verdict{}, err
@@ -180,8 +163,10 @@ func redirected(err error) bool {
 
 // doAlone follows the cluster's redirections, without neighbours whose keys may be elsewhere.
 func (n *network) doAlone(j *job) (verdict, error) {
-	return detached(j.ctx, n, func(ctx context.Context) (verdict, error) {
-		for j.ctx.Err() == nil {
+	waiting, cancel := j.context()
+	defer cancel()
+	return detached(waiting, n, func(ctx context.Context) (verdict, error) {
+		for waiting.Err() == nil {
 			b := newBatch(n.clock)
 			b.add(j)
 			if reply, err := chargeScript.runOnce(ctx, n.client, b.keys, b.input).Int64Slice(); !redirected(err) {
@@ -191,7 +176,7 @@ func (n *network) doAlone(j *job) (verdict, error) {
 			}
 			time.Sleep(migrationPause)
 		}
-		return verdict{}, fmt.Errorf("the slot is being migrated: %w", j.ctx.Err())
+		return verdict{}, fmt.Errorf("the slot is being migrated: %w", waiting.Err())
 	})
 }
 
@@ -214,7 +199,7 @@ func detached[T any](ctx context.Context, n *network, work func(context.Context)
 		result, err = work(own)
 		n.suspect(err)
 	})
-	if err := n.await(ctx, done); err != nil {
+	if err := n.await(patience{ctx: ctx}, done); err != nil {
 		return none, err
 	}
 	return result, err

@@ -93,12 +93,14 @@ func (s *script) run(ctx context.Context, client redis.UniversalClient, keys []s
 type clock func() time.Time
 
 // newInput starts a script's input as log.lua expects it.
-func (c clock) newInput() []byte {
+func (c clock) newInput() []byte { return c.appendInput(make([]byte, 0, 256)) }
+
+func (c clock) appendInput(b []byte) []byte {
 	var now int64
 	if c != nil {
 		now = c().UnixMicro()
 	}
-	return appendNumbers(make([]byte, 0, 256), now, randomNumber())
+	return appendNumbers(b, now, randomNumber())
 }
 
 // randomNumber is exact in a double.

@@ -70,11 +70,13 @@ type attempt struct {
 }
 
 func (s *Store) chargeInStages(n *network, whole *job, stages []stage) (outcome counters.Outcome, err error) {
+	ctx, cancel := whole.context()
+	defer cancel()
 	for range 3 {
 		a := attempt{store: s, net: n, whole: whole, stages: stages, number: randomNumber()}
-		if err = a.run(whole.ctx); err == nil {
+		if err = a.run(ctx); err == nil {
 			if a.held > 0 && (a.status == statusAllowed || a.status == statusCommitted) {
-				a.settleApproval(whole.ctx, useApproval)
+				a.settleApproval(ctx, useApproval)
 			}
 			return a.outcome()
 		} else if !errors.Is(err, errOvertaken) {
@@ -113,7 +115,7 @@ func (a *attempt) run(ctx context.Context) error {
 // runStage only looks once the call is decided, to learn the usage and the longest wait.
 func (a *attempt) runStage(ctx context.Context, i int) error {
 	st := a.stages[i]
-	j := &job{ctx: ctx, charges: st.charges, dryRun: a.whole.dryRun || a.status != statusAllowed, record: a.recordFor(i)}
+	j := &job{patience: patience{ctx: ctx}, charges: st.charges, dryRun: a.whole.dryRun || a.status != statusAllowed, record: a.recordFor(i)}
 	if t := a.whole.ticket; t != nil && i == 0 {
 		j.ticket = new(*t)
 		j.ticket.takenBy = a.number

@@ -80,7 +80,7 @@ func (s *Store) suspensions(ctx context.Context) *suspensions {
 		return known
 	}
 	s.watchSuspensions()
-	_ = s.life.await(ctx, s.stops.looked)
+	_ = s.life.await(patience{ctx: ctx}, s.stops.looked)
 	return cmp.Or(s.stops.copy.Load(), new(suspensions))
 }
 

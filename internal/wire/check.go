@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -72,16 +73,17 @@ func EncodeResult(result *decision.Result) *tollgatev1.CheckResponse {
 	if result.RetryAfter > 0 {
 		resp.RetryAfter = durationpb.New(result.RetryAfter)
 	}
+	parts := make([]struct { // one allocation
+		limit                tollgatev1.Limit
+		window               durationpb.Duration
+		max, used, remaining float64
+	}, len(result.Limits))
 	for i, limit := range result.Limits {
-		numbers := [...]float64{limit.Max.Float64(), limit.Used.Float64(), limit.Remaining().Float64()} // one allocation
-		resp.Limits[i] = &tollgatev1.Limit{
-			Counter:   limit.Counter,
-			Scope:     Scopes.Encode(limit.Scope),
-			Window:    durationpb.New(limit.Window),
-			Max:       &numbers[0],
-			Used:      &numbers[1],
-			Remaining: &numbers[2],
-		}
+		p := &parts[i]
+		p.window.Seconds = int64(limit.Window / time.Second)
+		p.max, p.used, p.remaining = limit.Max.Float64(), limit.Used.Float64(), limit.Remaining().Float64()
+		p.limit = tollgatev1.Limit{Counter: limit.Counter, Scope: Scopes.Encode(limit.Scope), Window: &p.window, Max: &p.max, Used: &p.used, Remaining: &p.remaining}
+		resp.Limits[i] = &p.limit
 	}
 	for _, f := range result.Shadow {
 		resp.Shadow = append(resp.Shadow, &tollgatev1.Finding{Verdict: Verdicts.Encode(f.Verdict), Reason: Reasons.Encode(f.Reason), Message: f.Message, Rule: f.Rule})

@@ -1,16 +1,15 @@
 package wire
 
 import (
-	"bytes"
 	"errors"
-	"slices"
+	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/args"
 )
@@ -18,47 +17,82 @@ import (
 // Arguments are the agent's, so nothing about them may fail a request: a proxy may fail open on an
 // error. The functions here lift them out before protobuf sees them, and leave the engine to deny.
 
-const (
-	argsField     protowire.Number = 2
-	argsJSONField protowire.Number = 4
-)
-
 // unreadable stands in for arguments that have no JSON form. It is none either, and so is denied.
 const unreadable = "{unreadable}"
 
 // Unmarshal is proto.Unmarshal, except that it accepts any arguments in a CheckRequest.
 func Unmarshal(data []byte, message proto.Message) error {
-	req, ok := message.(*tollgatev1.CheckRequest)
-	if !ok {
+	switch req := message.(type) {
+	case *tollgatev1.CheckRequest:
+		return readCheck(data, req)
+	case *tollgatev1.CheckBatchRequest:
+		return readFields(data, func(number protowire.Number, value []byte) error {
+			if number != 1 || len(req.Checks) > decision.MaxBatch { // one too many is enough for a refusal
+				return nil
+			}
+			req.Checks = append(req.Checks, new(tollgatev1.CheckRequest))
+			return readCheck(value, req.Checks[len(req.Checks)-1])
+		}, func(protowire.Number, bool) {})
+	default:
 		return proto.Unmarshal(data, message)
 	}
-	if len(data) <= args.MaxSize && proto.Unmarshal(data, req) == nil {
+}
+
+var errNotUTF8 = errors.New("a name is not valid UTF-8")
+
+// readCheck has the field numbers of decision.proto. A test holds it to them.
+func readCheck(data []byte, req *tollgatev1.CheckRequest) error {
+	names := [...]*string{1: &req.Tool, 3: &req.Grant, 5: &req.Session, 6: &req.Server, 7: &req.RequestId}
+	flags := [...]*bool{8: &req.DryRun, 9: &req.Explain, 10: &req.ArgsUnknown}
+	return readFields(data, func(number protowire.Number, value []byte) error {
+		switch {
+		case number == 2 || number == 4:
+			text := string(value[:min(len(value), args.MaxSize+1)])
+			if number == 2 && len(value) <= args.MaxSize {
+				text = unreadable
+				// Protobuf would merge a repeated Struct.
+				if object := new(structpb.Struct); req.Arguments == nil && proto.Unmarshal(value, object) == nil {
+					text = string(structJSON(object))
+				}
+			}
+			req.Arguments = &tollgatev1.CheckRequest_ArgsJson{ArgsJson: text}
+		case int(number) >= len(names):
+		case !utf8.Valid(value):
+			return errNotUTF8
+		default:
+			*names[number] = string(value)
+		}
 		return nil
-	}
-	var rest []byte
-	var lifted tollgatev1.CheckRequest_ArgsJson
+	}, func(number protowire.Number, on bool) {
+		if int(number) < len(flags) && flags[number] != nil {
+			*flags[number] = on
+		}
+	})
+}
+
+// readFields visits a message's fields that have a length, and those that could be booleans.
+func readFields(data []byte, bytes func(protowire.Number, []byte) error, flag func(protowire.Number, bool)) error {
 	for len(data) > 0 {
-		number, kind, size := protowire.ConsumeField(data)
+		number, kind, tagSize := protowire.ConsumeTag(data)
+		if tagSize < 0 {
+			return protowire.ParseError(tagSize)
+		}
+		data = data[tagSize:]
+		size := protowire.ConsumeFieldValue(number, kind, data)
 		if size < 0 {
 			return protowire.ParseError(size)
 		}
-		value, _ := protowire.ConsumeBytes(data[protowire.SizeTag(number):size])
-		switch {
-		case kind != protowire.BytesType || number != argsField && number != argsJSONField:
-			rest = append(rest, data[:size]...)
-		case number == argsJSONField || len(value) > args.MaxSize:
-			lifted.ArgsJson = string(value)
-		default:
-			lifted.ArgsJson = unreadable
-			if object := new(structpb.Struct); proto.Unmarshal(value, object) == nil {
-				lifted.ArgsJson = string(structJSON(object))
+		if kind == protowire.VarintType {
+			value, _ := protowire.ConsumeVarint(data)
+			flag(number, value != 0)
+		} else if value, _ := protowire.ConsumeBytes(data); kind == protowire.BytesType {
+			if err := bytes(number, value); err != nil {
+				return err
 			}
 		}
 		data = data[size:]
 	}
-	err := proto.Unmarshal(rest, req)
-	req.Arguments = &lifted
-	return err
+	return nil
 }
 
 func structJSON(object *structpb.Struct) []byte {
@@ -67,49 +101,4 @@ func structJSON(object *structpb.Struct) []byte {
 		return []byte(unreadable)
 	}
 	return text
-}
-
-// UnmarshalJSON is protojson.Unmarshal, except that a CheckRequest's args are kept as written, with
-// their big integers and duplicate keys. An unknown field is an error, so that a misspelt dry_run
-// cannot become a real run.
-func UnmarshalJSON(data []byte, message proto.Message) error {
-	req, ok := message.(*tollgatev1.CheckRequest)
-	if !ok {
-		return protojson.Unmarshal(data, message)
-	}
-	start, end, name := findArguments(data)
-	if name == "" {
-		return protojson.Unmarshal(data, req)
-	}
-	text, placeholder := data[start:end], "{}"
-	if name != "args" {
-		var err error
-		if text, err = jsontext.AppendUnquote(nil, text); err != nil {
-			text = []byte(unreadable)
-		}
-		placeholder = `""`
-	}
-	err := protojson.Unmarshal(slices.Concat(data[:start], []byte(placeholder), data[end:]), req)
-	req.Arguments = &tollgatev1.CheckRequest_ArgsJson{ArgsJson: string(text)}
-	return err
-}
-
-// findArguments locates the value of args or args_json. What it cannot read is protojson's to report.
-func findArguments(data []byte) (start, end int, name string) {
-	d := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	if open, _ := d.ReadToken(); open.Kind() != '{' {
-		return 0, 0, ""
-	}
-	for d.PeekKind() == '"' {
-		key, keyErr := d.ReadToken()
-		name := key.String()
-		value, valueErr := d.ReadValue()
-		if errors.Join(keyErr, valueErr) != nil {
-			break
-		}
-		if name == "args" && value.Kind() != 'n' || (name == "args_json" || name == "argsJson") && value.Kind() == '"' {
-			return int(d.InputOffset()) - len(value), int(d.InputOffset()), name
-		}
-	}
-	return 0, 0, ""
 }
