@@ -1,222 +1,179 @@
 package redisstore
 
 import (
-	"cmp"
+	"context"
 	"encoding/binary"
-	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
 )
 
-// status is charge.lua's answer to a call.
-type status int64
+// exactCalls is the most that a limit may admit for its log to keep each call's own time.
+const exactCalls = 100
 
-const (
-	statusAllowed status = iota + 1
-	statusLimited
-	statusUnreadable
-	statusReused
-	statusPending
-	statusCommitted
-	statusRefunded
-	statusAbandoned
-	statusHeld
-)
-
-var (
-	errBadReply = errors.New("the script's reply has the wrong shape")
-
-	outcomes = map[status]counters.Status{
-		statusAllowed: counters.Allowed, statusLimited: counters.Limited, statusReused: counters.Reused,
-		statusCommitted: counters.Replayed, statusRefunded: counters.Refunded, statusHeld: counters.Held,
-	}
-)
-
-// job is a call, or on a cluster one slot's part of it. It shares no memory with its caller, who may
-// stop waiting.
-type job struct {
-	patience
-	charges []charge
-	record  *record
-	ticket  *ticket
-	dryRun  bool
-
-	// One of these is set when the call is started.
-	refusal error
-	stages  []stage
-	lane    *lane
-
-	queuedAt time.Time
-	done     chan struct{}
-	verdict
-	err error
-}
-
-type charge struct {
-	key       string
-	cost, max counters.Amount
-	window    time.Duration
-}
-
-type verdict struct {
-	status   status
-	used     []counters.Amount
-	blocker  int
-	wait     time.Duration
-	attempt  int64  // of the record that was found
-	approval string // the id of the one that was used
-}
-
-func (a *verdict) outcome() (counters.Outcome, error) {
-	known, ok := outcomes[a.status]
-	if !ok {
-		return counters.Outcome{}, errors.New("the request is still pending in another slot")
-	}
-	outcome := counters.Outcome{Status: known, Used: a.used, Blocker: a.blocker, Wait: a.wait}
-	if known == counters.Allowed {
-		outcome.UsedApproval = a.approval
-	}
-	return outcome, nil
-}
-
-// firstKey stands for all of the job's keys when it is routed.
-func (j *job) firstKey() string {
-	if j.record != nil {
-		return j.record.key
-	}
-	if j.ticket != nil {
-		return j.ticket.states
-	}
-	return j.charges[0].key
-}
-
-func (j *job) spansSlots() bool {
-	owner := ownerOf(j.firstKey())
-	return j.ticket != nil && !strings.HasPrefix(j.ticket.states, owner) ||
-		slices.ContainsFunc(j.charges, func(c charge) bool { return !strings.HasPrefix(c.key, owner) })
-}
-
-func (j *job) finish(err error) {
-	j.err = err
-	close(j.done)
-}
-
-// batch is one run of charge.lua.
+// batch is one run of charge.lua, where its input and reply are drawn.
 type batch struct {
-	jobs  []*job
-	keys  []string
-	index map[string]uint16 // into keys, from 1 as in Lua
-	input []byte
+	jobs     []*job
+	counters []demand
+	index    map[string]int // a counter's in counters, and any other key's place in keys
+	charged  []int          // each charge's counter, job after job
+	special  bool           // whether some job is more than charges to be made
+
+	// These are set once all jobs are in.
+	keys         []string
+	input, calls []byte
 }
 
-var batches = sync.Pool{New: func() any { return &batch{index: map[string]uint16{}} }}
+// demand is all that a batch asks of a counter.
+type demand struct {
+	key string
+	terms
+	place int // in keys, from 1 as in Lua
+}
 
-func newBatch(c clock) *batch {
-	b, _ := batches.Get().(*batch)
-	b.input = c.appendInput(b.input[:0])
+type terms struct {
+	window     time.Duration
+	costs, max counters.Amount // their sum, and the least
+	exact      bool            // whether any cost needs an entry of its own
+}
+
+var spareBatches = sync.Pool{New: func() any { return &batch{index: map[string]int{}} }}
+
+func newBatch() *batch {
+	b, _ := spareBatches.Get().(*batch)
 	return b
 }
 
 func (b *batch) recycle() {
 	clear(b.jobs)
+	clear(b.counters)
 	clear(b.keys)
 	clear(b.index)
-	b.jobs, b.keys = b.jobs[:0], b.keys[:0]
-	batches.Put(b)
+	*b = batch{jobs: b.jobs[:0], counters: b.counters[:0], index: b.index, charged: b.charged[:0], keys: b.keys[:0], input: b.input[:0], calls: b.calls[:0]}
+	spareBatches.Put(b)
 }
 
 func (b *batch) add(j *job) {
-	b.jobs = append(b.jobs, j)
-	var flags byte
-	if j.dryRun {
-		flags |= 1
-	}
-	if j.ticket != nil {
-		flags |= 2
-	}
-	var record uint16
-	if j.record != nil {
-		record = b.declare(j.record.key)
-	}
-	b.input = binary.LittleEndian.AppendUint16(append(b.input, flags, byte(len(j.charges))), record)
+	b.jobs, b.special = append(b.jobs, j), b.special || j.dryRun || j.record != nil || j.ticket != nil
 	for _, c := range j.charges {
-		b.input = binary.LittleEndian.AppendUint16(b.input, b.declare(c.key))
-		b.input = appendNumbers(b.input, int64(c.cost), int64(c.max), c.window.Microseconds())
-	}
-	if t := j.ticket; t != nil {
-		b.input = binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint16(b.input, b.declare(t.states)), b.declare(t.calls))
-		b.input = appendNumbers(append(b.input, t.digest...), t.takenBy)
-	}
-	if j.record != nil {
-		b.input = j.record.appendInput(b.input, j.charges)
+		k, ok := b.index[c.key]
+		if !ok {
+			k = len(b.counters)
+			b.index[c.key], b.counters = k, append(b.counters, demand{key: c.key, terms: terms{window: c.window, max: c.max}})
+		}
+		d := &b.counters[k]
+		d.costs, d.max = min(d.costs+c.cost, counters.MaxAmount+1), min(d.max, c.max)
+		d.exact = d.exact || c.cost <= c.max && c.max <= exactCalls*c.cost
+		b.charged = append(b.charged, k)
 	}
 }
 
-func (b *batch) declare(key string) uint16 {
-	k, ok := b.index[key]
+// command returns the script's run. No job may be added afterwards.
+func (b *batch) command(ctx context.Context, form scriptForm, c clock) scriptCmd {
+	if len(b.input) == 0 {
+		b.input = appendFlag(appendIndex(c.appendInput(b.input), len(b.counters)), !b.special)
+		b.encodeCounters()
+		b.encodeCalls()
+	}
+	return chargeScript.command(ctx, form, b.keys, b.input, b.calls)
+}
+
+// encodeCounters puts counters on equal terms side by side, so that the script reads those once.
+func (b *batch) encodeCounters() {
+	const sought = 8 // runs, beyond which terms are too varied to be worth the search
+	for runs, i := 0, 0; i < len(b.counters); i++ {
+		first := &b.counters[i]
+		if first.place > 0 {
+			continue
+		}
+		run := b.counters[i : i+1]
+		if runs++; runs <= sought {
+			run = b.counters[i:]
+		}
+		for k := range run {
+			if d := &run[k]; d.terms == first.terms {
+				b.keys = append(b.keys, d.key)
+				d.place = len(b.keys)
+			}
+		}
+		b.input = appendNumbers(appendIndex(b.input, len(b.keys)), first.window.Microseconds(), int64(first.costs), int64(first.max))
+		b.input = appendFlag(b.input, !first.exact)
+	}
+}
+
+func (b *batch) encodeCalls() {
+	charged := b.charged
+	for _, j := range b.jobs {
+		record := 0
+		if j.record != nil {
+			record = b.declare(j.record.key)
+		}
+		b.calls = appendIndex(append(appendFlag(appendFlag(b.calls, j.dryRun), j.ticket != nil), byte(len(j.charges))), record)
+		for i, c := range j.charges {
+			b.calls = appendNumbers(appendIndex(b.calls, b.counters[charged[i]].place), int64(c.cost), int64(c.max))
+		}
+		charged = charged[len(j.charges):]
+		if t := j.ticket; t != nil {
+			b.calls = appendIndex(appendIndex(b.calls, b.declare(t.states)), b.declare(t.calls))
+			b.calls = appendNumbers(append(b.calls, t.digest...), t.takenBy)
+		}
+		if j.record != nil {
+			b.calls = j.record.appendInput(b.calls, j.charges)
+		}
+	}
+}
+
+// declare returns the place in keys of one that is no counter.
+func (b *batch) declare(key string) int {
+	place, ok := b.index[key]
 	if !ok {
 		b.keys = append(b.keys, key)
-		k = uint16(len(b.keys))
-		b.index[key] = k
+		place = len(b.keys)
+		b.index[key] = place
 	}
-	return k
+	return place
+}
+
+func appendIndex(b []byte, n int) []byte { return binary.LittleEndian.AppendUint16(b, uint16(n)) }
+
+func appendFlag(b []byte, on bool) []byte {
+	if on {
+		return append(b, 1)
+	}
+	return append(b, 0)
 }
 
 // finish hands each job its part of the reply, or the error, and ends the batch.
 func (b *batch) finish(reply []int64, err error) {
 	defer b.recycle()
-	usages := make([]counters.Amount, len(reply))
-	for _, j := range b.jobs {
-		head, size := [3]int64{-int64(statusAllowed)}, len(j.charges)
-		if len(reply) >= len(head) && reply[0] < 0 {
-			head, reply = [3]int64(reply), reply[len(head):]
-		} else if size == 0 || len(reply) > 0 && reply[0] < 0 {
-			err = cmp.Or(err, errBadReply)
-		}
-		if err == nil && len(reply) < size {
-			err = errBadReply
-		}
-		if err != nil {
+	const verdictSize = 3
+	allFit := len(reply) == len(b.counters) && !b.special
+	if err == nil && !allFit && len(reply) != len(b.counters)+verdictSize*len(b.jobs) {
+		err = errBadReply
+	}
+	if err != nil {
+		for _, j := range b.jobs {
 			j.finish(err)
-			continue
 		}
-		j.used, usages = usages[:size:size], usages[size:]
-		for i := range j.used {
-			j.used[i] = counters.Amount(reply[i])
-		}
-		reply = reply[size:]
-		j.finish(j.decode(head))
+		return
 	}
-}
-
-func (j *job) decode(reply [3]int64) error {
-	j.status = status(-reply[0])
-	switch j.status {
-	case statusHeld:
-	case statusAllowed:
-		if j.ticket != nil && !j.dryRun {
-			j.approval = j.ticket.id(reply[2])
+	usage, verdicts := reply[:len(b.counters)], reply[len(b.counters):]
+	charged, used := b.charged, make([]counters.Amount, len(b.charged))
+	for n, j := range b.jobs {
+		verdict := [verdictSize]int64{int64(statusAllowed)}
+		if !allFit {
+			verdict = [verdictSize]int64(verdicts[n*verdictSize:])
 		}
-	case statusLimited:
-		if j.blocker, j.wait = int(reply[1]), time.Duration(reply[2])*time.Microsecond; j.wait < 0 {
-			j.wait = counters.Never
+		size := len(j.charges)
+		for i, k := range charged[:size] {
+			at := b.counters[k].place - 1
+			if status(verdict[0]) == statusAllowed && !j.dryRun {
+				usage[at] += int64(j.charges[i].cost)
+			}
+			used[i] = counters.Amount(usage[at])
 		}
-	case statusUnreadable:
-		key := j.firstKey()
-		if i := int(reply[1]); i < len(j.charges) {
-			key = j.charges[i].key
-		}
-		key, _, _ = strings.Cut(key, ":by=") // arguments stay out of logs
-		return fmt.Errorf("key %q: %w", key, counters.ErrUnreadable)
-	case statusReused, statusPending, statusCommitted, statusRefunded, statusAbandoned:
-		j.attempt = reply[2]
-	default:
-		return errBadReply
+		j.used, used, charged = used[:size:size], used[size:], charged[size:]
+		j.finish(j.decode(verdict))
 	}
-	return nil
 }

@@ -1,33 +1,61 @@
 
 -- Decides a batch of calls in order. Each key is read once, and written once if it changed.
 --
--- KEYS   every counter, record and hash of approvals that the batch touches
--- input  for each call: flags (1 byte: 1 dry run, 2 approval), number of charges (1 byte), record's index into KEYS (2 bytes, or 0);
---        for each charge: index into KEYS (2 bytes), cost, max, window;
---        with an approval: its hashes' indexes into KEYS (2 bytes each), digest, the attempt that takes it or 0;
---        with a record: the state to give it (1 byte), TTL, attempt, digest, names (4-byte length first)
--- reply  for each call: minus its status, the index of the blocking charge, and the wait (or the attempt, or the used
---        approval's id), all left out if a call of only charges is allowed; then each charge's usage
+-- KEYS   the batch's counters, then its records and hashes of approvals
+-- input  the number of counters (2 bytes), and whether every call has charges and nothing else (1 byte);
+--        for each run of counters on equal terms: the last of them (2 bytes), window, the sum of the costs on each,
+--        its least max, whether the charges may be merged (1 byte)
+-- calls  (ARGV[2]) for each: whether it is a dry run, whether it needs approval, its number of charges (1 byte each), record (2 bytes, or 0);
+--        for each charge: counter (2 bytes), cost, max;
+--        with an approval: its hashes (2 bytes each), digest, the attempt that takes it or 0;
+--        with a record: the state to give it (1 byte), TTL, attempt, digest, names (4-byte length first).
+--        Keys are given by their index.
+-- reply  each counter's usage before the batch; then, unless all calls are simply allowed, for each: status,
+--        index of the blocking charge, wait (or the attempt, or the used approval's id)
 local ALLOWED, LIMITED, UNREADABLE, REUSED, RECORDED, HELD = 1, 2, 3, 4, 4, 9 -- RECORDED + the record's state
 local NEVER = -1
 
-local KEYS = KEYS
 local values = call('MGET', unpack(KEYS))
-local windows, usage, added, coarse, expiries = {}, {}, {}, {}, {} -- by index into KEYS
-local charged, costs, maxima = {}, {}, {} -- the call at hand
+local counters, plain
+counters, plain, cursor = read('<HB', input, cursor)
+
+local function each_run(visit)
+  local from, at = 1, cursor
+  while from <= counters do
+    local to, window, costs, max, coarse
+    to, window, costs, max, coarse, at = read('<HdddB', input, at)
+    visit(from, to, window, costs, max, coarse == 1)
+    from = to + 1
+  end
+end
+
+-- Mostly there is room for the whole batch, and then no call needs a look.
+local all_fit = true
+each_run(function(...) all_fit = plan(values, ...) and all_fit end)
+if all_fit and plain == 1 then
+  save(counters)
+  return usage
+end
+
+local windows, asked, coarse, added, records = {}, {}, {}, {}, {} -- by index into KEYS
+each_run(function(from, to, window, costs, _, is_coarse)
+  for k = from, to do windows[k], asked[k], coarse[k], added[k] = window, costs, is_coarse, 0 end
+end)
+input, cursor = ARGV[2], 1
+local charged, costs = {}, {} -- the call at hand
 
 -- check reads a call's charges, and returns the status and the longest wait.
 local function check(count)
   local status, blocker, wait = ALLOWED, 0, 0
   for i = 1, count do
-    local k, cost, max, window
-    k, cost, max, window, cursor = read('<Hddd', input, cursor)
-    local used = usage[k] or open(KEYS[k], values[k], window)
-    usage[k], windows[k], charged[i], costs[i], maxima[i] = used, window, k, cost, max
-    if not used then
+    local k, cost, max
+    k, cost, max, cursor = read('<Hdd', input, cursor)
+    charged[i], costs[i] = k, cost
+    local excess = usage[k] and usage[k] + added[k] + cost - max
+    if not excess then
       status, blocker, wait = UNREADABLE, i - 1, NEVER
-    elseif used + cost > max and wait ~= NEVER then
-      local this_wait = cost > max and NEVER or wait_for(KEYS[k], values[k], window, used + cost - max)
+    elseif excess > 0 and wait ~= NEVER then
+      local this_wait = cost > max and NEVER or wait_for(values[k], windows[k], excess)
       if this_wait == NEVER or this_wait > wait then
         status, blocker, wait = LIMITED, i - 1, this_wait
       end
@@ -49,11 +77,10 @@ local function recall(k, count, dry_run, status, blocker, wait)
   if status == ALLOWED and not dry_run then
     local record = pack('<BBddc16B', RECORD_VERSION, state, now + ttl, attempt, digest, count)
     for i = 1, count do
-      local counter = charged[i]
-      local _, _, epoch, at = open(KEYS[counter], values[counter], windows[counter])
+      local epoch, at = stamp(values[charged[i]])
       record = record .. pack('<ddd', epoch, at, costs[i])
     end
-    values[k], expiries[k] = record .. names, now + ttl
+    values[k], records[k] = record .. names, now + ttl
   end
   return status, blocker, wait
 end
@@ -76,34 +103,30 @@ local function find_approval()
   end
 end
 
-local reply, replied = {}, 0
+local reply, replied = {}, counters
+for k = 1, counters do reply[k] = usage[k] or 0 end
 while cursor <= #input do
-  local flags, count, record
-  flags, count, record, cursor = read('<BBH', input, cursor)
+  local dry_run, approval, count, record, spend_approval, refusal
+  dry_run, approval, count, record, cursor = read('<BBBH', input, cursor)
+  dry_run = dry_run == 1
   local status, blocker, wait = check(count)
-  local spends = status == ALLOWED and flags == 0
-  if not spends or record > 0 or count == 0 then
-    local dry_run, spend_approval, refusal = flags % 2 == 1
-    if flags >= 2 then spend_approval, refusal = find_approval() end
-    if refusal then status, blocker, wait = refusal, count, 0 end
-    if record > 0 then status, blocker, wait = recall(record, count, dry_run, status, blocker, wait) end
-    spends = status == ALLOWED and not dry_run
-    if spends and spend_approval then wait = spend_approval() end
-    reply[replied + 1], reply[replied + 2], reply[replied + 3], replied = -status, blocker, wait, replied + 3
+  if approval == 1 then spend_approval, refusal = find_approval() end
+  if refusal then status, blocker, wait = refusal, count, 0 end
+  if record > 0 then status, blocker, wait = recall(record, count, dry_run, status, blocker, wait) end
+  if status == ALLOWED and not dry_run then
+    if spend_approval then wait = spend_approval() end
+    for i = 1, count do added[charged[i]] = added[charged[i]] + costs[i] end
   end
-  for i = 1, count do
-    local k, cost = charged[i], costs[i]
-    if spends and cost > 0 then
-      usage[k], added[k], coarse[k] = usage[k] + cost, (added[k] or 0) + cost, maxima[i] > MAX_ENTRIES * cost
-    end
-    reply[replied + i] = usage[k] or 0
-  end
-  replied = replied + count
+  reply[replied + 1], reply[replied + 2], reply[replied + 3], replied = status, blocker, wait, replied + 3
 end
 
--- Counters first: should Redis fail in between, no record claims a charge that was not made.
-for k = 1, #KEYS do
-  if added[k] then save(KEYS[k], values[k], windows[k], added[k], coarse[k]) end
+for k = 1, counters do
+  if added[k] == 0 then
+    writes[k] = false
+  elseif added[k] ~= asked[k] or not writes[k] then
+    plan(values, k, k, windows[k], added[k], math.huge, coarse[k])
+  end
 end
-for k, expires in pairs(expiries) do keep(KEYS[k], values[k], expires) end
+save(counters) -- first: should Redis fail in between, no record claims a charge that was not made
+for k, expires in pairs(records) do call('SET', KEYS[k], values[k], 'EXAT', expiry(expires)) end
 return reply

@@ -109,7 +109,7 @@ func (l *lane) gather(j *job) []*batch {
 			}
 			b := bySlot[slot]
 			if b == nil {
-				b = newBatch(l.net.clock)
+				b = newBatch()
 				bySlot[slot], batches = b, append(batches, b)
 			}
 			b.add(j)
@@ -146,7 +146,7 @@ func (l *lane) flush(batches []*batch) {
 func (l *lane) send(ctx context.Context, batches []*batch, form scriptForm) (unknown []*batch) {
 	cmds := make([]scriptCmd, len(batches))
 	for i, b := range batches {
-		cmds[i] = chargeScript.command(ctx, form, b.keys, b.input)
+		cmds[i] = b.command(ctx, form, l.net.clock)
 	}
 	if len(cmds) == 1 {
 		_ = l.client.Process(ctx, cmds[0]) // each command has its own error

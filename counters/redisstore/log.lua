@@ -1,5 +1,4 @@
-#!lua
--- The sliding log, shared by the scripts that follow it. counters/log.go is its twin in memory.
+-- The sliding log. counters/log.go is its twin in memory.
 --
 --   | version | epoch | total | at | amount | at | amount | ...
 --     1 byte                    newest        older
@@ -7,58 +6,25 @@
 -- All but the version are little-endian doubles holding integers: times in microseconds, amounts
 -- in thousandths. The epoch is random, and tells a counter from one made later under the same key.
 -- The total is of all entries, including any that have slid out.
-local VERSION, HEADER, ENTRY = 1, 17, 16
-local TOTAL, TOTAL_TEXT = 9, '9' -- its offset; Redis is slow to format a number
+local VERSION, TOTAL, HEADER, ENTRY = 1, 9, 17, 16
 local SLICES, MAX_ENTRIES = 60, 100
 
-local pack, read, call = struct.pack, struct.unpack, redis.call
-local floor, sub, format = math.floor, string.sub, string.format
-
--- ARGV[1] opens with a clock for tests (0 means Redis's own) and the epoch for new counters.
-local input = ARGV[1]
-local now, new_epoch, cursor = read('<dd', input)
-if now == 0 then
-  local time = call('TIME')
-  now = time[1] * 1000000 + time[2]
-end
-
--- keep writes a value that matters until a time. The key outlives it by a second or two.
-local kept_until, expiry -- formatting is slow, and a batch's keys mostly agree
-local function keep(key, value, expires)
-  if expires ~= kept_until then kept_until, expiry = expires, format('%d', expires / 1000000 + 2) end
-  call('SET', key, value, 'EXAT', expiry)
-end
-
--- open returns a counter's usage, the last byte of the entries that still count, its epoch, and the time
--- that a charge would get; or false if the key holds something else. Tables would cost more than reading twice.
-local function open(key, value, window)
-  if not value then -- MGET shows a key of another type as missing
-    return call('EXISTS', key) == 0 and 0, HEADER, new_epoch, now
-  end
-  local last = #value
-  if last % ENTRY ~= HEADER % ENTRY or last <= HEADER then return false end
-  local version, epoch, used, newest_at = read('<Bddd', value)
-  if version ~= VERSION or not (used >= 0 and newest_at < 2^53) then return false end
-  local latest = newest_at > now and newest_at or now -- a counter's time never runs backwards
-  local horizon = latest - window
-  if newest_at <= horizon then return 0, HEADER, epoch, now end
-  while last > HEADER + ENTRY do
-    local at, amount = read('<dd', value, last - ENTRY + 1)
-    if at > horizon then break end
-    used, last = used - amount, last - ENTRY
-  end
-  return used, last, epoch, latest
+-- stamp returns a log's epoch, and the time that a charge would get: a counter's time never runs backwards.
+local function stamp(log)
+  if not log then return new_epoch, now end
+  local _, epoch, _, newest_at = read('<Bddd', log)
+  return epoch, math.max(newest_at, now)
 end
 
 -- wait_for returns how long it takes until an amount has slid out.
-local function wait_for(key, value, window, excess)
-  local _, last, _, charged_at = open(key, value, window)
-  for first = last - ENTRY + 1, HEADER + 1, -ENTRY do
-    local at, amount = read('<dd', value, first)
-    excess = excess - amount
+local function wait_for(log, window, excess)
+  local _, latest = stamp(log)
+  for first = #(log or '') - ENTRY + 1, HEADER + 1, -ENTRY do
+    local at, amount = read('<dd', log, first)
+    if at + window > latest then excess = excess - amount end
     if excess <= 0 then return at + window - now end
   end
-  return charged_at + window - now -- it waits for what this script adds
+  return latest + window - now -- it waits for what this script adds
 end
 
 local function same_slice(a, b, window)
@@ -81,23 +47,69 @@ local function compact(entries, window)
   return table.concat(merged) .. pack('<dd', at, amount)
 end
 
--- save adds an amount. Under a coarse limit it joins the newest entry of the same slice, in place: that
--- entry's expiry covers the whole slice, and what has slid out can wait for the next one.
-local function save(key, value, window, added, coarse)
-  local slice = (window - window % SLICES) / SLICES
-  if value then
-    local total, at, amount = read('<ddd', value, TOTAL + 1)
-    if at >= now or coarse and at >= now - now % slice then
-      return call('SETRANGE', key, TOTAL_TEXT, pack('<ddd', total + added, at > now and at or now, amount + added))
+-- What plan finds, by index into KEYS: a counter's usage, or false if the key holds something else; what to
+-- write; and the expiry, unless that is a patch. As copies of KEYS they need not grow.
+local usage, writes, expiries = {unpack(KEYS)}, {unpack(KEYS)}, {unpack(KEYS)}
+
+-- plan reads a run of logs, prepares to add an amount to each, and reports whether all then stay within a maximum.
+-- It is one function, with its constants at hand, because Redis spends most of its time here.
+local function plan(logs, from, to, window, added, max, coarse)
+  local read, pack, now, usage, writes, expiries, HEADER, ENTRY = read, pack, now, usage, writes, expiries, HEADER, ENTRY
+  local slice = floor(window / SLICES)
+  local slice_start, all_fit, slice_expiry = now - now % slice, true, nil
+  local merge_from = coarse and slice_start or now
+
+  for k = from, to do
+    local log, used, last = logs[k], 0, HEADER -- the entries that still count end at byte `last`
+    local version, epoch, total, at, amount = VERSION, new_epoch, 0, -1, 0
+    if log then
+      last = #log
+      if last > HEADER and (last - HEADER) % ENTRY == 0 then version, epoch, total, at, amount = read('<Bdddd', log) end
+      local horizon = (at > now and at or now) - window
+      if version ~= VERSION or not (total >= 0 and at >= 0 and at < 2^53) then
+        used = false
+      elseif at <= horizon then
+        last = HEADER
+      else
+        used = total
+        while last > HEADER + ENTRY do
+          local oldest_at, oldest_amount = read('<dd', log, last - ENTRY + 1)
+          if oldest_at > horizon then break end
+          used, last = used - oldest_amount, last - ENTRY
+        end
+      end
+    elseif call('EXISTS', KEYS[k]) == 1 then -- MGET shows a key of another type as missing
+      used = false
+    end
+
+    usage[k] = used
+    if not used or used + added > max then
+      all_fit, writes[k] = false, false
+    elseif added == 0 then
+      writes[k] = false
+    elseif at >= merge_from then -- in place: the expiry covers the whole slice, and trimming can wait for the next
+      writes[k], expiries[k] = pack('<ddd', total + added, at > now and at or now, amount + added), false
+    else
+      local new = pack('<Bdddd', VERSION, epoch, used + added, now, added)
+      if last > HEADER then new = new .. sub(log, HEADER + 1, last) end
+      if last >= HEADER + MAX_ENTRIES * ENTRY then new = sub(new, 1, HEADER) .. compact(sub(new, HEADER + 1), window) end
+      slice_expiry = slice_expiry or expiry(slice_start + slice + window)
+      writes[k], expiries[k] = new, slice_expiry
     end
   end
-  local used, last, epoch = 0, HEADER, new_epoch
-  if value then used, last, epoch = open(key, value, window) end
-  local log = pack('<Bdddd', VERSION, epoch, used + added, now, added)
-  if last >= HEADER + MAX_ENTRIES * ENTRY then
-    log = sub(log, 1, HEADER) .. compact(sub(log, HEADER + 1) .. sub(value, HEADER + 1, last), window)
-  elseif last > HEADER then
-    log = log .. sub(value, HEADER + 1, last)
-  end
-  keep(key, log, now - now % slice + slice + window)
+  return all_fit
 end
+
+-- save makes the planned writes to the first so many keys.
+local function save(count)
+  local KEYS, call, writes, expiries = KEYS, call, writes, expiries
+  for k = 1, count do
+    local bytes, expires = writes[k], expiries[k]
+    if bytes and expires then
+      call('SET', KEYS[k], bytes, 'EXAT', expires)
+    elseif bytes then
+      call('SETRANGE', KEYS[k], '9', bytes) -- at TOTAL; a number would have to be formatted
+    end
+  end
+end
+

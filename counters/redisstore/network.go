@@ -167,9 +167,10 @@ func (n *network) doAlone(j *job) (verdict, error) {
 	defer cancel()
 	return detached(waiting, n, func(ctx context.Context) (verdict, error) {
 		for waiting.Err() == nil {
-			b := newBatch(n.clock)
+			b := newBatch()
 			b.add(j)
-			if reply, err := chargeScript.runOnce(ctx, n.client, b.keys, b.input).Int64Slice(); !redirected(err) {
+			command := func(form scriptForm) scriptCmd { return b.command(ctx, form, n.clock) }
+			if reply, err := runOnce(ctx, n.client, command).Int64Slice(); !redirected(err) {
 				j.done = make(chan struct{})
 				b.finish(reply, err)
 				return j.verdict, j.err

@@ -12,6 +12,8 @@ import (
 )
 
 var (
+	//go:embed prelude.lua
+	preludeLua string
 	//go:embed log.lua
 	logLua string
 	//go:embed charge.lua
@@ -31,14 +33,16 @@ var (
 
 	chargeScript  = newScript(logLua + recordLua + approvalLua + chargeLua)
 	settleScript  = newScript(logLua + recordLua + settleLua)
-	approveScript = newScript(logLua + approvalLua + approveLua)
-	indexScript   = newScript(logLua + indexLua)
-	suspendScript = newScript(logLua + suspendLua)
+	approveScript = newScript(approvalLua + approveLua)
+	indexScript   = newScript(indexLua)
+	suspendScript = newScript(suspendLua)
 )
 
 type script struct{ source, sha string }
 
-func newScript(source string) *script { return &script{source, redis.NewScript(source).Hash()} }
+func newScript(body string) *script {
+	return &script{preludeLua + body, redis.NewScript(preludeLua + body).Hash()}
+}
 
 // scriptCmd is a script run that go-redis must not repeat: left to itself, it sends a script again
 // when the reply is lost, and that would charge twice.
@@ -53,8 +57,8 @@ const (
 	bySource scriptForm = true
 )
 
-func (s *script) command(ctx context.Context, form scriptForm, keys []string, input []byte) scriptCmd {
-	args := make([]any, 0, len(keys)+4)
+func (s *script) command(ctx context.Context, form scriptForm, keys []string, inputs ...[]byte) scriptCmd {
+	args := make([]any, 0, 3+len(keys)+len(inputs))
 	if form == bySource {
 		args = append(args, "eval", s.source, len(keys))
 	} else {
@@ -63,14 +67,17 @@ func (s *script) command(ctx context.Context, form scriptForm, keys []string, in
 	for _, key := range keys {
 		args = append(args, key)
 	}
-	return scriptCmd{redis.NewCmd(ctx, append(args, input)...)}
+	for _, input := range inputs {
+		args = append(args, input)
+	}
+	return scriptCmd{redis.NewCmd(ctx, args...)}
 }
 
-// runOnce runs the script at most once. NOSCRIPT proves that it did not run.
-func (s *script) runOnce(ctx context.Context, client redis.UniversalClient, keys []string, input []byte) scriptCmd {
-	cmd := s.command(ctx, bySHA, keys, input)
+// runOnce runs a script at most once. NOSCRIPT proves that it did not run.
+func runOnce(ctx context.Context, client redis.UniversalClient, command func(scriptForm) scriptCmd) scriptCmd {
+	cmd := command(bySHA)
 	if err := client.Process(ctx, cmd); redis.HasErrorPrefix(err, "NOSCRIPT") {
-		cmd = s.command(ctx, bySource, keys, input)
+		cmd = command(bySource)
 		_ = client.Process(ctx, cmd)
 	}
 	return cmd
@@ -81,8 +88,9 @@ const migrationPause = 5 * time.Millisecond
 
 // run is runOnce, but waits out a slot's migration.
 func (s *script) run(ctx context.Context, client redis.UniversalClient, keys []string, input []byte) scriptCmd {
+	command := func(form scriptForm) scriptCmd { return s.command(ctx, form, keys, input) }
 	for {
-		if cmd := s.runOnce(ctx, client, keys, input); !redirected(cmd.Err()) || ctx.Err() != nil {
+		if cmd := runOnce(ctx, client, command); !redirected(cmd.Err()) || ctx.Err() != nil {
 			return cmd
 		}
 		time.Sleep(migrationPause)
@@ -92,7 +100,7 @@ func (s *script) run(ctx context.Context, client redis.UniversalClient, keys []s
 // clock replaces Redis's time in tests. It is nil otherwise.
 type clock func() time.Time
 
-// newInput starts a script's input as log.lua expects it.
+// newInput starts a script's input as prelude.lua expects it.
 func (c clock) newInput() []byte { return c.appendInput(make([]byte, 0, 256)) }
 
 func (c clock) appendInput(b []byte) []byte {

@@ -9,11 +9,13 @@ local COMMIT, REFUND, ABORT = COMMITTED, REFUNDED, 5 -- all but ABORT are the st
 
 -- give_back undoes a charge that still counts. Merging only moves a charge later within its slice,
 -- so it is in the oldest entry that is not before it.
-local function give_back(key, window, epoch, at, cost)
+local function give_back(k, window, epoch, at, cost)
+  local key = KEYS[k]
   local value = call('MGET', key)[1]
-  local readable, last, current_epoch, latest = open(key, value, window)
-  if not readable or current_epoch ~= epoch or at + window <= latest or cost == 0 then return 0 end
-  for first = last - ENTRY + 1, HEADER + 1, -ENTRY do
+  if not value or not plan({[k] = value}, k, k, window, 0, math.huge) then return 0 end -- gone, or unreadable
+  local current_epoch, latest = stamp(value)
+  if current_epoch ~= epoch or at + window <= latest or cost == 0 then return 0 end
+  for first = #value - ENTRY + 1, HEADER + 1, -ENTRY do
     local entry_at, amount = read('<dd', value, first)
     if entry_at >= at then
       if amount < cost or not same_slice(entry_at, at, window) then return 0 end
@@ -52,6 +54,6 @@ local returned = 0
 for k = 2, #KEYS do
   local epoch, at, cost = read('<ddd', record, RECORD_HEADER + (k - 2) * RECEIPT + 1)
   local window = read('<d', input, cursor + (k - 2) * 8)
-  returned = returned + give_back(KEYS[k], window, epoch, at, cost)
+  returned = returned + give_back(k, window, epoch, at, cost)
 end
 return {state, returned}
