@@ -56,10 +56,11 @@ func (s *Store) start(ctx context.Context, call *counters.Call) *job {
 }
 
 func (s *Store) newJob(ctx context.Context, call *counters.Call) *job {
-	j := &job{patience: patience{ctx, call.Deadline}, charges: make([]charge, len(call.Charges)), dryRun: call.DryRun}
+	j := &job{patience: patience{ctx, call.Deadline}, dryRun: call.DryRun}
+	j.charges = j.few[:0]
 	for i := range call.Charges {
 		c := &call.Charges[i]
-		j.charges[i] = charge{s.keys.counter(&c.Key), min(c.Cost, counters.MaxAmount+1), c.Max, c.Key.Window}
+		j.charges = append(j.charges, charge{s.keys.counter(&c.Key), min(c.Cost, counters.MaxAmount+1), c.Max, c.Key.Window})
 	}
 	if r := call.Request; r != nil {
 		j.record = &record{key: s.keys.request(r.RequestKey), state: committed, ttl: r.TTL, attempt: randomNumber(), digest: r.Digest}

@@ -39,6 +39,7 @@ var (
 type job struct {
 	patience
 	charges []charge
+	few     [2]charge // spares most calls an allocation
 	record  *record
 	ticket  *ticket
 	dryRun  bool

@@ -137,6 +137,13 @@ func appendPart(b []byte, label, text string) []byte {
 	const hex = "0123456789ABCDEF"
 	b = append(b, label...)
 	for text != "" {
+		plain := 0
+		for plain < len(text) && ' ' < text[plain] && text[plain] < '{' && text[plain] != '%' && text[plain] != ':' {
+			plain++
+		}
+		if b, text = append(b, text[:plain]...), text[plain:]; text == "" {
+			break
+		}
 		r, size := utf8.DecodeRuneInString(text)
 		if r <= ' ' || r == '%' || r == ':' || r == '{' || r == '}' || 0x7f <= r && r <= 0x9f || r == utf8.RuneError {
 			for i := range size {

@@ -90,6 +90,8 @@ func (d *driver) run(ctx context.Context, expected time.Duration, next func(firs
 	var callers sync.WaitGroup
 	for caller := range d.callers {
 		callers.Go(func() {
+			ctx, cancel := context.WithCancel(ctx) // each call locks its parent
+			defer cancel()
 			for due, ok := next(true); ok; due, ok = next(false) {
 				if err := d.target(ctx, caller, int(d.sent.Add(1))); err != nil {
 					fail(err)

@@ -49,7 +49,7 @@ func newServe() *cobra.Command {
 }
 
 func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
-	defer runtime.KeepAlive(gcHeadroom(hr() << 20))
+	defer runtime.KeepAlive(gcHeadroom(48 << 20))
 	ctx, stop := untilSignalled(cmd.Context())
 	defer stop()
 	var later cleanups

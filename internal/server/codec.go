@@ -20,7 +20,17 @@ type grpcCodec struct{ encoding.CodecV2 }
 func (grpcCodec) Unmarshal(data mem.BufferSlice, target any) error {
 	buffer := data.MaterializeToBuffer(mem.DefaultBufferPool())
 	defer buffer.Free()
+	if read, ok := target.(rawRequest); ok {
+		return read(buffer.ReadOnlyData())
+	}
 	return decode(wire.Unmarshal, buffer.ReadOnlyData(), target)
+}
+
+func (c grpcCodec) Marshal(message any) (mem.BufferSlice, error) {
+	if raw, ok := message.(rawResponse); ok {
+		return mem.BufferSlice{mem.SliceBuffer(raw)}, nil
+	}
+	return c.CodecV2.Marshal(message)
 }
 
 type connectCodec struct {

@@ -51,7 +51,7 @@ func (s *Server) newGRPC(decisions *decisionService, admin *adminService) *grpc.
 		grpc.ForceServerCodecV2(grpcCodec{encoding.GetCodecV2("proto")}),
 		grpc.InTapHandle(s.admitGRPC),
 	)
-	tollgatev1.RegisterDecisionServiceServer(server, decisions)
+	server.RegisterService(decisions.directly(), decisions)
 	tollgatev1.RegisterAdminServiceServer(server, admin)
 	envoy.Register(server, &s.Gate)
 	agentgateway.Register(server, &s.Gate)

@@ -43,9 +43,13 @@ func EncodeRequest(req *decision.Request) *tollgatev1.CheckRequest {
 	} else if !utf8.ValidString(text) {
 		text = unreadable
 	}
-	return &tollgatev1.CheckRequest{
+	return setRequest(new(tollgatev1.CheckRequest), req, text)
+}
+
+func setRequest(message *tollgatev1.CheckRequest, req *decision.Request, argsJSON string) *tollgatev1.CheckRequest {
+	*message = tollgatev1.CheckRequest{
 		Tool:        req.Tool,
-		Arguments:   &tollgatev1.CheckRequest_ArgsJson{ArgsJson: text},
+		Arguments:   &tollgatev1.CheckRequest_ArgsJson{ArgsJson: argsJSON},
 		Grant:       req.Grant,
 		Session:     req.Session,
 		Server:      req.Server,
@@ -54,6 +58,7 @@ func EncodeRequest(req *decision.Request) *tollgatev1.CheckRequest {
 		Explain:     req.Explain,
 		ArgsUnknown: req.ArgsUnknown,
 	}
+	return message
 }
 
 // EncodeResult returns the protobuf form of a result, which leaves out the operator's cause.

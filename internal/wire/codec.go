@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"errors"
 	"unicode/utf8"
 
@@ -22,40 +23,54 @@ const unreadable = "{unreadable}"
 
 // Unmarshal is proto.Unmarshal, except that it accepts any arguments in a CheckRequest.
 func Unmarshal(data []byte, message proto.Message) error {
-	switch req := message.(type) {
+	switch message := message.(type) {
 	case *tollgatev1.CheckRequest:
-		return readCheck(data, req)
+		var req decision.Request
+		err := ReadRequest(data, &req)
+		setRequest(message, &req, string(req.Args))
+		return err
 	case *tollgatev1.CheckBatchRequest:
-		return readFields(data, func(number protowire.Number, value []byte) error {
-			if number != 1 || len(req.Checks) > decision.MaxBatch { // one too many is enough for a refusal
-				return nil
-			}
-			req.Checks = append(req.Checks, new(tollgatev1.CheckRequest))
-			return readCheck(value, req.Checks[len(req.Checks)-1])
-		}, func(protowire.Number, bool) {})
+		reqs, err := ReadBatch(data)
+		message.Checks = make([]*tollgatev1.CheckRequest, len(reqs))
+		for i := range reqs {
+			message.Checks[i] = setRequest(new(tollgatev1.CheckRequest), &reqs[i], string(reqs[i].Args))
+		}
+		return err
 	default:
 		return proto.Unmarshal(data, message)
 	}
 }
 
+// ReadBatch reads a CheckBatchRequest, up to the first check that is one too many.
+func ReadBatch(data []byte) (reqs []decision.Request, _ error) {
+	err := readFields(data, func(number protowire.Number, value []byte) error {
+		if number != 1 || len(reqs) > decision.MaxBatch {
+			return nil
+		}
+		reqs = append(reqs, decision.Request{})
+		return ReadRequest(value, &reqs[len(reqs)-1])
+	}, func(protowire.Number, bool) {})
+	return reqs, err
+}
+
 var errNotUTF8 = errors.New("a name is not valid UTF-8")
 
-// readCheck has the field numbers of decision.proto. A test holds it to them.
-func readCheck(data []byte, req *tollgatev1.CheckRequest) error {
-	names := [...]*string{1: &req.Tool, 3: &req.Grant, 5: &req.Session, 6: &req.Server, 7: &req.RequestId}
+// ReadRequest reads a CheckRequest, and keeps none of data. A test holds it to the field numbers of decision.proto.
+func ReadRequest(data []byte, req *decision.Request) error {
+	const structField, textField = 2, 4
+	names := [...]*string{1: &req.Tool, 3: &req.Grant, 5: &req.Session, 6: &req.Server, 7: &req.RequestID}
 	flags := [...]*bool{8: &req.DryRun, 9: &req.Explain, 10: &req.ArgsUnknown}
 	return readFields(data, func(number protowire.Number, value []byte) error {
 		switch {
-		case number == 2 || number == 4:
-			text := string(value[:min(len(value), args.MaxSize+1)])
-			if number == 2 && len(value) <= args.MaxSize {
-				text = unreadable
-				// Protobuf would merge a repeated Struct.
-				if object := new(structpb.Struct); req.Arguments == nil && proto.Unmarshal(value, object) == nil {
-					text = string(structJSON(object))
-				}
+		case number == textField || number == structField && len(value) > args.MaxSize:
+			req.Args = bytes.Clone(value[:min(len(value), args.MaxSize+1)])
+		case number == structField:
+			// A repeated Struct is doubtful: protobuf would merge the two.
+			if object := new(structpb.Struct); req.Args == nil && proto.Unmarshal(value, object) == nil {
+				req.Args = structJSON(object)
+			} else {
+				req.Args = []byte(unreadable)
 			}
-			req.Arguments = &tollgatev1.CheckRequest_ArgsJson{ArgsJson: text}
 		case int(number) >= len(names):
 		case !utf8.Valid(value):
 			return errNotUTF8
@@ -71,7 +86,7 @@ func readCheck(data []byte, req *tollgatev1.CheckRequest) error {
 }
 
 // readFields visits a message's fields that have a length, and those that could be booleans.
-func readFields(data []byte, bytes func(protowire.Number, []byte) error, flag func(protowire.Number, bool)) error {
+func readFields(data []byte, sized func(protowire.Number, []byte) error, flag func(protowire.Number, bool)) error {
 	for len(data) > 0 {
 		number, kind, tagSize := protowire.ConsumeTag(data)
 		if tagSize < 0 {
@@ -86,7 +101,7 @@ func readFields(data []byte, bytes func(protowire.Number, []byte) error, flag fu
 			value, _ := protowire.ConsumeVarint(data)
 			flag(number, value != 0)
 		} else if value, _ := protowire.ConsumeBytes(data); kind == protowire.BytesType {
-			if err := bytes(number, value); err != nil {
+			if err := sized(number, value); err != nil {
 				return err
 			}
 		}
