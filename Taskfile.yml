@@ -10,6 +10,10 @@ tasks:
     desc: Build ./tollgate
     cmd: CGO_ENABLED=0 go build ./cmd/tollgate
 
+  dist:
+    desc: Build release archives for Linux and macOS into dist/
+    cmd: scripts/dist {{.CLI_ARGS}}
+
   test:
     desc: Run the tests with the race detector
     cmd: scripts/test {{.CLI_ARGS}}
@@ -19,7 +23,7 @@ tasks:
     cmd: scripts/interop {{.CLI_ARGS}}
 
   lint:
-    desc: Run go vet, golangci-lint and buf lint, and check that gen/ is current
+    desc: Run go vet, golangci-lint, buf lint and buf breaking, and check that gen/ is current
     cmd: scripts/lint
 
   generate:
@@ -27,7 +31,7 @@ tasks:
     cmd: scripts/generate
 
   bench:
-    desc: Measure throughput, latency and CPU a call
+    desc: Measure throughput, latency and CPU a call; compare with -- -peer PATH
     cmds:
       - scripts/need redis-server redis-server redis redis-server
       - PATH="$PWD/.bin:$PATH" go run ./internal/bench {{.CLI_ARGS}}

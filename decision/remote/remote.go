@@ -1,5 +1,5 @@
-// Package remote is the Go client of the Tollgate service. A Client has the same Check, Refund,
-// FilterTools and LookupGrant as a decision.Engine, so an interface of your own can hold either.
+// Package remote is the Go client of the Tollgate service. A Client has the same Check, CheckBatch,
+// Refund, FilterTools and LookupGrant as a decision.Engine, so an interface of your own can hold either.
 package remote
 
 import (
@@ -73,16 +73,52 @@ func (c *Client) Check(ctx context.Context, req decision.Request) (decision.Resu
 		return decision.Result{}, err
 	}
 	resp, err := invoke(ctx, c, c.service.Check, wire.EncodeRequest(&req), req.RequestID != "" || req.DryRun)
-	switch {
-	case err == nil:
-		return wire.DecodeResult(resp), nil
-	case !errors.Is(err, ErrUnreachable):
+	if errors.Is(err, ErrUnreachable) {
+		return c.unanswered(ctx, err), nil
+	} else if err != nil {
 		return decision.Result{}, err
-	case c.opts.OnUnreachable == decision.Allow && ctx.Err() == nil:
-		return decision.Result{Verdict: decision.Allow, Uncounted: true, Cause: err}, nil
-	default:
-		return decision.Result{Verdict: decision.Deny, Reason: ReasonUnreachable, Message: "The call cannot be checked right now. Try again shortly.", Cause: err}, nil
 	}
+	return wire.DecodeResult(resp), nil
+}
+
+// CheckBatch decides up to decision.MaxBatch calls in order, in one request. It tries again only if Check
+// would for each of them.
+func (c *Client) CheckBatch(ctx context.Context, reqs []decision.Request) ([]decision.Result, error) {
+	if len(reqs) > decision.MaxBatch {
+		return nil, fmt.Errorf("%w: a batch has more than the limit of %d checks", decision.ErrInvalidRequest, decision.MaxBatch)
+	}
+	results, sent := make([]decision.Result, len(reqs)), make([]int, 0, len(reqs))
+	batch, repeatable := new(tollgatev1.CheckBatchRequest), true
+	for i := range reqs {
+		req := &reqs[i]
+		if err := sendable(req.Tool, req.Grant, req.Session, req.Server, req.RequestID); err != nil {
+			results[i] = decision.Result{Verdict: decision.Deny, Reason: decision.ReasonInvalidRequest, Message: fmt.Sprintf("The call was refused: %v.", err)}
+			continue
+		}
+		batch.Checks, sent = append(batch.Checks, wire.EncodeRequest(req)), append(sent, i)
+		repeatable = repeatable && (req.RequestID != "" || req.DryRun)
+	}
+	resp, err := invoke(ctx, c, c.service.CheckBatch, batch, repeatable)
+	if err != nil && !errors.Is(err, ErrUnreachable) {
+		return nil, err
+	} else if err == nil && len(resp.GetResults()) != len(sent) {
+		return nil, fmt.Errorf("the service answered %d of %d checks", len(resp.GetResults()), len(sent))
+	}
+	for k, i := range sent {
+		if err != nil {
+			results[i] = c.unanswered(ctx, err)
+		} else {
+			results[i] = wire.DecodeResult(resp.GetResults()[k])
+		}
+	}
+	return results, nil
+}
+
+func (c *Client) unanswered(ctx context.Context, cause error) decision.Result {
+	if c.opts.OnUnreachable == decision.Allow && ctx.Err() == nil {
+		return decision.Result{Verdict: decision.Allow, Uncounted: true, Cause: cause}
+	}
+	return decision.Result{Verdict: decision.Deny, Reason: ReasonUnreachable, Message: "The call cannot be checked right now. Try again shortly.", Cause: cause}
 }
 
 // Refund returns what the call with a request id was charged, and reports whether anything came back.

@@ -33,6 +33,7 @@ func Run(t *testing.T, open Open, opts Options) {
 		{"counting", countingCases},
 		{"time", timeCases},
 		{"calls", callCases},
+		{"batches", batchCases},
 		{"keys", keyCases},
 		{"list", listCases},
 		{"reset", resetCases},

@@ -14,7 +14,8 @@ import (
 // AppendResult appends the bytes of EncodeResult's message. For a call that is simply allowed it builds no
 // message, which would cost as much as deciding. A test holds it to the field numbers of decision.proto.
 func AppendResult(b []byte, r *decision.Result) ([]byte, error) {
-	if !r.Allowed() || r.ApprovalID != "" || r.Replayed || r.Uncounted || r.Shadow != nil || r.Steps != nil {
+	if !r.Allowed() || r.Reason != "" || r.Message != "" || r.Rule != "" || r.RetryAfter != 0 ||
+		r.ApprovalID != "" || r.Replayed || r.Uncounted || r.Shadow != nil || r.Steps != nil {
 		return proto.MarshalOptions{}.MarshalAppend(b, EncodeResult(r))
 	}
 	b = appendVarint(b, 1, uint64(Verdicts.Encode(r.Verdict)))
@@ -30,7 +31,7 @@ func AppendResults(b []byte, results []decision.Result) (_ []byte, err error) {
 	var one []byte
 	for i := 0; i < len(results) && err == nil; i++ {
 		one, err = AppendResult(one[:0], &results[i])
-		b = appendBytes(b, 1, one)
+		b = protowire.AppendBytes(protowire.AppendTag(b, 1, protowire.BytesType), one)
 	}
 	return b, err
 }
