@@ -52,9 +52,9 @@ func (f *fixture) resolve(id string, approve bool, want error) counters.Approval
 	return a
 }
 
-func (f *fixture) approved(call counters.Call) counters.Approval {
+func (f *fixture) approved(call counters.Call) {
 	f.Helper()
-	return f.resolve(f.held(call, counters.Pending, true).ID, true, nil)
+	f.resolve(f.held(call, counters.Pending, true).ID, true, nil)
 }
 
 func (f *fixture) expectPending(grant string, want ...counters.Approval) {
