@@ -1,0 +1,71 @@
+# Prometheus rules for replicas that are scraped as the job "tollgate".
+groups:
+  - name: tollgate
+    rules:
+      - alert: TollgateDown
+        expr: absent(up{job="tollgate"} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica answers Prometheus.
+
+      - alert: TollgateReplicaDown
+        expr: up{job="tollgate"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer Prometheus."
+
+      # The probes stay up without Redis, so nothing else shows this.
+      - alert: TollgateStoreDown
+        expr: tollgate_store_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach Redis, or a shard of it."
+
+      # Overload and a full Redis deny calls while tollgate_store_up is 1.
+      - alert: TollgateStoreDenials
+        expr: |
+          sum by (job) (rate(tollgate_decisions_total{reason="store_unavailable"}[5m]))
+            / sum by (job) (rate(tollgate_decisions_total[5m])) > 0.01
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of calls are denied because they cannot be counted."
+
+      # The series begins with the first such call, which increase() alone would miss.
+      - alert: TollgateUncountedCalls
+        expr: |
+          increase(tollgate_uncounted_calls_total[10m]) > 0
+            or (tollgate_uncounted_calls_total > 0 unless last_over_time(tollgate_uncounted_calls_total[1h] offset 10m))
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} let calls pass without counting them."
+
+      - alert: TollgatePolicyStale
+        expr: tollgate_policy_current == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot load its policy, and would not start again. Run tollgate status."
+
+      # A third of the default --store-timeout.
+      - alert: TollgateSlowDecisions
+        expr: histogram_quantile(0.99, sum by (job, le) (rate(tollgate_decision_duration_seconds_bucket[5m]))) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: More than 1% of decisions take over 50 ms.
+
+      - alert: TollgateDecisionLogDropping
+        expr: increase(tollgate_decision_log_dropped_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} lost lines of its decision log."
+
+      - alert: TollgateApprovalNoticesDropping
+        expr: increase(tollgate_approval_notices_dropped_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} could not announce an approval request. Run tollgate approvals list."
