@@ -62,7 +62,7 @@ tests:
   - name: a first uncounted call, a missed scrape, then a second call
     interval: 1m
     input_series:
-      - {series: 'tollgate_uncounted_calls_total{job="tollgate", instance="a"}', values: _x5 1x14 stale 1x19 2x15}
+      - {series: 'tollgate_uncounted_calls_total{job="tollgate", instance="a"}', values: 0x4 1x14 stale 1x19 2x15}
     alert_rule_test:
       - {alertname: TollgateUncountedCalls, eval_time: 4m}
       - alertname: TollgateUncountedCalls

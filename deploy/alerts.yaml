@@ -34,11 +34,8 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of calls are denied because they cannot be counted."
 
-      # The series begins with the first such call, which increase() alone would miss.
       - alert: TollgateUncountedCalls
-        expr: |
-          increase(tollgate_uncounted_calls_total[10m]) > 0
-            or (tollgate_uncounted_calls_total > 0 unless last_over_time(tollgate_uncounted_calls_total[1h] offset 10m))
+        expr: increase(tollgate_uncounted_calls_total[10m]) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} let calls pass without counting them."

@@ -21,8 +21,8 @@ import (
 	"github.com/tollgate/tollgate/internal/wire"
 )
 
-// DefaultTimeout is well above the service's own wait for Redis.
-const DefaultTimeout = time.Second
+// defaultTimeout is well above the service's own wait for Redis.
+const defaultTimeout = time.Second
 
 // ReasonUnreachable denies a call that no replica answered. It may have been charged, once.
 const ReasonUnreachable decision.Reason = "unreachable"
@@ -32,7 +32,7 @@ var ErrUnreachable = errors.New("the service did not answer")
 
 // Options configures New. The zero value connects in plain text, without a token.
 type Options struct {
-	// Timeout bounds each call, retries included. A context's earlier deadline wins.
+	// Timeout bounds each call, retries included; one second by default. A context's earlier deadline wins.
 	Timeout time.Duration
 	// TLS turns on TLS.
 	TLS *tls.Config
@@ -54,7 +54,7 @@ type Client struct {
 // HOST:PORT, whose every DNS record is used, or several joined by commas. Calls go to healthy replicas
 // in turn, and carry the trace context of their ctx.
 func New(address string, opts Options) (*Client, error) {
-	opts.Timeout = cmp.Or(opts.Timeout, DefaultTimeout)
+	opts.Timeout = cmp.Or(opts.Timeout, defaultTimeout)
 	conn, err := connect(address, &opts)
 	if err != nil {
 		return nil, fmt.Errorf("the service's address %q: %w", address, err)

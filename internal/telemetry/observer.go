@@ -64,7 +64,11 @@ func (t *Telemetry) Observe(engine *decision.Engine, record *decisionlog.Log) (*
 	o.duration, timeErr = meter.Float64Histogram("tollgate.decision.duration", metric.WithUnit("s"),
 		metric.WithDescription("Time to decide a call, the store included."),
 		metric.WithExplicitBucketBoundaries(.00005, .0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, 1))
-	return o, errors.Join(countErr, uncountedErr, shadowErr, timeErr)
+	if err := errors.Join(countErr, uncountedErr, shadowErr, timeErr); err != nil {
+		return nil, err
+	}
+	o.uncounted.Add(context.Background(), 0) // or an alert would miss the first increase
+	return o, nil
 }
 
 // Check is the engine's Check.
