@@ -50,6 +50,7 @@ func TestMetricsCountDecisions(t *testing.T) {
 	}
 	g.overHTTP().expect(t, call("alice", "unlisted"), notListed)
 
+	expectMentions(t, run(t, "curl", "-s", g.HTTPAddr+"/metrics"), "tollgate_uncounted_calls_total 0")
 	m := g.scrape(t)
 	for _, c := range []struct {
 		name   string
