@@ -12,7 +12,7 @@ import (
 // exactCalls is the most that a limit may admit for its log to keep each call's own time.
 const exactCalls = 100
 
-// batch is one run of charge.lua, where its input and reply are drawn.
+// batch is one run of charge.lua and decide.lua, where its input and reply are drawn.
 type batch struct {
 	jobs     []*job
 	counters []demand

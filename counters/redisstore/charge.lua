@@ -1,132 +1,23 @@
-
--- Decides a batch of calls in order. Each key is read once, and written once if it changed.
+-- Charges a batch of calls. Each key is read once, and written once if it changed. Mostly there is room for
+-- the whole batch, and the script ends here; otherwise decide.lua takes the calls in order.
 --
 -- KEYS   the batch's counters, then its records and hashes of approvals
 -- input  the number of counters (2 bytes), and whether every call has charges and nothing else (1 byte);
---        for each run of counters on equal terms: the last of them (2 bytes), window, the sum of the costs on each,
---        its least max, whether the charges may be merged (1 byte)
--- calls  (ARGV[2]) for each: whether it is a dry run, whether it needs approval, its number of charges (1 byte each), record (2 bytes, or 0);
---        for each charge: counter (2 bytes), cost, max;
---        with an approval: its hashes (2 bytes each), digest, the attempt that takes it or 0;
---        with a record: the state to give it (1 byte), TTL, attempt, digest, names (4-byte length first).
---        Keys are given by their index.
--- reply  each counter's usage before the batch; then, unless all calls are simply allowed, for each: status,
---        index of the blocking charge, wait (or the attempt, or the used approval's id)
-local ALLOWED, LIMITED, UNREADABLE, REUSED, RECORDED, HELD = 1, 2, 3, 4, 4, 9 -- RECORDED + the record's state
-local NEVER = -1
-
+--        for each run of counters on equal terms: the last of them (2 bytes), window, the sum of the costs
+--        on each, its least max, whether the charges may be merged (1 byte)
+-- reply  each counter's usage before the batch
 local values = call('MGET', unpack(KEYS))
-local counters, plain
-counters, plain, cursor = read('<HB', input, cursor)
+local counters, plain, runs = read('<HB', input, cursor)
 
-local function each_run(visit)
-  local from, at = 1, cursor
-  while from <= counters do
-    local to, window, costs, max, coarse
-    to, window, costs, max, coarse, at = read('<HdddB', input, at)
-    visit(from, to, window, costs, max, coarse == 1)
-    from = to + 1
-  end
+local all_fit, to = true, 0
+cursor = runs
+while to < counters do
+  local from, window, costs, max, coarse = to + 1
+  to, window, costs, max, coarse, cursor = read('<HdddB', input, cursor)
+  all_fit = plan(values, from, to, window, costs, max, coarse == 1) and all_fit
 end
-
--- Mostly there is room for the whole batch, and then no call needs a look.
-local all_fit = true
-each_run(function(...) all_fit = plan(values, ...) and all_fit end)
 if all_fit and plain == 1 then
   save(counters)
   return usage
 end
 
-local windows, asked, coarse, added, records = {}, {}, {}, {}, {} -- by index into KEYS
-each_run(function(from, to, window, costs, _, is_coarse)
-  for k = from, to do windows[k], asked[k], coarse[k], added[k] = window, costs, is_coarse, 0 end
-end)
-input, cursor = ARGV[2], 1
-local charged, costs = {}, {} -- the call at hand
-
--- check reads a call's charges, and returns the status and the longest wait.
-local function check(count)
-  local status, blocker, wait = ALLOWED, 0, 0
-  for i = 1, count do
-    local k, cost, max
-    k, cost, max, cursor = read('<Hdd', input, cursor)
-    charged[i], costs[i] = k, cost
-    local excess = usage[k] and usage[k] + added[k] + cost - max
-    if not excess then
-      status, blocker, wait = UNREADABLE, i - 1, NEVER
-    elseif excess > 0 and wait ~= NEVER then
-      local this_wait = cost > max and NEVER or wait_for(values[k], windows[k], excess)
-      if this_wait == NEVER or this_wait > wait then
-        status, blocker, wait = LIMITED, i - 1, this_wait
-      end
-    end
-  end
-  return status, blocker, wait
-end
-
--- recall lets an earlier record overrule the check, or else records a call that is about to be charged.
-local function recall(k, count, dry_run, status, blocker, wait)
-  local state, ttl, attempt, digest, names
-  state, ttl, attempt, digest, names, cursor = read('<Bddc16I4c0', input, cursor)
-  local old_state, old_attempt, old_digest, expires = read_record(KEYS[k], values[k])
-  if old_state == false then return UNREADABLE, count, NEVER end
-  -- A charge that has waited this long for its other stages may have slid out.
-  if old_state == PENDING and now >= expires - ttl + 1000000 then old_state = ABANDONED end
-  if old_state then return old_digest == digest and RECORDED + old_state or REUSED, 0, old_attempt end
-
-  if status == ALLOWED and not dry_run then
-    local record = pack('<BBddc16B', RECORD_VERSION, state, now + ttl, attempt, digest, count)
-    for i = 1, count do
-      local epoch, at = stamp(values[charged[i]])
-      record = record .. pack('<ddd', epoch, at, costs[i])
-    end
-    values[k], records[k] = record .. names, now + ttl
-  end
-  return status, blocker, wait
-end
-
--- find_approval returns a function that spends the call's approval, or else nil and the call's status.
-local function find_approval()
-  local states, calls, digest, attempt
-  states, calls, digest, attempt, cursor = read('<HHc64d', input, cursor)
-  local a = parse_approval(redis.pcall('HGET', KEYS[states], digest))
-  if a == false then return nil, UNREADABLE end
-  if not a or a.gone or a.state ~= APPROVED then return nil, HELD end
-  return function()
-    if attempt == 0 then
-      drop_approval(KEYS[states], KEYS[calls], digest)
-    else
-      a.state, a.taken_by, a.taken_at = TAKEN, attempt, now
-      call('HSET', KEYS[states], digest, pack_approval(a))
-    end
-    return a.id
-  end
-end
-
-local reply, replied = {}, counters
-for k = 1, counters do reply[k] = usage[k] or 0 end
-while cursor <= #input do
-  local dry_run, approval, count, record, spend_approval, refusal
-  dry_run, approval, count, record, cursor = read('<BBBH', input, cursor)
-  dry_run = dry_run == 1
-  local status, blocker, wait = check(count)
-  if approval == 1 then spend_approval, refusal = find_approval() end
-  if refusal then status, blocker, wait = refusal, count, 0 end
-  if record > 0 then status, blocker, wait = recall(record, count, dry_run, status, blocker, wait) end
-  if status == ALLOWED and not dry_run then
-    if spend_approval then wait = spend_approval() end
-    for i = 1, count do added[charged[i]] = added[charged[i]] + costs[i] end
-  end
-  reply[replied + 1], reply[replied + 2], reply[replied + 3], replied = status, blocker, wait, replied + 3
-end
-
-for k = 1, counters do
-  if added[k] == 0 then
-    writes[k] = false
-  elseif added[k] ~= asked[k] or not writes[k] then
-    plan(values, k, k, windows[k], added[k], math.huge, coarse[k])
-  end
-end
-save(counters) -- first: should Redis fail in between, no record claims a charge that was not made
-for k, expires in pairs(records) do call('SET', KEYS[k], values[k], 'EXAT', expiry(expires)) end
-return reply

@@ -10,7 +10,7 @@ import (
 	"github.com/tollgate/tollgate/counters"
 )
 
-// status is charge.lua's answer to a call.
+// status is decide.lua's answer to a call.
 type status int64
 
 const (

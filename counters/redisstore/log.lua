@@ -16,17 +16,6 @@ local function stamp(log)
   return epoch, math.max(newest_at, now)
 end
 
--- wait_for returns how long it takes until an amount has slid out.
-local function wait_for(log, window, excess)
-  local _, latest = stamp(log)
-  for first = #(log or '') - ENTRY + 1, HEADER + 1, -ENTRY do
-    local at, amount = read('<dd', log, first)
-    if at + window > latest then excess = excess - amount end
-    if excess <= 0 then return at + window - now end
-  end
-  return latest + window - now -- it waits for what this script adds
-end
-
 local function same_slice(a, b, window)
   local slice = floor(window / SLICES)
   return floor(a / slice) == floor(b / slice)

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -55,6 +56,7 @@ type network struct {
 	cluster *redis.ClusterClient // if it is one
 	lanes   sync.Map             // *redis.Client to *lane
 	permits chan struct{}
+	moment atomic.Pointer[moment]
 }
 
 // nodeFor returns the primary that holds a key.
@@ -131,6 +133,7 @@ func (n *network) submit(j *job) error {
 }
 
 func (n *network) collect(j *job) (verdict, error) {
+	n.awaitBriefly(j.patience, j.queuedAt, j.done)
 	if err := n.await(j.patience, j.done); errors.Is(err, context.DeadlineExceeded) && j.lane.busySince(j.queuedAt) {
 		return verdict{}, fmt.Errorf("%w: %w", counters.ErrOverloaded, err)
 	} else if err != nil {

@@ -3,7 +3,6 @@ package redisstore
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 )
 
@@ -25,8 +24,6 @@ func (p patience) context() (context.Context, context.CancelFunc) {
 	return context.WithDeadline(p.ctx, p.deadline)
 }
 
-var timers = sync.Pool{New: func() any { return time.NewTimer(time.Hour) }}
-
 // await waits until done is closed, unless the caller or the store gives up first.
 func (l *lifetime) await(p patience, done <-chan struct{}) error {
 	select {
@@ -34,23 +31,42 @@ func (l *lifetime) await(p patience, done <-chan struct{}) error {
 		return nil
 	default:
 	}
-	var late <-chan time.Time
-	if !p.deadline.IsZero() {
-		timer, _ := timers.Get().(*time.Timer)
-		defer timers.Put(timer)
-		defer timer.Stop()
-		timer.Reset(time.Until(p.deadline))
-		late = timer.C
-	}
-	cause := context.DeadlineExceeded
+	ctx, cancel := p.context()
+	defer cancel()
 	select {
 	case <-done:
 		return nil
 	case <-l.open.Done():
 		return errClosed
-	case <-p.ctx.Done():
-		cause = p.ctx.Err()
-	case <-late:
+	case <-ctx.Done():
+		return fmt.Errorf("no answer from Redis in time: %w", ctx.Err())
 	}
-	return fmt.Errorf("no answer from Redis in time: %w", cause)
+}
+
+// momentLength is how long a wait may go without a look at its patience. Nearly all are shorter.
+const momentLength = 10 * time.Millisecond
+
+// moment is a timer that waits share, since one each would cost more than the rest of a charge.
+type moment struct {
+	began time.Time
+	over  <-chan struct{}
+}
+
+// awaitBriefly waits until done is closed, for a moment at most, and not at all if patience is that short.
+func (n *network) awaitBriefly(p patience, began time.Time, done <-chan struct{}) {
+	m := n.moment.Load()
+	if m == nil || began.Sub(m.began) > momentLength/2 {
+		over := make(chan struct{})
+		m = &moment{began, over}
+		time.AfterFunc(time.Until(began.Add(momentLength)), func() { close(over) })
+		n.moment.Store(m)
+	}
+	if end := m.began.Add(momentLength); !p.isOver(end) {
+		if deadline, ok := p.ctx.Deadline(); !ok || deadline.After(end) {
+			select {
+			case <-done:
+			case <-m.over:
+			}
+		}
+	}
 }

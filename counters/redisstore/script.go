@@ -18,6 +18,8 @@ var (
 	logLua string
 	//go:embed charge.lua
 	chargeLua string
+	//go:embed decide.lua
+	decideLua string
 	//go:embed record.lua
 	recordLua string
 	//go:embed settle.lua
@@ -31,7 +33,7 @@ var (
 	//go:embed suspend.lua
 	suspendLua string
 
-	chargeScript  = newScript(logLua + recordLua + approvalLua + chargeLua)
+	chargeScript  = newScript(logLua + chargeLua + recordLua + approvalLua + decideLua)
 	settleScript  = newScript(logLua + recordLua + settleLua)
 	approveScript = newScript(approvalLua + approveLua)
 	indexScript   = newScript(indexLua)

@@ -45,7 +45,7 @@ func experiments(opts *options) []experiment {
 
 	return []experiment{
 		{name: "busy", summary: "many callers, and CheckBatch", contenders: []contender{
-			peer, tollgate, vary(tollgate, "batches of 100", func(c *contender) { c.batch, c.callers = 100, max(c.callers/8, 1) }),
+			peer, tollgate, vary(tollgate, "batches of 100", func(c *contender) { c.batch, c.callers, c.apart = 100, max(c.callers/8, 1), true }),
 		}},
 		{name: "alone", summary: "one caller", contenders: []contender{vary(peer, peer.label, alone), vary(tollgate, tollgate.label, alone)}},
 		{name: "rates", summary: "fixed arrival rates", contenders: rates, plotted: true},

@@ -25,7 +25,7 @@ type setup struct {
 	policy string
 	shards int
 	traced float64 // the share of calls
-	apart  bool    // keeps its keys from burdening an otherwise equal setup
+	apart  bool    // so that its load leaves no trace in an otherwise equal setup
 }
 
 // load is what the driver asks for.
