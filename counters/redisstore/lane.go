@@ -3,7 +3,6 @@ package redisstore
 import (
 	"context"
 	"errors"
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -25,7 +24,7 @@ const (
 var errStalled = errors.New("no answer from Redis, and the queue for it is full")
 
 // lane is the group commit for one node: one flush is in flight at a time, and the calls that arrive
-// meanwhile go together in the next. There is no timer, so a lone call waits for nothing.
+// meanwhile go together in the next. A lone call waits for nothing.
 type lane struct {
 	net      *network
 	client   *redis.Client
@@ -60,15 +59,11 @@ func (l *lane) busySince(start time.Time) bool {
 func (l *lane) run() {
 	idle := time.NewTicker(idleAfter)
 	defer idle.Stop()
-	for busy, crowded := true, false; ; {
+	crowd := crowd{queue: l.queue}
+	for busy := true; ; {
 		select {
 		case first := <-l.queue:
-			if crowded {
-				l.letOthersIn()
-			}
-			crowded = len(l.queue) > 0
-			l.flush(l.gather(first))
-			crowded = crowded || len(l.queue) > 0
+			l.flush(l.gather(first, &crowd))
 			busy = true
 		case <-idle.C:
 			if !busy && l.retire() {
@@ -81,14 +76,6 @@ func (l *lane) run() {
 	}
 }
 
-// letOthersIn yields for as long as that brings more calls. They are ready to run, so this waits for no
-// clock, and a script costs Redis as much as ten calls.
-func (l *lane) letOthersIn() {
-	for queued := -1; queued < len(l.queue) && len(l.queue) < maxFlushJobs; runtime.Gosched() {
-		queued = len(l.queue)
-	}
-}
-
 // retire reports whether no job depends on this goroutine any more.
 func (l *lane) retire() bool {
 	l.net.lanes.CompareAndDelete(l.client, l)
@@ -98,32 +85,26 @@ func (l *lane) retire() bool {
 
 // gather takes what is queued, leaving out the calls that nobody waits for any more. A cluster needs
 // a batch for each slot.
-func (l *lane) gather(j *job) []*batch {
+func (l *lane) gather(j *job, c *crowd) []*batch {
 	var batches []*batch
 	bySlot, now := map[string]*batch{}, time.Now()
-	for jobs, keys := 0, 0; ; {
-		if !j.isOver(now) {
-			var slot string
-			if l.net.cluster != nil {
-				slot = ownerOf(j.firstKey())
-			}
-			b := bySlot[slot]
-			if b == nil {
-				b = newBatch()
-				bySlot[slot], batches = b, append(batches, b)
-			}
-			b.add(j)
-			jobs, keys = jobs+1, keys+len(j.charges)
+	for keys := 0; j != nil; j = c.next(keys >= maxFlushKeys) {
+		if j.isOver(now) {
+			continue
 		}
-		if jobs == maxFlushJobs || keys >= maxFlushKeys {
-			return batches
+		var slot string
+		if l.net.cluster != nil {
+			slot = ownerOf(j.firstKey())
 		}
-		select {
-		case j = <-l.queue:
-		default:
-			return batches
+		b := bySlot[slot]
+		if b == nil {
+			b = newBatch()
+			bySlot[slot], batches = b, append(batches, b)
 		}
+		b.add(j)
+		keys += len(j.charges)
 	}
+	return batches
 }
 
 // flush has a deadline of its own: a caller's would cost its neighbours their answers, and the
