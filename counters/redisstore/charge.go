@@ -46,7 +46,7 @@ func (s *Store) start(ctx context.Context, call *counters.Call) *job {
 	if err != nil {
 		return &job{refusal: err}
 	}
-	j := s.newJob(ctx, call)
+	j := s.jobFor(ctx, call)
 	if n.cluster != nil && j.spansSlots() {
 		j.stages = stagesOf(j)
 	} else {
@@ -55,9 +55,9 @@ func (s *Store) start(ctx context.Context, call *counters.Call) *job {
 	return j
 }
 
-func (s *Store) newJob(ctx context.Context, call *counters.Call) *job {
-	j := &job{patience: patience{ctx, call.Deadline}, dryRun: call.DryRun}
-	j.charges = j.few[:0]
+func (s *Store) jobFor(ctx context.Context, call *counters.Call) *job {
+	j, _ := spareJobs.Get().(*job)
+	j.patience, j.dryRun, j.charges = patience{ctx, call.Deadline}, call.DryRun, j.few[:0]
 	for i := range call.Charges {
 		c := &call.Charges[i]
 		j.charges = append(j.charges, charge{s.keys.counter(&c.Key), min(c.Cost, counters.MaxAmount+1), c.Max, c.Key.Window})
@@ -88,6 +88,8 @@ func (s *Store) finish(j *job, call *counters.Call) (counters.Outcome, error) {
 		ctx, cancel := j.context()
 		defer cancel()
 		return s.hold(ctx, n, j.ticket, *call.Approval, call.DryRun)
+	} else if err == nil && n.cluster == nil { // on a cluster, detached work may still read it
+		j.recycle()
 	}
 	return outcome, err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
@@ -99,9 +100,19 @@ func (j *job) spansSlots() bool {
 		slices.ContainsFunc(j.charges, func(c charge) bool { return !strings.HasPrefix(c.key, owner) })
 }
 
+// spareJobs holds only jobs that were answered, and so are no longer in a lane.
+var spareJobs = sync.Pool{New: func() any { return newJob() }}
+
+func newJob() *job { return &job{done: make(chan struct{}, 1)} }
+
+func (j *job) recycle() {
+	*j = job{done: j.done}
+	spareJobs.Put(j)
+}
+
 func (j *job) finish(err error) {
 	j.err = err
-	close(j.done)
+	j.done <- struct{}{}
 }
 
 func (j *job) decode(reply [3]int64) error {

@@ -56,7 +56,7 @@ type network struct {
 	cluster *redis.ClusterClient // if it is one
 	lanes   sync.Map             // *redis.Client to *lane
 	permits chan struct{}
-	moment atomic.Pointer[moment]
+	moment  atomic.Pointer[moment]
 }
 
 // nodeFor returns the primary that holds a key.
@@ -128,13 +128,16 @@ func (n *network) submit(j *job) error {
 		n.suspect(err)
 		return err
 	}
-	j.lane, j.queuedAt, j.done = n.laneTo(node), time.Now(), make(chan struct{})
+	j.lane, j.queuedAt = n.laneTo(node), time.Now()
 	return j.lane.enqueue(j)
 }
 
 func (n *network) collect(j *job) (verdict, error) {
-	n.awaitBriefly(j.patience, j.queuedAt, j.done)
-	if err := n.await(j.patience, j.done); errors.Is(err, context.DeadlineExceeded) && j.lane.busySince(j.queuedAt) {
+	var err error
+	if !n.awaitBriefly(j.patience, j.queuedAt, j.done) {
+		err = n.await(j.patience, j.done)
+	}
+	if errors.Is(err, context.DeadlineExceeded) && j.lane.busySince(j.queuedAt) {
 		return verdict{}, fmt.Errorf("%w: %w", counters.ErrOverloaded, err)
 	} else if err != nil {
 		return verdict{}, err
@@ -174,7 +177,6 @@ func (n *network) doAlone(j *job) (verdict, error) {
 			b.add(j)
 			command := func(form scriptForm) scriptCmd { return b.command(ctx, form, n.clock) }
 			if reply, err := runOnce(ctx, n.client, command).Int64Slice(); !redirected(err) {
-				j.done = make(chan struct{})
 				b.finish(reply, err)
 				return j.verdict, j.err
 			}

@@ -24,7 +24,7 @@ func (p patience) context() (context.Context, context.CancelFunc) {
 	return context.WithDeadline(p.ctx, p.deadline)
 }
 
-// await waits until done is closed, unless the caller or the store gives up first.
+// await waits for done, unless the caller or the store gives up first.
 func (l *lifetime) await(p patience, done <-chan struct{}) error {
 	select {
 	case <-done: // an answer that has come counts, even if the wait for a neighbour's used up the time
@@ -52,8 +52,8 @@ type moment struct {
 	over  <-chan struct{}
 }
 
-// awaitBriefly waits until done is closed, for a moment at most, and not at all if patience is that short.
-func (n *network) awaitBriefly(p patience, began time.Time, done <-chan struct{}) {
+// awaitBriefly reports whether done came within a moment. It does not wait if patience is shorter than that.
+func (n *network) awaitBriefly(p patience, began time.Time, done <-chan struct{}) bool {
 	m := n.moment.Load()
 	if m == nil || began.Sub(m.began) > momentLength/2 {
 		over := make(chan struct{})
@@ -65,8 +65,10 @@ func (n *network) awaitBriefly(p patience, began time.Time, done <-chan struct{}
 		if deadline, ok := p.ctx.Deadline(); !ok || deadline.After(end) {
 			select {
 			case <-done:
+				return true
 			case <-m.over:
 			}
 		}
 	}
+	return false
 }

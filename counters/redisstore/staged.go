@@ -115,7 +115,8 @@ func (a *attempt) run(ctx context.Context) error {
 // runStage only looks once the call is decided, to learn the usage and the longest wait.
 func (a *attempt) runStage(ctx context.Context, i int) error {
 	st := a.stages[i]
-	j := &job{patience: patience{ctx: ctx}, charges: st.charges, dryRun: a.whole.dryRun || a.status != statusAllowed, record: a.recordFor(i)}
+	j := newJob()
+	j.ctx, j.charges, j.dryRun, j.record = ctx, st.charges, a.whole.dryRun || a.status != statusAllowed, a.recordFor(i)
 	if t := a.whole.ticket; t != nil && i == 0 {
 		j.ticket = new(*t)
 		j.ticket.takenBy = a.number

@@ -33,7 +33,7 @@ func TestStagesUnderFaults(t *testing.T) {
 	}
 	// halt charges a call's first stages, as a replica that then died would have.
 	halt := func(t *testing.T, call counters.Call, stages int) *attempt {
-		j := s.newJob(t.Context(), &call)
+		j := s.jobFor(t.Context(), &call)
 		a := &attempt{store: s, net: n, whole: j, stages: stagesOf(j), number: randomNumber()}
 		a.verdict = verdict{status: statusAllowed, used: make([]counters.Amount, len(j.charges))}
 		for i := range stages {

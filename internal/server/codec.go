@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/wire"
 )
 
@@ -17,13 +18,18 @@ import (
 
 type grpcCodec struct{ encoding.CodecV2 }
 
-func (grpcCodec) Unmarshal(data mem.BufferSlice, target any) error {
+func (grpcCodec) Unmarshal(data mem.BufferSlice, target any) (err error) {
 	buffer := data.MaterializeToBuffer(mem.DefaultBufferPool())
 	defer buffer.Free()
-	if read, ok := target.(rawRequest); ok {
-		return read(buffer.ReadOnlyData())
+	switch target := target.(type) {
+	case *decision.Request:
+		err = wire.ReadRequest(buffer.ReadOnlyData(), target)
+	case *[]decision.Request:
+		*target, err = wire.ReadBatch(buffer.ReadOnlyData())
+	default:
+		err = decode(wire.Unmarshal, buffer.ReadOnlyData(), target)
 	}
-	return decode(wire.Unmarshal, buffer.ReadOnlyData(), target)
+	return err
 }
 
 func (c grpcCodec) Marshal(message any) (mem.BufferSlice, error) {

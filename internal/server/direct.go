@@ -14,11 +14,8 @@ import (
 // typicalResult is how many bytes to expect of one.
 const typicalResult = 192
 
-// rawRequest and rawResponse pass through the gRPC codec as they are.
-type (
-	rawRequest  func([]byte) error // must not keep the bytes
-	rawResponse []byte
-)
+// rawResponse passes through the gRPC codec as it is.
+type rawResponse []byte
 
 // directly describes the service to gRPC with Check and CheckBatch going straight between bytes and the
 // engine's types. They bypass interceptors, of which there are none.
@@ -38,7 +35,7 @@ func (s *decisionService) directly() *grpc.ServiceDesc {
 
 func (s *decisionService) checkBytes(ctx context.Context, receive func(any) error) (rawResponse, error) {
 	var req decision.Request
-	if err := receive(rawRequest(func(data []byte) error { return wire.ReadRequest(data, &req) })); err != nil {
+	if err := receive(&req); err != nil {
 		return nil, err
 	}
 	result, err := s.Engine.Check(ctx, req)
@@ -50,10 +47,7 @@ func (s *decisionService) checkBytes(ctx context.Context, receive func(any) erro
 
 func (s *decisionService) checkBatchBytes(ctx context.Context, receive func(any) error) (rawResponse, error) {
 	var reqs []decision.Request
-	if err := receive(rawRequest(func(data []byte) (err error) {
-		reqs, err = wire.ReadBatch(data)
-		return err
-	})); err != nil {
+	if err := receive(&reqs); err != nil {
 		return nil, err
 	}
 	results, err := s.Engine.CheckBatch(ctx, reqs)

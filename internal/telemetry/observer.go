@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -24,7 +25,6 @@ type Observer struct {
 	record *decisionlog.Log // may be nil
 	tracer trace.Tracer     // nil unless spans are exported
 
-	decisions metric.Int64Counter
 	uncounted metric.Int64Counter
 	shadowed  metric.Int64Counter
 	duration  metric.Float64Histogram
@@ -43,8 +43,9 @@ type series struct {
 
 // labels is built once for each series, since building attribute sets is slower than deciding.
 type labels struct {
-	count []metric.AddOption
-	time  []metric.RecordOption
+	all       metric.MeasurementOption
+	time      []metric.RecordOption
+	decisions atomic.Int64 // cheaper than the SDK's counter
 }
 
 // Observe wraps an engine.
@@ -55,8 +56,8 @@ func (t *Telemetry) Observe(engine *decision.Engine, record *decisionlog.Log) (*
 	}
 	meter := t.meters.Meter(scope)
 	var countErr, uncountedErr, shadowErr, timeErr error
-	o.decisions, countErr = meter.Int64Counter("tollgate.decisions", metric.WithUnit("{decision}"),
-		metric.WithDescription("Decisions, dry runs excluded."))
+	_, countErr = meter.Int64ObservableCounter("tollgate.decisions", metric.WithUnit("{decision}"),
+		metric.WithDescription("Decisions, dry runs excluded."), metric.WithInt64Callback(o.reportDecisions))
 	o.uncounted, uncountedErr = meter.Int64Counter("tollgate.uncounted.calls", metric.WithUnit("{call}"),
 		metric.WithDescription("Calls that passed unchecked because the store was away."))
 	o.shadowed, shadowErr = meter.Int64Counter("tollgate.shadow.decisions", metric.WithUnit("{decision}"),
@@ -125,7 +126,7 @@ func (o *Observer) observe(ctx context.Context, req *decision.Request, result *d
 		return
 	}
 	l := o.labelsFor(series{result.Verdict, result.Reason, result.Policy})
-	o.decisions.Add(ctx, 1, l.count...)
+	l.decisions.Add(1)
 	o.duration.Record(ctx, latency.Seconds(), l.time...)
 	if result.Uncounted {
 		o.uncounted.Add(ctx, 1)
@@ -152,7 +153,7 @@ func (o *Observer) Act(ctx context.Context, a decisionlog.Action) {
 
 func (o *Observer) observeShadow(ctx context.Context, req *decision.Request, result *decision.Result) {
 	first := result.Shadow[0]
-	o.shadowed.Add(ctx, 1, o.labelsFor(series{first.Verdict, first.Reason, result.Policy}).count...)
+	o.shadowed.Add(ctx, 1, o.labelsFor(series{first.Verdict, first.Reason, result.Policy}).all)
 	if o.logShadow.Allow() {
 		o.log.Info("a shadow rule fired", "grant", req.Grant, "tool", req.Tool, "policy", result.Policy,
 			"verdict", first.Verdict, "reason", first.Reason, "rule", first.Rule)
@@ -160,17 +161,25 @@ func (o *Observer) observeShadow(ctx context.Context, req *decision.Request, res
 }
 
 func (o *Observer) labelsFor(s series) *labels {
-	cached, _ := o.labels.Load(s)
-	l, ok := cached.(*labels)
+	cached, ok := o.labels.Load(s)
 	if !ok {
 		verdict := attribute.String("verdict", string(s.verdict))
-		l = &labels{
-			[]metric.AddOption{metric.WithAttributes(verdict, attribute.String("reason", string(s.reason)), attribute.String("policy", s.policy))},
-			[]metric.RecordOption{metric.WithAttributes(verdict)},
-		}
-		o.labels.Store(s, l)
+		cached, _ = o.labels.LoadOrStore(s, &labels{
+			all:  metric.WithAttributes(verdict, attribute.String("reason", string(s.reason)), attribute.String("policy", s.policy)),
+			time: []metric.RecordOption{metric.WithAttributes(verdict)},
+		})
 	}
+	l, _ := cached.(*labels)
 	return l
+}
+
+func (o *Observer) reportDecisions(_ context.Context, counter metric.Int64Observer) error {
+	for _, cached := range o.labels.Range {
+		if l, _ := cached.(*labels); l.decisions.Load() > 0 {
+			counter.Observe(l.decisions.Load(), l.all)
+		}
+	}
+	return nil
 }
 
 // describe leaves out the arguments, and the message and cause, which may hint at them.
