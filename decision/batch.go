@@ -42,7 +42,7 @@ func (e *Engine) CheckBatch(ctx context.Context, reqs []Request) ([]Result, erro
 func (e *Engine) settleAll(ctx context.Context, limited []*call, shadow bool) {
 	owing := slices.DeleteFunc(slices.Clone(limited), func(c *call) bool { return c.owes(shadow) == nil })
 	asks := make([]counters.Call, len(owing))
-	settleSome := func(from, to int) (settled int, late bool) {
+	settleSome := func(from, to int) (settled int) {
 		deadline := time.Now().Add(e.opts.StoreTimeout)
 		for i := from; i < to; i++ {
 			asks[i].Deadline = deadline
@@ -52,19 +52,17 @@ func (e *Engine) settleAll(ctx context.Context, limited []*call, shadow bool) {
 			c := owing[from+i]
 			e.settle(ctx, c, c.owes(shadow), &answers[i].Outcome, answers[i].Err)
 		}
-		return len(answers), time.Until(deadline) <= 0
+		return len(answers)
 	}
 	for i, c := range owing {
 		asks[i] = e.storeCall(c, c.owes(shadow), time.Time{})
 	}
 
 	next := 0
-	for late := false; next < len(owing) && !late; {
-		var settled int
-		settled, late = settleSome(next, len(owing))
-		next += settled
+	for start := time.Now(); next < len(owing) && time.Since(start) < e.opts.StoreTimeout; {
+		next += settleSome(next, len(owing))
 	}
-	// In an outage the rest go side by side, since in turn they would take a timeout each.
+	// In turn, the rest could take a timeout each.
 	var rest sync.WaitGroup
 	for i := next; i < len(owing); i++ {
 		rest.Go(func() { settleSome(i, i+1) })

@@ -19,11 +19,15 @@ func (s *Store) Charge(ctx context.Context, call counters.Call) (counters.Outcom
 	return outcome, err
 }
 
-// ChargeBatch implements counters.Store. It stops after a call that needs approval or spans a cluster's slots.
+// ChargeBatch implements counters.Store. It stops after a call that needs approval. One that spans a
+// cluster's slots goes alone, so that its neighbours use none of its time.
 func (s *Store) ChargeBatch(ctx context.Context, calls []counters.Call) []counters.Answer {
 	jobs, charges := make([]*job, 0, len(calls)), 0
 	for i := range calls {
 		j := s.start(ctx, &calls[i])
+		if j.stages != nil && i > 0 {
+			break // nothing of it is queued
+		}
 		if jobs, charges = append(jobs, j), charges+len(j.charges); j.ticket != nil || j.stages != nil {
 			break
 		}

@@ -11,6 +11,8 @@ const (
 	// Beyond this many calls, a script's fixed cost hardly counts.
 	ampleJobs = 48
 	maxLinger = time.Millisecond
+	// A crowd is gone once no flush has begun for this long.
+	crowdMemory = 20 * time.Millisecond
 )
 
 // crowd decides when a flush has enough calls. A script costs Redis as much as ten calls, and under load
@@ -19,8 +21,17 @@ type crowd struct {
 	queue <-chan *job
 	usual float64 // a moving average of the calls in a flush
 
+	began time.Time
 	taken int // for the flush at hand, after its first
 	late  <-chan time.Time
+}
+
+// begin starts a flush, whose first call has come.
+func (c *crowd) begin(now time.Time) {
+	if now.Sub(c.began) > crowdMemory {
+		c.usual = 0
+	}
+	c.began, c.taken, c.late = now, 0, nil
 }
 
 // next returns another call for the flush at hand, or nil when that should leave.
@@ -32,7 +43,6 @@ func (c *crowd) next(full bool) *job {
 		}
 	}
 	c.usual += (float64(min(c.taken+1, ampleJobs)) - c.usual) / 8
-	c.taken, c.late = 0, nil
 	return nil
 }
 

@@ -17,6 +17,7 @@ func TestOnlyACrowdLingers(t *testing.T) {
 		}
 		flush := func() (calls int, waited time.Duration) {
 			start := time.Now()
+			c.begin(start)
 			for j := <-queue; j != nil; j = c.next(false) {
 				calls++
 			}
@@ -40,6 +41,11 @@ func TestOnlyACrowdLingers(t *testing.T) {
 		expect(1, 30, maxLinger/4)
 		expect(1, 1, maxLinger)
 		expect(1, 1, maxLinger)
+		expect(1, 1, 0)
+		for range 50 {
+			expect(30, 30, 0)
+		}
+		time.Sleep(2 * crowdMemory)
 		expect(1, 1, 0)
 	})
 }

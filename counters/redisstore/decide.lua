@@ -18,12 +18,14 @@ end
 input, cursor = ARGV[2], 1
 local charged, costs = {}, {} -- the call at hand
 
--- wait_for returns how long it takes until an amount has slid out.
-local function wait_for(log, window, excess)
+-- wait_for returns how long it takes until an amount has slid out of a counter.
+local function wait_for(k, excess)
+  local log, window = values[k], windows[k]
   local _, latest = stamp(log)
   for first = #(log or '') - ENTRY + 1, HEADER + 1, -ENTRY do
     local at, amount = read('<dd', log, first)
     if at + window > latest then excess = excess - amount end
+    if first == HEADER + 1 and added[k] > 0 and coarse[k] and same_slice(at, latest, window) then break end -- it is moving
     if excess <= 0 then return at + window - now end
   end
   return latest + window - now -- it waits for what this script adds
@@ -40,7 +42,7 @@ local function check(count)
     if not excess then
       status, blocker, wait = UNREADABLE, i - 1, NEVER
     elseif excess > 0 and wait ~= NEVER then
-      local this_wait = cost > max and NEVER or wait_for(values[k], windows[k], excess)
+      local this_wait = cost > max and NEVER or wait_for(k, excess)
       if this_wait == NEVER or this_wait > wait then
         status, blocker, wait = LIMITED, i - 1, this_wait
       end

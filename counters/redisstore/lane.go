@@ -24,7 +24,7 @@ const (
 var errStalled = errors.New("no answer from Redis, and the queue for it is full")
 
 // lane is the group commit for one node: one flush is in flight at a time, and the calls that arrive
-// meanwhile go together in the next. A lone call waits for nothing.
+// meanwhile go together in the next. Only in a crowd does a call wait for others.
 type lane struct {
 	net      *network
 	client   *redis.Client
@@ -88,6 +88,7 @@ func (l *lane) retire() bool {
 func (l *lane) gather(j *job, c *crowd) []*batch {
 	var batches []*batch
 	bySlot, now := map[string]*batch{}, time.Now()
+	c.begin(now)
 	for keys := 0; j != nil; j = c.next(keys >= maxFlushKeys) {
 		if j.isOver(now) {
 			continue

@@ -5,7 +5,8 @@
 --
 -- All but the version are little-endian doubles holding integers: times in microseconds, amounts
 -- in thousandths. The epoch is random, and tells a counter from one made later under the same key.
--- The total is of all entries, including any that have slid out.
+-- The total is of all entries, including any that have slid out. The key must last until a window after
+-- the end of the newest entry's slice, since a merge moves that entry and leaves the expiry alone.
 local VERSION, TOTAL, HEADER, ENTRY = 1, 9, 17, 16
 local SLICES, MAX_ENTRIES = 60, 100
 
@@ -76,7 +77,7 @@ local function plan(logs, from, to, window, added, max, coarse)
       all_fit, writes[k] = false, false
     elseif added == 0 then
       writes[k] = false
-    elseif at >= merge_from then -- in place: the expiry covers the whole slice, and trimming can wait for the next
+    elseif at >= merge_from then -- in place; trimming can wait for the next entry
       writes[k], expiries[k] = pack('<ddd', total + added, at > now and at or now, amount + added), false
     else
       local new = pack('<Bdddd', VERSION, epoch, used + added, now, added)

@@ -169,6 +169,9 @@ func redirected(err error) bool {
 
 // doAlone follows the cluster's redirections, without neighbours whose keys may be elsewhere.
 func (n *network) doAlone(j *job) (verdict, error) {
+	if j.isOver(time.Now()) { // Redis has answered, so this is no outage
+		return verdict{}, fmt.Errorf("%w: no time is left to follow a redirection", counters.ErrOverloaded)
+	}
 	waiting, cancel := j.context()
 	defer cancel()
 	return detached(waiting, n, func(ctx context.Context) (verdict, error) {

@@ -93,3 +93,17 @@ func TestAWaitBehindAWorkingRedisIsOverload(t *testing.T) {
 		}
 	}
 }
+
+func TestACallThatSpansSlotsGoesAloneInABatch(t *testing.T) {
+	onEachTopology(t, func(t *testing.T, top topology) {
+		s, own := open(t, top.url, Options{}), callOf(one, 9*one, grantKey("a"))
+		calls, want := []counters.Call{own, callOf(one, 9*one, grantKey("a"), globalKey()), own}, 3
+		if len(top.primaries) > 1 {
+			want = 1
+		}
+		if got := s.ChargeBatch(t.Context(), calls); len(got) != want {
+			t.Errorf("got %d answers, want %d", len(got), want)
+		}
+		expectUsed(t, s, grantKey("a"), counters.Amount(want)*one)
+	})
+}

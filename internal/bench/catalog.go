@@ -37,7 +37,7 @@ func experiments(opts *options) []experiment {
 	alone := func(c *contender) { c.callers = 1 }
 
 	var rates []contender
-	for _, rate := range []int{2_000, 5_000, 10_000, 15_000, 20_000, 25_000, 30_000, 40_000, 50_000} {
+	for _, rate := range []int{2_000, 5_000, 7_500, 10_000, 12_500, 15_000, 20_000, 25_000, 30_000, 40_000} {
 		for _, c := range []contender{peer, tollgate} {
 			rates = append(rates, vary(c, fmt.Sprint(c.label, " at ", rate), func(c *contender) { c.rate, c.callers = rate, 1024 }))
 		}
@@ -50,7 +50,7 @@ func experiments(opts *options) []experiment {
 		{name: "alone", summary: "one caller", contenders: []contender{vary(peer, peer.label, alone), vary(tollgate, tollgate.label, alone)}},
 		{name: "rates", summary: "fixed arrival rates", contenders: rates, plotted: true},
 		{name: "request-ids", summary: "a new request id on each call", contenders: []contender{
-			tollgate, vary(tollgate, "request ids", func(c *contender) { c.requestIDs = true }),
+			tollgate, vary(tollgate, "request ids", func(c *contender) { c.requestIDs, c.apart = true, true }),
 		}},
 		{name: "hot", summary: "both counters shared by all grants", contenders: []contender{
 			tollgate, vary(tollgate, "hot counters", func(c *contender) { c.policy = fmt.Sprintf(policyFormat, "hour", "global", "minute", plenty) }),
@@ -59,6 +59,9 @@ func experiments(opts *options) []experiment {
 			tollgate, vary(tollgate, "denied", func(c *contender) {
 				c.policy, c.denied = fmt.Sprintf(policyFormat, "hour", "grant", "day", 1), true
 			}),
+		}},
+		{name: "small-limit", summary: "the tool's limit is 100 in 10 s, so each call has its own entry", contenders: []contender{
+			peer, vary(tollgate, tollgate.label, func(c *contender) { c.policy = fmt.Sprintf(policyFormat, "hour", "grant", "10s", 100) }),
 		}},
 		{name: "full-logs", summary: "two limits a minute, after a minute of load", contenders: []contender{
 			vary(tollgate, "full logs", func(c *contender) {

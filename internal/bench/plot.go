@@ -13,7 +13,7 @@ import (
 func plotLatency(path string, results []*result) error {
 	p := plot.New()
 	p.X.Label.Text, p.Y.Label.Text = "thousand calls a second", "latency in ms"
-	p.Legend.Top, p.Legend.Left = true, true
+	p.Legend.Top, p.Legend.Left, p.Legend.Padding = true, true, 3
 	p.Add(plotter.NewGrid())
 	for _, server := range []struct {
 		name  string
@@ -38,7 +38,7 @@ func plotLatency(path string, results []*result) error {
 			p.Y.Scale, p.Y.Tick.Marker = plot.LogScale{}, plot.LogTicks{Prec: -1}
 		}
 	}
-	p.X.Min = 0
+	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = 0, 1.05*p.X.Max, 0.8*p.Y.Min, 1.5*p.Y.Max
 	return p.Save(18*vg.Centimeter, 10*vg.Centimeter, path)
 }
 

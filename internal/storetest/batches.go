@@ -11,6 +11,7 @@ import (
 var batchCases = []testCase{
 	batchAnswersAsCallsInTurn,
 	invalidCallInABatchFailsAlone,
+	waitInABatchAllowsForAMerge,
 }
 
 // chargeAll goes on until every call has its answer.
@@ -72,4 +73,12 @@ func invalidCallInABatchFailsAlone(f *fixture) {
 	}
 	f.expect(got[2].Outcome, allowed())
 	f.expect(got[3].Outcome, allowed(2*one))
+}
+
+func waitInABatchAllowsForAMerge(f *fixture) {
+	c := limit(grantKey("a", "calls", time.Hour), 1000)
+	f.admits(1, 1, costing(999*one, c))
+	f.clock.Advance(tick)
+	got := f.chargeAll([]counters.Call{{Charges: []counters.Charge{c}}, {Charges: []counters.Charge{c}}})
+	f.expect(got[1].Outcome, limited(0, time.Hour, 1000*one))
 }

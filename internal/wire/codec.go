@@ -48,7 +48,11 @@ func ReadBatch(data []byte) (reqs []decision.Request, _ error) {
 			return nil
 		}
 		reqs = append(reqs, decision.Request{})
-		return ReadRequest(value, &reqs[len(reqs)-1])
+		err := ReadRequest(value, &reqs[len(reqs)-1])
+		if errors.Is(err, errNotUTF8) { // an agent can cause this, and an empty check is denied alone
+			reqs[len(reqs)-1], err = decision.Request{}, nil
+		}
+		return err
 	}, func(protowire.Number, bool) {})
 	return reqs, err
 }

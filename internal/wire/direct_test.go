@@ -110,3 +110,17 @@ func TestABatchInJSONKeepsArgumentsAsWritten(t *testing.T) {
 		}
 	}
 }
+
+func TestANameThatIsNoUnicodeSpoilsOnlyItsCheck(t *testing.T) {
+	var binary, json tollgatev1.CheckBatchRequest
+	binaryErr := wire.Unmarshal(append(field(1, field(1, []byte("\xff"))), field(1, field(1, []byte("t")))...), &binary)
+	jsonErr := wire.UnmarshalJSON([]byte(`{"checks": [{"grant": "g", "tool": "\ud800"}, {"tool": "t"}]}`), &json)
+	if binaryErr != nil || jsonErr != nil {
+		t.Fatal(binaryErr, jsonErr)
+	}
+	for _, checks := range [][]*tollgatev1.CheckRequest{binary.GetChecks(), json.GetChecks()} {
+		if len(checks) != 2 || checks[0].GetTool() != "" || checks[1].GetTool() != "t" {
+			t.Errorf("got %v", checks)
+		}
+	}
+}

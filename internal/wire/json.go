@@ -63,7 +63,9 @@ func readBatchJSON(data []byte, req *tollgatev1.CheckBatchRequest) error {
 	for d.PeekKind() != ']' && len(req.Checks) <= decision.MaxBatch {
 		text, _ := d.ReadValue()
 		check := new(tollgatev1.CheckRequest)
-		if err := readCheckJSON(text, check); err != nil {
+		if err := readCheckJSON(text, check); err != nil && !text.IsValid(jsontext.AllowDuplicateNames(true)) {
+			check.Reset() // a name is not Unicode; as in ReadBatch
+		} else if err != nil {
 			return fmt.Errorf("checks[%d]: %w", len(req.Checks), err)
 		}
 		req.Checks = append(req.Checks, check)
