@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"net/http"
+	"runtime"
 	"slices"
 	"time"
 
@@ -24,8 +25,9 @@ import (
 )
 
 const (
-	// Workers keep their grown stacks between calls. Calls beyond them get a goroutine each.
-	streamWorkers = 256
+	// Workers keep their grown stacks between calls, but take turns, so many would keep missing the cache.
+	// Calls beyond them get a goroutine each.
+	workersPerCore = 32
 	// A fixed window spares the pings with which gRPC would estimate one.
 	flowWindow = 1 << 20
 	// A stop waits for handshakes, so one silent connection must not use up the drain.
@@ -45,7 +47,7 @@ func (s *Server) newGRPC(decisions *decisionService, admin *adminService) *grpc.
 		grpc.MaxHeaderListSize(http.DefaultMaxHeaderBytes),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: s.MaxConnectionAge, MaxConnectionAgeGrace: time.Minute}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
-		grpc.NumStreamWorkers(streamWorkers),
+		grpc.NumStreamWorkers(uint32(workersPerCore*runtime.GOMAXPROCS(0))),
 		grpc.StaticStreamWindowSize(flowWindow),
 		grpc.StaticConnWindowSize(flowWindow),
 		grpc.ForceServerCodecV2(grpcCodec{encoding.GetCodecV2("proto")}),
