@@ -159,7 +159,7 @@ func (b *bill) limited(blocker int, wait time.Duration) Finding {
 	if wait == counters.Never {
 		f.Message += "this call alone exceeds it. Waiting will not help."
 	} else {
-		f.Message += "there is no room for this call. Try again in " + plain.Wait(wait) + "."
+		f.Message += "there is no room for this call. " + plain.TryAgain(wait)
 	}
 	return f
 }

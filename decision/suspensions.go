@@ -14,7 +14,7 @@ import (
 func (c *call) suspend(s counters.Suspension) {
 	advice := "Stop calling tools, and tell your user."
 	if s.Remaining > 0 {
-		advice = "Try again in " + plain.Wait(s.Remaining) + "."
+		advice = plain.TryAgain(s.Remaining)
 	}
 	c.shadow, c.result.RetryAfter = false, s.Remaining
 	c.refuse(denial(ReasonSuspended, "", "An operator has suspended your access. %s", advice), false)

@@ -7,5 +7,5 @@ span, cursor = read('<d', input, cursor)
 call('ZREMRANGEBYSCORE', KEYS[1], '-inf', format('%d', now))
 call('ZADD', KEYS[1], 'GT', format('%d', now + span), sub(input, cursor))
 local last = call('ZRANGE', KEYS[1], -1, -1, 'WITHSCORES')[2]
-call('EXPIREAT', KEYS[1], format('%d', last / 1000000 + 2))
+call('EXPIREAT', KEYS[1], expiry(last))
 return {}

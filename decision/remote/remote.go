@@ -69,10 +69,10 @@ func (c *Client) Close() error { return c.conn.Close() }
 // RequestID, is a dry run, or provably was not sent. An unreachable service gives a Result; errors are
 // for malformed requests and refused credentials.
 func (c *Client) Check(ctx context.Context, req decision.Request) (decision.Result, error) {
-	if err := sendable(req.Tool, req.Grant, req.Session, req.Server, req.RequestID); err != nil {
+	if err := sendableRequest(&req); err != nil {
 		return decision.Result{}, err
 	}
-	resp, err := invoke(ctx, c, c.service.Check, wire.EncodeRequest(&req), req.RequestID != "" || req.DryRun)
+	resp, err := invoke(ctx, c, c.service.Check, wire.EncodeRequest(&req), isRepeatable(&req))
 	if errors.Is(err, ErrUnreachable) {
 		return c.unanswered(ctx, err), nil
 	} else if err != nil {
@@ -91,12 +91,12 @@ func (c *Client) CheckBatch(ctx context.Context, reqs []decision.Request) ([]dec
 	batch, repeatable := new(tollgatev1.CheckBatchRequest), true
 	for i := range reqs {
 		req := &reqs[i]
-		if err := sendable(req.Tool, req.Grant, req.Session, req.Server, req.RequestID); err != nil {
+		if err := sendableRequest(req); err != nil {
 			results[i] = decision.Result{Verdict: decision.Deny, Reason: decision.ReasonInvalidRequest, Message: fmt.Sprintf("The call was refused: %v.", err)}
 			continue
 		}
 		batch.Checks, sent = append(batch.Checks, wire.EncodeRequest(req)), append(sent, i)
-		repeatable = repeatable && (req.RequestID != "" || req.DryRun)
+		repeatable = repeatable && isRepeatable(req)
 	}
 	resp, err := invoke(ctx, c, c.service.CheckBatch, batch, repeatable)
 	if err != nil && !errors.Is(err, ErrUnreachable) {
@@ -149,6 +149,12 @@ func (c *Client) LookupGrant(ctx context.Context, token string) (string, error) 
 	hash := sha256.Sum256([]byte(token))
 	resp, err := invoke(ctx, c, c.service.LookupGrant, &tollgatev1.LookupGrantRequest{TokenSha256: hex.EncodeToString(hash[:])}, true)
 	return resp.GetGrant(), err
+}
+
+func isRepeatable(req *decision.Request) bool { return req.RequestID != "" || req.DryRun }
+
+func sendableRequest(req *decision.Request) error {
+	return sendable(req.Tool, req.Grant, req.Session, req.Server, req.RequestID)
 }
 
 // sendable keeps a name that no request could carry from looking like an outage.

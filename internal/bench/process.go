@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tollgate/tollgate/internal/child"
 )
 
 // processCPU returns a process's user and system time, to 10 ms.
@@ -50,13 +52,9 @@ func parsePSTime(text string) (time.Duration, error) {
 
 // processMemory returns a process's resident bytes: on Linux at their peak, and elsewhere now.
 func processMemory(ctx context.Context, pid int) (bytes int64, err error) {
-	var text string
 	if runtime.GOOS == "linux" {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-		_, text, _ = strings.Cut(string(status), "VmHWM:")
-	} else {
-		text = outputOf(ctx, "ps", "-o", "rss=", "-p", strconv.Itoa(pid))
+		return child.PeakMemory(pid)
 	}
-	_, err = fmt.Sscan(text, &bytes)
+	_, err = fmt.Sscan(outputOf(ctx, "ps", "-o", "rss=", "-p", strconv.Itoa(pid)), &bytes)
 	return bytes << 10, err
 }

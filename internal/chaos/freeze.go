@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
+
+	"github.com/tollgate/tollgate/internal/child"
 )
 
 const (
@@ -39,7 +39,7 @@ func (w workshop) freeze(ctx context.Context, out io.Writer, length time.Duratio
 	thawed := time.Since(began)
 	pause(ctx, 2*time.Second)
 	tries := stop()
-	peak, memoryErr := peakMemory(f.at(0).PID())
+	peak, memoryErr := child.PeakMemory(f.at(0).PID())
 	if err = errors.Join(err, memoryErr, f.crashed()); err != nil {
 		return err
 	}
@@ -96,14 +96,4 @@ func hammer(ctx context.Context, to *replica, crowd int, began time.Time) (stop 
 		running.Wait()
 		return slices.Concat(tries...)
 	}
-}
-
-func peakMemory(pid int) (bytes int64, err error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		return 0, fmt.Errorf("peak memory is read from Linux's /proc: %w", err)
-	}
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	_, err = fmt.Sscanf(rest, "%d kB", &bytes)
-	return bytes << 10, err
 }

@@ -55,10 +55,7 @@ func (c *approvalsCommand) list(cmd *cobra.Command, _ []string) error {
 				t.row("Waiting: " + plain.Count(len(all.GetApprovals()), "call") + ".")
 			})
 		}
-		if c.watch {
-			return watch(cmd.OutOrStdout(), show)
-		}
-		return show(cmd.OutOrStdout())
+		return showOrWatch(cmd.OutOrStdout(), c.watch, show)
 	})
 }
 

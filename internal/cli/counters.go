@@ -78,10 +78,7 @@ func (c *countersCommand) list(cmd *cobra.Command, _ []string) error {
 				}
 			})
 		}
-		if c.watch {
-			return watch(cmd.OutOrStdout(), show)
-		}
-		return show(cmd.OutOrStdout())
+		return showOrWatch(cmd.OutOrStdout(), c.watch, show)
 	})
 }
 

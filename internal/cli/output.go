@@ -100,6 +100,13 @@ func usageBar(used, limit float64) string {
 	return strings.Repeat("█", filled) + strings.Repeat("░", width-filled)
 }
 
+func showOrWatch(w io.Writer, watching bool, show func(io.Writer) error) error {
+	if watching {
+		return watch(w, show)
+	}
+	return show(w)
+}
+
 // watch shows a view again every second until the process ends, in place if the output is a terminal.
 func watch(w io.Writer, show func(io.Writer) error) error {
 	file, _ := w.(*os.File)

@@ -78,7 +78,7 @@ func DenialOf(result *decision.Result) *Denial {
 	d.transient = result.Cause != nil || d.Reason == decision.ReasonStoreUnavailable
 	if wait := result.RetryAfter; wait > 0 {
 		d.RetryAfter = int64((wait + time.Second - 1) / time.Second)
-		if advice := "Try again in " + plain.Wait(wait) + "."; !strings.HasSuffix(d.Text, advice) { // a policy's own message
+		if advice := plain.TryAgain(wait); !strings.HasSuffix(d.Text, advice) { // a policy's own message
 			d.Text += " " + advice
 		}
 	}

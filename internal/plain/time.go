@@ -29,6 +29,9 @@ func Window(d time.Duration) string {
 	return d.String()
 }
 
+// TryAgain tells a model how long to wait.
+func TryAgain(wait time.Duration) string { return "Try again in " + Wait(wait) + "." }
+
 // Wait writes a wait in at most two units. It rounds up, so whoever waits that long has waited enough.
 func Wait(d time.Duration) string {
 	up := func(size time.Duration) time.Duration { return (d + size - 1) / size * size }

@@ -3,14 +3,13 @@ package scan
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/document"
 	"github.com/tollgate/tollgate/internal/mcp"
-	"github.com/tollgate/tollgate/internal/plain"
 	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/risk"
 )
@@ -80,7 +79,7 @@ func (r *Record) Policy(write Syntax, pinSchemas bool) (text []byte, notes []str
 	taken := map[string]bool{}
 	for i := range r.Tools { // the most severe come first, and so win over a twin
 		e := entryFor(&r.Tools[i])
-		name, loose := strconv.Quote(plain.Clip(e.Name, 80)), policy.Loosen(e.Name)
+		name, loose := document.Quote(e.Name), policy.Loosen(e.Name)
 		if taken[loose] {
 			notes = append(notes, name+" has no entry of its own, because a server may take it for another tool")
 			continue
