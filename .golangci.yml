@@ -52,8 +52,8 @@ linters:
             - {pkg: google.golang.org, desc: the core does not know the wire}
             - {pkg: connectrpc.com, desc: the core does not know the wire}
             - {pkg: github.com/redis, desc: the core does not know Redis}
-            - {pkg: github.com/tollgate/tollgate/internal/wire, desc: imports point inwards}
-            - {pkg: github.com/tollgate/tollgate/internal/telemetry, desc: imports point inwards}
+            - {pkg: github.com/tollgate/tollgate/internal/server/wire, desc: imports point inwards}
+            - {pkg: github.com/tollgate/tollgate/internal/events/telemetry, desc: imports point inwards}
         below-decision:
           files: ["**/counters/**", "**/internal/policy/*.go", "!$test"]
           deny:

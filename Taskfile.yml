@@ -34,13 +34,13 @@ tasks:
     desc: Measure throughput, latency and CPU a call; compare with -- -peer PATH
     cmds:
       - scripts/need redis-server redis-server redis redis-server
-      - PATH="$PWD/.bin:$PATH" go run ./internal/bench {{.CLI_ARGS}}
+      - PATH="$PWD/.bin:$PATH" go -C test run ./bench {{.CLI_ARGS}}
 
   chaos:
     desc: Check the promises under faults; or measure with -- failover, freeze or listing
     cmds:
       - scripts/need redis-server redis-server redis redis-server
-      - PATH="$PWD/.bin:$PATH" go run ./internal/chaos {{.CLI_ARGS}}
+      - PATH="$PWD/.bin:$PATH" go -C test run ./chaos {{.CLI_ARGS}}
 
   ci:
     desc: Run everything that must pass before a change lands

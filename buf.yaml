@@ -1,8 +1,8 @@
 version: v2
 modules:
   - path: proto
-  - path: internal/agentgateway/extmcp
-    lint: {ignore: [internal/agentgateway/extmcp]} # its names are not ours
+  - path: internal/adapter/agentgateway/extmcp
+    lint: {ignore: [internal/adapter/agentgateway/extmcp]} # its names are not ours
 lint:
   use: [STANDARD, COMMENTS]
 breaking:

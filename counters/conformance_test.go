@@ -7,7 +7,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/storetest"
+	"github.com/tollgate/tollgate/internal/testkit/storetest"
 )
 
 // The store has no Close, so it may start no goroutine.

@@ -6,9 +6,9 @@ import (
 	"fmt"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/condition"
-	"github.com/tollgate/tollgate/internal/plain"
+	"github.com/tollgate/tollgate/internal/format/plain"
 	"github.com/tollgate/tollgate/internal/policy"
+	"github.com/tollgate/tollgate/internal/policy/condition"
 )
 
 const (

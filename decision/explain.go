@@ -5,10 +5,10 @@ import (
 	"strings"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/args"
-	"github.com/tollgate/tollgate/internal/condition"
-	"github.com/tollgate/tollgate/internal/plain"
+	"github.com/tollgate/tollgate/internal/format/args"
+	"github.com/tollgate/tollgate/internal/format/plain"
 	"github.com/tollgate/tollgate/internal/policy"
+	"github.com/tollgate/tollgate/internal/policy/condition"
 )
 
 // Each of these returns at once unless the request asked to explain.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/plain"
+	"github.com/tollgate/tollgate/internal/format/plain"
 	"github.com/tollgate/tollgate/internal/policy"
 )
 

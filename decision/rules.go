@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/args"
-	"github.com/tollgate/tollgate/internal/condition"
+	"github.com/tollgate/tollgate/internal/format/args"
 	"github.com/tollgate/tollgate/internal/policy"
+	"github.com/tollgate/tollgate/internal/policy/condition"
 )
 
 var errArgsUnknown = errors.New("this tool's rules read its arguments, which the gateway does not pass on")

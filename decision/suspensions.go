@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/plain"
+	"github.com/tollgate/tollgate/internal/format/plain"
 )
 
 // suspend denies even in shadow mode: a suspension is an operator's order, not a policy on trial. Its

@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/faultproxy"
-	"github.com/tollgate/tollgate/internal/localredis"
-	"github.com/tollgate/tollgate/internal/redistest"
-	"github.com/tollgate/tollgate/internal/testenv"
+	"github.com/tollgate/tollgate/internal/testkit/faultproxy"
+	"github.com/tollgate/tollgate/internal/testkit/localredis"
+	"github.com/tollgate/tollgate/internal/testkit/redistest"
+	"github.com/tollgate/tollgate/internal/testkit/testenv"
 )
 
 // These tests cover redis/go-redis#3979, envoyproxy/ratelimit#1191 and redis/go-redis#3652.

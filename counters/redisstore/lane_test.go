@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/faultproxy"
-	"github.com/tollgate/tollgate/internal/redistest"
-	"github.com/tollgate/tollgate/internal/storetest"
+	"github.com/tollgate/tollgate/internal/testkit/faultproxy"
+	"github.com/tollgate/tollgate/internal/testkit/redistest"
+	"github.com/tollgate/tollgate/internal/testkit/storetest"
 )
 
 // rig is a store behind a proxy, connected and with its script loaded.

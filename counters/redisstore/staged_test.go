@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/redistest"
-	"github.com/tollgate/tollgate/internal/storetest"
+	"github.com/tollgate/tollgate/internal/testkit/redistest"
+	"github.com/tollgate/tollgate/internal/testkit/storetest"
 )
 
 func TestStagesUnderFaults(t *testing.T) {

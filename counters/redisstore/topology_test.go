@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/faultproxy"
-	"github.com/tollgate/tollgate/internal/localredis"
-	"github.com/tollgate/tollgate/internal/redistest"
+	"github.com/tollgate/tollgate/internal/testkit/faultproxy"
+	"github.com/tollgate/tollgate/internal/testkit/localredis"
+	"github.com/tollgate/tollgate/internal/testkit/redistest"
 )
 
 type topology struct {

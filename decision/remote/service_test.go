@@ -11,13 +11,13 @@ import (
 
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
-	"github.com/tollgate/tollgate/internal/wire"
+	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
 // patience only ends a wait that would hang.
 const patience = time.Minute
 
-// service is an engine behind gRPC. The tests against real replicas are in internal/e2e.
+// service is an engine behind gRPC. The tests against real replicas are in test/e2e.
 type service struct {
 	tollgatev1.UnimplementedDecisionServiceServer
 	engine *decision.Engine

@@ -13,9 +13,9 @@ import (
 
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
-	"github.com/tollgate/tollgate/internal/args"
-	"github.com/tollgate/tollgate/internal/plain"
-	"github.com/tollgate/tollgate/internal/wire"
+	"github.com/tollgate/tollgate/internal/format/args"
+	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
 type checkCommand struct {

@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/tollgate/tollgate/internal/document"
-	"github.com/tollgate/tollgate/internal/plain"
+	"github.com/tollgate/tollgate/internal/format/document"
+	"github.com/tollgate/tollgate/internal/format/plain"
 	"github.com/tollgate/tollgate/internal/version"
 )
 

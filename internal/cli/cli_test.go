@@ -9,9 +9,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/tollgate/tollgate/internal/child"
 	"github.com/tollgate/tollgate/internal/cli"
-	"github.com/tollgate/tollgate/internal/testenv"
+	"github.com/tollgate/tollgate/internal/testkit/child"
+	"github.com/tollgate/tollgate/internal/testkit/testenv"
 )
 
 var update = flag.Bool("update", false, "rewrite the wanted output in testdata")

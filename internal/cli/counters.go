@@ -14,9 +14,9 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
-	"github.com/tollgate/tollgate/internal/plain"
+	"github.com/tollgate/tollgate/internal/format/plain"
 	"github.com/tollgate/tollgate/internal/policy"
-	"github.com/tollgate/tollgate/internal/wire"
+	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
 type countersCommand struct {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/app/reload"
+	"github.com/tollgate/tollgate/internal/events/telemetry"
 	"github.com/tollgate/tollgate/internal/policy"
-	"github.com/tollgate/tollgate/internal/reload"
-	"github.com/tollgate/tollgate/internal/telemetry"
 )
 
 const flushTimeout = 5 * time.Second

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/tollgate/tollgate/internal/document"
+	"github.com/tollgate/tollgate/internal/format/document"
 )
 
 // choice is a flag that takes one of a few words.

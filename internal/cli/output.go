@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tollgate/tollgate/internal/plain"
+	"github.com/tollgate/tollgate/internal/format/plain"
 )
 
 // output prints a result for people or, with --json, for programs.

@@ -14,12 +14,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tollgate/tollgate/internal/access"
-	"github.com/tollgate/tollgate/internal/certs"
+	"github.com/tollgate/tollgate/internal/adapter/proxy"
+	"github.com/tollgate/tollgate/internal/app/certs"
+	"github.com/tollgate/tollgate/internal/auth"
+	"github.com/tollgate/tollgate/internal/format/plain"
 	"github.com/tollgate/tollgate/internal/mcp"
-	"github.com/tollgate/tollgate/internal/plain"
 	"github.com/tollgate/tollgate/internal/policy"
-	"github.com/tollgate/tollgate/internal/proxy"
 	"github.com/tollgate/tollgate/internal/server"
 )
 
@@ -103,7 +103,7 @@ func (c *proxyCommand) checkFlags() error {
 		return errors.New("--approval-wait is negative")
 	case len(grant) > policy.MaxName || len(c.proxy.Server) > policy.MaxName:
 		return fmt.Errorf("--grant and --server have at most %d bytes", policy.MaxName)
-	case c.listen != "" && grant != "" && !access.IsLoopback(c.listen) && !c.insecure:
+	case c.listen != "" && grant != "" && !auth.IsLoopback(c.listen) && !c.insecure:
 		return fmt.Errorf("%q is beyond loopback, where anyone could call as %q; leave out --grant to require tokens, or give --insecure", c.listen, grant)
 	default:
 		return bothOrNeither("--listen-cert", "--listen-key", c.listenTLS)
@@ -158,7 +158,7 @@ func (c *proxyCommand) serveHTTP(ctx context.Context, later *cleanups) error {
 			return err
 		}
 		listener = tls.NewListener(listener, certs.Server(follow(material, later)))
-	} else if !access.IsLoopback(c.listen) {
+	} else if !auth.IsLoopback(c.listen) {
 		log.Warn("calls and tokens cross the network in the clear; give --listen-cert unless something else encrypts it")
 	}
 	log.Info("serving", slog.String("http", listener.Addr().String()))

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/decisionlog"
-	"github.com/tollgate/tollgate/internal/telemetry"
-	"github.com/tollgate/tollgate/internal/webhook"
+	"github.com/tollgate/tollgate/internal/events/decisionlog"
+	"github.com/tollgate/tollgate/internal/events/telemetry"
+	"github.com/tollgate/tollgate/internal/events/webhook"
 )
 
 const standardOutput = "-"

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/tollgate/tollgate/internal/access"
-	"github.com/tollgate/tollgate/internal/certs"
-	"github.com/tollgate/tollgate/internal/reload"
+	"github.com/tollgate/tollgate/internal/app/certs"
+	"github.com/tollgate/tollgate/internal/app/reload"
+	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/server"
 )
 
@@ -35,7 +35,7 @@ func (f *securityFlags) register(flags *pflag.FlagSet) {
 // exposure returns the first of the flags' addresses that others can reach, if any.
 func exposure(config *server.Config) string {
 	for _, addr := range []string{config.GRPCAddr, config.HTTPAddr} {
-		if !access.IsLoopback(addr) {
+		if !auth.IsLoopback(addr) {
 			return cmp.Or(addr, ":0") // to net.Listen, an empty address is every interface
 		}
 	}
@@ -56,7 +56,7 @@ func (f *securityFlags) apply(config *server.Config, later *cleanups) error {
 		config.Log.Warn("tokens cross the network in the clear; give --tls-cert unless something else encrypts it")
 	}
 	if f.tokens != "" {
-		tokens, err := reload.New("tokens", config.Log, only(f.tokens), func() (access.Tokens, error) { return access.LoadTokens(f.tokens) })
+		tokens, err := reload.New("tokens", config.Log, only(f.tokens), func() (auth.Tokens, error) { return auth.LoadTokens(f.tokens) })
 		if err != nil {
 			return err
 		}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/counters/redisstore"
-	"github.com/tollgate/tollgate/internal/certs"
+	"github.com/tollgate/tollgate/internal/app/certs"
 )
 
 type storeKind string

@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/tollgate/tollgate/internal/policytest"
+	"github.com/tollgate/tollgate/internal/policy/tester"
 )
 
 type testCommand struct {
@@ -47,7 +47,7 @@ func (c *testCommand) run(cmd *cobra.Command, paths []string) error {
 	if slices.Contains([]string{".yaml", ".yml", ".json", ".jsonc"}, strings.ToLower(filepath.Ext(c.junit))) {
 		return fmt.Errorf("--junit %s could overwrite a policy or a test; give it a name such as report.xml", c.junit)
 	}
-	report := policytest.Run(cmd.Context(), paths...)
+	report := tester.Run(cmd.Context(), paths...)
 	if err := c.print(cmd.OutOrStdout(), report); err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (c *testCommand) run(cmd *cobra.Command, paths []string) error {
 	return nil
 }
 
-func (c *testCommand) print(w io.Writer, report policytest.Report) error {
+func (c *testCommand) print(w io.Writer, report tester.Report) error {
 	if !c.output.json {
 		_, err := io.WriteString(w, report.Text())
 		return err
@@ -68,8 +68,8 @@ func (c *testCommand) print(w io.Writer, report policytest.Report) error {
 	totals := report.Totals()
 	text, err := json.Marshal(struct {
 		OK bool `json:"ok"`
-		policytest.Totals
-		policytest.Report
+		tester.Totals
+		tester.Report
 	}{totals.OK(), totals, report}, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return err
@@ -77,7 +77,7 @@ func (c *testCommand) print(w io.Writer, report policytest.Report) error {
 	return printJSON(w, text)
 }
 
-func (c *testCommand) writeJUnit(report policytest.Report) error {
+func (c *testCommand) writeJUnit(report tester.Report) error {
 	if c.junit == "" {
 		return nil
 	}

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/tollgate/tollgate/decision"
-	"github.com/tollgate/tollgate/internal/access"
+	"github.com/tollgate/tollgate/internal/auth"
 )
 
 // Decider is an engine, in this process or behind the service.
@@ -86,7 +86,7 @@ func (g *Gate) refuse(ctx context.Context, req decision.Request, denial *Denial)
 // Grant finds the caller by its bearer token, a verified claim or the trusted header, in that order.
 // A repeated value counts as none: one of them may be the agent's.
 func (g *Gate) Grant(ctx context.Context, header http.Header, claims *structpb.Struct) string {
-	if token := access.Bearer(sole(header, "Authorization")); token != "" {
+	if token := auth.Bearer(sole(header, "Authorization")); token != "" {
 		if grant, _ := g.LookupGrant(ctx, token); grant != "" {
 			return grant
 		}

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tollgate/tollgate/internal/args"
-	"github.com/tollgate/tollgate/internal/document"
+	"github.com/tollgate/tollgate/internal/format/args"
+	"github.com/tollgate/tollgate/internal/format/document"
 )
 
 // Catalog is a server's tools. Each says whether it may have an argument.

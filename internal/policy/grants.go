@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/document"
+	"github.com/tollgate/tollgate/internal/format/document"
 )
 
 // Binding gives the grants that match it their policy.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/args"
+	"github.com/tollgate/tollgate/internal/format/args"
 )
 
 // Limit caps what may be spent on a counter in any window.

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/condition"
-	"github.com/tollgate/tollgate/internal/document"
-	"github.com/tollgate/tollgate/internal/schema"
+	"github.com/tollgate/tollgate/internal/format/document"
+	"github.com/tollgate/tollgate/internal/policy/condition"
+	"github.com/tollgate/tollgate/internal/policy/schema"
 )
 
 // DefaultName is the name of a policy that is given as a single file.

@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tollgate/tollgate/internal/condition"
-	"github.com/tollgate/tollgate/internal/document"
-	"github.com/tollgate/tollgate/internal/schema"
+	"github.com/tollgate/tollgate/internal/format/document"
+	"github.com/tollgate/tollgate/internal/policy/condition"
+	"github.com/tollgate/tollgate/internal/policy/schema"
 )
 
 // MaxName bounds the names of tools, grants, sessions, servers and requests, in bytes.

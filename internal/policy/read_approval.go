@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/document"
+	"github.com/tollgate/tollgate/internal/format/document"
 )
 
 const defaultApprovalTimeout = 15 * time.Minute

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/condition"
-	"github.com/tollgate/tollgate/internal/document"
+	"github.com/tollgate/tollgate/internal/format/document"
+	"github.com/tollgate/tollgate/internal/policy/condition"
 )
 
 // This file reads the rules form into the same predicates and limits as the limits form.

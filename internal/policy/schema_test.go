@@ -14,7 +14,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/tollgate/tollgate/internal/document"
+	"github.com/tollgate/tollgate/internal/format/document"
 )
 
 const schemaPath = "../../docs/policy.schema.json"

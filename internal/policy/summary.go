@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/plain"
+	"github.com/tollgate/tollgate/internal/format/plain"
 )
 
 // Line is one thing that a policy does.

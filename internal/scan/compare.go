@@ -7,10 +7,10 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tollgate/tollgate/internal/args"
+	"github.com/tollgate/tollgate/internal/format/args"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/policy"
-	"github.com/tollgate/tollgate/internal/risk"
+	"github.com/tollgate/tollgate/internal/scan/risk"
 )
 
 // ChangeKind says what happened to a tool.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/tollgate/tollgate/internal/format/plain"
 	"github.com/tollgate/tollgate/internal/mcp"
-	"github.com/tollgate/tollgate/internal/plain"
-	"github.com/tollgate/tollgate/internal/risk"
-	"github.com/tollgate/tollgate/internal/upstream"
+	"github.com/tollgate/tollgate/internal/mcp/upstream"
+	"github.com/tollgate/tollgate/internal/scan/risk"
 	"github.com/tollgate/tollgate/internal/version"
 )
 

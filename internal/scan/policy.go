@@ -8,10 +8,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/document"
+	"github.com/tollgate/tollgate/internal/format/document"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/policy"
-	"github.com/tollgate/tollgate/internal/risk"
+	"github.com/tollgate/tollgate/internal/scan/risk"
 )
 
 var perMinute = map[risk.Category]int{risk.Other: 60, risk.Write: 30, risk.Execute: 10}

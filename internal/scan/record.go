@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tollgate/tollgate/internal/risk"
+	"github.com/tollgate/tollgate/internal/scan/risk"
 )
 
 // recordFormat is the version of the record. Later releases read every earlier one.

@@ -9,9 +9,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tollgate/tollgate/internal/document"
+	"github.com/tollgate/tollgate/internal/format/document"
 	"github.com/tollgate/tollgate/internal/mcp"
-	"github.com/tollgate/tollgate/internal/risk"
+	"github.com/tollgate/tollgate/internal/scan/risk"
 )
 
 // readSaved takes a file as people save them.

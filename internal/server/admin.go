@@ -8,10 +8,10 @@ import (
 
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
-	"github.com/tollgate/tollgate/internal/access"
-	"github.com/tollgate/tollgate/internal/decisionlog"
+	"github.com/tollgate/tollgate/internal/auth"
+	"github.com/tollgate/tollgate/internal/events/decisionlog"
+	"github.com/tollgate/tollgate/internal/server/wire"
 	"github.com/tollgate/tollgate/internal/version"
-	"github.com/tollgate/tollgate/internal/wire"
 )
 
 const pingTimeout = time.Second
@@ -39,7 +39,7 @@ func (s *adminService) ResetCounters(ctx context.Context, req *tollgatev1.ResetC
 	result, err := s.Engine.ResetCounters(ctx, decision.ResetRequest{Filter: filter, DryRun: req.GetDryRun()})
 	if result.Count > 0 && !req.GetDryRun() {
 		s.Engine.Act(ctx, decisionlog.Action{
-			Kind: decisionlog.Reset, By: access.Name(ctx), Count: result.Count,
+			Kind: decisionlog.Reset, By: auth.Name(ctx), Count: result.Count,
 			Grant: filter.Grant, Session: filter.Session, Server: filter.Server, Counter: filter.Name, Policy: filter.Policy,
 		})
 	}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
-	"github.com/tollgate/tollgate/internal/access"
-	"github.com/tollgate/tollgate/internal/decisionlog"
-	"github.com/tollgate/tollgate/internal/wire"
+	"github.com/tollgate/tollgate/internal/auth"
+	"github.com/tollgate/tollgate/internal/events/decisionlog"
+	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
 func (s *adminService) ListApprovals(ctx context.Context, req *tollgatev1.ListApprovalsRequest) (*tollgatev1.ListApprovalsResponse, error) {
@@ -28,7 +28,7 @@ func (s *adminService) ListApprovals(ctx context.Context, req *tollgatev1.ListAp
 }
 
 func (s *adminService) ResolveApproval(ctx context.Context, req *tollgatev1.ResolveApprovalRequest) (*tollgatev1.ResolveApprovalResponse, error) {
-	a, err := s.Engine.ResolveApproval(ctx, counters.Resolution{ID: req.GetApprovalId(), Approve: req.GetApprove(), By: access.Name(ctx), Note: req.GetNote()})
+	a, err := s.Engine.ResolveApproval(ctx, counters.Resolution{ID: req.GetApprovalId(), Approve: req.GetApprove(), By: auth.Name(ctx), Note: req.GetNote()})
 	switch {
 	case errors.Is(err, counters.ErrNoApproval):
 		return nil, status.Error(codes.NotFound, err.Error())
@@ -47,7 +47,7 @@ func (s *adminService) ResolveApproval(ctx context.Context, req *tollgatev1.Reso
 
 func (s *adminService) SuspendGrant(ctx context.Context, req *tollgatev1.SuspendGrantRequest) (*tollgatev1.SuspendGrantResponse, error) {
 	suspension, err := s.Engine.SuspendGrant(ctx, counters.SuspendRequest{
-		Grant: req.GetGrant(), Reason: req.GetReason(), By: access.Name(ctx), Duration: req.GetDuration().AsDuration(),
+		Grant: req.GetGrant(), Reason: req.GetReason(), By: auth.Name(ctx), Duration: req.GetDuration().AsDuration(),
 	})
 	if err != nil {
 		return nil, rpcError(err)
@@ -62,7 +62,7 @@ func (s *adminService) ResumeGrant(ctx context.Context, req *tollgatev1.ResumeGr
 		return nil, rpcError(err)
 	}
 	if resumed {
-		s.Engine.Act(ctx, decisionlog.Action{Kind: decisionlog.Resume, By: access.Name(ctx), Grant: req.GetGrant()})
+		s.Engine.Act(ctx, decisionlog.Action{Kind: decisionlog.Resume, By: auth.Name(ctx), Grant: req.GetGrant()})
 	}
 	return &tollgatev1.ResumeGrantResponse{Resumed: &resumed}, nil
 }

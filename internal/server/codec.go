@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tollgate/tollgate/decision"
-	"github.com/tollgate/tollgate/internal/wire"
+	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
 // These codecs decode with package wire, so that bad arguments are denied rather than failed.

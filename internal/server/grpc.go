@@ -20,8 +20,8 @@ import (
 	"google.golang.org/grpc/tap"
 
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
-	"github.com/tollgate/tollgate/internal/agentgateway"
-	"github.com/tollgate/tollgate/internal/envoy"
+	"github.com/tollgate/tollgate/internal/adapter/agentgateway"
+	"github.com/tollgate/tollgate/internal/adapter/envoy"
 )
 
 const (

@@ -19,9 +19,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tollgate/tollgate/gen/tollgate/v1/tollgatev1connect"
-	"github.com/tollgate/tollgate/internal/access"
-	"github.com/tollgate/tollgate/internal/forwardauth"
-	"github.com/tollgate/tollgate/internal/wire"
+	"github.com/tollgate/tollgate/internal/adapter/forwardauth"
+	"github.com/tollgate/tollgate/internal/auth"
+	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
 // retireAt is the context key for when a connection has grown too old.
@@ -53,7 +53,7 @@ func (s *Server) serveHTTP(listener net.Listener) error {
 
 // admit is what every request on the HTTP listener goes through before its body is read.
 func (s *Server) admit(next http.Handler) http.Handler {
-	loopbackOnly, errorWriter := access.IsLoopback(s.HTTPAddr) && s.TLS == nil, connecthttp.NewErrorWriter()
+	loopbackOnly, errorWriter := auth.IsLoopback(s.HTTPAddr) && s.TLS == nil, connecthttp.NewErrorWriter()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx := r.Context()
 		if at, _ := ctx.Value(retireAt{}).(time.Time); time.Now().After(at) || s.health.serving.Err() != nil {
@@ -61,7 +61,7 @@ func (s *Server) admit(next http.Handler) http.Handler {
 		}
 		var err error
 		if roles := rolesFor(r.URL.Path); s.Guard.Tokens == nil {
-			err = access.RefuseBrowsers(r, loopbackOnly)
+			err = auth.RefuseBrowsers(r, loopbackOnly)
 		} else if roles != nil {
 			ctx, err = s.Guard.Authorize(ctx, credentialsOf(r), roles...)
 		}
@@ -78,7 +78,7 @@ func credentialsOf(r *http.Request) string {
 		return r.Header.Get("Authorization")
 	}
 	token := r.Header.Get(forwardauth.TokenHeader)
-	return "Bearer " + cmp.Or(access.Bearer(token), token)
+	return "Bearer " + cmp.Or(auth.Bearer(token), token)
 }
 
 func (s *Server) opsRoutes() *http.ServeMux {

@@ -8,20 +8,20 @@ import (
 	"google.golang.org/grpc/status"
 
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
-	"github.com/tollgate/tollgate/internal/access"
-	"github.com/tollgate/tollgate/internal/forwardauth"
+	"github.com/tollgate/tollgate/internal/adapter/forwardauth"
+	"github.com/tollgate/tollgate/internal/auth"
 )
 
 var (
-	checkers  = []access.Role{access.Check}
-	admins    = []access.Role{access.Admin}
-	approvers = []access.Role{access.Approver}
-	anyToken  = []access.Role{access.Check, access.Approver}
+	checkers  = []auth.Role{auth.Check}
+	admins    = []auth.Role{auth.Admin}
+	approvers = []auth.Role{auth.Approver}
+	anyToken  = []auth.Role{auth.Check, auth.Approver}
 )
 
 // rolesFor returns the roles that may call a gRPC method or an HTTP path; none if it is open.
 // Whatever is not listed is for admins.
-func rolesFor(path string) []access.Role {
+func rolesFor(path string) []auth.Role {
 	switch under := func(prefix string) bool { return strings.HasPrefix(path, prefix) }; {
 	case under("/tollgate.v1.DecisionService/"), under(forwardauth.Path), isForeign(path):
 		return checkers
@@ -43,7 +43,7 @@ func isForeign(name string) bool {
 }
 
 func refusal(err error) *status.Status {
-	if errors.Is(err, access.ErrUnauthenticated) {
+	if errors.Is(err, auth.ErrUnauthenticated) {
 		return status.New(codes.Unauthenticated, err.Error())
 	}
 	return status.New(codes.PermissionDenied, err.Error())

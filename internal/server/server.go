@@ -16,10 +16,10 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
-	"github.com/tollgate/tollgate/internal/access"
+	"github.com/tollgate/tollgate/internal/app/reload"
+	"github.com/tollgate/tollgate/internal/auth"
+	"github.com/tollgate/tollgate/internal/events/telemetry"
 	"github.com/tollgate/tollgate/internal/mcp"
-	"github.com/tollgate/tollgate/internal/reload"
-	"github.com/tollgate/tollgate/internal/telemetry"
 )
 
 const (
@@ -36,7 +36,7 @@ type Config struct {
 	GRPCAddr, HTTPAddr string
 	OpsAddr            string // probes and metrics without credentials, if set
 
-	Guard access.Guard
+	Guard auth.Guard
 	TLS   *tls.Config // nil for plain text
 
 	MaxConnections   int           // for each listener

@@ -1,0 +1,118 @@
+// Package agentgateway serves agentgateway's ExtMcp protocol, which it calls MCP guardrails.
+package agentgateway
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/adapter/agentgateway/extmcp"
+	"github.com/tollgate/tollgate/internal/mcp"
+)
+
+// Register adds the service.
+func Register(server grpc.ServiceRegistrar, gate *mcp.Gate) {
+	extmcp.RegisterExtMcpServer(server, service{gate: gate})
+}
+
+type service struct {
+	extmcp.UnimplementedExtMcpServer
+	gate *mcp.Gate
+}
+
+func (s service) CheckRequest(ctx context.Context, req *extmcp.McpRequest) (*extmcp.McpRequestResult, error) {
+	if denial := s.decide(ctx, req); denial != nil {
+		return &extmcp.McpRequestResult{Result: &extmcp.McpRequestResult_Error{Error: errorOf(denial)}}, nil
+	}
+	return &extmcp.McpRequestResult{Result: &extmcp.McpRequestResult_Pass{Pass: new(extmcp.Pass)}}, nil
+}
+
+func (s service) decide(ctx context.Context, req *extmcp.McpRequest) *mcp.Denial {
+	m, err := mcp.ParseParts(req.GetMethod(), req.GetMcpRequest())
+	if m.Method == mcp.CallTool && len(req.GetServiceNames()) > 1 {
+		err = errors.New("it is addressed to several servers")
+	}
+	header := http.Header{}
+	for _, h := range req.GetHeaders() {
+		header.Add(h.GetKey(), string(h.GetValue()))
+	}
+	caller := mcp.Caller{
+		Grant:   s.grant(ctx, header, req.GetMetadataContext()),
+		Session: header.Get(mcp.SessionHeader),
+		Server:  strings.Join(req.GetServiceNames(), ""),
+	}
+	if err != nil {
+		return s.gate.RefuseUnreadable(ctx, caller, err)
+	}
+	return s.gate.Decide(ctx, caller, m)
+}
+
+// grant prefers the metadata named grant, which is the same for a request and its response.
+func (s service) grant(ctx context.Context, header http.Header, metadata *structpb.Struct) string {
+	if grant := metadata.GetFields()["grant"].GetStringValue(); grant != "" {
+		return grant
+	}
+	return s.gate.Grant(ctx, header, metadata)
+}
+
+func (s service) CheckResponse(ctx context.Context, resp *extmcp.McpResponse) (*extmcp.McpResponseResult, error) {
+	refuse := func(denial *mcp.Denial) (*extmcp.McpResponseResult, error) {
+		return &extmcp.McpResponseResult{Result: &extmcp.McpResponseResult_Error{Error: errorOf(denial)}}, nil
+	}
+	if method := mcp.Method(resp.GetMethod()); method != mcp.ListTools && method != "" {
+		return &extmcp.McpResponseResult{Result: &extmcp.McpResponseResult_Pass{Pass: new(extmcp.Pass)}}, nil
+	}
+	grant := s.grant(ctx, nil, resp.GetMetadataContext())
+	if grant == "" {
+		return refuse(mcp.NoGrant)
+	}
+	filtered, err := s.visible(ctx, grant, resp.GetServiceNames()).Filter(resp.GetMcpResponse())
+	if err != nil {
+		return refuse(mcp.Unreadable(err))
+	}
+	return &extmcp.McpResponseResult{Result: &extmcp.McpResponseResult_Mutated{Mutated: filtered}}, nil
+}
+
+// visible knows that in a list merged from several servers, each name starts with its server's.
+func (s service) visible(ctx context.Context, grant string, servers []string) mcp.Visible {
+	if len(servers) <= 1 {
+		return s.gate.VisibleTo(ctx, mcp.Caller{Grant: grant, Server: strings.Join(servers, "")})
+	}
+	return func(merged []string) (shown []string, _ error) {
+		own := map[string][]string{}
+		for _, name := range merged {
+			owner := ""
+			for _, server := range servers {
+				if strings.HasPrefix(name, server+"_") && len(server) > len(owner) {
+					owner = server
+				}
+			}
+			if owner != "" {
+				own[owner] = append(own[owner], name[len(owner)+1:])
+			}
+		}
+		for server, tools := range own {
+			tools, err := s.gate.FilterTools(ctx, grant, server, tools)
+			if err != nil {
+				return nil, err
+			}
+			for _, tool := range tools {
+				shown = append(shown, server+"_"+tool)
+			}
+		}
+		return shown, nil
+	}
+}
+
+func errorOf(denial *mcp.Denial) *extmcp.AuthorizationError {
+	e := &extmcp.AuthorizationError{Code: extmcp.AuthorizationError_PERMISSION_DENIED, Reason: denial.Text, McpError: mcp.Marshal(denial.Details)}
+	if denial.Reason == decision.ReasonRateLimited {
+		e.Code = extmcp.AuthorizationError_RESOURCE_EXHAUSTED
+	}
+	return e
+}

@@ -1,0 +1,154 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tollgate/tollgate/internal/mcp"
+	"github.com/tollgate/tollgate/internal/mcp/upstream"
+)
+
+// session is one stdio server behind HTTP.
+type session struct {
+	conn *upstream.Conn
+	// strays is the server's own messages. They go to a GET stream or, if there is none, with any response.
+	strays    chan []byte
+	listeners atomic.Int32
+	lastID    atomic.Int64
+
+	// These belong to sessions.
+	users     int
+	idleSince time.Time
+	expiry    *time.Timer
+}
+
+func (s *session) keepStray(message []byte) {
+	select {
+	case s.strays <- message:
+	default: // nobody has listened for a long time
+	}
+}
+
+func (s *session) listen(w http.ResponseWriter, r *http.Request) {
+	s.listeners.Add(1)
+	defer s.listeners.Add(-1)
+	out := replyWriter{w: w}
+	for out.open(); ; {
+		select {
+		case message := <-s.strays:
+			out.event(message)
+		case <-s.conn.Ended():
+			return
+		case <-r.Context().Done():
+			return
+		}
+	}
+}
+
+func (s *session) post(w http.ResponseWriter, r *http.Request, pass *passage, shared bool) {
+	ctx, m, restore := r.Context(), pass.Message, func(message []byte) []byte { return message }
+	if shared && m.IsRequest() {
+		m, restore = s.renumber(m)
+	}
+	progress, final := make(chan []byte), make(chan []byte, 1)
+	go s.conn.Send(m, upstream.Handler{
+		Progress: func(notification []byte) {
+			select {
+			case progress <- notification:
+			case <-ctx.Done():
+			}
+		},
+		Done: func(response *mcp.Message, err error) {
+			if errors.Is(err, upstream.ErrCancelled) {
+				final <- pass.fail(ctx, err) // clients take a stream without a response badly
+			} else {
+				final <- pass.reply(context.WithoutCancel(ctx), response, err)
+			}
+		},
+	})
+
+	for out := (replyWriter{w: w}); ; {
+		var strays chan []byte
+		if m.IsRequest() && s.listeners.Load() == 0 {
+			strays = s.strays
+		}
+		select {
+		case message := <-strays:
+			out.event(message)
+		case message := <-progress:
+			out.event(restore(message))
+		case message := <-final:
+			out.drain(strays)
+			out.last(m, restore(message))
+			return
+		case <-ctx.Done():
+			if shared && m.IsRequest() {
+				s.conn.Cancel(m.ID)
+			}
+			return
+		}
+	}
+}
+
+// renumber gives a request an id and a progress token that no other client of the process has.
+func (s *session) renumber(m *mcp.Message) (*mcp.Message, func([]byte) []byte) {
+	unique, token := jsontext.Value(strconv.FormatInt(s.lastID.Add(1), 10)), mcp.Lookup(m.Meta, "progressToken")
+	renumbered, _ := mcp.Parse(mcp.Replace(mcp.Replace(m.Raw, unique, "id"), unique, "params", "_meta", "progressToken"))
+	return renumbered, func(message []byte) []byte {
+		if mcp.Text(message, "method") == string(mcp.Progress) && token != nil {
+			return mcp.Replace(message, token, "params", "progressToken")
+		}
+		for _, part := range []string{"params", "result"} {
+			message = mcp.Replace(message, m.ID, part, "_meta", upstream.SubscriptionKey)
+		}
+		return mcp.Replace(message, m.ID, "id")
+	}
+}
+
+// replyWriter answers with plain JSON, unless something must go before the response.
+type replyWriter struct {
+	w         http.ResponseWriter
+	streaming bool
+}
+
+func (out *replyWriter) open() {
+	if !out.streaming {
+		out.streaming = true
+		out.w.Header().Set("Content-Type", mcp.EventStream)
+		out.w.Header().Set("Cache-Control", "no-cache")
+		flush(out.w, nil)
+	}
+}
+
+func (out *replyWriter) event(message []byte) {
+	out.open()
+	flush(out.w, mcp.EventOf(message))
+}
+
+func (out *replyWriter) drain(messages <-chan []byte) {
+	for range cap(messages) {
+		select {
+		case message := <-messages:
+			out.event(message)
+		default:
+			return
+		}
+	}
+}
+
+func (out *replyWriter) last(request *mcp.Message, message []byte) {
+	switch {
+	case out.streaming:
+		out.event(message)
+	case message == nil:
+		out.w.WriteHeader(http.StatusAccepted)
+	default:
+		respond(out.w, failureStatus(request), message)
+	}
+}

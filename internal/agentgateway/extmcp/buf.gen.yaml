@@ -1,4 +1,0 @@
-version: v2
-plugins:
-  - {local: protoc-gen-go, out: internal/agentgateway/extmcp, opt: paths=source_relative}
-  - {local: protoc-gen-go-grpc, out: internal/agentgateway/extmcp, opt: paths=source_relative}

@@ -1,0 +1,83 @@
+package auth
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// The errors of Authorize.
+var (
+	ErrUnauthenticated = errors.New("a valid bearer token is required")
+	ErrForbidden       = errors.New("permission denied")
+)
+
+// Guard checks tokens. The zero Guard has none, and lets everyone do everything.
+type Guard struct {
+	// Tokens returns the tokens now in force.
+	Tokens func() Tokens
+}
+
+type nameKey struct{}
+
+// Authorize checks that an Authorization value holds a token with one of the roles, and notes the
+// token's name in the context.
+func (g Guard) Authorize(ctx context.Context, authorization string, roles ...Role) (context.Context, error) {
+	if g.Tokens == nil {
+		return ctx, nil
+	}
+	token := Bearer(authorization)
+	id := g.Tokens()[sha256.Sum256([]byte(token))]
+	switch {
+	case id == nil || token == "":
+		return ctx, ErrUnauthenticated
+	case !slices.ContainsFunc(roles, id.may):
+		return ctx, fmt.Errorf("%w: the token %q lacks the role %s", ErrForbidden, id.Name, roles[0])
+	default:
+		return context.WithValue(ctx, nameKey{}, id), nil
+	}
+}
+
+// Name returns the name of the token that a call was authorized with, if any.
+func Name(ctx context.Context) string {
+	if id, ok := ctx.Value(nameKey{}).(*Identity); ok {
+		return id.Name
+	}
+	return ""
+}
+
+// Bearer returns the token in an Authorization value, or nothing.
+func Bearer(authorization string) string {
+	if scheme, token, _ := strings.Cut(authorization, " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token)
+	}
+	return ""
+}
+
+// IsLoopback reports whether a host, with or without a port, can only mean this machine.
+func IsLoopback(address string) bool {
+	host, _, err := net.SplitHostPort(address)
+	if err != nil {
+		host = strings.Trim(address, "[]")
+	}
+	ip, _ := netip.ParseAddr(host)
+	return ip.IsLoopback() || strings.EqualFold(strings.TrimSuffix(host, "."), "localhost")
+}
+
+// RefuseBrowsers keeps web pages away from a port that has no tokens. A page's request carries an
+// Origin or, if its own name was rebound to loopback, a Host that is not ours.
+func RefuseBrowsers(r *http.Request, loopbackOnly bool) error {
+	if r.Header.Get("Origin") != "" || r.Header.Get("Sec-Fetch-Site") == "cross-site" {
+		return fmt.Errorf("%w: without tokens, web pages may not call this port", ErrForbidden)
+	}
+	if loopbackOnly && r.Host != "" && !IsLoopback(r.Host) {
+		return fmt.Errorf("%w: without tokens, the Host must be localhost or a loopback address", ErrForbidden)
+	}
+	return nil
+}

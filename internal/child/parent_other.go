@@ -1,8 +1,0 @@
-//go:build !linux
-
-package child
-
-import "os/exec"
-
-// DieWithParent needs Linux.
-func DieWithParent(*exec.Cmd) {}

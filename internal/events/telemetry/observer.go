@@ -1,0 +1,215 @@
+package telemetry
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/time/rate"
+
+	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/events/decisionlog"
+)
+
+// Observer is an engine whose decisions are traced, counted, timed and logged.
+type Observer struct {
+	*decision.Engine
+	log    *slog.Logger
+	record *decisionlog.Log // may be nil
+	tracer trace.Tracer     // nil unless spans are exported
+
+	uncounted metric.Int64Counter
+	shadowed  metric.Int64Counter
+	duration  metric.Float64Histogram
+	labels    sync.Map // series to *labels
+
+	outage    outageLog
+	logShadow *rate.Limiter
+}
+
+// series holds only what the policies bound. Grants and tools are the agent's to multiply.
+type series struct {
+	verdict decision.Verdict
+	reason  decision.Reason
+	policy  string
+}
+
+// labels is built once for each series, since building attribute sets is slower than deciding.
+type labels struct {
+	all       metric.MeasurementOption
+	time      []metric.RecordOption
+	decisions atomic.Int64 // cheaper than the SDK's counter
+}
+
+// Observe wraps an engine.
+func (t *Telemetry) Observe(engine *decision.Engine, record *decisionlog.Log) (*Observer, error) {
+	o := &Observer{Engine: engine, log: t.log, record: record, outage: outageLog{log: t.log}, logShadow: rate.NewLimiter(10, 100)}
+	if t.traces != nil {
+		o.tracer = t.traces.Tracer(scope)
+	}
+	meter := t.meters.Meter(scope)
+	var countErr, uncountedErr, shadowErr, timeErr error
+	_, countErr = meter.Int64ObservableCounter("tollgate.decisions", metric.WithUnit("{decision}"),
+		metric.WithDescription("Decisions, dry runs excluded."), metric.WithInt64Callback(o.reportDecisions))
+	o.uncounted, uncountedErr = meter.Int64Counter("tollgate.uncounted.calls", metric.WithUnit("{call}"),
+		metric.WithDescription("Calls that passed unchecked because the store was away."))
+	o.shadowed, shadowErr = meter.Int64Counter("tollgate.shadow.decisions", metric.WithUnit("{decision}"),
+		metric.WithDescription("Calls that shadow rules would not have allowed."))
+	o.duration, timeErr = meter.Float64Histogram("tollgate.decision.duration", metric.WithUnit("s"),
+		metric.WithDescription("Time to decide a call, the store included."),
+		metric.WithExplicitBucketBoundaries(.00005, .0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, 1))
+	if err := errors.Join(countErr, uncountedErr, shadowErr, timeErr); err != nil {
+		return nil, err
+	}
+	o.uncounted.Add(context.Background(), 0) // or an alert would miss the first increase
+	return o, nil
+}
+
+// Check is the engine's Check.
+func (o *Observer) Check(ctx context.Context, req decision.Request) (decision.Result, error) {
+	start := time.Now()
+	var span trace.Span
+	if o.tracer != nil {
+		ctx, span = o.tracer.Start(ctx, "tollgate.check", trace.WithSpanKind(trace.SpanKindServer))
+		defer span.End()
+	}
+	result, err := o.Engine.Check(ctx, req)
+	if span != nil && span.IsRecording() {
+		describe(span, &req, &result, err)
+	}
+	if err == nil {
+		o.observe(ctx, &req, &result, time.Since(start))
+	}
+	return result, err
+}
+
+// CheckBatch is the engine's CheckBatch. Each check has its own span, within the batch's.
+func (o *Observer) CheckBatch(ctx context.Context, reqs []decision.Request) ([]decision.Result, error) {
+	start := time.Now()
+	var batch trace.Span
+	if o.tracer != nil {
+		ctx, batch = o.tracer.Start(ctx, "tollgate.check_batch", trace.WithSpanKind(trace.SpanKindServer))
+		defer batch.End()
+	}
+	results, err := o.Engine.CheckBatch(ctx, reqs)
+	latency := time.Since(start)
+	for i := range results {
+		if batch != nil && batch.IsRecording() && results[i].Reason != decision.ReasonInvalidRequest {
+			_, span := o.tracer.Start(ctx, "tollgate.check", trace.WithTimestamp(start))
+			describe(span, &reqs[i], &results[i], nil)
+			span.End()
+		}
+		o.observe(ctx, &reqs[i], &results[i], latency)
+	}
+	return results, err
+}
+
+// Refused notes a denial that an adapter gave without asking the engine.
+func (o *Observer) Refused(ctx context.Context, req decision.Request, reason decision.Reason) {
+	o.observe(ctx, &req, &decision.Result{Verdict: decision.Deny, Reason: reason}, 0)
+}
+
+func (o *Observer) observe(ctx context.Context, req *decision.Request, result *decision.Result, latency time.Duration) {
+	if result.Cause != nil && ctx.Err() == nil {
+		o.outage.failed(result.Cause)
+	} else if len(result.Limits) > 0 {
+		o.outage.worked()
+	}
+	if o.record.Decision(ctx, req, result, latency); req.DryRun {
+		return
+	}
+	l := o.labelsFor(series{result.Verdict, result.Reason, result.Policy})
+	l.decisions.Add(1)
+	o.duration.Record(ctx, latency.Seconds(), l.time...)
+	if result.Uncounted {
+		o.uncounted.Add(ctx, 1)
+	}
+	if len(result.Shadow) > 0 {
+		o.observeShadow(ctx, req, result)
+	}
+}
+
+// Refund is the engine's Refund.
+func (o *Observer) Refund(ctx context.Context, grant, requestID string) (bool, error) {
+	refunded, err := o.Engine.Refund(ctx, grant, requestID)
+	if refunded {
+		o.record.Action(ctx, decisionlog.Action{Kind: decisionlog.Refund, Grant: grant, RequestID: requestID})
+	}
+	return refunded, err
+}
+
+// Act notes an operator's action, in both logs.
+func (o *Observer) Act(ctx context.Context, a decisionlog.Action) {
+	o.record.Action(ctx, a)
+	o.log.Info("an operator acted", "action", a.Kind, "by", a.By, "grant", a.Grant, "approval_id", a.ApprovalID, "counters", a.Count)
+}
+
+func (o *Observer) observeShadow(ctx context.Context, req *decision.Request, result *decision.Result) {
+	first := result.Shadow[0]
+	o.shadowed.Add(ctx, 1, o.labelsFor(series{first.Verdict, first.Reason, result.Policy}).all)
+	if o.logShadow.Allow() {
+		o.log.Info("a shadow rule fired", "grant", req.Grant, "tool", req.Tool, "policy", result.Policy,
+			"verdict", first.Verdict, "reason", first.Reason, "rule", first.Rule)
+	}
+}
+
+func (o *Observer) labelsFor(s series) *labels {
+	cached, ok := o.labels.Load(s)
+	if !ok {
+		verdict := attribute.String("verdict", string(s.verdict))
+		cached, _ = o.labels.LoadOrStore(s, &labels{
+			all:  metric.WithAttributes(verdict, attribute.String("reason", string(s.reason)), attribute.String("policy", s.policy)),
+			time: []metric.RecordOption{metric.WithAttributes(verdict)},
+		})
+	}
+	l, _ := cached.(*labels)
+	return l
+}
+
+func (o *Observer) reportDecisions(_ context.Context, counter metric.Int64Observer) error {
+	for _, cached := range o.labels.Range {
+		if l, _ := cached.(*labels); l.decisions.Load() > 0 {
+			counter.Observe(l.decisions.Load(), l.all)
+		}
+	}
+	return nil
+}
+
+// describe leaves out the arguments, and the message and cause, which may hint at them.
+func describe(span trace.Span, req *decision.Request, result *decision.Result, err error) {
+	if err != nil {
+		span.SetStatus(codes.Error, err.Error())
+		return
+	}
+	if result.Cause != nil {
+		span.SetStatus(codes.Error, "store unavailable")
+	}
+	span.SetAttributes(
+		attribute.String("tollgate.tool", req.Tool),
+		attribute.String("tollgate.grant", req.Grant),
+		attribute.String("tollgate.server", req.Server),
+		attribute.String("tollgate.policy", result.Policy),
+		attribute.String("tollgate.verdict", string(result.Verdict)),
+		attribute.String("tollgate.reason", string(result.Reason)),
+		attribute.String("tollgate.rule", result.Rule),
+		attribute.String("tollgate.approval_id", result.ApprovalID),
+		attribute.Bool("tollgate.dry_run", req.DryRun),
+		attribute.Bool("tollgate.replayed", result.Replayed),
+		attribute.Bool("tollgate.uncounted", result.Uncounted),
+	)
+	if len(result.Shadow) > 0 {
+		first := result.Shadow[0]
+		span.SetAttributes(
+			attribute.String("tollgate.shadow.verdict", string(first.Verdict)),
+			attribute.String("tollgate.shadow.reason", string(first.Reason)),
+			attribute.String("tollgate.shadow.rule", first.Rule),
+		)
+	}
+}

@@ -1,0 +1,118 @@
+package args
+
+import (
+	"bytes"
+	"errors"
+	"iter"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tollgate/tollgate/internal/format/decimal"
+)
+
+// Kind is the type of a value.
+type Kind uint8
+
+// The kinds. A null is Missing: servers treat the two alike.
+const (
+	Missing Kind = iota
+	Bool
+	Number
+	String
+	List
+	Object
+)
+
+// Value is a part of a Doc. The zero Value is missing.
+type Value struct {
+	doc *Doc
+	at  int32 // on the tape
+}
+
+// Root returns the arguments object.
+func (d *Doc) Root() Value { return Value{d, 0} }
+
+// Raw returns the value's JSON text.
+func (v Value) Raw() []byte {
+	if v.doc == nil {
+		return []byte("null")
+	}
+	return v.doc.text[v.doc.tape[v.at].start:v.doc.tape[v.at].end]
+}
+
+// Kind returns the value's type.
+func (v Value) Kind() Kind {
+	switch v.Raw()[0] {
+	case 'n':
+		return Missing
+	case 't', 'f':
+		return Bool
+	case '"':
+		return String
+	case '[':
+		return List
+	case '{':
+		return Object
+	default:
+		return Number
+	}
+}
+
+// Text returns a string unescaped, and any other value as it was written.
+func (v Value) Text() []byte {
+	raw := v.Raw()
+	if raw[0] != '"' {
+		return raw
+	}
+	if bytes.IndexByte(raw, '\\') < 0 {
+		return raw[1 : len(raw)-1]
+	}
+	text, _ := jsontext.AppendUnquote(nil, raw) // Parse has checked it
+	return text
+}
+
+// Number reads a number, or a string that is exactly one: ordinary clients send both.
+func (v Value) Number() (decimal.Number, error) {
+	if kind := v.Kind(); kind != Number && kind != String {
+		return decimal.Number{}, decimal.ErrSyntax
+	}
+	return decimal.Parse(string(v.Text()))
+}
+
+// Elements yields a list's elements.
+func (v Value) Elements() iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		for at, tape := v.at+1, v.doc.tape; at < tape[v.at].next; at = tape[at].next {
+			if !yield(Value{v.doc, at}) {
+				return
+			}
+		}
+	}
+}
+
+// Members yields an object's keys and values.
+func (v Value) Members() iter.Seq2[Value, Value] {
+	return func(yield func(key, value Value) bool) {
+		for at, tape := v.at+1, v.doc.tape; at < tape[v.at].next; at = tape[at+1].next {
+			if !yield(Value{v.doc, at}, Value{v.doc, at + 1}) {
+				return
+			}
+		}
+	}
+}
+
+// ErrCaseVariant means that a key differs from the wanted one only by letter case.
+var ErrCaseVariant = errors.New("a key differs only by letter case")
+
+// Member returns an object's value for a key. A key that differs only by case is an error, even
+// beside the exact one, because some servers would read it instead.
+func (v Value) Member(key string) (found Value, err error) {
+	for name, value := range v.Members() {
+		if text := name.Text(); string(text) == key {
+			found = value
+		} else if bytes.EqualFold(text, []byte(key)) {
+			return Value{}, ErrCaseVariant
+		}
+	}
+	return found, nil
+}

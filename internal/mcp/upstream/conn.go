@@ -1,0 +1,237 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/mcp"
+)
+
+// link is a transport. It hands what arrives to Conn.receive, and its own end to Conn.end.
+type link interface {
+	// send calls sent, now or later, once it has no more to do for the message.
+	send(ctx context.Context, m *mcp.Message, sent func(error))
+	close()
+	// kill makes close wait for nothing.
+	kill()
+}
+
+// Conn pairs requests with their responses, and sees to it that each gets an answer.
+type Conn struct {
+	server *Server
+	link   link
+	stray  func(message []byte)
+	life   context.Context
+	finish context.CancelCauseFunc
+
+	mu       sync.Mutex
+	pending  map[mcp.Key][]*request // a client may repeat an id
+	progress map[mcp.Key]*request
+}
+
+// Handler takes what comes back for one message.
+type Handler struct {
+	Progress func(notification []byte)
+	// Done is called once: with the response, with an error or, if the message was no request, with neither.
+	Done func(response *mcp.Message, err error)
+}
+
+type request struct {
+	*mcp.Message
+	Handler
+	token   mcp.Key
+	silence *time.Timer
+	abort   context.CancelFunc
+}
+
+// Dial starts the command, if there is one. The server's own requests and notifications go to stray.
+func (s *Server) Dial(stray func(message []byte)) (c *Conn, err error) {
+	c = &Conn{server: s, stray: stray, pending: map[mcp.Key][]*request{}, progress: map[mcp.Key]*request{}}
+	c.life, c.finish = context.WithCancelCause(context.Background())
+	if s.URL != nil {
+		c.link = &client{conn: c}
+		return c, nil
+	}
+	p, err := startProcess(s)
+	if err != nil {
+		return nil, err
+	}
+	c.link = p
+	go p.relay(c)
+	return c, nil
+}
+
+// Ended is closed once the server is gone or the Conn is closed.
+func (c *Conn) Ended() <-chan struct{} { return c.life.Done() }
+
+// Err says why it ended.
+func (c *Conn) Err() error { return context.Cause(c.life) }
+
+// Close fails what is pending, and leaves no process behind.
+func (c *Conn) Close() {
+	c.end(errors.New("the connection to the MCP server was closed"))
+	c.link.close()
+}
+
+// Kill is Close without a goodbye.
+func (c *Conn) Kill() {
+	c.link.kill()
+	c.Close()
+}
+
+// Send sends a message. Messages that are sent one after another leave in that order.
+func (c *Conn) Send(m *mcp.Message, h Handler) {
+	if !m.IsRequest() {
+		c.link.send(c.life, m, func(err error) { h.Done(nil, err) })
+		if m.Method == mcp.Cancelled {
+			c.cancelled(mcp.KeyOf(mcp.Lookup(m.Params, "requestId")))
+		}
+		return
+	}
+	ctx, abort := context.WithCancel(c.life)
+	r := &request{Message: m, Handler: h, token: mcp.KeyOf(mcp.Lookup(m.Meta, "progressToken")), abort: abort}
+	if !c.add(r) {
+		abort()
+		h.Done(nil, notSent(c.Err()))
+		return
+	}
+	c.link.send(ctx, m, func(err error) {
+		if err != nil {
+			c.settle(r, nil, err)
+		}
+	})
+}
+
+// Cancel tells the server to give up a request.
+func (c *Conn) Cancel(id jsontext.Value) {
+	m, _ := mcp.Parse(mcp.Notification(mcp.Cancelled, map[string]jsontext.Value{"requestId": id}))
+	c.Send(m, Handler{Done: func(*mcp.Message, error) {}})
+}
+
+// cancelled keeps a listing pending, so that its response can never pass for that of another request.
+func (c *Conn) cancelled(id mcp.Key) {
+	if r := c.find(id, false); r != nil && r.Method != mcp.ListTools {
+		c.settle(r, nil, ErrCancelled)
+	}
+}
+
+func (c *Conn) add(r *request) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.life.Err() != nil {
+		return false
+	}
+	id := mcp.KeyOf(r.ID)
+	if c.pending[id] = append(c.pending[id], r); r.token != "" {
+		c.progress[r.token] = r
+	}
+	r.silence = time.AfterFunc(c.server.Timeout, func() {
+		if r.Method != mcp.Listen && c.settle(r, nil, c.server.ErrSilent()) {
+			c.Cancel(r.ID)
+		}
+	})
+	return true
+}
+
+// find prefers a request that is, or is not, a listing.
+func (c *Conn) find(id mcp.Key, listing bool) *request {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if same := c.pending[id]; len(same) > 0 {
+		return same[max(slices.IndexFunc(same, func(r *request) bool { return (r.Method == mcp.ListTools) == listing }), 0)]
+	}
+	return nil
+}
+
+// settle reports whether the request was still pending.
+func (c *Conn) settle(r *request, response *mcp.Message, err error) bool {
+	id := mcp.KeyOf(r.ID)
+	c.mu.Lock()
+	i := slices.Index(c.pending[id], r)
+	if i >= 0 {
+		if c.pending[id] = slices.Delete(c.pending[id], i, i+1); len(c.pending[id]) == 0 {
+			delete(c.pending, id)
+		}
+		if c.progress[r.token] == r {
+			delete(c.progress, r.token)
+		}
+	}
+	c.mu.Unlock()
+	if i < 0 {
+		return false
+	}
+	r.silence.Stop()
+	if r.Done(response, err); err != nil {
+		r.abort()
+	} else {
+		time.AfterFunc(time.Second, r.abort) // lets a stream end by itself, which keeps its connection
+	}
+	return true
+}
+
+func (c *Conn) end(cause error) {
+	c.mu.Lock()
+	c.finish(cause)
+	var all []*request
+	for _, same := range c.pending {
+		all = append(all, same...)
+	}
+	c.mu.Unlock()
+	for _, r := range all {
+		c.settle(r, nil, c.Err())
+	}
+}
+
+func (c *Conn) receive(text []byte) {
+	text = bytes.TrimSpace(text)
+	if !bytes.HasPrefix(text, []byte("[")) {
+		c.route(text)
+		return
+	}
+	batch, _ := mcp.Elements(text)
+	for _, message := range batch {
+		c.route(message)
+	}
+}
+
+func (c *Conn) route(text []byte) {
+	switch m, err := mcp.Parse(text); {
+	case len(text) == 0:
+	case err != nil:
+		c.server.Log.Warn("the MCP server sent something that is no message", "error", err, "text", plain.Clip(string(text[:min(len(text), 800)]), 200))
+		if r := c.find(mcp.KeyOf(m.ID), false); r != nil && m.Method == "" {
+			c.settle(r, nil, errors.New("the MCP server's response is unreadable, because "+err.Error()))
+		}
+	case m.Method == "" && m.ID != nil: // one that nobody awaits any more is dropped
+		if r := c.find(mcp.KeyOf(m.ID), m.HoldsTools()); r != nil {
+			c.settle(r, m, nil)
+		}
+	case m.Method == "" && m.Result != nil:
+	default:
+		if r := c.ownerOf(m); r != nil && r.Progress != nil {
+			r.silence.Reset(c.server.Timeout)
+			r.Progress(text)
+		} else {
+			c.stray(text)
+		}
+	}
+}
+
+// SubscriptionKey is where in _meta a notification names the request that it answers.
+const SubscriptionKey = "io.modelcontextprotocol/subscriptionId"
+
+func (c *Conn) ownerOf(m *mcp.Message) *request {
+	if m.Method != mcp.Progress {
+		return c.find(mcp.KeyOf(mcp.Lookup(m.Meta, SubscriptionKey)), false)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.progress[mcp.KeyOf(mcp.Lookup(m.Params, "progressToken"))]
+}

@@ -1,0 +1,93 @@
+package tester
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/format/document"
+)
+
+const maxRepeat = 100_000
+
+// call makes one tool call some number of times, all at the same instant.
+type call struct {
+	request decision.Request
+	repeat  int
+	// Every answer must meet each, and the last must also meet last.
+	each, last []expectation
+}
+
+func readCall(r reader, n *document.Node, o document.Object) action {
+	r = r.withCaller(o)
+	if r.caller.grant == "" && o.Get("grant") == nil {
+		r.Errorf(n.Position, "a policy folder needs to know who is calling; add grant: NAME to the step, the test or the file")
+	}
+	tool := o.Need("tool", "create_refund")
+	return call{
+		request: decision.Request{
+			Tool:    r.bounded(tool, r.Name(tool)),
+			Args:    r.args(o),
+			Grant:   r.caller.grant,
+			Session: r.caller.session,
+			Server:  r.caller.server,
+		},
+		repeat: r.repeat(o.Get("repeat")),
+		each:   r.answerExpectations(o),
+		last:   r.stateExpectations(o),
+	}
+}
+
+func (r reader) args(o document.Object) []byte {
+	tree, raw := o.Get("args"), o.Get("args_json")
+	switch {
+	case tree != nil && raw != nil:
+		r.Errorf(o.Field("args_json").Key.Position, "give args or args_json, not both")
+	case tree != nil && tree.Kind != document.Map:
+		r.Errorf(tree.Position, "expected a map, found %s; for raw text, write args_json", tree.Kind)
+	case tree != nil:
+		return r.JSON(tree)
+	case raw != nil && (raw.Kind == document.Map || raw.Kind == document.List):
+		r.Errorf(raw.Position, "expected text, found %s; put it in single quotes, or write args", raw.Kind)
+	default:
+		text, _ := r.Text(raw)
+		return []byte(text)
+	}
+	return nil
+}
+
+func (r reader) repeat(n *document.Node) int {
+	number, ok := r.Number(n)
+	if !ok {
+		return 1
+	}
+	count, err := strconv.Atoi(number.String())
+	if err != nil || count < 1 || count > maxRepeat {
+		r.Errorf(n.Position, "repeat is a whole number from 1 to %d", maxRepeat)
+	}
+	return count
+}
+
+func (c call) run(ctx context.Context, tl *timeline) *Failure {
+	for i := 1; i <= c.repeat; i++ {
+		tl.calls++
+		result, err := tl.engine.Check(ctx, c.request)
+		if result.Verdict == decision.ApprovalRequired {
+			tl.awaiting = result.ApprovalID
+		}
+		mismatches := unmet(c.each, &result)
+		if i == c.repeat {
+			mismatches = append(mismatches, unmet(c.last, &result)...)
+		}
+		if err != nil {
+			mismatches = []Mismatch{{"expect", "a verdict", err.Error()}}
+		}
+		if len(mismatches) > 0 {
+			return &Failure{
+				Tool: c.request.Tool, Grant: c.request.Grant, Repeat: i, Repeats: c.repeat, Mismatches: mismatches,
+				Answer: Answer{result.Verdict, result.Reason, result.Rule, result.Message},
+			}
+		}
+	}
+	return nil
+}

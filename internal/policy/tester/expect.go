@@ -1,0 +1,181 @@
+package tester
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/decision"
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/format/document"
+	"github.com/tollgate/tollgate/internal/server/wire"
+)
+
+const none = "none"
+
+var (
+	expectationKeys = []string{"expect", "reason", "rule", "message", "remaining", "retry_after", "shadow"}
+
+	// Taken from the proto, so that a new value can be expected without a change here.
+	verdicts = names(wire.Verdicts, tollgatev1.Verdict_name)
+	reasons  = names(wire.Reasons, tollgatev1.Reason_name)
+)
+
+func names[Name ~string, Number ~int32](enum wire.Enum[Name, Number], constants map[int32]string) []Name {
+	var all []Name
+	for _, number := range slices.Sorted(maps.Keys(constants)) {
+		if name := enum.Decode(Number(number)); name != "" {
+			all = append(all, name)
+		}
+	}
+	return all
+}
+
+// expectation is one thing that a step says about an answer.
+type expectation struct {
+	key, want string
+	check     func(*decision.Result) (got string, ok bool)
+}
+
+// equal is an expectation on a value that has one spelling.
+func equal[T ~string](key string, want T, get func(*decision.Result) T) expectation {
+	return expectation{key, string(want), func(result *decision.Result) (string, bool) {
+		got := get(result)
+		return cmp.Or(string(got), none), got == want
+	}}
+}
+
+func unmet(expectations []expectation, result *decision.Result) []Mismatch {
+	var mismatches []Mismatch
+	for _, e := range expectations {
+		if got, ok := e.check(result); !ok {
+			mismatches = append(mismatches, Mismatch{e.key, e.want, got})
+		}
+	}
+	return mismatches
+}
+
+// stated is Get, except that null is kept and so refused: skipping it would leave a check undone.
+func stated(o document.Object, key string) *document.Node { return o.Field(key).Value }
+
+// answerExpectations reads what must hold on every repeat.
+func (r reader) answerExpectations(o document.Object) []expectation {
+	verdict := document.Choice(r.File, o.Need("expect", "allow"), "verdict", verdicts...)
+	all := []expectation{equal("expect", verdict, func(got *decision.Result) decision.Verdict { return got.Verdict })}
+	if n := stated(o, "reason"); n != nil {
+		reason := document.Choice(r.File, n, "reason", reasons...)
+		all = append(all, equal("reason", reason, func(got *decision.Result) decision.Reason { return got.Reason }))
+	}
+	if n := stated(o, "rule"); n != nil {
+		rule := r.Name(n)
+		if rule != "" && rule[0] != '/' {
+			r.Errorf(n.Position, "a rule is known by its JSON Pointer, such as /tools/create_refund/limits/0")
+		}
+		all = append(all, equal("rule", rule, func(got *decision.Result) string { return got.Rule }))
+	}
+	if n := stated(o, "message"); n != nil {
+		part, ok := r.Text(n)
+		if ok && part == "" {
+			r.Errorf(n.Position, "every message contains the empty text; give a part of the message")
+		}
+		all = append(all, expectation{"message", "text with " + strconv.Quote(part), func(got *decision.Result) (string, bool) {
+			return strconv.Quote(got.Message), strings.Contains(got.Message, part)
+		}})
+	}
+	if verdict == decision.Allow {
+		for _, e := range all[1:] {
+			r.Errorf(o.Field(e.key).Key.Position, "an allowed call has no %s", e.key)
+		}
+	}
+	return all
+}
+
+// stateExpectations reads what must hold after the last repeat.
+func (r reader) stateExpectations(o document.Object) []expectation {
+	all := r.remaining(stated(o, "remaining"))
+	if n := stated(o, "retry_after"); n != nil {
+		var wait time.Duration
+		if n.Kind != document.String || !strings.EqualFold(strings.TrimSpace(n.Text), none) {
+			wait, _ = r.Duration(n)
+		}
+		all = append(all, equal("retry_after", waitText(wait), func(got *decision.Result) string { return waitText(got.RetryAfter) }))
+	}
+	if n := stated(o, "shadow"); n != nil {
+		all = append(all, equal("shadow", document.Choice(r.File, n, "verdict", verdicts...), shadowVerdict))
+	}
+	return all
+}
+
+func waitText(wait time.Duration) string {
+	if wait == 0 {
+		return none
+	}
+	return wait.String()
+}
+
+// shadowVerdict is the strictest of the shadow rules' answers.
+func shadowVerdict(result *decision.Result) decision.Verdict {
+	verdict := decision.Allow
+	for _, finding := range result.Shadow {
+		if verdict != decision.Deny {
+			verdict = finding.Verdict
+		}
+	}
+	return verdict
+}
+
+func (r reader) remaining(n *document.Node) []expectation {
+	if n == nil {
+		return nil
+	}
+	if n.Kind != document.Map {
+		return []expectation{equal("remaining", r.amount(n).String(), func(got *decision.Result) string { return least(got.Limits, "") })}
+	}
+	if len(n.Fields) == 0 {
+		r.Errorf(n.Position, "this checks nothing; write a number, or {COUNTER: NUMBER}")
+	}
+	var all []expectation
+	for _, field := range n.Fields {
+		counter := r.Name(field.Key)
+		all = append(all, equal("remaining "+counter, r.amount(field.Value).String(),
+			func(got *decision.Result) string { return least(got.Limits, counter) }))
+	}
+	return all
+}
+
+func (r reader) amount(n *document.Node) counters.Amount {
+	number, _ := r.Number(n)
+	floor, ceiling := number.Thousandths()
+	if number.Sign() < 0 || floor != ceiling || counters.Amount(floor) > counters.MaxAmount {
+		r.Errorf(n.Position, "what remains is from 0 to %v, with at most three decimals", counters.MaxAmount)
+	}
+	return counters.Amount(floor)
+}
+
+// least writes the least that remains of the limits on a counter, or on any if it is empty, or why
+// there is no such number.
+func least(limits []decision.Limit, counter string) string {
+	var (
+		amounts []counters.Amount
+		others  []string
+	)
+	for _, l := range limits {
+		if counter == "" || l.Counter == counter {
+			amounts = append(amounts, l.Remaining())
+		} else if !slices.Contains(others, l.Counter) {
+			others = append(others, l.Counter)
+		}
+	}
+	switch {
+	case len(amounts) > 0:
+		return slices.Min(amounts).String()
+	case len(others) > 0:
+		return "no such counter; the call has " + strings.Join(others, ", ")
+	default:
+		return "nothing, as the call reached no enforced limit"
+	}
+}

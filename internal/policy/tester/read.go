@@ -1,0 +1,114 @@
+package tester
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/tollgate/tollgate/internal/format/document"
+	"github.com/tollgate/tollgate/internal/policy"
+)
+
+// defaultGrant calls a policy file, which treats all grants alike.
+const defaultGrant = "test"
+
+var (
+	callerKeys = []string{"grant", "session", "server"}
+	fileKeys   = slices.Concat([]string{"$schema", "policy", "tests", "steps"}, callerKeys)
+	testKeys   = slices.Concat([]string{"name", "steps"}, callerKeys)
+)
+
+// suite is a test file. Its tests may run only if the file has not failed.
+type suite struct {
+	policy string // empty if it is not known
+	tests  []test
+}
+
+type test struct {
+	name  string
+	steps []step
+}
+
+// caller is who makes a call. A test overrides its file's, and a step its test's.
+type caller struct{ grant, session, server string }
+
+// reader records every mistake in a file. Its copies carry the caller down to the steps.
+type reader struct {
+	*document.File
+	caller caller
+}
+
+func read(f *document.File) suite {
+	if f.Root == nil {
+		return suite{}
+	}
+	r, root := reader{File: f}, f.Object(f.Root, fileKeys...)
+	s := suite{policy: r.policyPath(root.Get("policy"))}
+	// A folder would deny a made-up grant, and "expect: deny" would pass for the wrong reason.
+	if info, err := os.Stat(s.policy); err != nil || !info.IsDir() {
+		r.caller.grant = defaultGrant
+	}
+	r = r.withCaller(root)
+
+	tests, steps := root.Get("tests"), root.Field("steps")
+	if steps.Key != nil {
+		if tests != nil {
+			f.Errorf(steps.Key.Position, "give tests or steps, not both")
+		}
+		s.tests = append(s.tests, test{filepath.Base(f.Path), r.steps(steps.Value)})
+	}
+	s.tests = append(s.tests, r.tests(tests)...)
+	if len(s.tests) == 0 && !f.Failed() {
+		f.Errorf(f.Root.Position, "no tests found; add, for example, steps: [{tool: NAME, expect: allow}]")
+	}
+	return s
+}
+
+func (r reader) policyPath(n *document.Node) string {
+	if n == nil {
+		path, err := defaultPolicy(r.Path)
+		if err != nil {
+			r.Errorf(r.Root.Position, "%v", err)
+		}
+		return path
+	}
+	path := r.Name(n)
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(r.Path), path)
+}
+
+func (r reader) withCaller(o document.Object) reader {
+	if n := o.Get("grant"); n != nil {
+		r.caller.grant = r.bounded(n, r.Name(n))
+	}
+	for key, field := range map[string]*string{"session": &r.caller.session, "server": &r.caller.server} {
+		if text, ok := r.Text(o.Get(key)); ok {
+			*field = r.bounded(o.Get(key), text)
+		}
+	}
+	return r
+}
+
+func (r reader) bounded(n *document.Node, name string) string {
+	if len(name) > policy.MaxName {
+		r.Errorf(n.Position, "the name is longer than the limit of %d bytes", policy.MaxName)
+	}
+	return name
+}
+
+func (r reader) tests(list *document.Node) []test {
+	var tests []test
+	lines := map[string]int{}
+	for _, n := range r.Items(list) {
+		o := r.Object(n, testKeys...)
+		name := r.Name(o.Need("name", "three refunds a minute"))
+		if line, taken := lines[name]; taken && name != "" {
+			r.Errorf(n.Position, "the test on line %d is named %s too", line, document.Quote(name))
+		}
+		lines[name] = n.Line
+		tests = append(tests, test{name, r.withCaller(o).steps(o.Need("steps", "[{tool: NAME, expect: allow}]"))})
+	}
+	return tests
+}

@@ -1,0 +1,53 @@
+package tester
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tollgate/tollgate/internal/format/plain"
+)
+
+// Text writes the report for people. It is safe for a terminal, whoever wrote the files.
+func (r Report) Text() string {
+	var out strings.Builder
+	for _, file := range r.Files {
+		path := plain.Text(file.Path)
+		switch t := total(file); {
+		case t.Errors > 0:
+			fmt.Fprintf(&out, "FAIL  %s\n%v\n\n", path, file.Problems)
+		case t.Failed == 0:
+			fmt.Fprintf(&out, "ok    %s (%s, %s)\n", path, plain.Count(t.Passed, "test"), plain.Count(t.Calls, "call"))
+		}
+		for _, test := range file.Tests {
+			if test.Failure != nil {
+				fmt.Fprintf(&out, "FAIL  %s\n%s\n\n", plain.Text(test.Name), test.Failure.text(file.Path))
+			}
+		}
+	}
+
+	t := r.Totals()
+	fmt.Fprintf(&out, "%s passed", plain.Count(t.Passed, "test"))
+	if t.Failed > 0 {
+		fmt.Fprintf(&out, ", %d failed", t.Failed)
+	}
+	if t.Errors > 0 {
+		fmt.Fprintf(&out, ", %s could not be run", plain.Count(t.Errors, "path"))
+	}
+	return out.String() + "\n"
+}
+
+func (f *Failure) text(path string) string {
+	lines := []string{fmt.Sprintf("%s:%d:%d: %s as %s, call %d of %d, at %s", path, f.Line, f.Column, f.Tool, f.Grant, f.Repeat, f.Repeats, f.Time)}
+	for _, m := range f.Mismatches {
+		lines = append(lines, "  "+m.text())
+	}
+	if a := f.Answer; a.Reason != "" {
+		lines = append(lines, fmt.Sprintf("  the answer was %s (%s): %s", a.Verdict, strings.TrimSpace(string(a.Reason)+" "+a.Rule), a.Message))
+	}
+	for i, line := range lines {
+		lines[i] = plain.Text(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (m Mismatch) text() string { return fmt.Sprintf("%s: wanted %s, got %s", m.Key, m.Want, m.Got) }

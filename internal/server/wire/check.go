@@ -1,0 +1,129 @@
+package wire
+
+import (
+	"cmp"
+	"math"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/decision"
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/format/args"
+)
+
+// DecodeRequest returns the engine's form of a request.
+func DecodeRequest(req *tollgatev1.CheckRequest) decision.Request {
+	text := []byte(req.GetArgsJson())
+	if object := req.GetArgs(); object != nil {
+		text = structJSON(object)
+	}
+	return decision.Request{
+		Tool:        req.GetTool(),
+		Args:        text,
+		Grant:       req.GetGrant(),
+		Session:     req.GetSession(),
+		Server:      req.GetServer(),
+		RequestID:   req.GetRequestId(),
+		DryRun:      req.GetDryRun(),
+		Explain:     req.GetExplain(),
+		ArgsUnknown: req.GetArgsUnknown(),
+	}
+}
+
+// EncodeRequest returns the protobuf form of a request. Arguments that protobuf cannot carry are
+// replaced by others that get the same denial.
+func EncodeRequest(req *decision.Request) *tollgatev1.CheckRequest {
+	text := string(req.Args)
+	if len(text) > args.MaxSize {
+		text = strings.Repeat(" ", args.MaxSize+1)
+	} else if !utf8.ValidString(text) {
+		text = unreadable
+	}
+	return setRequest(new(tollgatev1.CheckRequest), req, text)
+}
+
+func setRequest(message *tollgatev1.CheckRequest, req *decision.Request, argsJSON string) *tollgatev1.CheckRequest {
+	*message = tollgatev1.CheckRequest{
+		Tool:        req.Tool,
+		Arguments:   &tollgatev1.CheckRequest_ArgsJson{ArgsJson: argsJSON},
+		Grant:       req.Grant,
+		Session:     req.Session,
+		Server:      req.Server,
+		RequestId:   req.RequestID,
+		DryRun:      req.DryRun,
+		Explain:     req.Explain,
+		ArgsUnknown: req.ArgsUnknown,
+	}
+	return message
+}
+
+// EncodeResult returns the protobuf form of a result, which leaves out the operator's cause.
+func EncodeResult(result *decision.Result) *tollgatev1.CheckResponse {
+	resp := &tollgatev1.CheckResponse{
+		Verdict:      Verdicts.Encode(result.Verdict),
+		Reason:       Reasons.Encode(result.Reason),
+		Message:      result.Message,
+		Rule:         result.Rule,
+		Limits:       make([]*tollgatev1.Limit, len(result.Limits)),
+		ApprovalId:   result.ApprovalID,
+		Policy:       result.Policy,
+		PolicyDigest: result.PolicyDigest,
+		Replayed:     result.Replayed,
+		Uncounted:    result.Uncounted,
+	}
+	if result.RetryAfter > 0 {
+		resp.RetryAfter = durationpb.New(result.RetryAfter)
+	}
+	parts := make([]struct { // one allocation
+		limit                tollgatev1.Limit
+		window               durationpb.Duration
+		max, used, remaining float64
+	}, len(result.Limits))
+	for i, limit := range result.Limits {
+		p := &parts[i]
+		p.window.Seconds = int64(limit.Window / time.Second)
+		p.max, p.used, p.remaining = limit.Max.Float64(), limit.Used.Float64(), limit.Remaining().Float64()
+		p.limit = tollgatev1.Limit{Counter: limit.Counter, Scope: Scopes.Encode(limit.Scope), Window: &p.window, Max: &p.max, Used: &p.used, Remaining: &p.remaining}
+		resp.Limits[i] = &p.limit
+	}
+	for _, f := range result.Shadow {
+		resp.Shadow = append(resp.Shadow, &tollgatev1.Finding{Verdict: Verdicts.Encode(f.Verdict), Reason: Reasons.Encode(f.Reason), Message: f.Message, Rule: f.Rule})
+	}
+	for _, step := range result.Steps {
+		resp.Steps = append(resp.Steps, &tollgatev1.Step{Rule: step.Rule, Found: step.Found})
+	}
+	return resp
+}
+
+// DecodeResult returns the engine's form of a response. A verdict that it does not know is a denial.
+func DecodeResult(resp *tollgatev1.CheckResponse) decision.Result {
+	result := decision.Result{
+		Verdict:      cmp.Or(Verdicts.Decode(resp.GetVerdict()), decision.Deny),
+		Reason:       Reasons.Decode(resp.GetReason()),
+		Message:      resp.GetMessage(),
+		Rule:         resp.GetRule(),
+		RetryAfter:   resp.GetRetryAfter().AsDuration(),
+		ApprovalID:   resp.GetApprovalId(),
+		Policy:       resp.GetPolicy(),
+		PolicyDigest: resp.GetPolicyDigest(),
+		Replayed:     resp.GetReplayed(),
+		Uncounted:    resp.GetUncounted(),
+	}
+	amount := func(n float64) counters.Amount { return counters.Amount(math.Round(n * float64(counters.One))) }
+	for _, l := range resp.GetLimits() {
+		result.Limits = append(result.Limits, decision.Limit{
+			Counter: l.GetCounter(), Scope: Scopes.Decode(l.GetScope()), Window: l.GetWindow().AsDuration(), Max: amount(l.GetMax()), Used: amount(l.GetUsed()),
+		})
+	}
+	for _, f := range resp.GetShadow() {
+		result.Shadow = append(result.Shadow, decision.Finding{Verdict: Verdicts.Decode(f.GetVerdict()), Reason: Reasons.Decode(f.GetReason()), Message: f.GetMessage(), Rule: f.GetRule()})
+	}
+	for _, step := range resp.GetSteps() {
+		result.Steps = append(result.Steps, decision.Step{Rule: step.GetRule(), Found: step.GetFound()})
+	}
+	return result
+}

@@ -1,0 +1,126 @@
+package wire_test
+
+import (
+	"bytes"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/decision"
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/server/wire"
+)
+
+// A field that is added to CheckRequest fails here until it is read.
+func TestEveryFieldOfARequestIsRead(t *testing.T) {
+	fields := new(tollgatev1.CheckRequest).ProtoReflect().Descriptor().Fields()
+	for i := range fields.Len() {
+		message, f := new(tollgatev1.CheckRequest), fields.Get(i)
+		value := message.ProtoReflect().NewField(f)
+		if f.Kind() == protoreflect.StringKind {
+			value = protoreflect.ValueOf("text")
+		} else if f.Kind() == protoreflect.BoolKind {
+			value = protoreflect.ValueOf(true)
+		}
+		message.ProtoReflect().Set(f, value)
+		data, _ := proto.Marshal(message)
+		var got decision.Request
+		err := wire.ReadRequest(data, &got)
+		if want := wire.DecodeRequest(message); err != nil || !sameRequest(got, want) || sameRequest(got, decision.Request{}) {
+			t.Errorf("%s: got %+v and %v, want %+v", f.Name(), got, err, want)
+		}
+	}
+}
+
+func sameRequest(a, b decision.Request) bool {
+	sameArgs := bytes.Equal(a.Args, b.Args)
+	a.Args, b.Args = nil, nil
+	return sameArgs && reflect.DeepEqual(a, b)
+}
+
+func FuzzReadRequest(f *testing.F) {
+	f.Add([]byte("\x0a\x01t\x1a\x01g\x22\x02{}\x40\x01\x40\x00\x08\x05\xf8\x01\x01"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var got decision.Request
+		err, message := wire.ReadRequest(data, &got), new(tollgatev1.CheckRequest)
+		if proto.Unmarshal(data, message) == nil && message.GetArgs() == nil && (err != nil || !sameRequest(got, wire.DecodeRequest(message))) {
+			t.Errorf("got %+v and %v, want {%v}", got, err, message)
+		}
+	})
+}
+
+// A field that is added to Result fails here until it is written.
+func TestEveryFieldOfAResultIsWritten(t *testing.T) {
+	plain := decision.Result{Verdict: decision.Allow, Policy: "p", PolicyDigest: "sha256:0", Limits: []decision.Limit{
+		{Counter: "calls", Scope: counters.ScopeGrant, Window: time.Minute, Max: 2500, Used: 3000},
+		{Counter: strings.Repeat("long", 100), Scope: counters.ScopeGlobal, Window: counters.MaxWindow},
+	}}
+	results := []decision.Result{plain, {Verdict: decision.Allow}, {Verdict: decision.Deny}}
+	for field := range reflect.TypeFor[decision.Result]().Fields() {
+		varied := plain
+		switch value := reflect.ValueOf(&varied).Elem().FieldByIndex(field.Index); {
+		case field.Name == "Reason":
+			varied.Reason = decision.ReasonRule
+		case value.Kind() == reflect.String && value.IsZero():
+			value.SetString("text")
+		case value.Kind() == reflect.Bool:
+			value.SetBool(true)
+		case value.CanInt():
+			value.SetInt(7)
+		case value.Kind() == reflect.Slice && value.IsZero():
+			value.Set(reflect.MakeSlice(field.Type, 1, 1))
+		}
+		results = append(results, varied)
+	}
+	data, err := wire.AppendResults(nil, results)
+	var got tollgatev1.CheckBatchResponse
+	if err != nil || proto.Unmarshal(data, &got) != nil || len(got.GetResults()) != len(results) {
+		t.Fatalf("got {%v} and %v", &got, err)
+	}
+	for i, response := range got.GetResults() {
+		if want := wire.EncodeResult(&results[i]); !proto.Equal(response, want) {
+			t.Errorf("got {%v}, want {%v}", response, want)
+		}
+	}
+}
+
+func TestABatchIsReadNoFurtherThanItsLimit(t *testing.T) {
+	var binary, json tollgatev1.CheckBatchRequest
+	binaryErr := wire.Unmarshal(bytes.Repeat(field(1, nil), 5000), &binary)
+	jsonErr := wire.UnmarshalJSON([]byte(`{"checks": [{}`+strings.Repeat(",{}", 5000)+`]}`), &json)
+	if want := decision.MaxBatch + 1; binaryErr != nil || jsonErr != nil || len(binary.GetChecks()) != want || len(json.GetChecks()) != want {
+		t.Errorf("got %d checks and %v; from JSON %d and %v", len(binary.GetChecks()), binaryErr, len(json.GetChecks()), jsonErr)
+	}
+}
+
+func TestABatchInJSONKeepsArgumentsAsWritten(t *testing.T) {
+	var req tollgatev1.CheckBatchRequest
+	const doubtful = `{"a": 1, "a": 9007199254740993}`
+	if err := wire.UnmarshalJSON([]byte(`{"checks": [{"tool": "t"}, {"args": `+doubtful+`}]}`), &req); err != nil || req.GetChecks()[1].GetArgsJson() != doubtful {
+		t.Errorf("got {%v} and %v", &req, err)
+	}
+	for _, bad := range []string{`{"checks": [{"dryrun": true}]}`, `{"checks": [], "checks": []}`, `{"checks": [7]}`, `{"checks": [{}`, `{"checks": [], "a": 1}`} {
+		if wire.UnmarshalJSON([]byte(bad), &req) == nil {
+			t.Errorf("%s was accepted", bad)
+		}
+	}
+}
+
+func TestANameThatIsNoUnicodeSpoilsOnlyItsCheck(t *testing.T) {
+	var binary, json tollgatev1.CheckBatchRequest
+	binaryErr := wire.Unmarshal(append(field(1, field(1, []byte("\xff"))), field(1, field(1, []byte("t")))...), &binary)
+	jsonErr := wire.UnmarshalJSON([]byte(`{"checks": [{"grant": "g", "tool": "\ud800"}, {"tool": "t"}]}`), &json)
+	if binaryErr != nil || jsonErr != nil {
+		t.Fatal(binaryErr, jsonErr)
+	}
+	for _, checks := range [][]*tollgatev1.CheckRequest{binary.GetChecks(), json.GetChecks()} {
+		if len(checks) != 2 || checks[0].GetTool() != "" || checks[1].GetTool() != "t" {
+			t.Errorf("got %v", checks)
+		}
+	}
+}

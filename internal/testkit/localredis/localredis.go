@@ -1,0 +1,93 @@
+// Package localredis runs throwaway redis-server processes on loopback, for tests and benchmarks.
+package localredis
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tollgate/tollgate/internal/testkit/child"
+)
+
+// Program is redis-server, or what REDIS_SERVER names, such as valkey-server.
+func Program() string { return cmp.Or(os.Getenv("REDIS_SERVER"), "redis-server") }
+
+// Server is a running redis-server that saves nothing.
+type Server struct {
+	*child.Process
+	Addr string
+	port string
+	args []string
+}
+
+const host = "127.0.0.1"
+
+var (
+	errPortTaken = errors.New("the port was taken")
+	// The second form is a Sentinel's.
+	ready = regexp.MustCompile(`(?i)ready to accept connections|\+monitor `)
+)
+
+// Start starts a server in dir on a free port, with any further redis-server arguments.
+func Start(dir string, args ...string) (*Server, error) {
+	return start(func(port string) ([]string, error) { return append(baseArgs(dir, port), args...), nil })
+}
+
+func baseArgs(dir, port string) []string {
+	return []string{"--bind", host, "--port", port, "--dir", dir, "--save", ""}
+}
+
+// start tries other ports if it loses one to another process.
+func start(argsFor func(port string) ([]string, error)) (*Server, error) {
+	for tries := 1; ; tries++ {
+		port, err := freePort()
+		if err != nil {
+			return nil, err
+		}
+		s := &Server{Addr: host + ":" + port, port: port}
+		if s.args, err = argsFor(port); err != nil {
+			return nil, err
+		}
+		if err := s.Restart(); err == nil {
+			return s, nil
+		} else if !errors.Is(err, errPortTaken) || tries == 5 {
+			return nil, err
+		}
+	}
+}
+
+func freePort() (string, error) {
+	port, err := child.FreePort()
+	return strconv.Itoa(port), err
+}
+
+// URL returns the server's address as --redis takes it.
+func (s *Server) URL() string { return "redis://" + s.Addr }
+
+// Restart starts a server that was killed, empty, on its old port.
+func (s *Server) Restart() (err error) {
+	if s.Process, err = child.Start(exec.Command(Program(), s.args...)); err != nil {
+		return err
+	}
+	giveUp := time.After(30 * time.Second)
+	for !ready.MatchString(s.Output()) {
+		select {
+		case <-time.After(2 * time.Millisecond):
+		case <-s.Exited():
+			if strings.Contains(s.Output(), "Address already in use") {
+				return fmt.Errorf("%s: %w", s.Addr, errPortTaken)
+			}
+			return fmt.Errorf("%s exited:\n%s", Program(), s.Output())
+		case <-giveUp:
+			s.Kill()
+			return fmt.Errorf("%s did not start:\n%s", Program(), s.Output())
+		}
+	}
+	return nil
+}

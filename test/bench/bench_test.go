@@ -1,0 +1,132 @@
+package main
+
+import (
+	"context"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	ratelimitv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"google.golang.org/grpc"
+
+	"github.com/tollgate/tollgate/internal/testkit/localredis"
+	"github.com/tollgate/tollgate/internal/testkit/testenv"
+	"github.com/tollgate/tollgate/test/localgate"
+)
+
+// idlePeer speaks Envoy's protocol, and claims to have so many limits.
+type idlePeer struct {
+	ratelimitv3.UnimplementedRateLimitServiceServer
+	limits int
+}
+
+func (p idlePeer) ShouldRateLimit(context.Context, *ratelimitv3.RateLimitRequest) (*ratelimitv3.RateLimitResponse, error) {
+	resp := &ratelimitv3.RateLimitResponse{OverallCode: ratelimitv3.RateLimitResponse_OK}
+	for range p.limits {
+		resp.Statuses = append(resp.Statuses, &ratelimitv3.RateLimitResponse_DescriptorStatus{CurrentLimit: new(ratelimitv3.RateLimitResponse_RateLimit)})
+	}
+	return resp, nil
+}
+
+func (p idlePeer) start(t *testing.T) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := grpc.NewServer()
+	ratelimitv3.RegisterRateLimitServiceServer(server, p)
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(server.Stop)
+	return listener.Addr().String()
+}
+
+func TestBench(t *testing.T) {
+	testenv.Program(t, localredis.Program())
+	dir := t.TempDir()
+	binary, err := localgate.Build(t.Context(), dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	run := func(t *testing.T, args ...string) (string, error) {
+		opts, err := parseOptions(append([]string{
+			"-tollgate", string(binary), "-serve", "--store-timeout 1m", "-callers=4", "-grants=10", "-runs=2", "-duration=20ms", "-warm-up=1ms",
+		}, args...))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var out strings.Builder
+		err = bench(t.Context(), &opts, &out)
+		return out.String(), err
+	}
+
+	t.Run("compares", func(t *testing.T) {
+		out, err := run(t, "-peer", idlePeer{limits: 2}.start(t), "busy", "request-ids", "hot", "denied", "grants", "tracing")
+		for _, row := range []string{"Tollgate ÷ peer", "batches of 100 ÷ peer", "request ids ÷ Tollgate", "denied ÷ Tollgate", "100% traced ÷ Tollgate"} {
+			if !regexp.MustCompile(row + ` +\d+\.\d\d `).MatchString(out) {
+				t.Errorf("got %v, and no ratio for %s:\n%s", err, row, out)
+			}
+		}
+	})
+	t.Run("refuses a peer without limits", func(t *testing.T) {
+		if _, err := run(t, "-peer", idlePeer{}.start(t), "alone"); err == nil || !strings.Contains(err.Error(), "domain: bench") {
+			t.Errorf("got %v, want the configuration that it needs", err)
+		}
+	})
+	t.Run("fails on a denial", func(t *testing.T) {
+		policy := filepath.Join(dir, "policy.json")
+		if err := os.WriteFile(policy, []byte(`{"default": "deny", "tools": {"other": {}}}`), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := run(t, "-serve", "--policy "+policy, "alone"); err == nil || !strings.Contains(err.Error(), "REASON_NOT_LISTED") {
+			t.Errorf("got %v, want an error that names the denial", err)
+		}
+	})
+}
+
+func TestFigures(t *testing.T) {
+	s := sample{elapsed: 2 * time.Second, decisions: 400}
+	for i := range 200 {
+		s.latencies = append(s.latencies, time.Duration(i+1)*time.Second)
+	}
+	const unit = 400 * time.Second
+	got := newFigures(s, reading{unit, unit, unit, 0, 100, 10}, reading{4 * unit, 3 * unit, 2 * unit, 5 << 20, 900, 60})
+	want := figures{perSecond: 200, p50: 100e3, p99: 198e3, serverCPU: 3e6, redisCPU: 2e6, driverCPU: 1e6, perScript: 8, serverMiB: 5, redisBytes: 2}
+	if got != want {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	if got := medians([]figures{{p99: 9}, {p99: 2}, {p99: 1}, {p99: 4}}); got[p99] != 3 {
+		t.Errorf("median of four: got %v, want 3", got[p99])
+	}
+	if got := medians(ratios([]figures{{4}, {9}, {10}}, []figures{{1}, {3}, {5}})); got != (figures{3}) {
+		t.Errorf("median ratio: got %v, want 3 and nothing else", got)
+	}
+}
+
+func TestThePlotEndsWhereAServerFallsBehind(t *testing.T) {
+	at := func(rate int, achieved float64) *result {
+		return &result{contender: contender{load: load{rate: rate}}, runs: []figures{{perSecond: achieved, p50: 1, p99: 5}}}
+	}
+	results, path := []*result{at(1000, 999), at(2000, 2000), at(3000, 2400)}, filepath.Join(t.TempDir(), "plot.svg")
+	if got := curve(results, false, p99); len(got) != 2 || got[1].X != 2 || got[1].Y != 5 {
+		t.Errorf("got the curve %v", got)
+	}
+	err := plotLatency(path, results)
+	if svg, _ := os.ReadFile(path); err != nil || !strings.Contains(string(svg), "Tollgate p99") || strings.Contains(string(svg), "peer") {
+		t.Errorf("got %v and %s", err, svg)
+	}
+}
+
+func TestCPUTimeFormats(t *testing.T) {
+	got, err := parseProcStat("42 (a) b) S 1 42 42 0 -1 4194304 90 0 0 0 150 25 7 7 20 0 9 0\n")
+	if want := 1750 * time.Millisecond; err != nil || got != want {
+		t.Errorf("/proc: got %v, %v; want %v", got, err, want)
+	}
+	got, err = parsePSTime("  61:02.50\n")
+	if want := time.Hour + time.Minute + 2500*time.Millisecond; err != nil || got != want {
+		t.Errorf("ps: got %v, %v; want %v", got, err, want)
+	}
+}

@@ -1,0 +1,137 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/dial"
+	"github.com/tollgate/tollgate/test/localgate"
+)
+
+const storeTimeout = 150 * time.Millisecond
+
+// workshop is where a run gets its binary and keeps its files.
+type workshop struct {
+	binary localgate.Binary
+	dir    string
+}
+
+type replica struct {
+	*localgate.Server
+	conn      *grpc.ClientConn
+	decisions tollgatev1.DecisionServiceClient
+	admin     tollgatev1.AdminServiceClient
+}
+
+func (r *replica) kill() {
+	r.Kill()
+	_ = r.conn.Close()
+}
+
+// fleet is the replicas that share one Redis. They can be replaced under load.
+type fleet struct {
+	binary   localgate.Binary
+	flags    []string
+	replicas []atomic.Pointer[replica]
+}
+
+func (w workshop) startFleet(size int, redisURL string, limits []limit) (*fleet, error) {
+	policy, err := policyOf(limits)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(w.dir, "policy-")
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(dir, "policy.json")
+	if err := os.WriteFile(path, policy, 0o600); err != nil {
+		return nil, err
+	}
+	f := &fleet{w.binary, []string{"--policy", path, "--redis", redisURL, "--store-timeout", storeTimeout.String()}, make([]atomic.Pointer[replica], size)}
+	for i := range size {
+		if err := f.start(i); err != nil {
+			f.kill()
+			return nil, err
+		}
+	}
+	return f, nil
+}
+
+func (f *fleet) start(i int) error {
+	server, err := f.binary.Serve(nil, f.flags...)
+	if err != nil {
+		return err
+	}
+	conn, err := grpc.NewClient(server.GRPCAddr, dial.Options(nil, nil)...)
+	if err != nil {
+		server.Kill()
+		return err
+	}
+	f.replicas[i].Store(&replica{server, conn, tollgatev1.NewDecisionServiceClient(conn), tollgatev1.NewAdminServiceClient(conn)})
+	return nil
+}
+
+func (f *fleet) at(i int) *replica { return f.replicas[i%len(f.replicas)].Load() }
+
+func (f *fleet) kill() {
+	for i := range f.replicas {
+		if r := f.at(i); r != nil {
+			r.kill()
+		}
+	}
+}
+
+// crashed reports a replica that ended by itself, which callers see only as unknown outcomes.
+func (f *fleet) crashed() error {
+	for i := range f.replicas {
+		select {
+		case <-f.at(i).Exited():
+			return fmt.Errorf("a replica exited:\n%s", f.at(i).Output())
+		default:
+		}
+	}
+	return nil
+}
+
+// counters returns every page of a grant's counters, or of all counters.
+func (r *replica) counters(ctx context.Context, grant string) (all []*tollgatev1.Counter, err error) {
+	for query := (&tollgatev1.ListCountersRequest{Grant: grant, PageSize: 1000}); ; {
+		page, err := r.admin.ListCounters(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, page.GetCounters()...)
+		if query.PageToken = page.GetNextPageToken(); query.PageToken == "" {
+			return all, nil
+		}
+	}
+}
+
+// ledgers reads some grants' usage, or with "" everyone's, waiting out what is left of the last fault.
+func (f *fleet) ledgers(ctx context.Context, grants ...string) (map[counter]int64, error) {
+	var all []*tollgatev1.Counter
+	for _, grant := range grants {
+		if err := eventually(ctx, "the counters can be listed", func() error {
+			found, err := f.at(0).counters(ctx, grant)
+			all = append(all, found...)
+			return err
+		}); err != nil {
+			return nil, err
+		}
+	}
+	usage := map[counter]int64{}
+	for _, c := range all {
+		if book, ok := c.GetBy()[bookPath]; ok {
+			usage[counter{c.GetCounter(), c.GetGrant(), book}] = int64(c.GetUsed())
+		}
+	}
+	return usage, nil
+}

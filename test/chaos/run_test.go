@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/tollgate/tollgate/internal/testkit/localredis"
+	"github.com/tollgate/tollgate/internal/testkit/testenv"
+	"github.com/tollgate/tollgate/test/localgate"
+)
+
+func TestRuns(t *testing.T) {
+	testenv.Program(t, localredis.Program())
+	// The test cache does not see what the build reads.
+	for _, dir := range []string{"cmd", "counters", "decision", "gen", "internal", "go.mod"} {
+		_ = filepath.WalkDir(filepath.Join("..", "..", dir), func(string, fs.DirEntry, error) error { return nil })
+	}
+	binary, err := localgate.Build(t.Context(), t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	run := func(t *testing.T, p plan) result {
+		t.Helper()
+		r, err := workshop{binary, t.TempDir()}.run(t.Context(), p)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return r
+	}
+
+	for _, shape := range []topology{single, cluster} {
+		t.Run("the promises hold on "+string(shape), func(t *testing.T) {
+			r := run(t, plan{shape: shape, seed: 1, faults: faultsFor(shape), length: 3 * time.Second, overtime: 2 * patience})
+			if err := r.judge(t.Output()); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+
+	t.Run("a store that forgets is caught", func(t *testing.T) {
+		// The quota's window outlasts the run, so going over it takes calls but no speed.
+		forget := fault{"forgetting", func(s scene, ctx context.Context) (int, error) {
+			for range 3 {
+				if err := untilQuotaIsSpent(ctx, s); err != nil {
+					return 0, err
+				}
+				if err := command(ctx, s.store.nodes[0], "flushall").Err(); err != nil {
+					return 0, err
+				}
+			}
+			return 3, nil
+		}}
+		expect(t, run(t, plan{shape: single, seed: 1, faults: []fault{forget}}), over, forgotten)
+	})
+
+	t.Run("a store that charges twice is caught", func(t *testing.T) {
+		wait := fault{"waiting", func(s scene, ctx context.Context) (int, error) { return 1, untilQuotaIsSpent(ctx, s) }}
+		expect(t, run(t, plan{shape: single, seed: 1, faults: []fault{wait}, twice: true}), overcharged)
+	})
+}
+
+func untilQuotaIsSpent(ctx context.Context, s scene) error {
+	for _, grant := range grants {
+		probe := (&request{grant: grant, tool: export, amount: 1, book: "0"}).message()
+		probe.DryRun = true
+		if err := eventually(ctx, "the quota is spent", func() error {
+			if outcomeOf(s.fleet.at(0).decisions.Check(ctx, probe)) != limited {
+				return errRoomLeft
+			}
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var errRoomLeft = errors.New("it has room left")
+
+func expect(t *testing.T, r result, kinds ...violationKind) {
+	t.Helper()
+	for _, kind := range kinds {
+		if !slices.ContainsFunc(r.violations, func(v violation) bool { return v.kind == kind }) {
+			t.Errorf("no %q among %v", kind, r.violations)
+		}
+	}
+	if r.judge(io.Discard) == nil {
+		t.Error("the run passed")
+	}
+}

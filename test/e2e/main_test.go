@@ -1,0 +1,55 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/tollgate/tollgate/test/localgate"
+)
+
+var built localgate.Binary
+
+func TestMain(m *testing.M) {
+	run := func() error { return buildAndRun(m) }
+	if len(os.Args) == 3 && os.Args[1] == serverArgument {
+		run = journal(os.Args[2]).serveStdio
+	} else if len(os.Args) == 2 && os.Args[1] == httpServerArgument {
+		run = serveHTTP
+	}
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func buildAndRun(m *testing.M) error {
+	dir, err := os.MkdirTemp("", "tollgate-e2e-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	if built, err = localgate.Build(context.Background(), dir); err != nil {
+		return err
+	}
+	m.Run()
+	return nil
+}
+
+// binary returns the program under test.
+func binary() localgate.Binary {
+	listSources()
+	return built
+}
+
+// listSources keeps `go test` from reusing a result after the product has changed. Its cache knows
+// what a running test has opened, but not what the build in TestMain read.
+var listSources = sync.OnceFunc(func() {
+	for _, dir := range []string{"cmd", "counters", "decision", "examples", "gen", "internal", "go.mod"} {
+		_ = filepath.WalkDir(filepath.Join("..", "..", dir), func(string, fs.DirEntry, error) error { return nil })
+	}
+})

@@ -1,0 +1,92 @@
+package e2e
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/testkit/redistest"
+)
+
+// payLater makes a call that must wait, and returns the approval that its progress names.
+func (a *agent) payLater(ctx context.Context, t *testing.T, text string) (id string, _ <-chan answer) {
+	t.Helper()
+	answers := make(chan answer, 1)
+	go func() {
+		answers <- answerOf(a.CallTool(ctx, &mcp.CallToolParams{Name: "pay", Arguments: echoInput{text}, Meta: mcp.Meta{"progressToken": text}}))
+	}()
+	for {
+		select {
+		case progress := <-a.progress:
+			if progress.ProgressToken == text {
+				return strings.TrimPrefix(progress.Message, "Waiting for approval "), answers
+			}
+		case got := <-answers:
+			t.Fatalf("the call did not wait: %+v", got)
+		}
+	}
+}
+
+func TestACallWaitsInTheProxyUntilItIsDecided(t *testing.T) {
+	t.Parallel()
+	eachRoute(t, []string{"2025-11-25", stateless}, func(t *testing.T, r route) {
+		g, j := serve(t, proxyFolder), newJournal(t)
+		a := r.open(t, j, "--addr", g.GRPCAddr, "--timeout", "1m", "--approval-wait", "2m")
+		yes, approved := a.payLater(patiently(t), t, "yes")
+		no, refused := a.payLater(patiently(t), t, "no")
+		a.expectEcho(t, "echo", "meanwhile")
+
+		expectMentions(t, tollgate(t, "approvals", "approve", yes, "--addr", g.GRPCAddr).stdout, "approved")
+		expectMentions(t, tollgate(t, "approvals", "reject", no, "--note", "Too much.", "--addr", g.GRPCAddr).stdout, "rejected")
+		if got := <-approved; got != (answer{Text: "yes"}) {
+			t.Errorf("got %+v", got)
+		}
+		if got := <-refused; !got.IsError || !strings.Contains(got.Text, "Too much.") {
+			t.Errorf("got %+v", got)
+		}
+		j.expect(t, "call", "echo meanwhile", "pay yes")
+	})
+}
+
+func TestTheWaitForApprovalEnds(t *testing.T) {
+	t.Parallel()
+	url, j := redistest.Start(t).URL(), newJournal(t)
+	a := route{"stdio", "stdio", ""}.open(t, j, "--policy", proxyFolder, "--redis", url, "--store-timeout", "1m", "--approval-wait", "50ms")
+	a.expectDenial(t, "pay", "late", "repeat it unchanged")
+
+	g := serve(t, proxyFolder, "--redis", url)
+	g.approve(t, must(t, g.ListApprovals, &pb.ListApprovalsRequest{}).GetApprovals()[0].GetApprovalId())
+	a.expectEcho(t, "pay", "late")
+}
+
+func TestACancelledCallStopsWaiting(t *testing.T) {
+	t.Parallel()
+	const cancel = `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`
+	g := serve(t, proxyFolder)
+	o := pipeThrough(t, []string{callText("1", "pay"), cancel}, "--addr", g.GRPCAddr, "--timeout", "1m", "--approval-wait", "1h", "--", "sh", "-c", "cat >/dev/null")
+	if o.stdout != "" || len(must(t, g.ListApprovals, &pb.ListApprovalsRequest{}).GetApprovals()) != 1 { // one that still waited would be answered at the end
+		t.Errorf("got %+v", o)
+	}
+}
+
+func TestAWaitEndsWithItsSession(t *testing.T) {
+	t.Parallel()
+	g, j := serve(t, proxyFolder), newJournal(t)
+	_, url := httpProxy(t, append([]string{"--addr", g.GRPCAddr, "--timeout", "1m", "--approval-wait", "1h", "--"}, j.command()...)...)
+	a := connect(t, overHTTP(url, aliceToken), "2025-11-25")
+	_, answers := a.payLater(patiently(t), t, "left")
+	statusOf(t, http.MethodDelete, url, append(asAlice, "Mcp-Session-Id", a.ID())...)
+	if got := <-answers; !strings.Contains(got.Text, "awaits") {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAWaitEndsWithItsRequest(t *testing.T) {
+	t.Parallel()
+	g := serve(t, policyFile(t, "default: deny\ntools: {pay: {approve_if: [{conditions: []}], approval_timeout: 1s}}"))
+	route{"stdio", "stdio", ""}.open(t, newJournal(t), "--addr", g.GRPCAddr, "--timeout", "1m", "--approval-wait", "1h").expectDenial(t, "pay", "", "has lapsed")
+}
