@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/humanize"
 	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/policy/condition"
 )
@@ -56,7 +56,7 @@ func (e *Engine) held(c *call, outcome *counters.Outcome) {
 	switch {
 	case outcome.Status == counters.TooManyHeld:
 		c.refuse(denial(ReasonTooManyApprovals, rule, "%s of yours await approval already. Wait for those before you ask for more.",
-			plain.Count(counters.MaxPendingApprovals, "call")), false)
+			humanize.Count(counters.MaxPendingApprovals, "call")), false)
 		return
 	case a.State == counters.Rejected && a.Note != "":
 		c.refuse(denial(ReasonApprovalRejected, rule, "A person rejected this call. Do not repeat it. Their note: %s", a.Note), false)

@@ -6,7 +6,8 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/format/args"
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/humanize"
+	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/policy/condition"
 )
@@ -47,14 +48,14 @@ func (c *call) explainCondition(p *policy.Predicate, cond *condition.Condition, 
 		if v.Kind() == args.Missing {
 			found = append(found, "nothing")
 		} else {
-			found = append(found, plain.Clip(string(v.Raw()), 60))
+			found = append(found, safetext.Clip(string(v.Raw()), 60))
 		}
 		return nil
 	})
 	if found == nil {
 		found = []string{"an empty list"}
 	}
-	c.step(p.Pointer, "%v: %t (found %s)", cond, holds, plain.Clip(strings.Join(found, ", "), 120))
+	c.step(p.Pointer, "%v: %t (found %s)", cond, holds, safetext.Clip(strings.Join(found, ", "), 120))
 }
 
 func (c *call) explainRefusal(f Finding, shadow bool) {
@@ -74,6 +75,6 @@ func (c *call) explainBill(b *bill, outcome *counters.Outcome) {
 	for i, used := range outcome.Used {
 		charge := &b.charges[i]
 		c.step(b.limits[i].Pointer, "costs %v; the %s has used %v of %v per %s",
-			charge.Cost, charge.Key.Scope, used, charge.Max, plain.Window(charge.Key.Window))
+			charge.Cost, charge.Key.Scope, used, charge.Max, humanize.Window(charge.Key.Window))
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/humanize"
 	"github.com/tollgate/tollgate/internal/policy"
 )
 
@@ -155,11 +155,11 @@ func (b *bill) limited(blocker int, wait time.Duration) Finding {
 	if limit.CostFrom != nil {
 		what = " on " + limit.CostFrom.String()
 	}
-	f.Message = fmt.Sprintf("The limit%s is %v per %s, and ", what, charge.Max, plain.Window(charge.Key.Window))
+	f.Message = fmt.Sprintf("The limit%s is %v per %s, and ", what, charge.Max, humanize.Window(charge.Key.Window))
 	if wait == counters.Never {
 		f.Message += "this call alone exceeds it. Waiting will not help."
 	} else {
-		f.Message += "there is no room for this call. " + plain.TryAgain(wait)
+		f.Message += "there is no room for this call. " + humanize.TryAgain(wait)
 	}
 	return f
 }

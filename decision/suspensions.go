@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/humanize"
 )
 
 // suspend denies even in shadow mode: a suspension is an operator's order, not a policy on trial. Its
@@ -14,7 +14,7 @@ import (
 func (c *call) suspend(s counters.Suspension) {
 	advice := "Stop calling tools, and tell your user."
 	if s.Remaining > 0 {
-		advice = plain.TryAgain(s.Remaining)
+		advice = humanize.TryAgain(s.Remaining)
 	}
 	c.shadow, c.result.RetryAfter = false, s.Remaining
 	c.refuse(denial(ReasonSuspended, "", "An operator has suspended your access. %s", advice), false)

@@ -11,7 +11,8 @@ import (
 	"google.golang.org/grpc"
 
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/humanize"
+	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
@@ -52,7 +53,7 @@ func (c *approvalsCommand) list(cmd *cobra.Command, _ []string) error {
 					describeApproval(t, a)
 					t.row()
 				}
-				t.row("Waiting: " + plain.Count(len(all.GetApprovals()), "call") + ".")
+				t.row("Waiting: " + humanize.Count(len(all.GetApprovals()), "call") + ".")
 			})
 		}
 		return showOrWatch(cmd.OutOrStdout(), c.watch, show)
@@ -94,5 +95,5 @@ func describeApproval(t *table, a *tollgatev1.Approval) {
 	t.field("server", a.GetServer())
 	t.row("tool", a.GetTool())
 	t.row("rule", a.GetPolicy()+" "+a.GetRule())
-	t.row("args", plain.JSON(a.GetArgsJson()))
+	t.row("args", safetext.JSON(a.GetArgsJson()))
 }

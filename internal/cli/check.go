@@ -14,7 +14,7 @@ import (
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/format/args"
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/humanize"
 	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
@@ -115,7 +115,7 @@ func describeDecision(t *table, resp *tollgatev1.CheckResponse) {
 	}
 	for _, l := range resp.GetLimits() {
 		t.row("limit", fmt.Sprintf("%s %s of %s per %s  %s (%s)", usageBar(l.GetUsed(), l.GetMax()),
-			number(l.GetUsed()), number(l.GetMax()), plain.Window(l.GetWindow().AsDuration()), l.GetCounter(), wire.Scopes.Decode(l.GetScope())))
+			number(l.GetUsed()), number(l.GetMax()), humanize.Window(l.GetWindow().AsDuration()), l.GetCounter(), wire.Scopes.Decode(l.GetScope())))
 	}
 	for _, f := range resp.GetShadow() {
 		t.row("shadow", fmt.Sprintf("%s would answer %s: %s", cmp.Or(f.GetRule(), "the policy"), wire.Reasons.Decode(f.GetReason()), f.GetMessage()))

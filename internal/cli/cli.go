@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tollgate/tollgate/internal/format/document"
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/version"
 )
 
@@ -46,7 +46,7 @@ func Main() int {
 		return exitNegative
 	default:
 		line := strings.Join(strings.Fields(err.Error()), " ")
-		fmt.Fprintln(os.Stderr, "tollgate:", plain.Text(urlPassword.ReplaceAllString(line, "${1}xxxxx@")))
+		fmt.Fprintln(os.Stderr, "tollgate:", safetext.Text(urlPassword.ReplaceAllString(line, "${1}xxxxx@")))
 		if _, ok := errors.AsType[refusedError](err); ok {
 			return exitNegative
 		}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/humanize"
 	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/server/wire"
 )
@@ -120,7 +120,7 @@ func (c *countersCommand) reset(cmd *cobra.Command, _ []string) error {
 			if c.dryRun {
 				verb = "Would reset"
 			}
-			t.row(fmt.Sprintf("%s %s.", verb, plain.Count(int(resp.GetCount()), "counter")))
+			t.row(fmt.Sprintf("%s %s.", verb, humanize.Count(int(resp.GetCount()), "counter")))
 		})
 	})
 }
@@ -140,7 +140,7 @@ func describeCounters(t *table, list []*tollgatev1.Counter) {
 		if c.GetShadow() {
 			bar += " shadow"
 		}
-		t.row(owner(c), c.GetCounter(), string(wire.Scopes.Decode(c.GetScope())), plain.Window(c.GetWindow().AsDuration()), number(c.GetUsed()), limit, bar)
+		t.row(owner(c), c.GetCounter(), string(wire.Scopes.Decode(c.GetScope())), humanize.Window(c.GetWindow().AsDuration()), number(c.GetUsed()), limit, bar)
 	}
 }
 

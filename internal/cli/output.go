@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/safetext"
 )
 
 // output prints a result for people or, with --json, for programs.
@@ -52,7 +52,7 @@ func printJSON(w io.Writer, text jsontext.Value) error {
 	if err := text.Indent(jsontext.WithIndent("  ")); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintln(w, plain.JSON(string(text)))
+	_, err := fmt.Fprintln(w, safetext.JSON(string(text)))
 	return err
 }
 
@@ -73,7 +73,7 @@ var trailingSpaces = regexp.MustCompile(` +\n`)
 func (t *table) row(cells ...string) {
 	safe := make([]string, len(cells))
 	for i, cell := range cells {
-		safe[i] = plain.Text(cell)
+		safe[i] = safetext.Text(cell)
 	}
 	fmt.Fprintln(t.w, strings.Join(safe, "\t"))
 }
@@ -116,7 +116,7 @@ func watch(w io.Writer, show func(io.Writer) error) error {
 		if err := show(&frame); err != nil && previous == "" {
 			return err
 		} else if err != nil { // a watch outlasts an outage
-			fmt.Fprintln(os.Stderr, plain.Text(err.Error()))
+			fmt.Fprintln(os.Stderr, safetext.Text(err.Error()))
 			previous = "stale"
 		} else if frame.String() != previous {
 			if previous = frame.String(); inPlace {

@@ -17,7 +17,7 @@ import (
 	"github.com/tollgate/tollgate/internal/adapter/proxy"
 	"github.com/tollgate/tollgate/internal/app/certs"
 	"github.com/tollgate/tollgate/internal/auth"
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/humanize"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/server"
@@ -135,7 +135,7 @@ func (c *proxyCommand) decider(ctx context.Context, cmd *cobra.Command, later *c
 	}
 	if set != nil && c.engine.store.url == "" && set.LongestWindow() > time.Hour {
 		c.proxy.Log.Warn("counters are in memory, so usage will not survive a restart, and MCP clients restart their proxies; give --redis or --addr",
-			"longest_window", plain.Window(set.LongestWindow()))
+			"longest_window", humanize.Window(set.LongestWindow()))
 	}
 	if c.engine.store.url == "" && (set != nil && set.HasApprovals() || c.proxy.ApprovalWait > 0) {
 		c.proxy.Log.Warn("nobody can approve calls, because approvals are in this process's memory; give --redis or --addr")

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/scan"
 )
 
@@ -130,6 +130,6 @@ func (w *lastWords) show(out io.Writer) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for line := range strings.Lines(string(w.text)) {
-		fmt.Fprintln(out, "|", plain.Text(strings.TrimRight(line, "\r\n")))
+		fmt.Fprintln(out, "|", safetext.Text(strings.TrimRight(line, "\r\n")))
 	}
 }

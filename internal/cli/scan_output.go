@@ -11,7 +11,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/humanize"
+	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/scan"
 )
 
@@ -65,14 +66,14 @@ func (o *policyOutput) write(record *scan.Record, stderr io.Writer) error {
 		return fmt.Errorf("write %s: %w", o.path, cmp.Or(errors.Unwrap(err), err))
 	}
 	for _, note := range notes {
-		fmt.Fprintf(stderr, "Note: %s.\n", plain.Text(note))
+		fmt.Fprintf(stderr, "Note: %s.\n", safetext.Text(note))
 	}
 	fmt.Fprintf(stderr, "Wrote %s. Read it before you rely on it.\n", o.path)
 	return nil
 }
 
 func describeRecord(t *table, r *scan.Record) {
-	clip := func(text string) string { return plain.Clip(text, 60) }
+	clip := func(text string) string { return safetext.Clip(text, 60) }
 	if s := r.Server; s.Transport != scan.File {
 		t.row("server", fmt.Sprintf("%s %s, as it says (unverified), on MCP %s", clip(cmp.Or(s.Name, "nameless")), clip(s.Version), clip(s.Protocol)))
 	}
@@ -88,7 +89,7 @@ func describeRecord(t *table, r *scan.Record) {
 	default:
 		t.row("auth", "it needs credentials")
 	}
-	t.field("advertises", plain.Clip(r.Auth.Advertised(), 500))
+	t.field("advertises", safetext.Clip(r.Auth.Advertised(), 500))
 	t.row("grade", fmt.Sprintf("%s: %s", r.Grade, r.GradeRule))
 	t.row("tools", fmt.Sprint(len(r.Tools)))
 	if len(r.Tools) > 0 {
@@ -98,7 +99,7 @@ func describeRecord(t *table, r *scan.Record) {
 	for _, tool := range r.Tools {
 		signals := cmp.Or(strings.Trim(fmt.Sprint(tool.Signals), "[]"), "-")
 		t.row(clip(tool.Name), string(tool.Category), string(tool.Severity), tool.Advice(), signals,
-			plain.Clip(strings.TrimPrefix(tool.Evidence[0], string(tool.Category)+": "), 80))
+			safetext.Clip(strings.TrimPrefix(tool.Evidence[0], string(tool.Category)+": "), 80))
 	}
 }
 
@@ -110,5 +111,5 @@ func describeChanges(t *table, changes []scan.Change) {
 		}
 		t.row(string(c.Kind), c.Tool, category, strings.Join(c.In, ", "))
 	}
-	t.row("Changed: " + plain.Count(len(changes), "tool") + ".")
+	t.row("Changed: " + humanize.Count(len(changes), "tool") + ".")
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tollgate/tollgate/internal/format/document"
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/humanize"
 	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/scan"
 )
@@ -137,7 +137,7 @@ func (v validation) verdict() string {
 	var counts []string
 	for _, severity := range []document.Severity{document.Error, document.Warning} {
 		if n := len(v.Problems.Only(severity)); n > 0 {
-			counts = append(counts, plain.Count(n, string(severity)))
+			counts = append(counts, humanize.Count(n, string(severity)))
 		}
 	}
 	switch found := strings.Join(counts, " and "); {

@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tollgate/tollgate/decision"
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/humanize"
 )
 
 // Code is a JSON-RPC error's code.
@@ -78,7 +78,7 @@ func DenialOf(result *decision.Result) *Denial {
 	d.transient = result.Cause != nil || d.Reason == decision.ReasonStoreUnavailable
 	if wait := result.RetryAfter; wait > 0 {
 		d.RetryAfter = int64((wait + time.Second - 1) / time.Second)
-		if advice := plain.TryAgain(wait); !strings.HasSuffix(d.Text, advice) { // a policy's own message
+		if advice := humanize.TryAgain(wait); !strings.HasSuffix(d.Text, advice) { // a policy's own message
 			d.Text += " " + advice
 		}
 	}

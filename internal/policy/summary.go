@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/humanize"
 )
 
 // Line is one thing that a policy does.
@@ -51,7 +51,7 @@ func (e *Entry) summary() []Line {
 		lines = append(lines, p.summary("deny", " if"))
 	}
 	for _, p := range e.ApproveIf {
-		lines = append(lines, p.summary("hold for approval (up to "+plain.Wait(p.Timeout)+")", " if"))
+		lines = append(lines, p.summary("hold for approval (up to "+humanize.Wait(p.Timeout)+")", " if"))
 	}
 	for _, l := range e.Limits {
 		lines = append(lines, l.summary())
@@ -83,7 +83,7 @@ func (l *Limit) summary() Line {
 	if l.CostFrom != nil {
 		does = fmt.Sprintf("limit %v to %v", l.CostFrom, l.Max)
 	}
-	does += " per " + plain.Window(l.Counter.Window)
+	does += " per " + humanize.Window(l.Counter.Window)
 	if l.CostFrom == nil && l.Cost != counters.One {
 		does += fmt.Sprintf(", at %v a call", l.Cost)
 	}

@@ -9,7 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/humanize"
+	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
 	"github.com/tollgate/tollgate/internal/scan/risk"
@@ -124,7 +125,7 @@ func refusalIn(reply jsontext.Value) refusal {
 }
 
 func (r refusal) Error() string {
-	return "the MCP server answered with an error: " + strconv.Quote(plain.Clip(r.message, 300))
+	return "the MCP server answered with an error: " + strconv.Quote(safetext.Clip(r.message, 300))
 }
 
 func (s *session) send(text []byte) (jsontext.Value, error) {
@@ -194,5 +195,5 @@ func (s *session) tools(announced bool) (all []risk.Tool, _ error) {
 			return all, nil
 		}
 	}
-	return nil, fmt.Errorf("the MCP server's list of tools never ends; gave up after %s", plain.Count(len(seen), "page"))
+	return nil, fmt.Errorf("the MCP server's list of tools never ends; gave up after %s", humanize.Count(len(seen), "page"))
 }

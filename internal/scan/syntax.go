@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/mcp"
 )
 
@@ -30,7 +30,7 @@ func JSON(_ *Record, entries []entry) []byte {
 	}
 	text := object(append(top, field{"tools", object(tools)}))
 	_ = text.Indent(jsontext.WithIndent("  ")) // its parts were parsed
-	return []byte(plain.JSON(string(text)) + "\n")
+	return []byte(safetext.JSON(string(text)) + "\n")
 }
 
 func object(fields []field) jsontext.Value {
@@ -80,7 +80,7 @@ func YAML(r *Record, entries []entry) []byte {
 
 // comment keeps a server's text on its line, and from passing for an editor's directive.
 func comment(text string) string {
-	return directive.ReplaceAllString(plain.Text(plain.Clip(text, 110)), "$1 :")
+	return directive.ReplaceAllString(safetext.Text(safetext.Clip(text, 110)), "$1 :")
 }
 
 var (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/format/args"
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/safetext"
 )
 
 // An agent must not be able to make a line long.
@@ -99,8 +99,8 @@ func (l *Log) Decision(ctx context.Context, req *decision.Request, result *decis
 		return
 	}
 	c := &check{
-		Kind: Check, Grant: plain.Clip(req.Grant, maxName), Session: plain.Clip(req.Session, maxName), Server: plain.Clip(req.Server, maxName),
-		Tool: plain.Clip(req.Tool, maxName), RequestID: plain.Clip(req.RequestID, maxName), DryRun: req.DryRun,
+		Kind: Check, Grant: safetext.Clip(req.Grant, maxName), Session: safetext.Clip(req.Session, maxName), Server: safetext.Clip(req.Server, maxName),
+		Tool: safetext.Clip(req.Tool, maxName), RequestID: safetext.Clip(req.RequestID, maxName), DryRun: req.DryRun,
 		Policy: result.Policy, PolicyDigest: result.PolicyDigest, Verdict: result.Verdict, Reason: result.Reason, Rule: result.Rule,
 		ApprovalID: result.ApprovalID, Replayed: result.Replayed, Uncounted: result.Uncounted, Latency: float64(latency.Microseconds()) / 1000,
 	}
@@ -110,7 +110,7 @@ func (l *Log) Decision(ctx context.Context, req *decision.Request, result *decis
 	if doc, err := args.Parse(req.Args); err == nil {
 		for key := range doc.Root().Members() {
 			if len(c.ArgKeys) < maxKeys {
-				c.ArgKeys = append(c.ArgKeys, plain.Clip(string(key.Text()), maxKeyLength))
+				c.ArgKeys = append(c.ArgKeys, safetext.Clip(string(key.Text()), maxKeyLength))
 			} else {
 				c.MoreKeys++
 			}

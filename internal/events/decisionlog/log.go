@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/time/rate"
 
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/safetext"
 )
 
 const (
@@ -116,5 +116,5 @@ func appendLine[Body check | Action](b []byte, entry line, body *Body) []byte {
 		s.TraceID = entry.traceID.String()
 	}
 	text, _ := json.Marshal(s, jsontext.AllowInvalidUTF8(true)) // plain structs cannot fail
-	return append(append(b, plain.JSON(string(text))...), '\n')
+	return append(append(b, safetext.JSON(string(text))...), '\n')
 }

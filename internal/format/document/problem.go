@@ -10,7 +10,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/safetext"
 )
 
 // maxProblems bounds the errors, and apart from them the warnings, kept for one file.
@@ -42,7 +42,7 @@ func (p Problem) Headline() string {
 	if p.Line > 0 {
 		place = fmt.Sprintf("%s:%d:%d", p.File, p.Line, max(p.Column, 1))
 	}
-	return plain.Text(fmt.Sprintf("%s: %s: %s", place, p.Severity, p.Message))
+	return safetext.Text(fmt.Sprintf("%s: %s: %s", place, p.Severity, p.Message))
 }
 
 // Problems is an error that lists problems with their excerpts.
@@ -128,13 +128,13 @@ func (f *File) Problems() Problems {
 func excerpt(line []rune, number, column int) string {
 	const reach = 60
 	at := min(max(column-1, 0), len(line))
-	show := func(chars []rune) string { return plain.Text(strings.ReplaceAll(string(chars), "\t", " ")) }
+	show := func(chars []rune) string { return safetext.Text(strings.ReplaceAll(string(chars), "\t", " ")) }
 	before, after := show(line[max(at-reach, 0):at]), show(line[at:min(at+reach, len(line))])
 	return fmt.Sprintf("\n%5d | %s%s\n      | %s^", number, before, after, strings.Repeat(" ", len([]rune(before))))
 }
 
 // Quote quotes a file's own text for a message.
-func Quote(text string) string { return strconv.Quote(plain.Clip(text, 80)) }
+func Quote(text string) string { return strconv.Quote(safetext.Clip(text, 80)) }
 
 // Suggest ends a message about an unknown word: with the nearest choice, or else with all of them.
 func Suggest[T ~string](word string, choices []T) string {
@@ -150,10 +150,10 @@ func Suggest[T ~string](word string, choices []T) string {
 
 // Nearest returns the choice that the word is probably a slip for.
 func Nearest[T ~string](word string, choices []T) (nearest T, ok bool) {
-	word = strings.ToLower(plain.Clip(word, 80))
+	word = strings.ToLower(safetext.Clip(word, 80))
 	best := min(len(word)/3+1, 3) + 1
 	for _, choice := range choices {
-		if distance := levenshtein.ComputeDistance(word, strings.ToLower(plain.Clip(string(choice), 80))); distance < best {
+		if distance := levenshtein.ComputeDistance(word, strings.ToLower(safetext.Clip(string(choice), 80))); distance < best {
 			nearest, best, ok = choice, distance, true
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/mcp"
 )
 
@@ -205,7 +205,7 @@ func (c *Conn) route(text []byte) {
 	switch m, err := mcp.Parse(text); {
 	case len(text) == 0:
 	case err != nil:
-		c.server.Log.Warn("the MCP server sent something that is no message", "error", err, "text", plain.Clip(string(text[:min(len(text), 800)]), 200))
+		c.server.Log.Warn("the MCP server sent something that is no message", "error", err, "text", safetext.Clip(string(text[:min(len(text), 800)]), 200))
 		if r := c.find(mcp.KeyOf(m.ID), false); r != nil && m.Method == "" {
 			c.settle(r, nil, errors.New("the MCP server's response is unreadable, because "+err.Error()))
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tollgate/tollgate/internal/format/args"
 	"github.com/tollgate/tollgate/internal/format/document"
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/safetext"
 )
 
 var symbols = map[string]Op{"=": Eq, "==": Eq, "!=": Neq, "<": Lt, "<=": Lte, ">": Gt, ">=": Gte}
@@ -49,7 +49,7 @@ func Read(f *document.File, n *document.Node) *Condition {
 		c.ifMissing = value != nil && !f.Bool(value)
 		c.test = func(args.Value) (bool, string) { return !c.ifMissing, "" }
 	case value != nil:
-		c.Operand = plain.Clip(value.Brief(), 200)
+		c.Operand = safetext.Clip(value.Brief(), 200)
 		c.compile(f, value)
 	case o.Field("value").Key != nil:
 		f.Errorf(o.Field("value").Value.Position, "null equals nothing; test for it with op: exists, value: false")

@@ -15,7 +15,7 @@ import (
 
 	"github.com/tollgate/tollgate/internal/format/args"
 	"github.com/tollgate/tollgate/internal/format/decimal"
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/safetext"
 )
 
 const location = "tollgate:///schema"
@@ -109,7 +109,7 @@ func describe(root string, err error) error {
 	collect = func(e *jsonschema.ValidationError) {
 		if len(e.Causes) == 0 && len(faults) < collected {
 			at := strings.Join(append([]string{root}, e.InstanceLocation...), ".")
-			faults = append(faults, plain.Clip(at, length)+": "+plain.Clip(e.ErrorKind.LocalizedString(english), length))
+			faults = append(faults, safetext.Clip(at, length)+": "+safetext.Clip(e.ErrorKind.LocalizedString(english), length))
 		}
 		for _, cause := range e.Causes {
 			collect(cause)
@@ -118,7 +118,7 @@ func describe(root string, err error) error {
 	collect(top)
 	slices.Sort(faults)
 	faults = slices.Compact(faults)
-	return errors.New(plain.Text(strings.Join(faults[:min(len(faults), shown)], "; ")))
+	return errors.New(safetext.Text(strings.Join(faults[:min(len(faults), shown)], "; ")))
 }
 
 // Required returns the top-level arguments that must be given, and as something other than null.

@@ -3,7 +3,7 @@ package tester
 import (
 	"encoding/xml"
 
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/safetext"
 )
 
 type junitCounts struct {
@@ -52,14 +52,14 @@ func (t Totals) junit() junitCounts {
 }
 
 func (f FileResult) junit() junitSuite {
-	s := junitSuite{Name: plain.Text(f.Path), junitCounts: total(f).junit()}
+	s := junitSuite{Name: safetext.Text(f.Path), junitCounts: total(f).junit()}
 	if len(f.Problems) > 0 {
 		s.Cases = append(s.Cases, junitCase{Name: "load", Class: s.Name, Error: &junitFault{f.Problems[0].Headline(), f.Problems.Error()}})
 	}
 	for _, test := range f.Tests {
-		c := junitCase{Name: plain.Text(test.Name), Class: s.Name}
+		c := junitCase{Name: safetext.Text(test.Name), Class: s.Name}
 		if failure := test.Failure; failure != nil {
-			c.Failure = &junitFault{plain.Text(failure.Mismatches[0].text()), failure.text(f.Path)}
+			c.Failure = &junitFault{safetext.Text(failure.Mismatches[0].text()), failure.text(f.Path)}
 		}
 		s.Cases = append(s.Cases, c)
 	}

@@ -4,34 +4,35 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tollgate/tollgate/internal/format/plain"
+	"github.com/tollgate/tollgate/internal/format/humanize"
+	"github.com/tollgate/tollgate/internal/format/safetext"
 )
 
 // Text writes the report for people. It is safe for a terminal, whoever wrote the files.
 func (r Report) Text() string {
 	var out strings.Builder
 	for _, file := range r.Files {
-		path := plain.Text(file.Path)
+		path := safetext.Text(file.Path)
 		switch t := total(file); {
 		case t.Errors > 0:
 			fmt.Fprintf(&out, "FAIL  %s\n%v\n\n", path, file.Problems)
 		case t.Failed == 0:
-			fmt.Fprintf(&out, "ok    %s (%s, %s)\n", path, plain.Count(t.Passed, "test"), plain.Count(t.Calls, "call"))
+			fmt.Fprintf(&out, "ok    %s (%s, %s)\n", path, humanize.Count(t.Passed, "test"), humanize.Count(t.Calls, "call"))
 		}
 		for _, test := range file.Tests {
 			if test.Failure != nil {
-				fmt.Fprintf(&out, "FAIL  %s\n%s\n\n", plain.Text(test.Name), test.Failure.text(file.Path))
+				fmt.Fprintf(&out, "FAIL  %s\n%s\n\n", safetext.Text(test.Name), test.Failure.text(file.Path))
 			}
 		}
 	}
 
 	t := r.Totals()
-	fmt.Fprintf(&out, "%s passed", plain.Count(t.Passed, "test"))
+	fmt.Fprintf(&out, "%s passed", humanize.Count(t.Passed, "test"))
 	if t.Failed > 0 {
 		fmt.Fprintf(&out, ", %d failed", t.Failed)
 	}
 	if t.Errors > 0 {
-		fmt.Fprintf(&out, ", %s could not be run", plain.Count(t.Errors, "path"))
+		fmt.Fprintf(&out, ", %s could not be run", humanize.Count(t.Errors, "path"))
 	}
 	return out.String() + "\n"
 }
@@ -45,7 +46,7 @@ func (f *Failure) text(path string) string {
 		lines = append(lines, fmt.Sprintf("  the answer was %s (%s): %s", a.Verdict, strings.TrimSpace(string(a.Reason)+" "+a.Rule), a.Message))
 	}
 	for i, line := range lines {
-		lines[i] = plain.Text(line)
+		lines[i] = safetext.Text(line)
 	}
 	return strings.Join(lines, "\n")
 }

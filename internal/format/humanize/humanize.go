@@ -1,4 +1,5 @@
-package plain
+// Package humanize words counts and lengths of time.
+package humanize
 
 import (
 	"strconv"

@@ -1,5 +1,5 @@
-// Package plain makes text from agents, servers and files safe to show.
-package plain
+// Package safetext makes text from agents, servers and files safe to show.
+package safetext
 
 import (
 	"fmt"

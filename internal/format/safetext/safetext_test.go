@@ -1,0 +1,20 @@
+package safetext_test
+
+import (
+	"testing"
+
+	"github.com/tollgate/tollgate/internal/format/safetext"
+)
+
+func TestEscapingAndClipping(t *testing.T) {
+	for _, c := range [][2]string{
+		{safetext.Text("é \"ok\"\x1b[2J\n\t\u202e\u009b\xff"), `é "ok"\x1b[2J\n\t\u202e\u009b\xff`},
+		{safetext.JSON("{\n\"é\u009b\U000E0041\"}"), "{\n\"é\\u009b\\udb40\\udc41\"}"},
+		{safetext.Clip("éééé", 3), "ééé…"},
+		{safetext.Clip("ééé", 3), "ééé"},
+	} {
+		if c[0] != c[1] {
+			t.Errorf("got %q, want %q", c[0], c[1])
+		}
+	}
+}
