@@ -37,6 +37,8 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+      check: [switch, map]
+      explicit-exhaustive-map: true
     gocyclo:
       min-complexity: 22
     nolintlint:

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -40,7 +41,7 @@ func guard(tollgate *remote.Client, grant string) mcp.Middleware {
 func Example() {
 	address, stop := startService(`{"default": "deny", "tools": {"send": {"limits": [{"max": 1, "window": "day", "on_deny": "That is enough for today."}]}}}`)
 	defer stop()
-	tollgate, err := remote.New(address, remote.Options{Timeout: patience})
+	tollgate, err := remote.New(address, remote.Options{Timeout: time.Minute})
 	if err != nil {
 		log.Print(err)
 		return

@@ -18,7 +18,7 @@ import (
 
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
-	"github.com/tollgate/tollgate/internal/server/wire"
+	"github.com/tollgate/tollgate/internal/rpc"
 )
 
 // defaultTimeout is well above the service's own wait for Redis.
@@ -72,13 +72,13 @@ func (c *Client) Check(ctx context.Context, req decision.Request) (decision.Resu
 	if err := sendableRequest(&req); err != nil {
 		return decision.Result{}, err
 	}
-	resp, err := invoke(ctx, c, c.service.Check, wire.EncodeRequest(&req), isRepeatable(&req))
+	resp, err := invoke(ctx, c, c.service.Check, rpc.EncodeRequest(&req), isRepeatable(&req))
 	if errors.Is(err, ErrUnreachable) {
 		return c.unanswered(ctx, err), nil
 	} else if err != nil {
 		return decision.Result{}, err
 	}
-	return wire.DecodeResult(resp), nil
+	return rpc.DecodeResult(resp), nil
 }
 
 // CheckBatch decides up to decision.MaxBatch calls in order, in one request. It tries again only if Check
@@ -95,7 +95,7 @@ func (c *Client) CheckBatch(ctx context.Context, reqs []decision.Request) ([]dec
 			results[i] = decision.Result{Verdict: decision.Deny, Reason: decision.ReasonInvalidRequest, Message: fmt.Sprintf("The call was refused: %v.", err)}
 			continue
 		}
-		batch.Checks, sent = append(batch.Checks, wire.EncodeRequest(req)), append(sent, i)
+		batch.Checks, sent = append(batch.Checks, rpc.EncodeRequest(req)), append(sent, i)
 		repeatable = repeatable && isRepeatable(req)
 	}
 	resp, err := invoke(ctx, c, c.service.CheckBatch, batch, repeatable)
@@ -108,7 +108,7 @@ func (c *Client) CheckBatch(ctx context.Context, reqs []decision.Request) ([]dec
 		if err != nil {
 			results[i] = c.unanswered(ctx, err)
 		} else {
-			results[i] = wire.DecodeResult(resp.GetResults()[k])
+			results[i] = rpc.DecodeResult(resp.GetResults()[k])
 		}
 	}
 	return results, nil

@@ -4,18 +4,15 @@ import (
 	"context"
 	"log"
 	"net"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"google.golang.org/grpc"
 
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/rpc"
 	"github.com/tollgate/tollgate/internal/server/wire"
 )
-
-// patience only ends a wait that would hang.
-const patience = time.Minute
 
 // service is an engine behind gRPC. The tests against real replicas are in test/e2e.
 type service struct {
@@ -25,7 +22,7 @@ type service struct {
 
 func (s service) Check(ctx context.Context, req *tollgatev1.CheckRequest) (*tollgatev1.CheckResponse, error) {
 	result, err := s.engine.Check(ctx, wire.DecodeRequest(req))
-	return wire.EncodeResult(&result), err
+	return rpc.EncodeResult(&result), err
 }
 
 func startService(policy string) (address string, stop func()) {

@@ -22,7 +22,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tollgate/tollgate/decision"
-	"github.com/tollgate/tollgate/internal/dial"
+	"github.com/tollgate/tollgate/internal/rpc"
 )
 
 const (
@@ -37,7 +37,7 @@ func connect(address string, opts *Options) (*grpc.ClientConn, error) {
 	}
 	reconnect := backoff.DefaultConfig
 	reconnect.BaseDelay, reconnect.MaxDelay = 100*time.Millisecond, 2*time.Second
-	options := append(dial.Options(opts.TLS, opts.Token),
+	options := append(rpc.DialOptions(opts.TLS, opts.Token),
 		grpc.WithDefaultServiceConfig(serviceConfig),
 		grpc.WithDisableServiceConfig(), // one from DNS could add retries that are not safe
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 5 * time.Second}),
@@ -59,23 +59,24 @@ func connect(address string, opts *Options) (*grpc.ClientConn, error) {
 
 // invoke makes an RPC. One that is safe to repeat gives its first try half of the time, so that a frozen
 // replica leaves some for another.
-func invoke[Req, Resp any](ctx context.Context, c *Client, rpc func(context.Context, Req, ...grpc.CallOption) (Resp, error), req Req, repeatable bool) (Resp, error) {
+func invoke[Req, Resp any](ctx context.Context, c *Client, method func(context.Context, Req, ...grpc.CallOption) (Resp, error), req Req, repeatable bool) (Resp, error) {
 	ctx, cancel := context.WithTimeout(withTrace(ctx), c.opts.Timeout)
 	defer cancel()
 	for try := 1; ; try++ {
-		patience := c.opts.Timeout
+		timeout := c.opts.Timeout
 		if repeatable && try == 1 {
-			patience /= 2
+			timeout /= 2
 		}
 		var reached peer.Peer
-		once, cancel := context.WithTimeout(ctx, patience)
-		resp, err := rpc(once, req, grpc.Peer(&reached))
+		attempt, cancel := context.WithTimeout(ctx, timeout)
+		resp, err := method(attempt, req, grpc.Peer(&reached))
 		cancel()
 		switch st := status.Convert(err); st.Code() {
 		case codes.InvalidArgument:
 			return resp, fmt.Errorf("%w%s", decision.ErrInvalidRequest, strings.TrimPrefix(st.Message(), decision.ErrInvalidRequest.Error()))
 		case codes.Unavailable, codes.DeadlineExceeded, codes.Canceled:
-			if sent := reached.Addr != nil; sent && !repeatable || try == maxTries || ctx.Err() != nil {
+			sent := reached.Addr != nil
+			if sent && !repeatable || try == maxTries || ctx.Err() != nil {
 				return resp, fmt.Errorf("%w: %w", ErrUnreachable, err)
 			}
 			time.Sleep(retryPause)

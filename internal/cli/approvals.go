@@ -13,7 +13,7 @@ import (
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/format/humanize"
 	"github.com/tollgate/tollgate/internal/format/safetext"
-	"github.com/tollgate/tollgate/internal/server/wire"
+	"github.com/tollgate/tollgate/internal/rpc"
 )
 
 type approvalsCommand struct {
@@ -90,7 +90,7 @@ func (c *approvalsCommand) resolve(cmd *cobra.Command, words []string) error {
 // describeApproval never shortens the arguments: what is left out could be what matters.
 func describeApproval(t *table, a *tollgatev1.Approval) {
 	t.row("id", a.GetApprovalId())
-	t.row("state", fmt.Sprintf("%s until %s", wire.ApprovalStates.Decode(a.GetState()), a.GetExpiresAt().AsTime().Format(time.RFC3339)))
+	t.row("state", fmt.Sprintf("%s until %s", rpc.ApprovalStates.Decode(a.GetState()), a.GetExpiresAt().AsTime().Format(time.RFC3339)))
 	t.row("grant", a.GetGrant())
 	t.field("server", a.GetServer())
 	t.row("tool", a.GetTool())

@@ -15,7 +15,7 @@ import (
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/format/args"
 	"github.com/tollgate/tollgate/internal/format/humanize"
-	"github.com/tollgate/tollgate/internal/server/wire"
+	"github.com/tollgate/tollgate/internal/rpc"
 )
 
 type checkCommand struct {
@@ -87,26 +87,26 @@ func (c *checkCommand) offline(ctx context.Context) (*tollgatev1.CheckResponse, 
 	}
 	result, err := decision.New(policies, decision.Options{}).Check(ctx, c.request)
 	result.ApprovalID = "" // nobody could resolve it
-	return wire.EncodeResult(&result), err
+	return rpc.EncodeResult(&result), err
 }
 
 func (c *checkCommand) online(ctx context.Context) (resp *tollgatev1.CheckResponse, err error) {
 	err = c.client.connect(func(conn *grpc.ClientConn) error {
-		resp, err = tollgatev1.NewDecisionServiceClient(conn).Check(ctx, wire.EncodeRequest(&c.request))
+		resp, err = tollgatev1.NewDecisionServiceClient(conn).Check(ctx, rpc.EncodeRequest(&c.request))
 		return err
 	})
 	return resp, err
 }
 
 func describeDecision(t *table, resp *tollgatev1.CheckResponse) {
-	t.row("verdict", strings.ToUpper(string(wire.Verdicts.Decode(resp.GetVerdict()))))
+	t.row("verdict", strings.ToUpper(string(rpc.Verdicts.Decode(resp.GetVerdict()))))
 	if resp.GetReplayed() {
 		t.row("replayed", "it was allowed before under this request id, and is not charged again")
 	}
 	if resp.GetUncounted() {
 		t.row("uncounted", "the store is away, so its limits were not checked")
 	}
-	t.field("reason", string(wire.Reasons.Decode(resp.GetReason())))
+	t.field("reason", string(rpc.Reasons.Decode(resp.GetReason())))
 	t.field("message", resp.GetMessage())
 	t.field("rule", resp.GetRule())
 	t.field("approval", resp.GetApprovalId())
@@ -115,10 +115,10 @@ func describeDecision(t *table, resp *tollgatev1.CheckResponse) {
 	}
 	for _, l := range resp.GetLimits() {
 		t.row("limit", fmt.Sprintf("%s %s of %s per %s  %s (%s)", usageBar(l.GetUsed(), l.GetMax()),
-			number(l.GetUsed()), number(l.GetMax()), humanize.Window(l.GetWindow().AsDuration()), l.GetCounter(), wire.Scopes.Decode(l.GetScope())))
+			number(l.GetUsed()), number(l.GetMax()), humanize.Window(l.GetWindow().AsDuration()), l.GetCounter(), rpc.Scopes.Decode(l.GetScope())))
 	}
 	for _, f := range resp.GetShadow() {
-		t.row("shadow", fmt.Sprintf("%s would answer %s: %s", cmp.Or(f.GetRule(), "the policy"), wire.Reasons.Decode(f.GetReason()), f.GetMessage()))
+		t.row("shadow", fmt.Sprintf("%s would answer %s: %s", cmp.Or(f.GetRule(), "the policy"), rpc.Reasons.Decode(f.GetReason()), f.GetMessage()))
 	}
 	if len(resp.GetSteps()) > 0 {
 		t.row()

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tollgate/tollgate/internal/app/certs"
-	"github.com/tollgate/tollgate/internal/dial"
+	"github.com/tollgate/tollgate/internal/rpc"
 )
 
 // clientFlags says how to reach a running service.
@@ -74,7 +74,7 @@ func (f *clientFlags) connect(use func(*grpc.ClientConn) error) error {
 	if err != nil {
 		return err
 	}
-	conn, err := grpc.NewClient(f.addr, append(dial.Options(config, token), grpc.WithUnaryInterceptor(f.intercept))...)
+	conn, err := grpc.NewClient(f.addr, append(rpc.DialOptions(config, token), grpc.WithUnaryInterceptor(f.intercept))...)
 	if err != nil {
 		return fmt.Errorf("--addr: %w", err)
 	}

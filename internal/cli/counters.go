@@ -16,7 +16,7 @@ import (
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/format/humanize"
 	"github.com/tollgate/tollgate/internal/policy"
-	"github.com/tollgate/tollgate/internal/server/wire"
+	"github.com/tollgate/tollgate/internal/rpc"
 )
 
 type countersCommand struct {
@@ -140,7 +140,7 @@ func describeCounters(t *table, list []*tollgatev1.Counter) {
 		if c.GetShadow() {
 			bar += " shadow"
 		}
-		t.row(owner(c), c.GetCounter(), string(wire.Scopes.Decode(c.GetScope())), humanize.Window(c.GetWindow().AsDuration()), number(c.GetUsed()), limit, bar)
+		t.row(owner(c), c.GetCounter(), string(rpc.Scopes.Decode(c.GetScope())), humanize.Window(c.GetWindow().AsDuration()), number(c.GetUsed()), limit, bar)
 	}
 }
 

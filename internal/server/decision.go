@@ -11,6 +11,7 @@ import (
 
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/rpc"
 	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
@@ -24,7 +25,7 @@ func (s *decisionService) Check(ctx context.Context, req *tollgatev1.CheckReques
 	if err != nil {
 		return nil, rpcError(err)
 	}
-	return wire.EncodeResult(&result), nil
+	return rpc.EncodeResult(&result), nil
 }
 
 func (s *decisionService) CheckBatch(ctx context.Context, req *tollgatev1.CheckBatchRequest) (*tollgatev1.CheckBatchResponse, error) {
@@ -38,7 +39,7 @@ func (s *decisionService) CheckBatch(ctx context.Context, req *tollgatev1.CheckB
 	}
 	resp := &tollgatev1.CheckBatchResponse{Results: make([]*tollgatev1.CheckResponse, len(results))}
 	for i := range results {
-		resp.Results[i] = wire.EncodeResult(&results[i])
+		resp.Results[i] = rpc.EncodeResult(&results[i])
 	}
 	return resp, nil
 }

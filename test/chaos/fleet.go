@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc"
 
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
-	"github.com/tollgate/tollgate/internal/dial"
+	"github.com/tollgate/tollgate/internal/rpc"
 	"github.com/tollgate/tollgate/test/localgate"
 )
 
@@ -70,7 +70,7 @@ func (f *fleet) start(i int) error {
 	if err != nil {
 		return err
 	}
-	conn, err := grpc.NewClient(server.GRPCAddr, dial.Options(nil, nil)...)
+	conn, err := grpc.NewClient(server.GRPCAddr, rpc.DialOptions(nil, nil)...)
 	if err != nil {
 		server.Kill()
 		return err

@@ -12,7 +12,7 @@ import (
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/format/document"
-	"github.com/tollgate/tollgate/internal/server/wire"
+	"github.com/tollgate/tollgate/internal/rpc"
 )
 
 const none = "none"
@@ -21,11 +21,11 @@ var (
 	expectationKeys = []string{"expect", "reason", "rule", "message", "remaining", "retry_after", "shadow"}
 
 	// Taken from the proto, so that a new value can be expected without a change here.
-	verdicts = names(wire.Verdicts, tollgatev1.Verdict_name)
-	reasons  = names(wire.Reasons, tollgatev1.Reason_name)
+	verdicts = names(rpc.Verdicts, tollgatev1.Verdict_name)
+	reasons  = names(rpc.Reasons, tollgatev1.Reason_name)
 )
 
-func names[Name ~string, Number ~int32](enum wire.Enum[Name, Number], constants map[int32]string) []Name {
+func names[Name ~string, Number ~int32](enum rpc.Enum[Name, Number], constants map[int32]string) []Name {
 	var all []Name
 	for _, number := range slices.Sorted(maps.Keys(constants)) {
 		if name := enum.Decode(Number(number)); name != "" {

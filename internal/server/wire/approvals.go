@@ -5,12 +5,13 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/rpc"
 )
 
 // EncodeApproval returns the protobuf form of an approval.
 func EncodeApproval(a counters.Approval) *tollgatev1.Approval {
 	return &tollgatev1.Approval{
-		ApprovalId: a.ID, State: ApprovalStates.Encode(a.State),
+		ApprovalId: a.ID, State: rpc.ApprovalStates.Encode(a.State),
 		Grant: Text(a.Grant), Server: Text(a.Server), Policy: Text(a.Policy), Tool: Text(a.Tool), ArgsJson: a.Args, Rule: Text(a.Rule),
 		RequestedAt: timestamppb.New(a.RequestedAt), ExpiresAt: timestamppb.New(a.ExpiresAt),
 		ResolvedBy: Text(a.By), Note: Text(a.Note),

@@ -1,3 +1,4 @@
+// Package wire reads the service's requests and writes its responses.
 package wire
 
 import (
@@ -13,13 +14,45 @@ import (
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/format/args"
+	"github.com/tollgate/tollgate/internal/rpc"
 )
 
 // Arguments are the agent's, so nothing about them may fail a request: a proxy may fail open on an
 // error. The functions here lift them out before protobuf sees them, and leave the engine to deny.
 
-// unreadable stands in for arguments that have no JSON form. It is none either, and so is denied.
-const unreadable = "{unreadable}"
+// DecodeRequest returns the engine's form of a request.
+func DecodeRequest(req *tollgatev1.CheckRequest) decision.Request {
+	text := []byte(req.GetArgsJson())
+	if object := req.GetArgs(); object != nil {
+		text = structJSON(object)
+	}
+	return decision.Request{
+		Tool:        req.GetTool(),
+		Args:        text,
+		Grant:       req.GetGrant(),
+		Session:     req.GetSession(),
+		Server:      req.GetServer(),
+		RequestID:   req.GetRequestId(),
+		DryRun:      req.GetDryRun(),
+		Explain:     req.GetExplain(),
+		ArgsUnknown: req.GetArgsUnknown(),
+	}
+}
+
+func setRequest(message *tollgatev1.CheckRequest, req *decision.Request, argsJSON string) *tollgatev1.CheckRequest {
+	*message = tollgatev1.CheckRequest{
+		Tool:        req.Tool,
+		Arguments:   &tollgatev1.CheckRequest_ArgsJson{ArgsJson: argsJSON},
+		Grant:       req.Grant,
+		Session:     req.Session,
+		Server:      req.Server,
+		RequestId:   req.RequestID,
+		DryRun:      req.DryRun,
+		Explain:     req.Explain,
+		ArgsUnknown: req.ArgsUnknown,
+	}
+	return message
+}
 
 // Unmarshal is proto.Unmarshal, except that it accepts any arguments in a CheckRequest.
 func Unmarshal(data []byte, message proto.Message) error {
@@ -73,7 +106,7 @@ func ReadRequest(data []byte, req *decision.Request) error {
 			if object := new(structpb.Struct); req.Args == nil && proto.Unmarshal(value, object) == nil {
 				req.Args = structJSON(object)
 			} else {
-				req.Args = []byte(unreadable)
+				req.Args = []byte(rpc.Unreadable)
 			}
 		case int(number) >= len(names):
 		case !utf8.Valid(value):
@@ -117,7 +150,7 @@ func readFields(data []byte, sized func(protowire.Number, []byte) error, flag fu
 func structJSON(object *structpb.Struct) []byte {
 	text, err := protojson.Marshal(object)
 	if err != nil { // NaN or infinity
-		return []byte(unreadable)
+		return []byte(rpc.Unreadable)
 	}
 	return text
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/policy"
+	"github.com/tollgate/tollgate/internal/rpc"
 )
 
 // Filtered is a request that selects counters.
@@ -31,7 +32,7 @@ func EncodeCounters(list []decision.Counter) []*tollgatev1.Counter {
 	for i, c := range list {
 		encoded[i] = &tollgatev1.Counter{
 			Counter:    Text(c.Key.Name),
-			Scope:      Scopes.Encode(c.Key.Scope),
+			Scope:      rpc.Scopes.Encode(c.Key.Scope),
 			Window:     durationpb.New(c.Key.Window),
 			Used:       new(c.Used.Float64()),
 			Policy:     Text(c.Key.Policy),

@@ -13,6 +13,7 @@ import (
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/rpc"
 	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
@@ -83,7 +84,7 @@ func TestEveryFieldOfAResultIsWritten(t *testing.T) {
 		t.Fatalf("got {%v} and %v", &got, err)
 	}
 	for i, response := range got.GetResults() {
-		if want := wire.EncodeResult(&results[i]); !proto.Equal(response, want) {
+		if want := rpc.EncodeResult(&results[i]); !proto.Equal(response, want) {
 			t.Errorf("got {%v}, want {%v}", response, want)
 		}
 	}

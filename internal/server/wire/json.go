@@ -12,6 +12,7 @@ import (
 
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/rpc"
 )
 
 // UnmarshalJSON is protojson.Unmarshal, except that a CheckRequest's args are kept as written, with
@@ -41,7 +42,7 @@ func readCheckJSON(data []byte, req *tollgatev1.CheckRequest) error {
 	if quoted {
 		var err error
 		if text, err = jsontext.AppendUnquote(nil, text); err != nil {
-			text = []byte(unreadable)
+			text = []byte(rpc.Unreadable)
 		}
 		placeholder = `""`
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/rpc"
 )
 
 // AppendResult appends the bytes of EncodeResult's message. For a call that is simply allowed it builds no
@@ -16,9 +17,9 @@ import (
 func AppendResult(b []byte, r *decision.Result) ([]byte, error) {
 	if !r.Allowed() || r.Reason != "" || r.Message != "" || r.Rule != "" || r.RetryAfter != 0 ||
 		r.ApprovalID != "" || r.Replayed || r.Uncounted || r.Shadow != nil || r.Steps != nil {
-		return proto.MarshalOptions{}.MarshalAppend(b, EncodeResult(r))
+		return proto.MarshalOptions{}.MarshalAppend(b, rpc.EncodeResult(r))
 	}
-	b = appendVarint(b, 1, uint64(Verdicts.Encode(r.Verdict)))
+	b = appendVarint(b, 1, uint64(rpc.Verdicts.Encode(r.Verdict)))
 	for i := range r.Limits {
 		var scratch [128]byte
 		b = appendBytes(b, 6, appendLimit(scratch[:0], &r.Limits[i]))
@@ -38,7 +39,7 @@ func AppendResults(b []byte, results []decision.Result) (_ []byte, err error) {
 
 func appendLimit(b []byte, l *decision.Limit) []byte {
 	var window [16]byte
-	b = appendVarint(appendBytes(b, 1, l.Counter), 2, uint64(Scopes.Encode(l.Scope)))
+	b = appendVarint(appendBytes(b, 1, l.Counter), 2, uint64(rpc.Scopes.Encode(l.Scope)))
 	b = appendBytes(b, 3, appendVarint(window[:0], 1, uint64(l.Window/time.Second)))
 	return appendAmount(appendAmount(appendAmount(b, 4, l.Max), 5, l.Used), 6, l.Remaining())
 }

@@ -1,5 +1,4 @@
-// Package dial gives gRPC clients their credentials.
-package dial
+package rpc
 
 import (
 	"context"
@@ -10,8 +9,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 )
 
-// Options uses TLS unless config is nil, and sends the current token unless there is none.
-func Options(config *tls.Config, token func() string) []grpc.DialOption {
+// DialOptions uses TLS unless config is nil, and sends the current token unless there is none.
+func DialOptions(config *tls.Config, token func() string) []grpc.DialOption {
 	transport := insecure.NewCredentials()
 	if config != nil {
 		transport = credentials.NewTLS(config)

@@ -1,5 +1,4 @@
-// Package wire maps between the engine's types and their protobuf form.
-package wire
+package rpc
 
 import (
 	"strings"

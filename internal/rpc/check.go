@@ -1,4 +1,6 @@
-package wire
+// Package rpc is what the service and its clients share: the protobuf form of the engine's types, and
+// how to dial.
+package rpc
 
 import (
 	"cmp"
@@ -15,24 +17,8 @@ import (
 	"github.com/tollgate/tollgate/internal/format/args"
 )
 
-// DecodeRequest returns the engine's form of a request.
-func DecodeRequest(req *tollgatev1.CheckRequest) decision.Request {
-	text := []byte(req.GetArgsJson())
-	if object := req.GetArgs(); object != nil {
-		text = structJSON(object)
-	}
-	return decision.Request{
-		Tool:        req.GetTool(),
-		Args:        text,
-		Grant:       req.GetGrant(),
-		Session:     req.GetSession(),
-		Server:      req.GetServer(),
-		RequestID:   req.GetRequestId(),
-		DryRun:      req.GetDryRun(),
-		Explain:     req.GetExplain(),
-		ArgsUnknown: req.GetArgsUnknown(),
-	}
-}
+// Unreadable stands in for arguments that have no JSON form. It is not JSON either, and so is denied.
+const Unreadable = "{unreadable}"
 
 // EncodeRequest returns the protobuf form of a request. Arguments that protobuf cannot carry are
 // replaced by others that get the same denial.
@@ -41,15 +27,11 @@ func EncodeRequest(req *decision.Request) *tollgatev1.CheckRequest {
 	if len(text) > args.MaxSize {
 		text = strings.Repeat(" ", args.MaxSize+1)
 	} else if !utf8.ValidString(text) {
-		text = unreadable
+		text = Unreadable
 	}
-	return setRequest(new(tollgatev1.CheckRequest), req, text)
-}
-
-func setRequest(message *tollgatev1.CheckRequest, req *decision.Request, argsJSON string) *tollgatev1.CheckRequest {
-	*message = tollgatev1.CheckRequest{
+	return &tollgatev1.CheckRequest{
 		Tool:        req.Tool,
-		Arguments:   &tollgatev1.CheckRequest_ArgsJson{ArgsJson: argsJSON},
+		Arguments:   &tollgatev1.CheckRequest_ArgsJson{ArgsJson: text},
 		Grant:       req.Grant,
 		Session:     req.Session,
 		Server:      req.Server,
@@ -58,7 +40,6 @@ func setRequest(message *tollgatev1.CheckRequest, req *decision.Request, argsJSO
 		Explain:     req.Explain,
 		ArgsUnknown: req.ArgsUnknown,
 	}
-	return message
 }
 
 // EncodeResult returns the protobuf form of a result, which leaves out the operator's cause.
