@@ -15,18 +15,36 @@ import (
 type Binary string
 
 // Build compiles cmd/tollgate into dir, with the race detector if the running program has it.
-// The working directory must be inside the module.
+// The working directory must be inside the repository.
 func Build(ctx context.Context, dir string) (Binary, error) {
-	path := filepath.Join(dir, "tollgate")
-	args := []string{"build", "-o", path}
+	root, err := productRoot(ctx)
+	if err != nil {
+		return "", err
+	}
+	path, err := filepath.Abs(filepath.Join(dir, "tollgate"))
+	if err != nil {
+		return "", err
+	}
+	args := []string{"build", "-C", root, "-o", path}
 	if hasRaceDetector() {
 		args = append(args, "-race")
 	}
-	args = append(args, "github.com/tollgate/tollgate/cmd/tollgate")
+	args = append(args, "./cmd/tollgate")
 	if output, err := exec.CommandContext(ctx, "go", args...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build tollgate: %w\n%s", err, output)
 	}
 	return Binary(path), nil
+}
+
+// productRoot finds the product's module, whose go.mod must choose the binary's dependencies.
+func productRoot(ctx context.Context) (string, error) {
+	list := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/tollgate/tollgate")
+	list.Stderr = os.Stderr
+	root, err := list.Output()
+	if err != nil {
+		return "", fmt.Errorf("find tollgate's source: %w", err)
+	}
+	return strings.TrimSpace(string(root)), nil
 }
 
 func hasRaceDetector() bool {
