@@ -11,6 +11,7 @@ import (
 
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/auth"
+	"github.com/tollgate/tollgate/internal/format/rawjson"
 )
 
 // Decider is an engine, in this process or behind the service.
@@ -47,8 +48,8 @@ func (g *Gate) Decide(ctx context.Context, caller Caller, m *Message) *Denial {
 	if m.Method != CallTool {
 		return nil
 	}
-	if parent := Text(m.Meta, "traceparent"); parent != "" {
-		ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": parent, "tracestate": Text(m.Meta, "tracestate")})
+	if parent := rawjson.Text(m.Meta, "traceparent"); parent != "" {
+		ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": parent, "tracestate": rawjson.Text(m.Meta, "tracestate")})
 	}
 	_, denial := g.Ask(ctx, decision.Request{
 		Tool: m.Tool, Args: m.Arguments, Grant: caller.Grant, Session: caller.Session, Server: caller.Server, RequestID: caller.RequestID, DryRun: caller.DryRun,

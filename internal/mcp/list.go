@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tollgate/tollgate/internal/format/rawjson"
 )
 
 // Visible returns those of some tools that the caller may see.
@@ -19,20 +21,23 @@ func (g *Gate) VisibleTo(ctx context.Context, caller Caller) Visible {
 }
 
 // HoldsTools reports whether a message is a response with a list of tools.
-func (m *Message) HoldsTools() bool { return m.Method == "" && Lookup(m.Result, "tools").Kind() == '[' }
+func (m *Message) HoldsTools() bool {
+	return m.Method == "" && rawjson.Lookup(m.Result, "tools").Kind() == '['
+}
 
 // Filter drops tools from one page of a tools/list result, and marks it as one caller's own, so that no
 // cache shows it to another.
 func (visible Visible) Filter(result jsontext.Value) (jsontext.Value, error) {
-	o, err := readObject(result)
-	tools, isList := Elements(o.get("tools"))
-	if cmp.Or(err, o.unambiguous("tools", "cacheScope")) != nil || !isList {
+	o, err := rawjson.ReadObject(result)
+	list := o.Find("tools")
+	if cmp.Or(err, unambiguous(o, "tools", "cacheScope")) != nil || list.Value.Kind() != '[' {
 		return nil, errors.New("the server's list of tools is malformed")
 	}
+	tools := slices.Collect(rawjson.Elements(list.Value))
 	names := make([]string, len(tools))
 	for i, tool := range tools {
-		if fields, _ := readObject(tool); fields.unambiguous("name") == nil {
-			names[i], _ = stringOf(fields.get("name"))
+		if fields, _ := rawjson.ReadObject(tool); unambiguous(fields, "name") == nil {
+			names[i], _ = rawjson.Unquote(fields.Find("name").Value)
 		}
 	}
 	shown, err := visible(names)
@@ -46,9 +51,9 @@ func (visible Visible) Filter(result jsontext.Value) (jsontext.Value, error) {
 			kept = append(kept, tool)
 		}
 	}
-	result = Replace(result, slices.Concat([]byte("["), bytes.Join(kept, []byte(",")), []byte("]")), "tools")
-	if o.find("cacheScope") != nil {
-		return Replace(result, []byte(`"private"`), "cacheScope"), nil
+	result = list.Replace(result, slices.Concat([]byte("["), bytes.Join(kept, []byte(",")), []byte("]")))
+	if o.Find("cacheScope").Value != nil {
+		return rawjson.Replace(result, []byte(`"private"`), "cacheScope"), nil
 	}
 	return bytes.Replace(result, []byte("{"), []byte(`{"cacheScope":"private",`), 1), nil
 }
@@ -62,5 +67,5 @@ func (visible Visible) FilterResponse(m *Message) []byte {
 	if err != nil {
 		return Failure(m.ID, CodeInternal, err.Error())
 	}
-	return Replace(m.Raw, result, "result")
+	return rawjson.Replace(m.Raw, result, "result")
 }

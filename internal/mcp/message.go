@@ -7,9 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tollgate/tollgate/internal/format/rawjson"
 )
 
 // MaxMessage bounds a message, in bytes. It is far above the limit on arguments, so that oversize ones
@@ -54,25 +58,25 @@ func (m *Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
 // the id if that could be found.
 func Parse(text []byte) (*Message, error) {
 	m := &Message{Raw: text}
-	o, err := readObject(text)
-	if id := o.get("id"); id.Kind() == '0' || id.Kind() == '"' && id.IsValid() {
+	o, err := rawjson.ReadObject(text)
+	if id := o.Find("id").Value; id.Kind() == '0' || id.Kind() == '"' && id.IsValid() {
 		m.ID = id
 	}
 	if len(text) > MaxMessage {
 		return m, ErrTooLarge
 	}
-	if err = cmp.Or(err, o.unambiguous("id", "method", "params", "result")); err != nil {
+	if err = cmp.Or(err, unambiguous(o, "id", "method", "params", "result")); err != nil {
 		return m, err
 	}
-	if m.Result = o.get("result"); o.find("method") == nil {
-		if m.Result == nil && o.find("error") == nil {
+	if m.Result = o.Find("result").Value; o.Find("method").Value == nil {
+		if m.Result == nil && o.Find("error").Value == nil {
 			return m, errors.New("it has no method, result or error")
 		}
 		return m, nil
 	}
-	method, _ := stringOf(o.get("method"))
-	if err = m.read(method, o.get("params")); err == nil && !utf8.Valid(text) && utf8.Valid(m.Arguments) { // the engine judges those
-		err = errSyntax
+	method, _ := rawjson.Unquote(o.Find("method").Value)
+	if err = m.read(method, o.Find("params").Value); err == nil && !utf8.Valid(text) && utf8.Valid(m.Arguments) { // the engine judges those
+		err = rawjson.ErrSyntax
 	}
 	return m, err
 }
@@ -93,20 +97,46 @@ func (m *Message) read(method string, params jsontext.Value) error {
 	if method == "" {
 		return errors.New("the method is not a name")
 	}
-	o, err := readObject(params)
-	if m.Meta = o.get("_meta"); m.Method != CallTool {
+	o, err := rawjson.ReadObject(params)
+	if m.Meta = o.Find("_meta").Value; m.Method != CallTool {
 		return nil
 	}
 	if err != nil {
 		return errors.New("params is not a JSON object")
 	}
-	if m.Tool, _ = stringOf(o.get("name")); m.Tool == "" {
+	if m.Tool, _ = rawjson.Unquote(o.Find("name").Value); m.Tool == "" {
 		return errors.New("params.name is not a tool's name")
 	}
-	if arguments := o.get("arguments"); arguments.Kind() != 'n' {
+	if arguments := o.Find("arguments").Value; arguments.Kind() != 'n' {
 		m.Arguments = arguments
 	}
-	return o.unambiguous("name", "arguments")
+	return unambiguous(o, "name", "arguments")
+}
+
+// unambiguous refuses a second key, or a variant, that some server would read as one of the names.
+func unambiguous(o rawjson.Object, names ...string) error {
+	for _, name := range names {
+		seen := false
+		for _, m := range o {
+			if m.Name == name && !seen {
+				seen = true
+			} else if resembles(m.Name, name) {
+				return fmt.Errorf("the key %q is repeated, or spelt in another way", name)
+			}
+		}
+	}
+	return nil
+}
+
+// resembles ignores what lenient servers do: case, spaces, dashes, underscores and all after a NUL.
+func resembles(text, name string) bool {
+	text, _, _ = strings.Cut(text, "\x00")
+	return strings.EqualFold(name, strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' || unicode.IsSpace(r) {
+			return -1
+		}
+		return r
+	}, text))
 }
 
 // Key is an id or a progress token, the same however a server spells it when it answers.
@@ -114,7 +144,7 @@ type Key string
 
 // KeyOf returns the empty key for no value.
 func KeyOf(value jsontext.Value) Key {
-	if text, ok := stringOf(value); ok {
+	if text, ok := rawjson.Unquote(value); ok {
 		return Key(`"` + text)
 	}
 	if number, err := strconv.ParseFloat(string(value), 64); err == nil {

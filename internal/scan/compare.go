@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tollgate/tollgate/internal/format/args"
-	"github.com/tollgate/tollgate/internal/mcp"
+	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/scan/risk"
 )
@@ -88,20 +88,20 @@ func (r *Record) Catalog() policy.Catalog {
 // mayHave is false only where a schema lists its properties plainly, and the path leaves them.
 func mayHave(schema jsontext.Value, path args.Path) bool {
 	if len(path) == 0 || slices.ContainsFunc([]string{"$ref", "anyOf", "oneOf", "allOf", "if", "patternProperties"},
-		func(keyword string) bool { return mcp.Lookup(schema, keyword) != nil }) {
+		func(keyword string) bool { return rawjson.Lookup(schema, keyword) != nil }) {
 		return true
 	}
-	if slices.Contains([]string{"string", "number", "integer", "boolean"}, mcp.Text(schema, "type")) {
+	if slices.Contains([]string{"string", "number", "integer", "boolean"}, rawjson.Text(schema, "type")) {
 		return false
 	}
 	if !path[0].IsKey() {
-		return mayHave(mcp.Lookup(schema, "items"), path[1:])
+		return mayHave(rawjson.Lookup(schema, "items"), path[1:])
 	}
-	if property := mcp.Lookup(schema, "properties", path[0].Key); property != nil {
+	if property := rawjson.Lookup(schema, "properties", path[0].Key); property != nil {
 		return mayHave(property, path[1:])
 	}
-	if more := mcp.Lookup(schema, "additionalProperties"); more != nil {
+	if more := rawjson.Lookup(schema, "additionalProperties"); more != nil {
 		return more.Kind() != 'f'
 	}
-	return mcp.Lookup(schema, "properties") == nil && mcp.Text(schema, "type") != "array"
+	return rawjson.Lookup(schema, "properties") == nil && rawjson.Text(schema, "type") != "array"
 }

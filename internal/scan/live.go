@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tollgate/tollgate/internal/format/humanize"
+	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
@@ -120,8 +121,8 @@ type refusal struct {
 }
 
 func refusalIn(reply jsontext.Value) refusal {
-	code, _ := strconv.Atoi(string(mcp.Lookup(reply, "error", "code")))
-	return refusal{mcp.Code(code), mcp.Text(reply, "error", "message")}
+	code, _ := strconv.Atoi(string(rawjson.Lookup(reply, "error", "code")))
+	return refusal{mcp.Code(code), rawjson.Text(reply, "error", "message")}
 }
 
 func (r refusal) Error() string {
@@ -156,7 +157,7 @@ func (s *session) ask(method mcp.Method, p params) (jsontext.Value, error) {
 
 func (s *session) greet() (_ Identity, hasTools bool, _ error) {
 	result, err := s.ask(mcp.Initialize, hello())
-	info, revision := mcp.Lookup(result, "serverInfo"), mcp.Text(result, "protocolVersion")
+	info, revision := rawjson.Lookup(result, "serverInfo"), rawjson.Text(result, "protocolVersion")
 	if err == nil {
 		_, err = s.send(request(0, mcp.Initialized, params{}))
 	} else if !errors.Is(err, upstream.ErrUnauthorized) {
@@ -164,11 +165,11 @@ func (s *session) greet() (_ Identity, hasTools bool, _ error) {
 			upstream.VersionKey: mcp.Marshal(statelessRevision), metaPrefix + "clientInfo": clientInfo(), metaPrefix + "clientCapabilities": []byte("{}"),
 		})
 		if result, _ = s.ask(discover, params{}); result != nil {
-			info, revision, err = mcp.Lookup(result, "_meta", metaPrefix+"serverInfo"), statelessRevision, nil
+			info, revision, err = rawjson.Lookup(result, "_meta", metaPrefix+"serverInfo"), statelessRevision, nil
 		}
 	}
-	identity := Identity{Name: mcp.Text(info, "name"), Version: mcp.Text(info, "version"), Protocol: revision}
-	return identity, mcp.Lookup(result, "capabilities", "tools") != nil, err
+	identity := Identity{Name: rawjson.Text(info, "name"), Version: rawjson.Text(info, "version"), Protocol: revision}
+	return identity, rawjson.Lookup(result, "capabilities", "tools") != nil, err
 }
 
 func (s *session) tools(announced bool) (all []risk.Tool, _ error) {
@@ -181,8 +182,8 @@ func (s *session) tools(announced bool) (all []risk.Tool, _ error) {
 		} else if err != nil {
 			return nil, err
 		}
-		page, err := parseTools(mcp.Lookup(result, "tools"))
-		if next := mcp.Lookup(result, "nextCursor"); next != nil && next.Kind() != '"' && next.Kind() != 'n' {
+		page, err := parseTools(rawjson.Lookup(result, "tools"))
+		if next := rawjson.Lookup(result, "nextCursor"); next != nil && next.Kind() != '"' && next.Kind() != 'n' {
 			err = errors.New("its nextCursor is no string")
 		}
 		if err != nil {
@@ -191,7 +192,7 @@ func (s *session) tools(announced bool) (all []risk.Tool, _ error) {
 		if size += len(result); size > maxListSize {
 			return nil, fmt.Errorf("the MCP server's list of tools is larger than the limit of %d MiB", maxListSize>>20)
 		}
-		if all, cursor = append(all, page...), mcp.Text(result, "nextCursor"); cursor == "" {
+		if all, cursor = append(all, page...), rawjson.Text(result, "nextCursor"); cursor == "" {
 			return all, nil
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tollgate/tollgate/internal/format/document"
+	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/scan/risk"
 )
@@ -21,7 +22,7 @@ func readSaved(path string) (jsontext.Value, error) {
 	}
 	f := document.Read(path)
 	for event := range mcp.Events(bytes.NewReader(append(slices.Clip(f.Data), "\n\n"...))) { // as curl saves a streamed reply
-		if reply := jsontext.Value(event.Data); mcp.Lookup(reply, "id") != nil && mcp.Lookup(reply, "method") == nil {
+		if reply := jsontext.Value(event.Data); rawjson.Lookup(reply, "id") != nil && rawjson.Lookup(reply, "method") == nil {
 			return reply, nil
 		}
 	}
@@ -37,14 +38,14 @@ func FromFile(path string) (_ *Record, partial bool, _ error) {
 	if err != nil {
 		return nil, false, err
 	}
-	if mcp.Lookup(value, "error", "code") != nil {
+	if rawjson.Lookup(value, "error", "code") != nil {
 		return nil, false, fmt.Errorf("%s: %w", path, refusalIn(value))
-	} else if result := mcp.Lookup(value, "result"); result != nil {
+	} else if result := rawjson.Lookup(value, "result"); result != nil {
 		value = result
 	}
-	partial = mcp.Text(value, "nextCursor") != ""
+	partial = rawjson.Text(value, "nextCursor") != ""
 	if value.Kind() == '{' {
-		value = mcp.Lookup(value, "tools")
+		value = rawjson.Lookup(value, "tools")
 	}
 	tools, err := parseTools(value)
 	if err != nil {
@@ -55,17 +56,16 @@ func FromFile(path string) (_ *Record, partial bool, _ error) {
 
 // parseTools forgives all but a tool without one clear name.
 func parseTools(list jsontext.Value) (tools []risk.Tool, _ error) {
-	elements, ok := mcp.Elements(list)
-	if !ok {
+	if list.Kind() != '[' {
 		return nil, errors.New("it has no list of tools")
 	}
-	for i, element := range elements {
+	for i, element := range slices.Collect(rawjson.Elements(list)) {
 		tool := risk.Tool{
-			Name: mcp.Text(element, "name"), Description: mcp.Text(element, "description"),
-			InputSchema: mcp.Lookup(element, "inputSchema"), Annotations: mcp.Lookup(element, "annotations"),
+			Name: rawjson.Text(element, "name"), Description: rawjson.Text(element, "description"),
+			InputSchema: rawjson.Lookup(element, "inputSchema"), Annotations: rawjson.Lookup(element, "annotations"),
 		}
 		if tool.InputSchema == nil {
-			tool.InputSchema = mcp.Lookup(element, "input_schema") // as Python dumps it
+			tool.InputSchema = rawjson.Lookup(element, "input_schema") // as Python dumps it
 		}
 		if !element.IsValid() {
 			return nil, fmt.Errorf("tool %d repeats a key, or is not valid Unicode", i+1)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
 )
@@ -70,7 +71,7 @@ func (all *holds) end(caller mcp.Caller, cause error, which func(*hold) bool) {
 }
 
 func (all *holds) cancel(notice *passage) {
-	id := mcp.KeyOf(mcp.Lookup(notice.Params, "requestId"))
+	id := mcp.KeyOf(rawjson.Lookup(notice.Params, "requestId"))
 	all.end(notice.caller, upstream.ErrCancelled, func(h *hold) bool { return mcp.KeyOf(h.ID) == id })
 }
 
@@ -85,7 +86,7 @@ func (h *hold) wait(denial *mcp.Denial, progress func([]byte)) *mcp.Denial {
 	defer h.proxy.holds.remove(h)
 	deadline := time.Now().Add(h.proxy.ApprovalWait)
 	for polls := 1; denial != nil && denial.Reason == decision.ReasonApprovalPending && time.Now().Before(deadline); polls++ {
-		if token := mcp.Lookup(h.Meta, "progressToken"); token != nil {
+		if token := rawjson.Lookup(h.Meta, "progressToken"); token != nil {
 			// Progress must rise, so ours stays far below what the server will report.
 			progress(mcp.Notification(mcp.Progress, progressParams{token, float64(polls) / 1e9, "Waiting for approval " + denial.ApprovalID}))
 		}

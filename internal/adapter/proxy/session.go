@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
 )
@@ -98,16 +99,16 @@ func (s *session) post(w http.ResponseWriter, r *http.Request, pass *passage, sh
 
 // renumber gives a request an id and a progress token that no other client of the process has.
 func (s *session) renumber(m *mcp.Message) (*mcp.Message, func([]byte) []byte) {
-	unique, token := jsontext.Value(strconv.FormatInt(s.lastID.Add(1), 10)), mcp.Lookup(m.Meta, "progressToken")
-	renumbered, _ := mcp.Parse(mcp.Replace(mcp.Replace(m.Raw, unique, "id"), unique, "params", "_meta", "progressToken"))
+	unique, token := jsontext.Value(strconv.FormatInt(s.lastID.Add(1), 10)), rawjson.Lookup(m.Meta, "progressToken")
+	renumbered, _ := mcp.Parse(rawjson.Replace(rawjson.Replace(m.Raw, unique, "id"), unique, "params", "_meta", "progressToken"))
 	return renumbered, func(message []byte) []byte {
-		if mcp.Text(message, "method") == string(mcp.Progress) && token != nil {
-			return mcp.Replace(message, token, "params", "progressToken")
+		if rawjson.Text(message, "method") == string(mcp.Progress) && token != nil {
+			return rawjson.Replace(message, token, "params", "progressToken")
 		}
 		for _, part := range []string{"params", "result"} {
-			message = mcp.Replace(message, m.ID, part, "_meta", upstream.SubscriptionKey)
+			message = rawjson.Replace(message, m.ID, part, "_meta", upstream.SubscriptionKey)
 		}
-		return mcp.Replace(message, m.ID, "id")
+		return rawjson.Replace(message, m.ID, "id")
 	}
 }
 

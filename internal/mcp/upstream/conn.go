@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/mcp"
 )
@@ -91,12 +92,12 @@ func (c *Conn) Send(m *mcp.Message, h Handler) {
 	if !m.IsRequest() {
 		c.link.send(c.life, m, func(err error) { h.Done(nil, err) })
 		if m.Method == mcp.Cancelled {
-			c.cancelled(mcp.KeyOf(mcp.Lookup(m.Params, "requestId")))
+			c.cancelled(mcp.KeyOf(rawjson.Lookup(m.Params, "requestId")))
 		}
 		return
 	}
 	ctx, abort := context.WithCancel(c.life)
-	r := &request{Message: m, Handler: h, token: mcp.KeyOf(mcp.Lookup(m.Meta, "progressToken")), abort: abort}
+	r := &request{Message: m, Handler: h, token: mcp.KeyOf(rawjson.Lookup(m.Meta, "progressToken")), abort: abort}
 	if !c.add(r) {
 		abort()
 		h.Done(nil, notSent(c.Err()))
@@ -191,13 +192,12 @@ func (c *Conn) end(cause error) {
 
 func (c *Conn) receive(text []byte) {
 	text = bytes.TrimSpace(text)
-	if !bytes.HasPrefix(text, []byte("[")) {
+	if batch := jsontext.Value(text); batch.Kind() != '[' {
 		c.route(text)
-		return
-	}
-	batch, _ := mcp.Elements(text)
-	for _, message := range batch {
-		c.route(message)
+	} else if batch.IsValid(rawjson.Lenient...) {
+		for message := range rawjson.Elements(batch) {
+			c.route(message)
+		}
 	}
 }
 
@@ -229,9 +229,9 @@ const SubscriptionKey = "io.modelcontextprotocol/subscriptionId"
 
 func (c *Conn) ownerOf(m *mcp.Message) *request {
 	if m.Method != mcp.Progress {
-		return c.find(mcp.KeyOf(mcp.Lookup(m.Meta, SubscriptionKey)), false)
+		return c.find(mcp.KeyOf(rawjson.Lookup(m.Meta, SubscriptionKey)), false)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.progress[mcp.KeyOf(mcp.Lookup(m.Params, "progressToken"))]
+	return c.progress[mcp.KeyOf(rawjson.Lookup(m.Params, "progressToken"))]
 }

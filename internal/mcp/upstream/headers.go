@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
 )
 
@@ -37,7 +38,7 @@ func mirrorsIn(schema jsontext.Value, path []string) (mirrors []mirror) {
 	if json.Unmarshal(schema, &p) != nil || len(path) > maxDepth {
 		return nil
 	}
-	if name := mcp.Text(p.Header); httpguts.ValidHeaderFieldName(name) {
+	if name := rawjson.Text(p.Header); httpguts.ValidHeaderFieldName(name) {
 		mirrors = append(mirrors, mirror{"Mcp-Param-" + name, path})
 	}
 	for name, nested := range p.Properties {
@@ -51,14 +52,13 @@ func (c *client) learn(method mcp.Method, response *mcp.Message) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if method == mcp.Initialize {
-		c.version = mcp.Text(response.Result, "protocolVersion")
+		c.version = rawjson.Text(response.Result, "protocolVersion")
 	} else if method == mcp.ListTools && c.version == "" {
 		if c.mirrored == nil {
 			c.mirrored = map[string][]mirror{}
 		}
-		tools, _ := mcp.Elements(mcp.Lookup(response.Result, "tools"))
-		for _, tool := range tools {
-			c.mirrored[mcp.Text(tool, "name")] = mirrorsIn(mcp.Lookup(tool, "inputSchema"), nil)
+		for tool := range rawjson.Elements(rawjson.Lookup(response.Result, "tools")) {
+			c.mirrored[rawjson.Text(tool, "name")] = mirrorsIn(rawjson.Lookup(tool, "inputSchema"), nil)
 		}
 	}
 }
@@ -81,12 +81,12 @@ func (c *client) header(m *mcp.Message) http.Header {
 		return header
 	}
 	set("Content-Type", "application/json")
-	if version := mcp.Text(m.Meta, VersionKey); version != "" {
+	if version := rawjson.Text(m.Meta, VersionKey); version != "" {
 		set(mcp.VersionHeader, version)
 		set("Mcp-Method", string(m.Method))
-		set("Mcp-Name", cmp.Or(m.Tool, mcp.Text(m.Params, "name"), mcp.Text(m.Params, "uri")))
+		set("Mcp-Name", cmp.Or(m.Tool, rawjson.Text(m.Params, "name"), rawjson.Text(m.Params, "uri")))
 		for _, mirror := range c.mirrored[m.Tool] {
-			set(mirror.header, scalarText(mcp.Lookup(m.Arguments, mirror.path...)))
+			set(mirror.header, scalarText(rawjson.Lookup(m.Arguments, mirror.path...)))
 		}
 	}
 	return header
@@ -99,7 +99,7 @@ func scalarText(value jsontext.Value) string {
 	if kind := value.Kind(); kind == 't' || kind == 'f' {
 		return string(value)
 	}
-	return mcp.Text(value)
+	return rawjson.Text(value)
 }
 
 // headerText encodes what a header could not hold as it is.

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tollgate/tollgate/internal/mcp"
+	"github.com/tollgate/tollgate/internal/format/rawjson"
 )
 
 // This file reads what a tool declares for programs: its input schema and annotations.
@@ -41,9 +41,9 @@ func parametersOf(schema jsontext.Value) []parameter {
 }
 
 func (r *schemaReader) resolve(schema jsontext.Value) jsontext.Value {
-	if pointer, local := strings.CutPrefix(mcp.Text(schema, "$ref"), "#/"); local && r.steps < maxSteps {
+	if pointer, local := strings.CutPrefix(rawjson.Text(schema, "$ref"), "#/"); local && r.steps < maxSteps {
 		r.steps++
-		return mcp.Lookup(r.root, strings.Split(pointer, "/")...)
+		return rawjson.Lookup(r.root, strings.Split(pointer, "/")...)
 	}
 	return schema
 }
@@ -54,16 +54,16 @@ func (r *schemaReader) read(schema jsontext.Value, depth int) {
 	}
 	schema = r.resolve(schema)
 	var properties map[string]jsontext.Value
-	_ = json.Unmarshal(mcp.Lookup(schema, "properties"), &properties) // a malformed schema is no evidence
+	_ = json.Unmarshal(rawjson.Lookup(schema, "properties"), &properties) // a malformed schema is no evidence
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		property := r.resolve(properties[name])
 		p := parameter{
-			name: name, words: wordsOf(name), about: mcp.Text(property, "description"),
-			kind: mcp.Text(property, "type"), format: mcp.Text(property, "format"), depth: depth,
+			name: name, words: wordsOf(name), about: rawjson.Text(property, "description"),
+			kind: rawjson.Text(property, "type"), format: rawjson.Text(property, "format"), depth: depth,
 		}
-		choices, _ := mcp.Elements(mcp.Lookup(property, "enum"))
-		for _, choice := range append(choices, mcp.Lookup(property, "const")) {
-			if text := mcp.Text(choice); text != "" {
+		choices := slices.Collect(rawjson.Elements(rawjson.Lookup(property, "enum")))
+		for _, choice := range append(choices, rawjson.Lookup(property, "const")) {
+			if text := rawjson.Text(choice); text != "" {
 				p.choices = append(p.choices, text)
 			}
 		}
@@ -77,12 +77,11 @@ func (r *schemaReader) read(schema jsontext.Value, depth int) {
 		}
 	}
 	for _, keyword := range []string{"anyOf", "oneOf", "allOf"} {
-		branches, _ := mcp.Elements(mcp.Lookup(schema, keyword))
-		for _, branch := range branches {
+		for branch := range rawjson.Elements(rawjson.Lookup(schema, keyword)) {
 			r.read(branch, depth+1)
 		}
 	}
-	if items := mcp.Lookup(schema, "items"); items != nil {
+	if items := rawjson.Lookup(schema, "items"); items != nil {
 		r.read(items, depth+1)
 	}
 }
@@ -130,11 +129,11 @@ func fromQueries(parameters []parameter, summary words) (clues []clue) {
 // may do, so it adds nothing to a tool that is known to do one of those.
 func fromAnnotations(annotations jsontext.Value, earlier []clue) (clues []clue) {
 	const where = "it is annotated"
-	if string(mcp.Lookup(annotations, "readOnlyHint")) == "false" {
+	if string(rawjson.Lookup(annotations, "readOnlyHint")) == "false" {
 		clues = append(clues, clue{Write, where, "readOnlyHint: false"})
 	}
 	explained := slices.ContainsFunc(earlier, func(c clue) bool { return c.category == Execute || vocab().Overwriting.has(c.word) })
-	if string(mcp.Lookup(annotations, "destructiveHint")) == "true" && !explained {
+	if string(rawjson.Lookup(annotations, "destructiveHint")) == "true" && !explained {
 		clues = append(clues, clue{Destructive, where, "destructiveHint: true"})
 	}
 	return clues

@@ -1,0 +1,124 @@
+// Package rawjson finds and replaces values in JSON text, and leaves every other byte as it was. It
+// lets repeated keys and invalid UTF-8 in values through, for its caller to judge.
+package rawjson
+
+import (
+	"bytes"
+	"errors"
+	"iter"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// The errors of ReadObject, worded to follow "because".
+var (
+	ErrNotObject = errors.New("it is not one JSON object")
+	ErrSyntax    = errors.New("it is cut short, or not valid JSON in UTF-8")
+)
+
+// Lenient is the options under which this package reads.
+var Lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
+// Member is a key of an object, with its value as written.
+type Member struct {
+	Name  string
+	Value jsontext.Value
+	end   int
+}
+
+// Object is the top level of a JSON object.
+type Object []Member
+
+// ReadObject returns, with an error, the members that came before it.
+func ReadObject(text []byte) (o Object, _ error) {
+	d := jsontext.NewDecoder(bytes.NewBuffer(text), Lenient...)
+	if open, _ := d.ReadToken(); open.Kind() != '{' {
+		return nil, ErrNotObject
+	}
+	for d.PeekKind() == '"' {
+		key, _ := d.ReadValue()
+		name, named := Unquote(key)
+		value, err := d.ReadValue()
+		if err != nil || !named {
+			return o, ErrSyntax
+		}
+		end := int(d.InputOffset())
+		o = append(o, Member{name, text[end-len(value) : end], end})
+	}
+	if _, err := d.ReadToken(); err != nil {
+		return o, ErrSyntax
+	}
+	if len(bytes.TrimLeft(text[d.InputOffset():], " \t\r\n")) > 0 {
+		return o, ErrNotObject
+	}
+	return o, nil
+}
+
+// Find returns the first member with a name. Its value is nil if there is none.
+func (o Object) Find(name string) Member {
+	if i := slices.IndexFunc(o, func(m Member) bool { return m.Name == name }); i >= 0 {
+		return o[i]
+	}
+	return Member{}
+}
+
+// Replace returns a copy of the text that the member was read from, with another value for it.
+func (m Member) Replace(text, value []byte) []byte {
+	return slices.Concat(text[:m.end-len(m.Value)], value, text[m.end:])
+}
+
+// Unquote refuses a string that is not Unicode, since readers mend those in different ways.
+func Unquote(value jsontext.Value) (string, bool) {
+	if value.Kind() != '"' {
+		return "", false
+	}
+	text, err := jsontext.AppendUnquote(nil, value)
+	if err != nil {
+		return "", false
+	}
+	return string(text), true
+}
+
+// Lookup returns the value at a path of keys, or nil.
+func Lookup(value jsontext.Value, path ...string) jsontext.Value {
+	for _, name := range path {
+		o, _ := ReadObject(value)
+		value = o.Find(name).Value
+	}
+	return value
+}
+
+// Text returns the string at a path of keys, or nothing.
+func Text(value jsontext.Value, path ...string) string {
+	text, _ := Unquote(Lookup(value, path...))
+	return text
+}
+
+// Replace returns a copy of text with another value at a path of keys, if it has one there.
+func Replace(text []byte, value jsontext.Value, path ...string) []byte {
+	if len(path) == 0 {
+		return value
+	}
+	o, _ := ReadObject(text)
+	if m := o.Find(path[0]); m.Value != nil {
+		return m.Replace(text, Replace(m.Value, value, path[1:]...))
+	}
+	return text
+}
+
+// Elements yields the values in an array, as far as they can be read, and nothing for any other value.
+func Elements(array jsontext.Value) iter.Seq[jsontext.Value] {
+	return func(yield func(jsontext.Value) bool) {
+		d := jsontext.NewDecoder(bytes.NewBuffer(array), Lenient...)
+		if open, _ := d.ReadToken(); open.Kind() != '[' {
+			return
+		}
+		for d.PeekKind() != ']' {
+			value, err := d.ReadValue()
+			if end := int(d.InputOffset()); err != nil || !yield(array[end-len(value):end]) {
+				return
+			}
+		}
+	}
+}
