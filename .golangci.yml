@@ -65,8 +65,8 @@ linters:
           deny:
             - {pkg: github.com/tollgate/tollgate/internal/policy, desc: adapters only ask an engine}
         below-cli:
-          files: ["$all", "!**/internal/cli/*.go", "!**/cmd/**", "!$test"]
+          files: ["$all", "!**/internal/cli/*.go", "!**/internal/app/*.go", "!**/cmd/**", "!$test"]
           deny:
             - {pkg: github.com/tollgate/tollgate/internal/cli, desc: imports point inwards}
-            - {pkg: github.com/tollgate/tollgate/internal/server, desc: only cli wires a server}
-            - {pkg: github.com/tollgate/tollgate/counters/redisstore, desc: only cli picks a store}
+            - {pkg: github.com/tollgate/tollgate/internal/server, desc: only app wires a server}
+            - {pkg: github.com/tollgate/tollgate/counters/redisstore, desc: only app picks a store}

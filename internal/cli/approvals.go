@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc"
 
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/format/humanize"
@@ -19,8 +18,7 @@ import (
 type approvalsCommand struct {
 	grant, note string
 	watch       bool
-	client      clientFlags
-	output      output
+	client
 }
 
 func newApprovals() *cobra.Command {
@@ -36,32 +34,30 @@ func newApprovals() *cobra.Command {
 	approve.Flags().StringVar(&c.note, "note", "", "why, for the log")
 	reject.Flags().StringVar(&c.note, "note", "", "why, for the agent and the log")
 	cmd.AddCommand(list, approve, reject)
-	c.client.register(cmd.PersistentFlags())
-	c.output.register(cmd.PersistentFlags())
+	c.register(cmd.PersistentFlags())
 	return cmd
 }
 
 func (c *approvalsCommand) list(cmd *cobra.Command, _ []string) error {
-	return c.client.connect(func(conn *grpc.ClientConn) error {
-		show := func(w io.Writer) error {
-			all, err := c.fetch(cmd.Context(), tollgatev1.NewAdminServiceClient(conn))
+	return c.admin(func(admin adminClient) error {
+		return showOrWatch(cmd.OutOrStdout(), c.watch, func(w io.Writer) error {
+			all, err := c.fetch(cmd.Context(), admin)
 			if err != nil {
 				return err
 			}
-			return c.output.print(w, all, func(t *table) {
+			return c.print(w, all, func(t *table) {
 				for _, a := range all.GetApprovals() {
 					describeApproval(t, a)
 					t.row()
 				}
 				t.row("Waiting: " + humanize.Count(len(all.GetApprovals()), "call") + ".")
 			})
-		}
-		return showOrWatch(cmd.OutOrStdout(), c.watch, show)
+		})
 	})
 }
 
 // fetch joins the pages into one, oldest first.
-func (c *approvalsCommand) fetch(ctx context.Context, admin tollgatev1.AdminServiceClient) (*tollgatev1.ListApprovalsResponse, error) {
+func (c *approvalsCommand) fetch(ctx context.Context, admin adminClient) (*tollgatev1.ListApprovalsResponse, error) {
 	all := new(tollgatev1.ListApprovalsResponse)
 	for token, more := "", true; more; more = token != "" {
 		page, err := admin.ListApprovals(ctx, &tollgatev1.ListApprovalsRequest{Grant: c.grant, PageToken: token})
@@ -77,13 +73,13 @@ func (c *approvalsCommand) fetch(ctx context.Context, admin tollgatev1.AdminServ
 }
 
 func (c *approvalsCommand) resolve(cmd *cobra.Command, words []string) error {
-	return c.client.connect(func(conn *grpc.ClientConn) error {
-		resp, err := tollgatev1.NewAdminServiceClient(conn).ResolveApproval(cmd.Context(),
+	return c.admin(func(admin adminClient) error {
+		resp, err := admin.ResolveApproval(cmd.Context(),
 			&tollgatev1.ResolveApprovalRequest{ApprovalId: words[0], Approve: cmd.Name() == "approve", Note: c.note})
 		if err != nil {
 			return err
 		}
-		return c.output.print(cmd.OutOrStdout(), resp, func(t *table) { describeApproval(t, resp.GetApproval()) })
+		return c.print(cmd.OutOrStdout(), resp, func(t *table) { describeApproval(t, resp.GetApproval()) })
 	})
 }
 

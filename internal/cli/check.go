@@ -21,8 +21,7 @@ import (
 type checkCommand struct {
 	request decision.Request
 	policy  string
-	client  clientFlags
-	output  output
+	client
 }
 
 func newCheck() *cobra.Command {
@@ -44,8 +43,7 @@ service at --addr decides and, unless --dry-run, charges it. ARGS_JSON "-" reads
 	flags.BoolVar(&c.request.DryRun, "dry-run", false, "answer, but change nothing")
 	flags.BoolVar(&c.request.Explain, "explain", false, "show each rule that was looked at, and what it found")
 	flags.StringVar(&c.policy, "policy", "", "decide offline with the policy at this `path`")
-	c.client.register(flags)
-	c.output.register(flags)
+	c.register(flags)
 	return cmd
 }
 
@@ -56,10 +54,11 @@ func (c *checkCommand) run(cmd *cobra.Command, words []string) error {
 	}
 	c.request.Tool = words[0]
 	if len(words) > 1 {
-		if c.request.Args = []byte(words[1]); words[1] == "-" {
-			if c.request.Args, err = io.ReadAll(io.LimitReader(cmd.InOrStdin(), args.MaxSize+1)); err != nil {
-				return fmt.Errorf("read the arguments: %w", err)
-			}
+		c.request.Args = []byte(words[1])
+	}
+	if string(c.request.Args) == "-" {
+		if c.request.Args, err = io.ReadAll(io.LimitReader(cmd.InOrStdin(), args.MaxSize+1)); err != nil {
+			return fmt.Errorf("read the arguments: %w", err)
 		}
 	}
 
@@ -71,7 +70,7 @@ func (c *checkCommand) run(cmd *cobra.Command, words []string) error {
 	if err != nil {
 		return err
 	}
-	if err := c.output.print(cmd.OutOrStdout(), resp, func(t *table) { describeDecision(t, resp) }); err != nil {
+	if err := c.print(cmd.OutOrStdout(), resp, func(t *table) { describeDecision(t, resp) }); err != nil {
 		return err
 	}
 	if resp.GetVerdict() != tollgatev1.Verdict_VERDICT_ALLOW {
@@ -91,7 +90,7 @@ func (c *checkCommand) offline(ctx context.Context) (*tollgatev1.CheckResponse, 
 }
 
 func (c *checkCommand) online(ctx context.Context) (resp *tollgatev1.CheckResponse, err error) {
-	err = c.client.connect(func(conn *grpc.ClientConn) error {
+	err = c.Connect(c.intercept, func(conn *grpc.ClientConn) error {
 		resp, err = tollgatev1.NewDecisionServiceClient(conn).Check(ctx, rpc.EncodeRequest(&c.request))
 		return err
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/tollgate/tollgate/internal/app"
 	"github.com/tollgate/tollgate/internal/format/document"
 	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/version"
@@ -42,7 +43,7 @@ func Main() int {
 	switch {
 	case err == nil:
 		return 0
-	case errors.Is(err, errNegative):
+	case errors.Is(err, errNegative), errors.Is(err, app.ErrLogged):
 		return exitNegative
 	default:
 		line := strings.Join(strings.Fields(err.Error()), " ")

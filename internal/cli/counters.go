@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc"
 
 	"github.com/tollgate/tollgate/counters"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
@@ -24,8 +23,7 @@ type countersCommand struct {
 	limit  uint
 	watch  bool
 	dryRun bool
-	client clientFlags
-	output output
+	client
 }
 
 func newCounters() *cobra.Command {
@@ -57,19 +55,18 @@ func newCounters() *cobra.Command {
 	shared.StringVar(&c.filter.Name, "counter", "", "only counters of this `name`")
 	// Not --policy: TOLLGATE_POLICY is a path wherever the service runs.
 	shared.StringVar(&c.filter.Policy, "policy-id", "", "only counters kept under this policy `id`")
-	c.client.register(shared)
-	c.output.register(shared)
+	c.register(shared)
 	return cmd
 }
 
 func (c *countersCommand) list(cmd *cobra.Command, _ []string) error {
-	return c.client.connect(func(conn *grpc.ClientConn) error {
-		show := func(w io.Writer) error {
-			all, err := c.fetch(cmd.Context(), tollgatev1.NewAdminServiceClient(conn))
+	return c.admin(func(admin adminClient) error {
+		return showOrWatch(cmd.OutOrStdout(), c.watch, func(w io.Writer) error {
+			all, err := c.fetch(cmd.Context(), admin)
 			if err != nil {
 				return err
 			}
-			return c.output.print(w, all, func(t *table) {
+			return c.print(w, all, func(t *table) {
 				describeCounters(t, all.GetCounters())
 				if all.GetNextPageToken() != "" {
 					t.row("There may be more: add a filter or raise --limit.")
@@ -77,13 +74,12 @@ func (c *countersCommand) list(cmd *cobra.Command, _ []string) error {
 					t.row("No counters are in use.")
 				}
 			})
-		}
-		return showOrWatch(cmd.OutOrStdout(), c.watch, show)
+		})
 	})
 }
 
 // fetch joins the pages into one, sorted by owner.
-func (c *countersCommand) fetch(ctx context.Context, admin tollgatev1.AdminServiceClient) (*tollgatev1.ListCountersResponse, error) {
+func (c *countersCommand) fetch(ctx context.Context, admin adminClient) (*tollgatev1.ListCountersResponse, error) {
 	all, f := &tollgatev1.ListCountersResponse{}, c.filter
 	for room := cmp.Or(c.limit, ^uint(0)); room > 0; {
 		page, err := admin.ListCounters(ctx, &tollgatev1.ListCountersRequest{
@@ -94,7 +90,8 @@ func (c *countersCommand) fetch(ctx context.Context, admin tollgatev1.AdminServi
 			return nil, err
 		}
 		all.Counters, all.NextPageToken = append(all.Counters, page.GetCounters()...), page.GetNextPageToken()
-		if room -= uint(len(page.GetCounters())); all.GetNextPageToken() == "" {
+		room -= uint(len(page.GetCounters()))
+		if all.GetNextPageToken() == "" {
 			break
 		}
 	}
@@ -106,15 +103,15 @@ func (c *countersCommand) fetch(ctx context.Context, admin tollgatev1.AdminServi
 }
 
 func (c *countersCommand) reset(cmd *cobra.Command, _ []string) error {
-	return c.client.connect(func(conn *grpc.ClientConn) error {
+	return c.admin(func(admin adminClient) error {
 		f := c.filter
-		resp, err := tollgatev1.NewAdminServiceClient(conn).ResetCounters(cmd.Context(), &tollgatev1.ResetCountersRequest{
+		resp, err := admin.ResetCounters(cmd.Context(), &tollgatev1.ResetCountersRequest{
 			Grant: f.Grant, Session: f.Session, Server: f.Server, Counter: f.Name, Policy: f.Policy, DryRun: c.dryRun,
 		})
 		if err != nil {
 			return err
 		}
-		return c.output.print(cmd.OutOrStdout(), resp, func(t *table) {
+		return c.print(cmd.OutOrStdout(), resp, func(t *table) {
 			describeCounters(t, resp.GetCounters())
 			verb := "Reset"
 			if c.dryRun {

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/tollgate/tollgate/internal/policy"
@@ -43,11 +42,7 @@ func newGrantNew() *cobra.Command {
 				_, err := fmt.Fprintf(cmd.OutOrStdout(), "The token. It is not kept, so give it to the agent now:\n\n  %s\n\nAdd this under grants: in grants.yaml, above any pattern that matches it:\n\n  - %s\n", token, entry)
 				return err
 			}
-			text, err := json.Marshal(map[string]string{"grant": name, "token": token, "token_sha256": hash, "entry": entry}, json.Deterministic(true))
-			if err != nil {
-				return err
-			}
-			return printJSON(cmd.OutOrStdout(), text)
+			return printJSON(cmd.OutOrStdout(), map[string]string{"grant": name, "token": token, "token_sha256": hash, "entry": entry})
 		},
 	}
 	cmd.Flags().StringVar(&policyName, "policy-name", policy.DefaultName, "the `name` of the grant's policy in its folder")

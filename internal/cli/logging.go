@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"context"
-	"fmt"
 	"log/slog"
 	"os"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 )
@@ -32,19 +29,10 @@ func (f *logFlags) register(flags *pflag.FlagSet) {
 
 func (f *logFlags) logger() *slog.Logger {
 	options := &slog.HandlerOptions{Level: f.level}
-	log := slog.New(slog.NewJSONHandler(os.Stderr, options))
 	if f.format == logText || f.format == logAuto && isTerminal(os.Stderr) {
-		log = slog.New(slog.NewTextHandler(os.Stderr, options))
+		return slog.New(slog.NewTextHandler(os.Stderr, options))
 	}
-	redis.SetLogger(redisLogger{log})
-	return log
+	return slog.New(slog.NewJSONHandler(os.Stderr, options))
 }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
-
-// redisLogger keeps go-redis, which writes a line for every failed dial, at the debug level.
-type redisLogger struct{ log *slog.Logger }
-
-func (l redisLogger) Printf(ctx context.Context, format string, args ...any) {
-	l.log.DebugContext(ctx, "go-redis", "detail", fmt.Sprintf(format, args...))
-}

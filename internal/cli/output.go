@@ -33,7 +33,7 @@ func (o *output) print(w io.Writer, message proto.Message, describe func(*table)
 	if err != nil {
 		return err
 	}
-	return printJSON(w, text)
+	return printIndented(w, text)
 }
 
 // printValue is print for a result that is no protobuf message.
@@ -41,14 +41,18 @@ func printValue[T any](w io.Writer, o output, value T, describe func(*table)) er
 	if !o.json {
 		return printTable(w, describe)
 	}
-	text, err := json.Marshal(value)
+	return printJSON(w, value)
+}
+
+func printJSON[T any](w io.Writer, value T) error {
+	text, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 	if err != nil {
 		return err
 	}
-	return printJSON(w, text)
+	return printIndented(w, text)
 }
 
-func printJSON(w io.Writer, text jsontext.Value) error {
+func printIndented(w io.Writer, text jsontext.Value) error {
 	if err := text.Indent(jsontext.WithIndent("  ")); err != nil {
 		return err
 	}
@@ -100,15 +104,11 @@ func usageBar(used, limit float64) string {
 	return strings.Repeat("█", filled) + strings.Repeat("░", width-filled)
 }
 
-func showOrWatch(w io.Writer, watching bool, show func(io.Writer) error) error {
-	if watching {
-		return watch(w, show)
+// showOrWatch shows a view once or, to watch it, every second until the process ends, in place on a terminal.
+func showOrWatch(w io.Writer, watch bool, show func(io.Writer) error) error {
+	if !watch {
+		return show(w)
 	}
-	return show(w)
-}
-
-// watch shows a view again every second until the process ends, in place if the output is a terminal.
-func watch(w io.Writer, show func(io.Writer) error) error {
 	file, _ := w.(*os.File)
 	inPlace := file != nil && isTerminal(file)
 	for previous := ""; ; {
@@ -119,7 +119,8 @@ func watch(w io.Writer, show func(io.Writer) error) error {
 			fmt.Fprintln(os.Stderr, safetext.Text(err.Error()))
 			previous = "stale"
 		} else if frame.String() != previous {
-			if previous = frame.String(); inPlace {
+			previous = frame.String()
+			if inPlace {
 				fmt.Fprint(w, "\x1b[H\x1b[2J")
 			}
 			fmt.Fprint(w, previous)

@@ -87,19 +87,19 @@ func (c *scanCommand) scan(cmd *cobra.Command, command []string) (*scan.Record, 
 		return record, err
 	}
 
-	var said lastWords
-	server, err := c.upstream.server(cmd, command, 2*c.timeout, slog.New(slog.NewTextHandler(&said, &slog.HandlerOptions{ReplaceAttr: withoutTime})))
+	var tail logTail
+	server, err := c.upstream.server(cmd, command, 2*c.timeout, slog.New(slog.NewTextHandler(&tail, &slog.HandlerOptions{ReplaceAttr: withoutTime})))
 	if err != nil {
 		return nil, err
 	}
-	server.Stderr = &said
+	server.Stderr = &tail
 	ctx, stop := untilSignalled(cmd.Context())
 	defer stop()
 	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, fmt.Errorf("the MCP server did not list its tools within %v (--timeout)", c.timeout))
 	defer cancel()
 	record, err := scan.Live(ctx, server)
 	if err != nil {
-		said.show(os.Stderr)
+		tail.show(os.Stderr)
 	}
 	return record, err
 }
@@ -111,13 +111,13 @@ func withoutTime(_ []string, attr slog.Attr) slog.Attr {
 	return attr
 }
 
-// lastWords keeps the end of what a server and its connection logged, which may explain a failure.
-type lastWords struct {
+// logTail keeps the end of what a server and its connection logged, which may explain a failure.
+type logTail struct {
 	mu   sync.Mutex
 	text []byte
 }
 
-func (w *lastWords) Write(p []byte) (int, error) {
+func (w *logTail) Write(p []byte) (int, error) {
 	const kept = 2000
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -126,7 +126,7 @@ func (w *lastWords) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (w *lastWords) show(out io.Writer) {
+func (w *logTail) show(out io.Writer) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for line := range strings.Lines(string(w.text)) {

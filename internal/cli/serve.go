@@ -1,88 +1,63 @@
 package cli
 
 import (
-	"errors"
-	"fmt"
-	"os"
-	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-	"github.com/tollgate/tollgate/internal/server"
+	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/app"
 )
-
-const (
-	defaultGRPCAddr = "127.0.0.1:7470"
-	defaultHTTPAddr = "127.0.0.1:7471"
-)
-
-type serveCommand struct {
-	engine   engineFlags
-	security securityFlags
-	logs     logFlags
-	config   server.Config
-}
 
 func newServe() *cobra.Command {
-	var c serveCommand
+	var s app.Service
+	var logs logFlags
 	cmd := &cobra.Command{
 		Use:     "serve --policy PATH",
 		Short:   "Run the service",
 		Example: "  tollgate serve --policy policy.yaml --redis redis://127.0.0.1:6379",
 		Args:    cobra.NoArgs,
-		RunE:    c.run,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, stop := untilSignalled(cmd.Context())
+			defer stop()
+			return s.Run(ctx, logs.logger())
+		},
 	}
 	flags := cmd.Flags()
-	c.engine.register(flags)
-	c.security.register(flags)
-	c.logs.register(flags)
-	flags.StringVar(&c.config.GRPCAddr, "grpc-addr", defaultGRPCAddr, "the `address` for gRPC")
-	flags.StringVar(&c.config.HTTPAddr, "http-addr", defaultHTTPAddr, "the `address` for JSON over HTTP, probes and metrics")
-	flags.StringVar(&c.config.OpsAddr, "ops-addr", "", "also serve probes and metrics on this `address`, without credentials or TLS")
-	flags.StringVar(&c.config.Gate.GrantHeader, "grant-header", "", "trust this `header`, which the proxy must set itself, to name the grant")
-	flags.StringVar(&c.config.Gate.GrantClaim, "grant-claim", "sub", "the `claim` of a JWT, verified by the proxy, that names the grant")
-	flags.IntVar(&c.config.MaxConnections, "max-connections", 2048, "the most connections on each listener")
-	positiveVar(flags, &c.config.MaxConnectionAge, "max-connection-age", 5*time.Minute, "make clients connect again after this long, so that new replicas get traffic")
-	flags.DurationVar(&c.config.DrainDelay, "drain-delay", 0, "on SIGTERM, keep serving this long after health drops, for load balancers to notice")
+	engineFlags(flags, &s.Engine)
+	logs.register(flags)
+	flags.StringVar(&s.Tokens, "tokens", "", "require one of the bearer tokens in this `file`")
+	flags.StringVar(&s.TLS.Cert, "tls-cert", "", "serve TLS with the certificate in this PEM `file`")
+	flags.StringVar(&s.TLS.Key, "tls-key", "", "the certificate's key `file`")
+	flags.StringVar(&s.TLS.CA, "tls-client-ca", "", "require a client certificate from the CA in this `file`")
+	flags.BoolVar(&s.Insecure, "insecure", false, "allow listening beyond loopback without tokens or client certificates")
+	flags.StringVar(&s.Server.GRPCAddr, "grpc-addr", app.DefaultAddr, "the `address` for gRPC")
+	flags.StringVar(&s.Server.HTTPAddr, "http-addr", "127.0.0.1:7471", "the `address` for JSON over HTTP, probes and metrics")
+	flags.StringVar(&s.Server.OpsAddr, "ops-addr", "", "also serve probes and metrics on this `address`, without credentials or TLS")
+	flags.StringVar(&s.Server.Gate.GrantHeader, "grant-header", "", "trust this `header`, which the proxy must set itself, to name the grant")
+	flags.StringVar(&s.Server.Gate.GrantClaim, "grant-claim", "sub", "the `claim` of a JWT, verified by the proxy, that names the grant")
+	flags.IntVar(&s.Server.MaxConnections, "max-connections", 2048, "the most connections on each listener")
+	positiveVar(flags, &s.Server.MaxConnectionAge, "max-connection-age", 5*time.Minute, "make clients connect again after this long, so that new replicas get traffic")
+	flags.DurationVar(&s.Server.DrainDelay, "drain-delay", 0, "on SIGTERM, keep serving this long after health drops, for load balancers to notice")
 	return cmd
 }
 
-func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
-	defer runtime.KeepAlive(gcHeadroom(48 << 20))
-	ctx, stop := untilSignalled(cmd.Context())
-	defer stop()
-	var later cleanups
-	defer later.run()
-
-	config := &c.config
-	config.Log = c.logs.logger()
-	if config.MaxConnections < 1 {
-		return errors.New("--max-connections must be 1 or more")
-	}
-	if err := c.security.apply(config, &later); err != nil {
-		return err
-	}
-	if exposed := exposure(config); exposed != "" && c.engine.store.url == "" && c.engine.store.kind == "" {
-		return fmt.Errorf("%q is beyond loopback, and without --redis each replica would count alone; give --redis, or --store memory if that is meant", exposed)
-	}
-	e, err := c.engine.start(ctx, config.Log, &later)
-	if err != nil {
-		return err
-	}
-	config.Engine, config.Gate.Decider, config.Telemetry = e.Observer, e.Observer, e.telemetry
-	config.Gate.Refused = e.Refused
-	config.Reloads, config.Shadow = e.policies, c.engine.options.Shadow
-	config.Store, config.StoreLocation = e.store, e.storeLocation
-	return server.New(*config).Run(ctx)
-}
-
-// gcHeadroom returns memory that is never touched, and so never resident, but counts as live. Our
-// own heap is so small that the collector would otherwise run all the time. Unlike a
-// high GOGC, this does not multiply a heap that has grown.
-func gcHeadroom(size int) []byte {
-	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
-		return nil
-	}
-	return make([]byte, size)
+// engineFlags are shared by serve and proxy.
+func engineFlags(flags *pflag.FlagSet, e *app.Engine) {
+	flags.StringVar(&e.Policy, "policy", "", "the policy file, or a folder of them with grants.yaml (a `path`)")
+	choiceVar(flags, &e.Store.Kind, "store", "where to count; memory unless --redis is given", app.Memory, app.Redis)
+	flags.StringVar(&e.Store.URL, "redis", "", "keep counters in the Redis, Sentinel group or cluster at this `URL`")
+	flags.StringVar(&e.Store.Prefix, "redis-prefix", app.DefaultRedisPrefix, "the start of every Redis key")
+	flags.StringVar(&e.Store.PasswordFile, "redis-password-file", "", "read Redis's password from this `file`")
+	flags.StringVar(&e.Store.TLS.CA, "redis-ca", "", "trust the CA in this PEM `file` for rediss://")
+	flags.StringVar(&e.Store.TLS.Cert, "redis-cert", "", "present the certificate in this PEM `file` to Redis")
+	flags.StringVar(&e.Store.TLS.Key, "redis-key", "", "that certificate's key `file`")
+	flags.StringVar(&e.DecisionLog, "decision-log", "", "append a JSON line for each decision to this `file`; - is standard output")
+	flags.StringVar(&e.Webhook, "approval-webhook", "", "post a Slack-style notice of each new approval request to this `URL`")
+	positiveVar(flags, &e.Options.StoreTimeout, "store-timeout", decision.DefaultStoreTimeout, "how long a call waits for Redis, queueing included")
+	e.Options.OnStoreError = decision.Deny
+	choiceVar(flags, &e.Options.OnStoreError, "on-store-error", "the answer while Redis is away, of limits that give none", decision.Deny, decision.Allow)
+	positiveVar(flags, &e.Options.RequestTTL, "request-ttl", decision.DefaultRequestTTL, "how long a call with a request id can be repeated or refunded")
+	flags.BoolVar(&e.Options.Shadow, "shadow", false, "enforce no policy; only report what each would have done")
 }

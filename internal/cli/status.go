@@ -6,28 +6,24 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc"
 
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 )
 
 func newStatus() *cobra.Command {
-	var (
-		client clientFlags
-		out    output
-	)
+	var c client
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show a replica's policies, store and suspensions",
 		Long:  "Show a replica's policies, store and suspensions. Exits 1 if the store cannot be reached or the last reload failed.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return client.connect(func(conn *grpc.ClientConn) error {
-				resp, err := tollgatev1.NewAdminServiceClient(conn).GetStatus(cmd.Context(), &tollgatev1.GetStatusRequest{})
+			return c.admin(func(admin adminClient) error {
+				resp, err := admin.GetStatus(cmd.Context(), &tollgatev1.GetStatusRequest{})
 				if err != nil {
 					return err
 				}
-				err = out.print(cmd.OutOrStdout(), resp, func(t *table) { describeStatus(t, resp) })
+				err = c.print(cmd.OutOrStdout(), resp, func(t *table) { describeStatus(t, resp) })
 				if err == nil && (!resp.GetStore().GetReachable() || resp.GetReloadError() != "") {
 					return errNegative
 				}
@@ -35,8 +31,7 @@ func newStatus() *cobra.Command {
 			})
 		},
 	}
-	client.register(cmd.Flags())
-	out.register(cmd.Flags())
+	c.register(cmd.Flags())
 	return cmd
 }
 

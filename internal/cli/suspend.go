@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
@@ -13,11 +12,8 @@ import (
 )
 
 func newGrantSuspend() *cobra.Command {
-	var (
-		reason, duration string
-		client           clientFlags
-		out              output
-	)
+	var reason, duration string
+	var c client
 	cmd := &cobra.Command{
 		Use:     "suspend GRANT",
 		Short:   "Deny every call of a grant, on every replica",
@@ -34,34 +30,30 @@ func newGrantSuspend() *cobra.Command {
 				}
 				req.Duration = durationpb.New(d)
 			}
-			return client.connect(func(conn *grpc.ClientConn) error {
-				resp, err := tollgatev1.NewAdminServiceClient(conn).SuspendGrant(cmd.Context(), req)
+			return c.admin(func(admin adminClient) error {
+				resp, err := admin.SuspendGrant(cmd.Context(), req)
 				if err != nil {
 					return err
 				}
-				return out.print(cmd.OutOrStdout(), resp, func(t *table) { describeSuspension(t, resp.GetSuspension()) })
+				return c.print(cmd.OutOrStdout(), resp, func(t *table) { describeSuspension(t, resp.GetSuspension()) })
 			})
 		},
 	}
 	cmd.Flags().StringVar(&reason, "reason", "", "why, for other operators; the agent is not told")
 	cmd.Flags().StringVar(&duration, "duration", "", "how long, such as 30m or 7d; until it is resumed by default")
-	client.register(cmd.Flags())
-	out.register(cmd.Flags())
+	c.register(cmd.Flags())
 	return cmd
 }
 
 func newGrantResume() *cobra.Command {
-	var (
-		client clientFlags
-		out    output
-	)
+	var c client
 	cmd := &cobra.Command{
 		Use:   "resume GRANT",
 		Short: "End a grant's suspension",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, words []string) error {
-			return client.connect(func(conn *grpc.ClientConn) error {
-				resp, err := tollgatev1.NewAdminServiceClient(conn).ResumeGrant(cmd.Context(), &tollgatev1.ResumeGrantRequest{Grant: words[0]})
+			return c.admin(func(admin adminClient) error {
+				resp, err := admin.ResumeGrant(cmd.Context(), &tollgatev1.ResumeGrantRequest{Grant: words[0]})
 				if err != nil {
 					return err
 				}
@@ -69,15 +61,15 @@ func newGrantResume() *cobra.Command {
 				if !resp.GetResumed() {
 					outcome = " was not suspended."
 				}
-				if err = out.print(cmd.OutOrStdout(), resp, func(t *table) { t.row(words[0] + outcome) }); err == nil && !resp.GetResumed() {
+				err = c.print(cmd.OutOrStdout(), resp, func(t *table) { t.row(words[0] + outcome) })
+				if err == nil && !resp.GetResumed() {
 					return errNegative // the name may be misspelt
 				}
 				return err
 			})
 		},
 	}
-	client.register(cmd.Flags())
-	out.register(cmd.Flags())
+	c.register(cmd.Flags())
 	return cmd
 }
 

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/tollgate/tollgate/internal/policy/tester"
@@ -66,15 +64,11 @@ func (c *testCommand) print(w io.Writer, report tester.Report) error {
 		return err
 	}
 	totals := report.Totals()
-	text, err := json.Marshal(struct {
+	return printJSON(w, struct {
 		OK bool `json:"ok"`
 		tester.Totals
 		tester.Report
-	}{totals.OK(), totals, report}, jsontext.AllowInvalidUTF8(true))
-	if err != nil {
-		return err
-	}
-	return printJSON(w, text)
+	}{totals.OK(), totals, report})
 }
 
 func (c *testCommand) writeJUnit(report tester.Report) error {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
@@ -113,11 +112,7 @@ func summarizeGrant(b *policy.Binding) grantSummary {
 
 func printValidations(w io.Writer, out output, all []validation) error {
 	if out.json {
-		text, err := json.Marshal(all, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
-		if err != nil {
-			return err
-		}
-		return printJSON(w, text)
+		return printJSON(w, all)
 	}
 	for i, v := range all {
 		if i > 0 {

@@ -11,7 +11,7 @@ import (
 	"github.com/tollgate/tollgate/counters"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/auth"
-	"github.com/tollgate/tollgate/internal/events/decisionlog"
+	"github.com/tollgate/tollgate/internal/events"
 	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
@@ -37,11 +37,11 @@ func (s *adminService) ResolveApproval(ctx context.Context, req *tollgatev1.Reso
 	case err != nil:
 		return nil, rpcError(err)
 	}
-	kind := decisionlog.Reject
+	kind := events.Reject
 	if req.GetApprove() {
-		kind = decisionlog.Approve
+		kind = events.Approve
 	}
-	s.Engine.Act(ctx, decisionlog.Action{Kind: kind, By: a.By, Grant: a.Grant, Server: a.Server, Tool: a.Tool, ApprovalID: a.ID, Note: a.Note})
+	s.acted(ctx, kind, events.Action{Grant: a.Grant, Server: a.Server, Tool: a.Tool, ApprovalID: a.ID, Note: a.Note})
 	return &tollgatev1.ResolveApprovalResponse{Approval: wire.EncodeApproval(a)}, nil
 }
 
@@ -52,7 +52,7 @@ func (s *adminService) SuspendGrant(ctx context.Context, req *tollgatev1.Suspend
 	if err != nil {
 		return nil, rpcError(err)
 	}
-	s.Engine.Act(ctx, decisionlog.Action{Kind: decisionlog.Suspend, By: suspension.By, Grant: suspension.Grant, Note: suspension.Reason, Seconds: suspension.Duration.Seconds()})
+	s.acted(ctx, events.Suspend, events.Action{Grant: suspension.Grant, Note: suspension.Reason, Seconds: suspension.Duration.Seconds()})
 	return &tollgatev1.SuspendGrantResponse{Suspension: wire.EncodeSuspension(suspension)}, nil
 }
 
@@ -62,7 +62,7 @@ func (s *adminService) ResumeGrant(ctx context.Context, req *tollgatev1.ResumeGr
 		return nil, rpcError(err)
 	}
 	if resumed {
-		s.Engine.Act(ctx, decisionlog.Action{Kind: decisionlog.Resume, By: auth.Name(ctx), Grant: req.GetGrant()})
+		s.acted(ctx, events.Resume, events.Action{Grant: req.GetGrant()})
 	}
 	return &tollgatev1.ResumeGrantResponse{Resumed: &resumed}, nil
 }

@@ -68,7 +68,7 @@ func (s *decisionService) LookupGrant(_ context.Context, req *tollgatev1.LookupG
 	if err != nil || len(hash) != sha256.Size {
 		return nil, status.Error(codes.InvalidArgument, "token_sha256 must be 64 hex digits")
 	}
-	return &tollgatev1.LookupGrantResponse{Grant: s.Engine.Policies().GrantOf([sha256.Size]byte(hash))}, nil
+	return &tollgatev1.LookupGrantResponse{Grant: s.Admin.Engine.Policies().GrantOf([sha256.Size]byte(hash))}, nil
 }
 
 // rpcError gives an engine's error its code. Whatever is not the request's fault is the store's.

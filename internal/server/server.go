@@ -14,9 +14,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
-	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/decision"
-	"github.com/tollgate/tollgate/internal/app/reload"
 	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/events/telemetry"
 	"github.com/tollgate/tollgate/internal/mcp"
@@ -43,14 +40,11 @@ type Config struct {
 	MaxConnectionAge time.Duration // after which clients must connect again, and so find new replicas
 	DrainDelay       time.Duration // from health dropping until the listeners close
 
-	Engine        *telemetry.Observer
-	Gate          mcp.Gate // the same engine, for other people's proxies
-	Reloads       *reload.Watcher[*decision.Policies]
-	Shadow        bool
-	Store         counters.Store
-	StoreLocation string
-	Telemetry     *telemetry.Telemetry
-	Log           *slog.Logger
+	Engine    telemetry.Engine
+	Gate      mcp.Gate // the same engine, for other people's proxies
+	Admin     Admin
+	Telemetry *telemetry.Telemetry
+	Log       *slog.Logger
 }
 
 // Server is one replica.
@@ -64,7 +58,7 @@ type Server struct {
 // New returns a server that does not listen yet.
 func New(config Config) *Server {
 	s := &Server{Config: config, health: newHealthService()}
-	decisions, admin := &decisionService{Config: &s.Config}, &adminService{Config: &s.Config, started: time.Now()}
+	decisions, admin := &decisionService{Config: &s.Config}, &adminService{Admin: s.Admin, log: s.Log, started: time.Now()}
 	s.grpc, s.http, s.ops = s.newGRPC(decisions, admin), s.newHTTP(decisions, admin), s.newOps()
 	return s
 }
@@ -100,7 +94,7 @@ func (s *Server) Run(ctx context.Context) error {
 			return nil
 		})
 	}
-	s.Log.LogAttrs(ctx, slog.LevelInfo, "serving", append(facts, slog.String("store", s.StoreLocation))...)
+	s.Log.LogAttrs(ctx, slog.LevelInfo, "serving", append(facts, slog.String("store", s.Admin.Store))...)
 	<-ctx.Done()
 	s.drain(context.WithoutCancel(ctx))
 	return group.Wait()

@@ -5,10 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"log/slog"
 	"os"
-
-	"github.com/tollgate/tollgate/internal/app/reload"
 )
 
 // Files names a certificate with its key, and the CA that the other side is checked against.
@@ -21,11 +18,6 @@ type Files struct {
 type Material struct {
 	cert *tls.Certificate
 	cas  *x509.CertPool
-}
-
-// Watch loads the files, and returns a watcher that has not been started.
-func (f Files) Watch(what string, log *slog.Logger) (*reload.Watcher[Material], error) {
-	return reload.New(what, log, func() []string { return []string{f.Cert, f.Key, f.CA} }, f.Load)
 }
 
 // Load reads the files.
@@ -42,7 +34,8 @@ func (f Files) Load() (m Material, err error) {
 		if err != nil {
 			return m, fmt.Errorf("load the CA: %w", err)
 		}
-		if m.cas = x509.NewCertPool(); !m.cas.AppendCertsFromPEM(pem) {
+		m.cas = x509.NewCertPool()
+		if !m.cas.AppendCertsFromPEM(pem) {
 			return m, fmt.Errorf("load the CA: %s holds no PEM certificate", f.CA)
 		}
 	}

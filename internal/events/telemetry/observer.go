@@ -2,7 +2,6 @@ package telemetry
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -15,15 +14,24 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tollgate/tollgate/decision"
-	"github.com/tollgate/tollgate/internal/events/decisionlog"
+	"github.com/tollgate/tollgate/internal/events"
 )
 
-// Observer is an engine whose decisions are traced, counted, timed and logged.
+// Engine is what gateways call.
+type Engine interface {
+	Check(context.Context, decision.Request) (decision.Result, error)
+	CheckBatch(context.Context, []decision.Request) ([]decision.Result, error)
+	Refund(ctx context.Context, grant, requestID string) (bool, error)
+	FilterTools(ctx context.Context, grant, server string, tools []string) ([]string, error)
+	LookupGrant(ctx context.Context, token string) (string, error)
+}
+
+// Observer is an Engine whose decisions are traced, counted, timed and published.
 type Observer struct {
-	*decision.Engine
+	engine Engine
+	bus    events.Bus
 	log    *slog.Logger
-	record *decisionlog.Log // may be nil
-	tracer trace.Tracer     // nil unless spans are exported
+	tracer trace.Tracer // nil unless spans are exported
 
 	uncounted metric.Int64Counter
 	shadowed  metric.Int64Counter
@@ -49,27 +57,23 @@ type labels struct {
 }
 
 // Observe wraps an engine.
-func (t *Telemetry) Observe(engine *decision.Engine, record *decisionlog.Log) (*Observer, error) {
-	o := &Observer{Engine: engine, log: t.log, record: record, outage: outageLog{log: t.log}, logShadow: rate.NewLimiter(10, 100)}
+func (t *Telemetry) Observe(engine Engine, bus events.Bus) *Observer {
+	o := &Observer{engine: engine, bus: bus, log: t.log, outage: outageLog{log: t.log}, logShadow: rate.NewLimiter(10, 100)}
 	if t.traces != nil {
 		o.tracer = t.traces.Tracer(scope)
 	}
 	meter := t.meters.Meter(scope)
-	var countErr, uncountedErr, shadowErr, timeErr error
-	_, countErr = meter.Int64ObservableCounter("tollgate.decisions", metric.WithUnit("{decision}"),
-		metric.WithDescription("Decisions, dry runs excluded."), metric.WithInt64Callback(o.reportDecisions))
-	o.uncounted, uncountedErr = meter.Int64Counter("tollgate.uncounted.calls", metric.WithUnit("{call}"),
-		metric.WithDescription("Calls that passed unchecked because the store was away."))
-	o.shadowed, shadowErr = meter.Int64Counter("tollgate.shadow.decisions", metric.WithUnit("{decision}"),
-		metric.WithDescription("Calls that shadow rules would not have allowed."))
-	o.duration, timeErr = meter.Float64Histogram("tollgate.decision.duration", metric.WithUnit("s"),
+	logged(meter.Int64ObservableCounter("tollgate.decisions", metric.WithUnit("{decision}"),
+		metric.WithDescription("Decisions, dry runs excluded."), metric.WithInt64Callback(o.reportDecisions)))
+	o.uncounted = logged(meter.Int64Counter("tollgate.uncounted.calls", metric.WithUnit("{call}"),
+		metric.WithDescription("Calls that passed unchecked because the store was away.")))
+	o.shadowed = logged(meter.Int64Counter("tollgate.shadow.decisions", metric.WithUnit("{decision}"),
+		metric.WithDescription("Calls that shadow rules would not have allowed.")))
+	o.duration = logged(meter.Float64Histogram("tollgate.decision.duration", metric.WithUnit("s"),
 		metric.WithDescription("Time to decide a call, the store included."),
-		metric.WithExplicitBucketBoundaries(.00005, .0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, 1))
-	if err := errors.Join(countErr, uncountedErr, shadowErr, timeErr); err != nil {
-		return nil, err
-	}
+		metric.WithExplicitBucketBoundaries(.00005, .0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, 1)))
 	o.uncounted.Add(context.Background(), 0) // or an alert would miss the first increase
-	return o, nil
+	return o
 }
 
 // Check is the engine's Check.
@@ -80,7 +84,7 @@ func (o *Observer) Check(ctx context.Context, req decision.Request) (decision.Re
 		ctx, span = o.tracer.Start(ctx, "tollgate.check", trace.WithSpanKind(trace.SpanKindServer))
 		defer span.End()
 	}
-	result, err := o.Engine.Check(ctx, req)
+	result, err := o.engine.Check(ctx, req)
 	if span != nil && span.IsRecording() {
 		describe(span, &req, &result, err)
 	}
@@ -98,7 +102,7 @@ func (o *Observer) CheckBatch(ctx context.Context, reqs []decision.Request) ([]d
 		ctx, batch = o.tracer.Start(ctx, "tollgate.check_batch", trace.WithSpanKind(trace.SpanKindServer))
 		defer batch.End()
 	}
-	results, err := o.Engine.CheckBatch(ctx, reqs)
+	results, err := o.engine.CheckBatch(ctx, reqs)
 	latency := time.Since(start)
 	for i := range results {
 		if batch != nil && batch.IsRecording() && results[i].Reason != decision.ReasonInvalidRequest {
@@ -122,7 +126,8 @@ func (o *Observer) observe(ctx context.Context, req *decision.Request, result *d
 	} else if len(result.Limits) > 0 {
 		o.outage.worked()
 	}
-	if o.record.Decision(ctx, req, result, latency); req.DryRun {
+	o.bus.Decided(ctx, req, result, latency)
+	if req.DryRun {
 		return
 	}
 	l := o.labelsFor(series{result.Verdict, result.Reason, result.Policy})
@@ -138,17 +143,21 @@ func (o *Observer) observe(ctx context.Context, req *decision.Request, result *d
 
 // Refund is the engine's Refund.
 func (o *Observer) Refund(ctx context.Context, grant, requestID string) (bool, error) {
-	refunded, err := o.Engine.Refund(ctx, grant, requestID)
+	refunded, err := o.engine.Refund(ctx, grant, requestID)
 	if refunded {
-		o.record.Action(ctx, decisionlog.Action{Kind: decisionlog.Refund, Grant: grant, RequestID: requestID})
+		o.bus.Acted(ctx, events.Refund, events.Action{Grant: grant, RequestID: requestID})
 	}
 	return refunded, err
 }
 
-// Act notes an operator's action, in both logs.
-func (o *Observer) Act(ctx context.Context, a decisionlog.Action) {
-	o.record.Action(ctx, a)
-	o.log.Info("an operator acted", "action", a.Kind, "by", a.By, "grant", a.Grant, "approval_id", a.ApprovalID, "counters", a.Count)
+// FilterTools is the engine's FilterTools.
+func (o *Observer) FilterTools(ctx context.Context, grant, server string, tools []string) ([]string, error) {
+	return o.engine.FilterTools(ctx, grant, server, tools)
+}
+
+// LookupGrant is the engine's LookupGrant.
+func (o *Observer) LookupGrant(ctx context.Context, token string) (string, error) {
+	return o.engine.LookupGrant(ctx, token)
 }
 
 func (o *Observer) observeShadow(ctx context.Context, req *decision.Request, result *decision.Result) {

@@ -27,7 +27,8 @@ func (o *outageLog) failed(cause error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.unreported++
-	if o.lastFailed = time.Now(); o.lastFailed.Sub(o.lastReport) >= reportEvery {
+	o.lastFailed = time.Now()
+	if o.lastFailed.Sub(o.lastReport) >= reportEvery {
 		o.log.Error("the store failed", "error", cause, "calls", o.unreported)
 		o.unreported, o.lastReport = 0, o.lastFailed
 		o.failing.Store(true)

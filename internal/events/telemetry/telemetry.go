@@ -44,12 +44,9 @@ func Start(ctx context.Context, log *slog.Logger) (*Telemetry, error) {
 	t := &Telemetry{log: log, registry: prometheus.NewRegistry(), propagator: autoprop.NewTextMapPropagator()}
 	t.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
-	service, err := resource.New(ctx,
+	service := logged(resource.New(ctx,
 		resource.WithAttributes(attribute.String("service.name", "tollgate"), attribute.String("service.version", version.String())),
-		resource.WithTelemetrySDK(), resource.WithHost(), resource.WithFromEnv())
-	if err != nil {
-		otel.Handle(err) // what could be read is still there
-	}
+		resource.WithTelemetrySDK(), resource.WithHost(), resource.WithFromEnv()))
 
 	scraped, err := otelprometheus.New(otelprometheus.WithRegisterer(t.registry), otelprometheus.WithoutScopeInfo())
 	if err != nil {
@@ -89,28 +86,34 @@ func (t *Telemetry) Metrics() http.Handler {
 	return promhttp.HandlerFor(t.registry, promhttp.HandlerOpts{})
 }
 
-// Flag reports a state as a gauge that is 1 or 0.
-func (t *Telemetry) Flag(name, description string, state func(context.Context) bool) error {
-	_, err := t.meters.Meter(scope).Int64ObservableGauge(name, metric.WithDescription(description),
+// Flag reports a gauge that is 1, or 0 while check fails.
+func (t *Telemetry) Flag(name, description string, check func(context.Context) error) {
+	logged(t.meters.Meter(scope).Int64ObservableGauge(name, metric.WithDescription(description),
 		metric.WithInt64Callback(func(ctx context.Context, gauge metric.Int64Observer) error {
-			if state(ctx) {
+			if check(ctx) == nil {
 				gauge.Observe(1)
 			} else {
 				gauge.Observe(0)
 			}
 			return nil
-		}))
-	return err
+		})))
 }
 
 // Count reports a number that only grows.
-func (t *Telemetry) Count(name, description string, count func() int64) error {
-	_, err := t.meters.Meter(scope).Int64ObservableCounter(name, metric.WithDescription(description),
+func (t *Telemetry) Count(name, description string, count func() int64) {
+	logged(t.meters.Meter(scope).Int64ObservableCounter(name, metric.WithDescription(description),
 		metric.WithInt64Callback(func(_ context.Context, counter metric.Int64Observer) error {
 			counter.Observe(count())
 			return nil
-		}))
-	return err
+		})))
+}
+
+// logged is for the SDK's constructors, which return something usable even with an error.
+func logged[T any](value T, err error) T {
+	if err != nil {
+		otel.Handle(err)
+	}
+	return value
 }
 
 // Join puts the caller's trace context, if it sent one, into ctx.

@@ -1,55 +1,53 @@
-package decisionlog
+// Package events hands decisions and operators' actions to sinks, and drops them rather than make a
+// caller wait.
+package events
 
 import (
-	"context"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/format/args"
 	"github.com/tollgate/tollgate/internal/format/safetext"
 )
 
-// An agent must not be able to make a line long.
+// An agent must not be able to make an event large.
 const (
 	maxKeys      = 64
 	maxKeyLength = 64
 	maxName      = 512
 )
 
-// Kind says what a line is about.
+// Kind says what happened.
 type Kind string
 
 // The kinds.
 const (
-	Check   Kind = "check"
-	Refund  Kind = "refund"
-	Reset   Kind = "reset"
-	Approve Kind = "approve"
-	Reject  Kind = "reject"
-	Suspend Kind = "suspend"
-	Resume  Kind = "resume"
+	Check           Kind = "check"
+	ApprovalRequest Kind = "approval_request"
+	Refund          Kind = "refund"
+	Reset           Kind = "reset"
+	Approve         Kind = "approve"
+	Reject          Kind = "reject"
+	Suspend         Kind = "suspend"
+	Resume          Kind = "resume"
 )
 
-// line holds a check or an action.
-type line struct {
-	time    time.Time
-	traceID trace.TraceID
-	check   *check
-	action  *Action
+// Event is something that happened. Sinks share it, so none may change it.
+type Event struct {
+	Kind    Kind
+	Time    time.Time
+	TraceID trace.TraceID
+
+	Decision *Decision          // of a Check
+	Approval *counters.Approval // of an ApprovalRequest; only this holds arguments' values
+	Action   *Action            // of any other kind
 }
 
-// stamped is a line as it is written.
-type stamped[Body check | Action] struct {
-	Time    time.Time `json:"time"`
-	Body    *Body     `json:",embed"`
-	TraceID string    `json:"trace_id,omitzero"`
-}
-
-// check leaves out the message, which may hint at the arguments.
-type check struct {
-	Kind         Kind             `json:"event"`
+// Decision leaves out the message, which may hint at the arguments.
+type Decision struct {
 	Grant        string           `json:"grant"`
 	Session      string           `json:"session,omitzero"`
 	Server       string           `json:"server"`
@@ -62,7 +60,7 @@ type check struct {
 	Reason       decision.Reason  `json:"reason,omitzero"`
 	Rule         string           `json:"rule,omitzero"`
 	ApprovalID   string           `json:"approval_id,omitzero"`
-	Shadow       []finding        `json:"shadow,omitzero"`
+	Shadow       []Finding        `json:"shadow,omitzero"`
 	DryRun       bool             `json:"dry_run,omitzero"`
 	Replayed     bool             `json:"replayed,omitzero"`
 	Uncounted    bool             `json:"uncounted,omitzero"`
@@ -70,7 +68,8 @@ type check struct {
 	Latency      float64          `json:"latency_ms"`
 }
 
-type finding struct {
+// Finding is what a shadow rule would have answered.
+type Finding struct {
 	Verdict decision.Verdict `json:"verdict"`
 	Reason  decision.Reason  `json:"reason"`
 	Rule    string           `json:"rule,omitzero"`
@@ -78,7 +77,6 @@ type finding struct {
 
 // Action is a change that somebody asked for.
 type Action struct {
-	Kind       Kind    `json:"event"`
 	By         string  `json:"by,omitzero"`
 	Grant      string  `json:"grant,omitzero"`
 	Session    string  `json:"session,omitzero"`
@@ -93,36 +91,25 @@ type Action struct {
 	Seconds    float64 `json:"seconds,omitzero"`
 }
 
-// Decision logs a decision. A nil Log does nothing.
-func (l *Log) Decision(ctx context.Context, req *decision.Request, result *decision.Result, latency time.Duration) {
-	if l == nil {
-		return
-	}
-	c := &check{
-		Kind: Check, Grant: safetext.Clip(req.Grant, maxName), Session: safetext.Clip(req.Session, maxName), Server: safetext.Clip(req.Server, maxName),
+func newDecision(req *decision.Request, result *decision.Result, latency time.Duration) *Decision {
+	d := &Decision{
+		Grant: safetext.Clip(req.Grant, maxName), Session: safetext.Clip(req.Session, maxName), Server: safetext.Clip(req.Server, maxName),
 		Tool: safetext.Clip(req.Tool, maxName), RequestID: safetext.Clip(req.RequestID, maxName), DryRun: req.DryRun,
 		Policy: result.Policy, PolicyDigest: result.PolicyDigest, Verdict: result.Verdict, Reason: result.Reason, Rule: result.Rule,
 		ApprovalID: result.ApprovalID, Replayed: result.Replayed, Uncounted: result.Uncounted, Latency: float64(latency.Microseconds()) / 1000,
 	}
 	for _, f := range result.Shadow {
-		c.Shadow = append(c.Shadow, finding{f.Verdict, f.Reason, f.Rule})
+		d.Shadow = append(d.Shadow, Finding{f.Verdict, f.Reason, f.Rule})
 	}
 	if doc, err := args.Parse(req.Args); err == nil {
 		for key := range doc.Root().Members() {
-			if len(c.ArgKeys) < maxKeys {
-				c.ArgKeys = append(c.ArgKeys, safetext.Clip(string(key.Text()), maxKeyLength))
+			if len(d.ArgKeys) < maxKeys {
+				d.ArgKeys = append(d.ArgKeys, safetext.Clip(string(key.Text()), maxKeyLength))
 			} else {
-				c.MoreKeys++
+				d.MoreKeys++
 			}
 		}
 		doc.Release()
 	}
-	l.add(l.decisions, line{time.Now(), trace.SpanContextFromContext(ctx).TraceID(), c, nil})
-}
-
-// Action logs an action. A nil Log does nothing.
-func (l *Log) Action(ctx context.Context, action Action) {
-	if l != nil {
-		l.add(l.actions, line{time.Now(), trace.SpanContextFromContext(ctx).TraceID(), nil, &action})
-	}
+	return d
 }

@@ -1,4 +1,4 @@
-package decisionlog
+package events
 
 import (
 	"bytes"
@@ -22,19 +22,20 @@ type disk struct {
 func (d *disk) Write(p []byte) (int, error) {
 	<-d.awake
 	n, _ := d.Buffer.Write(p[:min(len(p), d.room)])
-	if d.room -= n; n < len(p) {
+	d.room -= n
+	if n < len(p) {
 		return n, syscall.ENOSPC
 	}
 	return n, nil
 }
 
-func start(room int) (*Log, *disk) {
+func start(room int) (*Queue, *disk) {
 	d := &disk{awake: make(chan struct{}), room: room}
-	return New(d, slog.New(slog.DiscardHandler)), d
+	return Start(DecisionLog(d, slog.New(slog.DiscardHandler))), d
 }
 
-func (l *Log) note(t *testing.T, tool, args string) {
-	l.Decision(t.Context(), &decision.Request{Tool: tool, Args: []byte(args)}, new(decision.Result), 0)
+func (q *Queue) note(t *testing.T, tool, args string) {
+	Bus{q}.Decided(t.Context(), &decision.Request{Tool: tool, Args: []byte(args)}, new(decision.Result), 0)
 }
 
 func TestAStuckDiskCostsDecisionsAndNoTime(t *testing.T) {
@@ -42,13 +43,13 @@ func TestAStuckDiskCostsDecisionsAndNoTime(t *testing.T) {
 		l, d := start(1 << 30)
 		l.note(t, "first", "")
 		synctest.Wait()
-		for range queueSize + 10 {
+		for range l.sink.QueueSize + 10 {
 			l.note(t, "more", "")
 		}
-		l.Action(t.Context(), Action{Kind: Suspend})
+		Bus{l}.Acted(t.Context(), Suspend, Action{})
 		close(d.awake)
 		l.Close()
-		if lines := strings.Count(d.String(), "\n"); l.Dropped() != 10 || lines != queueSize+2 || !strings.Contains(d.String(), `"event":"suspend"`) {
+		if lines := strings.Count(d.String(), "\n"); l.Dropped() != 10 || lines != l.sink.QueueSize+2 || !strings.Contains(d.String(), `"event":"suspend"`) {
 			t.Errorf("%d lines were written and %d dropped", lines, l.Dropped())
 		}
 	})

@@ -1,4 +1,4 @@
-package webhook
+package events
 
 import (
 	"log/slog"
@@ -21,11 +21,21 @@ type answers struct {
 
 func (a *answers) RoundTrip(r *http.Request) (*http.Response, error) {
 	status := a.statuses[min(a.posts, len(a.statuses)-1)]
-	if a.posts++; status == 0 {
+	a.posts++
+	if status == 0 {
 		<-r.Context().Done()
 		return nil, r.Context().Err()
 	}
 	return &http.Response{StatusCode: status, Body: http.NoBody}, nil
+}
+
+func startWebhook(t *testing.T, hook *answers) *Queue {
+	t.Helper()
+	sink, err := Webhook("http://127.0.0.1/hook", hook, slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Start(sink)
 }
 
 func TestRetriesAreBounded(t *testing.T) {
@@ -35,10 +45,11 @@ func TestRetriesAreBounded(t *testing.T) {
 	}{{[]int{200}, 1, 0}, {[]int{0, 429, 503, 204}, 4, 0}, {[]int{500}, 4, 1}, {[]int{404}, 1, 1}, {[]int{302}, 1, 1}} {
 		synctest.Test(t, func(t *testing.T) {
 			hook := &answers{statuses: c.statuses}
-			s, _ := Start("http://127.0.0.1/hook", hook, slog.New(slog.DiscardHandler))
-			s.Notify(counters.Approval{})
+			s := startWebhook(t, hook)
+			Bus{s}.ApprovalRequested(counters.Approval{})
 			time.Sleep(time.Hour)
-			if s.Close(); hook.posts != c.posts || s.Dropped() != int64(c.dropped) {
+			s.Close()
+			if hook.posts != c.posts || s.Dropped() != int64(c.dropped) {
 				t.Errorf("%+v: %d posts, %d dropped", c, hook.posts, s.Dropped())
 			}
 		})
@@ -47,12 +58,13 @@ func TestRetriesAreBounded(t *testing.T) {
 
 func TestAHungWebhookDelaysNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, _ := Start("http://127.0.0.1/hook", &answers{statuses: []int{0}}, slog.New(slog.DiscardHandler))
+		s := startWebhook(t, &answers{statuses: []int{0}})
 		start := time.Now()
-		for range 2 * queueSize {
-			s.Notify(counters.Approval{})
+		for range 2 * s.sink.QueueSize {
+			Bus{s}.ApprovalRequested(counters.Approval{})
 		}
-		if s.Close(); time.Since(start) != closePatience || s.Dropped() < queueSize-1 {
+		s.Close()
+		if time.Since(start) != closeTimeout || s.Dropped() < int64(s.sink.QueueSize) {
 			t.Errorf("it took %v, and %d were dropped", time.Since(start), s.Dropped())
 		}
 	})

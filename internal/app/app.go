@@ -1,0 +1,82 @@
+// Package app builds a running service or proxy from settings. Its errors name the settings by their flags.
+package app
+
+import (
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/tollgate/tollgate/internal/app/certs"
+	"github.com/tollgate/tollgate/internal/app/reload"
+)
+
+// process is a log, and what must be stopped at the end.
+type process struct {
+	log      *slog.Logger
+	cleanups []func()
+}
+
+func (p *process) onStop(cleanup func()) { p.cleanups = append(p.cleanups, cleanup) }
+
+// stop cleans up in reverse, like deferred calls.
+func (p *process) stop() {
+	for _, cleanup := range slices.Backward(p.cleanups) {
+		cleanup()
+	}
+}
+
+// follow loads a value, and keeps it up to date with its files until the process stops.
+func follow[T any](p *process, what string, load func() (T, error), files ...string) (current func() T, _ error) {
+	w, err := reload.New(what, p.log, func() []string { return files }, load)
+	if err != nil {
+		return nil, err
+	}
+	p.onStop(w.Start(nil))
+	return func() T { return w.State().Value }, nil
+}
+
+// followSecret follows a file that holds a password or a token.
+func (p *process) followSecret(what, path string) (func() string, error) {
+	current, err := follow(p, what, func() (string, error) {
+		data, err := os.ReadFile(path)
+		secret := strings.TrimRight(strings.TrimPrefix(string(data), "\uFEFF"), "\r\n")
+		if err == nil && secret == "" {
+			err = fmt.Errorf("%s is empty", path)
+		}
+		return secret, err
+	}, path)
+	if err != nil {
+		return nil, fmt.Errorf("read the %s: %w", what, err)
+	}
+	return current, nil
+}
+
+// followTLS makes a server's or a client's configuration of the files.
+func (p *process) followTLS(f certs.Files, config func(func() certs.Material) *tls.Config) (*tls.Config, error) {
+	current, err := follow(p, "certificates", f.Load, f.Cert, f.Key, f.CA)
+	if err != nil {
+		return nil, err
+	}
+	return config(current), nil
+}
+
+// bothOrNeither checks the flags prefix-cert and prefix-key.
+func bothOrNeither(prefix string, files certs.Files) error {
+	if (files.Cert == "") != (files.Key == "") {
+		return fmt.Errorf("give both %s-cert and %[1]s-key, or neither", prefix)
+	}
+	return nil
+}
+
+// gcHeadroom returns memory that is never touched, and so never resident, but counts as live. Our
+// own heap is so small that the collector would otherwise run all the time. Unlike a
+// high GOGC, this does not multiply a heap that has grown.
+func gcHeadroom(size int) []byte {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+		return nil
+	}
+	return make([]byte, size)
+}

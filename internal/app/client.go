@@ -1,0 +1,111 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+	"google.golang.org/grpc"
+
+	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/decision/remote"
+	"github.com/tollgate/tollgate/internal/app/certs"
+	"github.com/tollgate/tollgate/internal/mcp"
+	"github.com/tollgate/tollgate/internal/rpc"
+)
+
+// DefaultAddr is where a replica serves gRPC.
+const DefaultAddr = "127.0.0.1:7470"
+
+// Client says how to reach a running service.
+type Client struct {
+	Addr             string
+	Timeout          time.Duration
+	Token, TokenFile string
+	UseTLS           bool
+	TLS              certs.Files
+}
+
+func (c *Client) options(p *process) (opts remote.Options, err error) {
+	if strings.HasPrefix(c.Addr, "http://") || strings.HasPrefix(c.Addr, "https://") {
+		return opts, fmt.Errorf("--addr takes the gRPC address without a scheme, such as %s", DefaultAddr)
+	}
+	opts = remote.Options{Timeout: c.Timeout, Token: func() string { return c.Token }}
+	err = bothOrNeither("--tls", c.TLS)
+	if err == nil && (c.UseTLS || c.TLS != certs.Files{}) {
+		opts.TLS, err = p.followTLS(c.TLS, certs.Client)
+	}
+	switch {
+	case err != nil:
+	case c.Token != "" && c.TokenFile != "":
+		err = errors.New("give --token or --token-file, not both")
+	case c.TokenFile != "":
+		opts.Token, err = p.followSecret("token", c.TokenFile)
+	}
+	return opts, err
+}
+
+// Connect hands a connection to use, and then closes it.
+func (c *Client) Connect(intercept grpc.UnaryClientInterceptor, use func(*grpc.ClientConn) error) error {
+	p := &process{log: slog.New(slog.DiscardHandler)}
+	defer p.stop()
+	opts, err := c.options(p)
+	if err != nil {
+		return err
+	}
+	conn, err := grpc.NewClient(c.Addr, append(rpc.DialOptions(opts.TLS, opts.Token), grpc.WithUnaryInterceptor(intercept))...)
+	if err != nil {
+		return fmt.Errorf("--addr: %w", err)
+	}
+	defer conn.Close()
+	return use(conn)
+}
+
+func (c *Client) decider(p *process) (mcp.Decider, error) {
+	opts, err := c.options(p)
+	if err != nil {
+		return nil, err
+	}
+	client, err := remote.New(c.Addr, opts)
+	if err != nil {
+		return nil, err
+	}
+	p.onStop(func() { _ = client.Close() })
+	return &loggedClient{client, p.log, rate.Sometimes{Interval: 10 * time.Second}}, nil
+}
+
+// loggedClient tells the operator why the service gave no answer, which the agent is not told.
+type loggedClient struct {
+	*remote.Client
+	log  *slog.Logger
+	warn rate.Sometimes
+}
+
+func (c *loggedClient) note(err error) {
+	if err != nil && !errors.Is(err, decision.ErrInvalidRequest) {
+		c.warn.Do(func() { c.log.Error("the service at --addr cannot be asked", "error", err) })
+	}
+}
+
+func (c *loggedClient) Check(ctx context.Context, req decision.Request) (decision.Result, error) {
+	result, err := c.Client.Check(ctx, req)
+	c.note(cmp.Or(err, result.Cause))
+	return result, err
+}
+
+func (c *loggedClient) FilterTools(ctx context.Context, grant, server string, tools []string) ([]string, error) {
+	tools, err := c.Client.FilterTools(ctx, grant, server, tools)
+	c.note(err)
+	return tools, err
+}
+
+func (c *loggedClient) LookupGrant(ctx context.Context, token string) (string, error) {
+	grant, err := c.Client.LookupGrant(ctx, token)
+	c.note(err)
+	return grant, err
+}

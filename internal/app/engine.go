@@ -1,0 +1,133 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/app/reload"
+	"github.com/tollgate/tollgate/internal/events"
+	"github.com/tollgate/tollgate/internal/events/telemetry"
+	"github.com/tollgate/tollgate/internal/policy"
+	"github.com/tollgate/tollgate/internal/server"
+)
+
+const (
+	flushTimeout   = 5 * time.Second
+	pingTimeout    = time.Second
+	standardOutput = "-"
+)
+
+// Engine is the settings of an engine in this process.
+type Engine struct {
+	Policy               string
+	Store                Store
+	DecisionLog, Webhook string
+	Options              decision.Options
+}
+
+// running is an engine with its store, telemetry and sinks.
+type running struct {
+	observer  *telemetry.Observer
+	telemetry *telemetry.Telemetry
+	admin     server.Admin
+}
+
+func (e *Engine) start(ctx context.Context, p *process) (*running, error) {
+	if e.Policy == "" {
+		return nil, errors.New("--policy is required")
+	}
+	policies, err := e.watchPolicies(p)
+	if err != nil {
+		return nil, err
+	}
+	store, location, err := e.Store.open(ctx, p, e.Options.StoreTimeout)
+	if err != nil {
+		return nil, err
+	}
+	t, err := telemetry.Start(ctx, p.log)
+	if err != nil {
+		return nil, err
+	}
+	p.onStop(func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
+		defer cancel()
+		if err := t.Stop(ctx); err != nil {
+			p.log.Warn("telemetry was not flushed", "error", err)
+		}
+	})
+	t.KeepTraceIDs = e.DecisionLog != ""
+
+	sinks, err := e.sinks(p)
+	if err != nil {
+		return nil, err
+	}
+	var bus events.Bus
+	for _, sink := range sinks {
+		queue := events.Start(sink)
+		p.onStop(queue.Close)
+		t.Count(sink.Metric, sink.Help, queue.Dropped)
+		bus = append(bus, queue)
+	}
+
+	opts := e.Options
+	opts.Store, opts.OnApprovalRequest = store, bus.ApprovalRequested
+	engine := decision.New(policies.State().Value, opts)
+	engine.Suspensions(ctx) // which waits for the first look at them, so that no call has to
+	p.onStop(policies.Start(engine.SetPolicies))
+
+	ping := func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+		defer cancel()
+		return store.Ping(ctx)
+	}
+	t.Flag("tollgate.store.up", "0 while Redis, or a shard of it, does not answer.", ping)
+	t.Flag("tollgate.policy.current", "0 while the last reload failed and earlier policies are in force.",
+		func(context.Context) error { return policies.State().Err })
+	return &running{t.Observe(engine, bus), t, server.Admin{
+		Engine: engine, Events: bus, Shadow: opts.Shadow, Store: location, Ping: ping,
+		Loaded: func() (*decision.Policies, time.Time, error) {
+			state := policies.State()
+			return state.Value, state.At, state.Err
+		},
+	}}, nil
+}
+
+func (e *Engine) watchPolicies(p *process) (*reload.Watcher[*decision.Policies], error) {
+	return reload.New("policies", p.log, func() []string { return policy.Files(e.Policy) }, func() (*decision.Policies, error) {
+		policies, err := decision.LoadPolicies(e.Policy)
+		if err == nil {
+			for _, warning := range policies.Warnings() {
+				p.log.Warn("a policy is probably wrong", "warning", warning)
+			}
+		}
+		return policies, err
+	})
+}
+
+func (e *Engine) sinks(p *process) (sinks []events.Sink, err error) {
+	if e.DecisionLog != "" {
+		out := io.Writer(os.Stdout)
+		if e.DecisionLog == standardOutput {
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a reader that has gone only costs lines
+		} else if out, err = events.OpenFile(e.DecisionLog); err != nil {
+			return nil, fmt.Errorf("--decision-log: %w", err)
+		}
+		sinks = append(sinks, events.DecisionLog(out, p.log))
+	}
+	if e.Webhook != "" {
+		sink, err := events.Webhook(e.Webhook, http.DefaultTransport, p.log)
+		if err != nil {
+			return nil, fmt.Errorf("--approval-webhook: %w", err)
+		}
+		sinks = append(sinks, sink)
+	}
+	return sinks, nil
+}

@@ -1,0 +1,122 @@
+package app
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/tollgate/tollgate/internal/adapter/proxy"
+	"github.com/tollgate/tollgate/internal/app/certs"
+	"github.com/tollgate/tollgate/internal/auth"
+	"github.com/tollgate/tollgate/internal/format/humanize"
+	"github.com/tollgate/tollgate/internal/mcp"
+	"github.com/tollgate/tollgate/internal/policy"
+	"github.com/tollgate/tollgate/internal/server"
+)
+
+// ErrLogged ends a run whose failure is in the log already.
+var ErrLogged = errors.New("see the log")
+
+// Proxy is the settings of a proxy.
+type Proxy struct {
+	Proxy  proxy.Proxy // Run adds its gate and log
+	Local  bool        // whether Engine decides, or else Client
+	Engine Engine
+	Client Client
+
+	Listen   string // empty for stdio
+	TLS      certs.Files
+	Insecure bool
+}
+
+// Validate must pass before Run.
+func (x *Proxy) Validate() error {
+	switch grant := x.Proxy.Grant; {
+	case x.Listen == "" && grant == "":
+		return errors.New("give --grant for a client on stdio, or --listen")
+	case x.Listen == "" && x.Engine.DecisionLog == standardOutput:
+		return errors.New("standard output is the client's; give --decision-log a file")
+	case x.Proxy.ApprovalWait < 0:
+		return errors.New("--approval-wait is negative")
+	case len(grant) > policy.MaxName || len(x.Proxy.Server) > policy.MaxName:
+		return fmt.Errorf("--grant and --server have at most %d bytes", policy.MaxName)
+	case x.Listen != "" && grant != "" && !auth.IsLoopback(x.Listen) && !x.Insecure:
+		return fmt.Errorf("%q is beyond loopback, where anyone could call as %q; leave out --grant to require tokens, or give --insecure", x.Listen, grant)
+	default:
+		return bothOrNeither("--listen", x.TLS)
+	}
+}
+
+// Run serves until ctx ends, or the client on stdio does.
+func (x *Proxy) Run(ctx context.Context, log *slog.Logger) (err error) {
+	defer runtime.KeepAlive(gcHeadroom(16 << 20))
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGHUP) // a client or terminal that has gone must not cost the clean-up
+	p := &process{log: log}
+	defer p.stop()
+
+	x.Proxy.Log, x.Proxy.Gate = log, new(mcp.Gate)
+	if x.Local {
+		err = x.startEngine(ctx, p)
+	} else {
+		x.Proxy.Gate.Decider, err = x.Client.decider(p)
+	}
+	if err != nil {
+		return err
+	}
+	if x.Listen != "" {
+		return x.serveHTTP(ctx, p)
+	}
+	if err := x.Proxy.ServeStdio(ctx, os.Stdin, os.Stdout); err != nil {
+		log.Error("the proxy stops", "error", err)
+		return ErrLogged
+	}
+	return nil
+}
+
+func (x *Proxy) startEngine(ctx context.Context, p *process) error {
+	e, err := x.Engine.start(ctx, p)
+	if err != nil {
+		return err
+	}
+	x.Proxy.Gate.Decider, x.Proxy.Gate.Refused = e.observer, e.observer.Refused
+	set, _ := policy.Load(x.Engine.Policy)
+	if set != nil && x.Proxy.Grant == "" && !set.HasTokens() {
+		return errors.New("--listen needs a policy folder whose grants.yaml has tokens (see tollgate grant new), or else --grant")
+	}
+	inMemory := x.Engine.Store.URL == ""
+	if inMemory && set != nil && set.LongestWindow() > time.Hour {
+		p.log.Warn("counters are in memory, so usage will not survive a restart, and MCP clients restart their proxies; give --redis or --addr",
+			"longest_window", humanize.Window(set.LongestWindow()))
+	}
+	if inMemory && (set != nil && set.HasApprovals() || x.Proxy.ApprovalWait > 0) {
+		p.log.Warn("nobody can approve calls, because approvals are in this process's memory; give --redis or --addr")
+		x.Proxy.ApprovalWait = 0
+	}
+	return nil
+}
+
+func (x *Proxy) serveHTTP(ctx context.Context, p *process) error {
+	listener, err := server.Listen(ctx, "--listen", x.Listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	if x.TLS.Cert != "" {
+		config, err := p.followTLS(x.TLS, certs.Server)
+		if err != nil {
+			return err
+		}
+		listener = tls.NewListener(listener, config)
+	} else if !auth.IsLoopback(x.Listen) {
+		p.log.Warn("calls and tokens cross the network in the clear; give --listen-cert unless something else encrypts it")
+	}
+	p.log.Info("serving", "http", listener.Addr().String())
+	return x.Proxy.Serve(ctx, listener)
+}

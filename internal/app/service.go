@@ -1,0 +1,80 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime"
+
+	"github.com/tollgate/tollgate/internal/app/certs"
+	"github.com/tollgate/tollgate/internal/auth"
+	"github.com/tollgate/tollgate/internal/server"
+)
+
+// Service is the settings of a replica.
+type Service struct {
+	Engine   Engine
+	Server   server.Config // its addresses and limits; Run adds the rest
+	Tokens   string
+	TLS      certs.Files
+	Insecure bool
+}
+
+// Run serves until ctx ends.
+func (s *Service) Run(ctx context.Context, log *slog.Logger) error {
+	defer runtime.KeepAlive(gcHeadroom(48 << 20))
+	p := &process{log: log}
+	defer p.stop()
+
+	if s.Server.MaxConnections < 1 {
+		return errors.New("--max-connections must be 1 or more")
+	}
+	if err := s.secure(p); err != nil {
+		return err
+	}
+	if exposed := s.exposure(); exposed != "" && s.Engine.Store.URL == "" && s.Engine.Store.Kind == "" {
+		return fmt.Errorf("%q is beyond loopback, and without --redis each replica would count alone; give --redis, or --store memory if that is meant", exposed)
+	}
+	e, err := s.Engine.start(ctx, p)
+	if err != nil {
+		return err
+	}
+	config := s.Server
+	config.Engine, config.Admin, config.Telemetry, config.Log = e.observer, e.admin, e.telemetry, log
+	config.Gate.Decider, config.Gate.Refused = e.observer, e.observer.Refused
+	return server.New(config).Run(ctx)
+}
+
+// exposure returns the first address that others can reach, if any.
+func (s *Service) exposure() string {
+	for _, addr := range []string{s.Server.GRPCAddr, s.Server.HTTPAddr} {
+		if !auth.IsLoopback(addr) {
+			return cmp.Or(addr, ":0") // to net.Listen, an empty address is every interface
+		}
+	}
+	return ""
+}
+
+// secure sets the server's guard and TLS.
+func (s *Service) secure(p *process) error {
+	err := bothOrNeither("--tls", s.TLS)
+	switch exposed := s.exposure(); {
+	case err != nil:
+		return err
+	case s.TLS.CA != "" && s.TLS.Cert == "":
+		return errors.New("--tls-client-ca needs --tls-cert and --tls-key")
+	case exposed != "" && s.Tokens == "" && s.TLS.CA == "" && !s.Insecure:
+		return fmt.Errorf("%q is beyond loopback, where anyone could approve calls and reset counters; give --tokens or --tls-client-ca, or else --insecure", exposed)
+	case exposed != "" && s.Tokens != "" && s.TLS.Cert == "":
+		p.log.Warn("tokens cross the network in the clear; give --tls-cert unless something else encrypts it")
+	}
+	if s.Tokens != "" {
+		s.Server.Guard.Tokens, err = follow(p, "tokens", func() (auth.Tokens, error) { return auth.LoadTokens(s.Tokens) }, s.Tokens)
+	}
+	if err == nil && s.TLS.Cert != "" {
+		s.Server.TLS, err = p.followTLS(s.TLS, certs.Server)
+	}
+	return err
+}

@@ -1,0 +1,104 @@
+package app
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/counters/redisstore"
+	"github.com/tollgate/tollgate/internal/app/certs"
+)
+
+// StoreKind names a store.
+type StoreKind string
+
+// The stores.
+const (
+	Memory StoreKind = "memory"
+	Redis  StoreKind = "redis"
+)
+
+// DefaultRedisPrefix starts every key.
+const DefaultRedisPrefix = redisstore.DefaultPrefix
+
+// Store says where counters are kept.
+type Store struct {
+	Kind                      StoreKind // empty unless it was given
+	URL, Prefix, PasswordFile string
+	TLS                       certs.Files
+}
+
+// open returns the store, and where it is.
+func (s *Store) open(ctx context.Context, p *process, timeout time.Duration) (counters.Store, string, error) {
+	switch {
+	case s.URL != "" && s.Kind == Memory:
+		return nil, "", errors.New("give --redis or --store memory, not both")
+	case s.URL == "" && (s.Kind == Redis || s.PasswordFile != "" || s.TLS != certs.Files{}):
+		return nil, "", errors.New("the other Redis flags need --redis")
+	case s.URL == "":
+		return counters.NewMemory(counters.MemoryOptions{}), string(Memory), nil
+	}
+
+	opts := redisstore.Options{Prefix: s.Prefix, HangTimeout: max(time.Second, timeout)}
+	err := bothOrNeither("--redis", s.TLS)
+	if err == nil && s.PasswordFile != "" {
+		opts.Password, err = p.followSecret("Redis password", s.PasswordFile)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	if f := s.TLS; f != (certs.Files{}) {
+		current, err := follow(p, "Redis certificates", f.Load, f.Cert, f.Key, f.CA)
+		if err != nil {
+			return nil, "", err
+		}
+		opts.TLS = func() *tls.Config { return certs.Client(current) }
+	}
+	redis.SetLogger(redisLogger{p.log})
+	store, err := redisstore.Open(s.URL, opts)
+	if err != nil {
+		return nil, "", err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	p.onStop(func() {
+		cancel()
+		_ = store.Close()
+	})
+	go probe(ctx, store, p.log)
+	return store, store.String(), nil
+}
+
+// probe says what is wrong with Redis as soon as that is known. It does not hold up the start.
+func probe(ctx context.Context, store *redisstore.Store, log *slog.Logger) {
+	for tries := 0; ; tries++ {
+		err := store.Ping(ctx)
+		if err == nil {
+			break
+		}
+		if tries == 0 && ctx.Err() == nil {
+			log.Warn("Redis cannot be used yet", "redis", store.String(), "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
+	}
+	warnings, _ := store.Warnings(ctx)
+	for _, warning := range warnings {
+		log.Warn(warning, "redis", store.String())
+	}
+}
+
+// redisLogger keeps go-redis, which writes a line for every failed dial, at the debug level.
+type redisLogger struct{ log *slog.Logger }
+
+func (l redisLogger) Printf(ctx context.Context, format string, args ...any) {
+	l.log.DebugContext(ctx, "go-redis", "detail", fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,43 @@
+package events
+
+import (
+	"context"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/decision"
+)
+
+// Bus publishes to its queues. An event that no sink wants is never built.
+type Bus []*Queue
+
+// Decided publishes a Check.
+func (b Bus) Decided(ctx context.Context, req *decision.Request, result *decision.Result, latency time.Duration) {
+	b.publish(ctx, Check, result.Verdict, func() Event { return Event{Decision: newDecision(req, result, latency)} })
+}
+
+// ApprovalRequested publishes an ApprovalRequest.
+func (b Bus) ApprovalRequested(a counters.Approval) {
+	b.publish(context.Background(), ApprovalRequest, "", func() Event { return Event{Approval: new(a)} })
+}
+
+// Acted publishes an action.
+func (b Bus) Acted(ctx context.Context, kind Kind, a Action) {
+	b.publish(ctx, kind, "", func() Event { return Event{Action: new(a)} })
+}
+
+func (b Bus) publish(ctx context.Context, kind Kind, verdict decision.Verdict, build func() Event) {
+	var e Event
+	for _, q := range b {
+		if !q.sink.Wants(kind, verdict) {
+			continue
+		}
+		if e.Kind == "" {
+			e = build()
+			e.Kind, e.Time, e.TraceID = kind, time.Now(), trace.SpanContextFromContext(ctx).TraceID()
+		}
+		q.add(e)
+	}
+}
