@@ -594,7 +594,7 @@ const file_extmcp_proto_rawDesc = "" +
 	"_mcp_error2\xcf\x01\n" +
 	"\x06ExtMcp\x12`\n" +
 	"\fCheckRequest\x12$.agentgateway.dev.ext_mcp.McpRequest\x1a*.agentgateway.dev.ext_mcp.McpRequestResult\x12c\n" +
-	"\rCheckResponse\x12%.agentgateway.dev.ext_mcp.McpResponse\x1a+.agentgateway.dev.ext_mcp.McpResponseResultB@Z>github.com/tollgate/tollgate/internal/adapter/agentgateway/extmcpb\x06proto3"
+	"\rCheckResponse\x12%.agentgateway.dev.ext_mcp.McpResponse\x1a+.agentgateway.dev.ext_mcp.McpResponseResultBHZFgithub.com/tollgate/tollgate/internal/adapter/agentgateway/extmcpb\x06proto3"
 
 var (
 	file_extmcp_proto_rawDescOnce sync.Once
