@@ -11,6 +11,7 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/policy"
+	"github.com/tollgate/tollgate/internal/policy/condition"
 )
 
 // The defaults of Options.
@@ -76,7 +77,7 @@ func (e *Engine) Check(ctx context.Context, req Request) (Result, error) {
 
 // begin does all that needs no round trip, and reports whether the call goes on to its limits.
 func (e *Engine) begin(ctx context.Context, c *call) bool {
-	c.Call = policy.Call{Tool: c.req.Tool, Grant: c.req.Grant, Session: c.req.Session, Server: c.req.Server}
+	c.Input = condition.Input{Tool: c.req.Tool, Grant: c.req.Grant, Session: c.req.Session, Server: c.req.Server, ArgsUnknown: c.req.ArgsUnknown}
 	c.binding, c.result.Verdict = e.Policies().set.Binding(c.Grant, c.Server), Allow
 	c.shadow = e.shadows(c.binding)
 	if c.binding != nil && c.binding.Policy != nil {

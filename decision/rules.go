@@ -1,7 +1,6 @@
 package decision
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -12,11 +11,9 @@ import (
 	"github.com/tollgate/tollgate/internal/policy/condition"
 )
 
-var errArgsUnknown = errors.New("this tool's rules read its arguments, which the gateway does not pass on")
-
 // call is a request on its way through a policy.
 type call struct {
-	policy.Call
+	condition.Input
 	req     Request
 	binding *policy.Binding
 	// shadow is whether every rule is a shadow rule.
@@ -132,11 +129,8 @@ func unanswerable(rule policy.Pointer, err error) Finding {
 // firstFalse returns the first condition that does not hold. It evaluates them all, so that a wrong
 // type is never skipped.
 func (c *call) firstFalse(p *policy.Predicate, q condition.Quantifier) (first *condition.Condition, err error) {
-	if c.req.ArgsUnknown && len(p.Conditions) > 0 {
-		return nil, errArgsUnknown
-	}
 	for _, cond := range p.Conditions {
-		holds, err := cond.Holds(c.Args, q)
+		holds, err := cond.Holds(&c.Input, q)
 		if err != nil {
 			return nil, err
 		}
@@ -152,8 +146,8 @@ func (c *call) breaksSchema(e *policy.Entry) bool {
 	if e.Schema == nil {
 		return false
 	}
-	if c.req.ArgsUnknown {
-		return !c.refuse(unanswerable(e.Schema.Pointer, errArgsUnknown), false)
+	if c.ArgsUnknown {
+		return !c.refuse(unanswerable(e.Schema.Pointer, condition.ErrArgsUnknown), false)
 	}
 	if err := e.Schema.Validate(c.Args); err != nil {
 		return !c.refuse(denial(ReasonInvalidArguments, e.Schema.Pointer, "The arguments do not fit the tool's schema: %v.", err), false)
@@ -190,9 +184,9 @@ func (c *call) denyIf(p *policy.Predicate) bool {
 
 // price puts a limit's charge on the call's bill.
 func (c *call) price(limit *policy.Limit) bool {
-	charge, err := limit.Charge(c.binding, &c.Call)
-	if err != nil && c.req.ArgsUnknown {
-		err = errArgsUnknown
+	charge, err := limit.Charge(c.binding, &c.Input)
+	if err != nil && c.ArgsUnknown {
+		err = condition.ErrArgsUnknown
 	}
 	if err != nil {
 		return c.refuse(unanswerable(limit.Pointer, err), limit.Counter.Shadow)

@@ -63,13 +63,13 @@ func checkEntry(t *testing.T, set *policy.Set, e *policy.Entry, doc *args.Doc) {
 	}
 	for _, p := range slices.Concat(e.Require, e.DenyIf) {
 		for _, c := range p.Conditions {
-			if holds, err := c.Holds(doc, condition.Every); holds && err != nil {
+			if holds, err := c.Holds(&condition.Input{Args: doc}, condition.Every); holds && err != nil {
 				t.Errorf("%v holds, though %v", c, err)
 			}
 		}
 	}
 	for _, l := range e.Limits {
-		charge, err := l.Charge(set.Bindings[0], &policy.Call{Tool: name, Grant: "g", Args: doc})
+		charge, err := l.Charge(set.Bindings[0], &condition.Input{Tool: name, Grant: "g", Args: doc})
 		if err != nil {
 			continue
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/format/args"
+	"github.com/tollgate/tollgate/internal/policy/condition"
 )
 
 // Limit caps what may be spent on a counter in any window.
@@ -61,14 +62,8 @@ func (l *Limit) Named() bool { return isNamed(l.Counter) }
 
 func isNamed(key counters.Key) bool { return !strings.HasPrefix(key.Name, "/") }
 
-// Call is what a limit needs to know of a call.
-type Call struct {
-	Tool, Grant, Session, Server string
-	Args                         *args.Doc
-}
-
 // Charge returns what a call owes under a binding. The error is an *args.Unanswerable.
-func (l *Limit) Charge(b *Binding, c *Call) (charge counters.Charge, err error) {
+func (l *Limit) Charge(b *Binding, c *condition.Input) (charge counters.Charge, err error) {
 	charge = counters.Charge{Key: l.ownedKey(b, c), Cost: l.Cost, Max: b.max(l.Counter.Name, l.Max)}
 	if l.By != nil {
 		if charge.Key.By, err = l.byValues(c); err != nil {
@@ -82,7 +77,7 @@ func (l *Limit) Charge(b *Binding, c *Call) (charge counters.Charge, err error) 
 }
 
 // ownedKey fills in whose counter it is.
-func (l *Limit) ownedKey(b *Binding, c *Call) counters.Key {
+func (l *Limit) ownedKey(b *Binding, c *condition.Input) counters.Key {
 	key := l.Counter
 	switch key.Scope {
 	case counters.ScopeSession:
@@ -123,7 +118,7 @@ func costOf(path args.Path, doc *args.Doc) (counters.Amount, error) {
 
 var byEscaper = strings.NewReplacer("%", "%25", "=", "%3D", "&", "%26")
 
-func (l *Limit) byValues(c *Call) (string, error) {
+func (l *Limit) byValues(c *condition.Input) (string, error) {
 	pairs := make([]string, len(l.By))
 	for i, d := range l.By {
 		value, err := d.value(c)
@@ -136,7 +131,7 @@ func (l *Limit) byValues(c *Call) (string, error) {
 }
 
 // value is the same for every spelling that a server might treat alike.
-func (d Dimension) value(c *Call) (string, error) {
+func (d Dimension) value(c *condition.Input) (string, error) {
 	switch d.Name {
 	case byGrant:
 		return c.Grant, nil

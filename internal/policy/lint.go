@@ -94,8 +94,8 @@ func (r reader) lintRequire(e *Entry) {
 			r.Warnf(p.Position, "these conditions can never all hold, so every call is denied")
 		}
 		for _, c := range p.Conditions {
-			if !c.Anchored() {
-				r.Warnf(c.Position, "this regex matches anywhere in the text, so an agent can add anything around it; anchor it with ^ and $")
+			if c.Loophole != "" {
+				r.Warnf(c.Position, "%s", c.Loophole)
 			}
 		}
 	}
@@ -114,7 +114,7 @@ func (r reader) lintTriggers(e *Entry, tool *Tool, demands demandIndex) {
 			r.Warnf(p.Position, "this rule can never fire: its conditions cannot all hold")
 		}
 		for _, c := range p.Conditions {
-			if !c.AsksPresence() && !demands.covers(tool, c.Path.String(), p.Shadow || r.policy.Shadow) {
+			if !c.AsksPresence && !demands.covers(tool, c.Path.String(), p.Shadow || r.policy.Shadow) {
 				r.Warnf(c.Position, "nothing requires %v, so a call that leaves it out passes this rule; "+
 					"add require: [{conditions: [{path: %s, op: exists}]}]", c.Path, inYAML(c.Path.String()))
 			}
@@ -162,13 +162,13 @@ func demandsOf(e *Entry) map[demand]bool {
 	demands := map[demand]bool{}
 	for _, p := range e.Require {
 		for _, c := range p.Conditions {
-			if !c.HoldsIfMissing() {
+			if !c.IfMissing {
 				demands[demand{c.Path.String(), p.Shadow}] = true
 			}
 		}
 	}
 	for _, p := range e.DenyIf {
-		if len(p.Conditions) == 1 && p.Conditions[0].HoldsIfMissing() {
+		if len(p.Conditions) == 1 && p.Conditions[0].IfMissing {
 			demands[demand{p.Conditions[0].Path.String(), p.Shadow}] = true
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/policy/condition"
 )
 
 // Set is every policy in force, and who gets which. It never changes.
@@ -107,7 +108,7 @@ func (s *Set) Max(key counters.Key) (least counters.Amount, found bool) {
 // KeysOf returns every counter of one grant that a filter can select, in a fixed order. It fails if
 // their keys depend on sessions, servers or arguments that only the store knows.
 func (s *Set) KeysOf(filter counters.Filter) (keys []counters.Key, complete bool) {
-	seen, call := map[counters.Key]bool{}, Call{Grant: filter.Grant, Session: filter.Session, Server: filter.Server}
+	seen, call := map[counters.Key]bool{}, condition.Input{Grant: filter.Grant, Session: filter.Session, Server: filter.Server}
 	unknown := func(d Dimension) bool { return d.Name != byGrant && (d.Name != byServer || filter.Server == "") }
 	for _, b := range s.byGrant.matching(filter.Grant) {
 		if b.Policy == nil {

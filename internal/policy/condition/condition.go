@@ -1,36 +1,25 @@
-// Package condition reads and evaluates a policy's tests on arguments. A condition is true, false or
-// unanswerable, and an unanswerable one denies.
+// Package condition reads and evaluates a policy's tests on a call. A condition is true, false or
+// unanswerable, and an unanswerable one denies. An operator is an op_*.go file, which registers it,
+// and a table in testdata.
 package condition
 
 import (
-	"bytes"
-	"fmt"
-	"regexp"
+	"errors"
+	"slices"
 
 	"github.com/tollgate/tollgate/internal/format/args"
-	"github.com/tollgate/tollgate/internal/format/decimal"
 	"github.com/tollgate/tollgate/internal/format/document"
 )
 
-// Op is an operator.
-type Op string
+// Input is all that a rule may know of a call.
+type Input struct {
+	Tool, Grant, Session, Server string
+	Args                         *args.Doc
+	ArgsUnknown                  bool
+}
 
-// The operators.
-const (
-	Eq       Op = "eq"
-	Neq      Op = "neq"
-	Lt       Op = "lt"
-	Lte      Op = "lte"
-	Gt       Op = "gt"
-	Gte      Op = "gte"
-	In       Op = "in"
-	NotIn    Op = "not_in"
-	Exists   Op = "exists"
-	Regex    Op = "regex"
-	Contains Op = "contains"
-	Under    Op = "under"
-	HostIn   Op = "host_in"
-)
+// ErrArgsUnknown makes a rule on arguments unanswerable where the gateway cannot see them.
+var ErrArgsUnknown = errors.New("this tool's rules read its arguments, which the gateway does not pass on")
 
 // Quantifier says how many of the elements of a [*] must pass.
 type Quantifier bool
@@ -41,32 +30,53 @@ const (
 	Any   Quantifier = false
 )
 
-// Condition is a compiled test on one path.
+// Condition is a compiled test on one path. Its operator fills in all but the place and the path.
 type Condition struct {
 	document.Position
 	Path args.Path
-	Op   Op
-	// Operand is the value as JSON, clipped for messages.
-	Operand string
+	// IfMissing is the answer for an argument that is left out.
+	IfMissing bool
+	// AsksPresence is whether the condition is about an argument being there at all, or being a flag
+	// that is on. Leaving such an argument out evades nothing.
+	AsksPresence bool
+	// Loophole warns of how an agent gets round the condition where it is required.
+	Loophole string
 
-	ifMissing bool
-	test      test
-	values    *valueSet      // of eq, neq, in and not_in
-	bound     decimal.Number // of lt, lte, gt and gte
-	pattern   *regexp.Regexp
+	wording string // follows the path
+	test    test
 }
 
 // test decides on a value that is present. If it cannot, it says what the value must be.
-type test func(args.Value) (holds bool, want string)
+type test interface {
+	check(*Input, args.Value) (holds bool, want string)
+}
 
-// Holds evaluates the condition. It looks at every element of a [*], so that the answer does not
-// depend on their order. The error is an *args.Unanswerable.
-func (c *Condition) Holds(doc *args.Doc, q Quantifier) (bool, error) {
+// stringTest is a test that only a string can answer.
+type stringTest func([]byte) (holds bool, want string)
+
+func (t stringTest) check(_ *Input, v args.Value) (bool, string) {
+	if v.Kind() != args.String {
+		return false, wantString
+	}
+	return t(v.Text())
+}
+
+const (
+	wantNumber = "a plain number of ordinary size, such as 2000 or 0.5"
+	wantString = "a string"
+)
+
+// Holds evaluates the condition; an error means that it is unanswerable. It looks at every element
+// of a [*], so that the answer does not depend on their order.
+func (c *Condition) Holds(in *Input, q Quantifier) (bool, error) {
+	if in.ArgsUnknown {
+		return false, ErrArgsUnknown
+	}
 	result := q == Every
-	err := c.Path.Visit(doc, func(v args.Value) error {
-		holds, want := c.ifMissing, ""
+	err := c.Path.Visit(in.Args, func(v args.Value) error {
+		holds, want := c.IfMissing, ""
 		if v.Kind() != args.Missing {
-			holds, want = c.test(v)
+			holds, want = c.test.check(in, v)
 		}
 		if want != "" {
 			return &args.Unanswerable{Path: c.Path, Want: want}
@@ -79,80 +89,21 @@ func (c *Condition) Holds(doc *args.Doc, q Quantifier) (bool, error) {
 	return result && err == nil, err
 }
 
-// HoldsIfMissing reports whether leaving the argument out makes the condition true.
-func (c *Condition) HoldsIfMissing() bool { return c.ifMissing }
-
-var phrases = map[Op]string{
-	Eq: "is", Neq: "is not", Lt: "is less than", Lte: "is at most", Gt: "is more than", Gte: "is at least",
-	In: "is one of", NotIn: "is not one of", Regex: "matches", Contains: "contains", Under: "is under", HostIn: "has a host in",
-}
-
 // String words the condition for people and models.
-func (c *Condition) String() string {
-	switch {
-	case c.Op != Exists:
-		return fmt.Sprintf("%v %s %s", c.Path, phrases[c.Op], c.Operand)
-	case c.ifMissing:
-		return fmt.Sprintf("%v is absent", c.Path)
-	default:
-		return fmt.Sprintf("%v is present", c.Path)
-	}
-}
+func (c *Condition) String() string { return c.Path.String() + " " + c.wording }
 
-const (
-	wantNumber = "a plain number of ordinary size, such as 2000 or 0.5"
-	wantString = "a string"
-)
-
-func compare(op Op, bound decimal.Number) test {
-	return func(v args.Value) (bool, string) {
-		n, err := v.Number()
-		if err != nil {
-			return false, wantNumber
-		}
-		return op.orders(n.Cmp(bound)), ""
-	}
-}
-
-// orders reports whether the result of a comparison satisfies lt, lte, gt or gte.
-func (op Op) orders(order int) bool {
-	return order < 0 && (op == Lt || op == Lte) || order == 0 && (op == Lte || op == Gte) || order > 0 && (op == Gt || op == Gte)
-}
-
-func not(t test) test {
-	return func(v args.Value) (bool, string) {
-		holds, want := t(v)
-		return !holds, want
-	}
-}
-
-func onString(t func([]byte) (bool, string)) test {
-	return func(v args.Value) (bool, string) {
-		if v.Kind() != args.String {
-			return false, wantString
-		}
-		return t(v.Text())
-	}
-}
-
-func contains(text []byte, element *valueSet) test {
-	return func(v args.Value) (holds bool, want string) {
-		if v.Kind() == args.String {
-			return bytes.Contains(v.Text(), text), ""
-		}
-		if v.Kind() != args.List {
-			return false, "a string or a list"
-		}
-		for item := range v.Elements() {
-			if item.Kind() == args.Missing {
-				continue
-			}
-			if found, doubt := element.has(item); found {
-				return true, ""
-			} else if doubt != "" && want == "" {
-				want = "a list in which each element is " + doubt
+// Impossible reports whether the conditions evidently cannot all hold. It misses subtle cases, and
+// never reports a false one. A test takes part by having an excludes method.
+func Impossible(conditions []*Condition) bool {
+	const lookedAt = 32 // pairs are compared
+	conditions = conditions[:min(len(conditions), lookedAt)]
+	for _, a := range conditions {
+		t, ok := a.test.(interface{ excludes(test) bool })
+		for _, b := range conditions {
+			if !a.Path.Fans() && slices.Equal(a.Path, b.Path) && (a.IfMissing != b.IfMissing || ok && t.excludes(b.test)) {
+				return true
 			}
 		}
-		return false, want
 	}
+	return false
 }

@@ -1,9 +1,7 @@
 package condition
 
 import (
-	"errors"
-	"regexp"
-	"regexp/syntax"
+	"slices"
 	"strings"
 
 	"github.com/tollgate/tollgate/internal/format/args"
@@ -11,15 +9,40 @@ import (
 	"github.com/tollgate/tollgate/internal/format/safetext"
 )
 
-var symbols = map[string]Op{"=": Eq, "==": Eq, "!=": Neq, "<": Lt, "<=": Lte, ">": Gt, ">=": Gte}
+// Op is an operator's name.
+type Op string
 
-// ReadOp reads an operator.
+type operator struct {
+	name     Op
+	rank     int      // its place where a message lists the operators
+	symbols  []string // what people write for it by mistake
+	phrase   string   // stands between the path and the value
+	optional bool     // it needs no value
+	read     reader
+}
+
+// reader gives a condition its test, or records what is wrong with the value.
+type reader func(f *document.File, value *document.Node, c *Condition)
+
+var (
+	operators = map[Op]operator{}
+	names     []Op // by rank
+)
+
+func register(op operator) {
+	operators[op.name], names = op, append(names, op.name)
+	slices.SortFunc(names, func(a, b Op) int { return operators[a].rank - operators[b].rank })
+}
+
+// ReadOp reads an operator. It returns nothing after a mistake.
 func ReadOp(f *document.File, n *document.Node) Op {
-	if n != nil && symbols[n.Text] != "" {
-		f.Errorf(n.Position, "unknown operator %q; did you mean %q?", n.Text, symbols[n.Text])
-		return ""
+	for _, name := range names {
+		if n != nil && slices.Contains(operators[name].symbols, n.Text) {
+			f.Errorf(n.Position, "unknown operator %q; did you mean %q?", n.Text, name)
+			return ""
+		}
 	}
-	return document.Choice(f, n, "operator", Eq, Neq, Lt, Lte, Gt, Gte, In, NotIn, Exists, Regex, Contains, Under, HostIn)
+	return document.Choice(f, n, "operator", names...)
 }
 
 // ReadPath reads a path into the arguments. It returns nil after a mistake.
@@ -38,121 +61,22 @@ func ReadPath(f *document.File, n *document.Node) args.Path {
 	return path
 }
 
-// Read compiles a condition. It returns nil after a mistake in the path or the operator.
+// Read compiles a condition, which may be used only if the file has not failed.
 func Read(f *document.File, n *document.Node) *Condition {
 	o := f.Object(n, "path", "op", "value")
-	c := &Condition{Position: n.Position, Path: ReadPath(f, o.Need("path", "args.amount")), Op: ReadOp(f, o.Need("op", "eq"))}
-	value := o.Get("value")
-	switch {
-	case c.Op == "":
-	case c.Op == Exists:
-		c.ifMissing = value != nil && !f.Bool(value)
-		c.test = func(args.Value) (bool, string) { return !c.ifMissing, "" }
+	c := &Condition{Position: n.Position, Path: ReadPath(f, o.Need("path", "args.amount"))}
+	op, known := operators[ReadOp(f, o.Need("op", "eq"))]
+	switch value := o.Get("value"); {
+	case !known:
 	case value != nil:
-		c.Operand = safetext.Clip(value.Brief(), 200)
-		c.compile(f, value)
+		c.wording = op.phrase + " " + safetext.Clip(value.Brief(), 200)
+		fallthrough
+	case op.optional:
+		op.read(f, value, c)
 	case o.Field("value").Key != nil:
 		f.Errorf(o.Field("value").Value.Position, "null equals nothing; test for it with op: exists, value: false")
 	default:
 		o.Need("value", "10")
 	}
-	if c.Path == nil || c.test == nil {
-		return nil
-	}
 	return c
-}
-
-func (c *Condition) compile(f *document.File, value *document.Node) {
-	switch c.Op {
-	case Eq, Neq, In, NotIn:
-		members := []*document.Node{value}
-		if c.Op == In || c.Op == NotIn {
-			members = f.Items(value)
-		} else if value.Kind == document.List {
-			f.Errorf(value.Position, "%s takes one value; for a list, use in or not_in", c.Op)
-			return
-		}
-		c.values = readValues(f, members)
-		if c.test = c.values.has; c.Op == Neq || c.Op == NotIn {
-			c.test = not(c.test)
-		}
-	case Lt, Lte, Gt, Gte:
-		var ok bool
-		if c.bound, ok = f.Number(value); ok {
-			c.test = compare(c.Op, c.bound)
-		}
-	case Regex:
-		if c.pattern = readRegex(f, value); c.pattern != nil {
-			c.test = onString(func(text []byte) (bool, string) { return c.pattern.Match(text), "" })
-		}
-	case Contains:
-		c.test = contains([]byte(value.Text), readValues(f, []*document.Node{value}))
-	case Under:
-		c.test = under(readFolders(f, value))
-	case HostIn:
-		c.test = hostIn(readHosts(f, value))
-	case Exists:
-	}
-}
-
-func readValues(f *document.File, members []*document.Node) *valueSet {
-	set := newValueSet()
-	for _, n := range members {
-		switch n.Kind {
-		case document.String:
-			set.addString(n.Text)
-		case document.Bool:
-			set.addBool(strings.ToLower(n.Text))
-		case document.Number:
-			number, _ := f.Number(n)
-			set.addNumber(number)
-		default:
-			f.Errorf(n.Position, "expected text, a number, true or false, found %s", n.Kind)
-		}
-	}
-	return set
-}
-
-func readRegex(f *document.File, n *document.Node) *regexp.Regexp {
-	text, ok := f.Text(n)
-	if !ok {
-		return nil
-	}
-	pattern, err := regexp.Compile(text)
-	if bad, ok := errors.AsType[*syntax.Error](err); ok {
-		f.Errorf(n.Position, "%s at %s; the syntax is RE2, which has no look-around or back-references", bad.Code, document.Quote(bad.Expr))
-	} else if err != nil {
-		f.Errorf(n.Position, "%v", err)
-	}
-	return pattern
-}
-
-func readFolders(f *document.File, list *document.Node) []string {
-	var folders []string
-	for _, n := range f.Items(list) {
-		text, isText := f.Text(n)
-		if folder, ok := cleanPath(text); ok && !strings.Contains(text, "*") {
-			folders = append(folders, folder)
-		} else if isText {
-			f.Errorf(n.Position, "%s is not an absolute folder without wildcards, such as /srv/data", document.Quote(text))
-		}
-	}
-	return folders
-}
-
-func readHosts(f *document.File, list *document.Node) map[string]bool {
-	hosts := map[string]bool{}
-	for _, n := range f.Items(list) {
-		text, isText := f.Text(n)
-		name, below := strings.CutPrefix(text, "*.")
-		switch host, ok := cleanHost(strings.Trim(name, "[]")); {
-		case ok && below && !isAddress(host):
-			hosts["."+host] = true
-		case ok && !below:
-			hosts[host] = true
-		case isText:
-			f.Errorf(n.Position, "%s is not a host; write the like of example.com or *.example.com, without scheme or port", document.Quote(text))
-		}
-	}
-	return hosts
 }

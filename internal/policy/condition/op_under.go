@@ -6,7 +6,24 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/tollgate/tollgate/internal/format/document"
 )
+
+func init() { register(operator{name: "under", rank: 12, phrase: "is under", read: readUnder}) }
+
+func readUnder(f *document.File, list *document.Node, c *Condition) {
+	var folders []string
+	for _, n := range f.Items(list) {
+		text, isText := f.Text(n)
+		if folder, ok := cleanPath(text); ok && !strings.Contains(text, "*") {
+			folders = append(folders, folder)
+		} else if isText {
+			f.Errorf(n.Position, "%s is not an absolute folder without wildcards, such as /srv/data", document.Quote(text))
+		}
+	}
+	c.test = under(folders)
+}
 
 var windowsDrive = regexp.MustCompile(`^[A-Za-z]:[\\/]`)
 
@@ -19,7 +36,8 @@ func cleanPath(text string) (string, bool) {
 	drive := ""
 	if windowsDrive.MatchString(text) {
 		text = strings.Map(windowsLower, strings.ReplaceAll(text, `\`, "/"))
-		if drive, text = text[:2], text[2:]; windowsAlias.MatchString(text) {
+		drive, text = text[:2], text[2:]
+		if windowsAlias.MatchString(text) {
 			return "", false
 		}
 	}
@@ -39,7 +57,7 @@ func windowsLower(r rune) rune {
 
 // under takes clean folders. They show which system the server runs on, and a path in the other
 // system's style is relative there: C:/../../etc on Unix, /Windows on Windows.
-func under(folders []string) test {
+func under(folders []string) stringTest {
 	onDrive := func(file string) bool { return file[0] != '/' }
 	windows := slices.ContainsFunc(folders, onDrive)
 	unix := !windows || slices.ContainsFunc(folders, func(folder string) bool { return !onDrive(folder) })
@@ -47,11 +65,11 @@ func under(folders []string) test {
 	if !unix {
 		want = `a plain absolute path, such as C:\data\a.txt`
 	}
-	return onString(func(text []byte) (bool, string) {
+	return func(text []byte) (bool, string) {
 		file, ok := cleanPath(string(text))
 		if !ok || onDrive(file) && !windows || !onDrive(file) && !unix {
 			return false, want
 		}
 		return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(file, folder) }), ""
-	})
+	}
 }

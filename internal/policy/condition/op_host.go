@@ -7,7 +7,28 @@ import (
 	"strings"
 
 	"golang.org/x/net/idna"
+
+	"github.com/tollgate/tollgate/internal/format/document"
 )
+
+func init() { register(operator{name: "host_in", rank: 13, phrase: "has a host in", read: readHostIn}) }
+
+func readHostIn(f *document.File, list *document.Node, c *Condition) {
+	hosts := map[string]bool{}
+	for _, n := range f.Items(list) {
+		text, isText := f.Text(n)
+		name, below := strings.CutPrefix(text, "*.")
+		switch host, ok := cleanHost(strings.Trim(name, "[]")); {
+		case ok && below && !isAddress(host):
+			hosts["."+host] = true
+		case ok && !below:
+			hosts[host] = true
+		case isText:
+			f.Errorf(n.Position, "%s is not a host; write the like of example.com or *.example.com, without scheme or port", document.Quote(text))
+		}
+	}
+	c.test = hostIn(hosts)
+}
 
 const maxHost = 253
 
@@ -42,9 +63,9 @@ func isAddress(host string) bool {
 }
 
 // hostIn takes clean hosts, where ".example.com" stands for the hosts below example.com.
-func hostIn(hosts map[string]bool) test {
+func hostIn(hosts map[string]bool) stringTest {
 	const want = "a URL with a scheme and a plain host, such as https://example.com/"
-	return onString(func(text []byte) (bool, string) {
+	return func(text []byte) (bool, string) {
 		u, err := url.Parse(string(text))
 		// Parsers disagree on which of two "@" ends the user's name.
 		if err != nil || u.Scheme == "" || strings.Contains(u.User.String(), "%40") {
@@ -60,5 +81,5 @@ func hostIn(hosts map[string]bool) test {
 			}
 		}
 		return false, ""
-	})
+	}
 }
