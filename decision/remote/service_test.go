@@ -11,17 +11,16 @@ import (
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/rpc"
-	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
-// service is an engine behind gRPC. The tests against real replicas are in test/e2e.
+// service is as much of a replica as the example needs.
 type service struct {
 	tollgatev1.UnimplementedDecisionServiceServer
 	engine *decision.Engine
 }
 
 func (s service) Check(ctx context.Context, req *tollgatev1.CheckRequest) (*tollgatev1.CheckResponse, error) {
-	result, err := s.engine.Check(ctx, wire.DecodeRequest(req))
+	result, err := s.engine.Check(ctx, decision.Request{Tool: req.GetTool(), Grant: req.GetGrant()})
 	return rpc.EncodeResult(&result), err
 }
 

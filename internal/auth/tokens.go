@@ -63,7 +63,8 @@ func LoadTokens(path string) (Tokens, error) {
 	}
 	problems := f.Problems()
 	for i := range problems {
-		if p := &problems[i]; p.Line > 0 {
+		p := &problems[i]
+		if p.Line > 0 {
 			p.Excerpt, p.Message = "", maybeToken.ReplaceAllString(p.Message, "(hidden)")
 		}
 	}
@@ -76,7 +77,8 @@ func readHash(f *document.File, o document.Object) (hash [sha256.Size]byte, ok b
 		o.Need("token_sha256", "the output of sha256sum")
 	}
 	text, ok := f.Text(n)
-	switch text = strings.TrimSpace(text); {
+	text = strings.TrimSpace(text)
+	switch {
 	case !ok:
 		return hash, false
 	case n == o.Get("token") && len(text) < minTokenLength:

@@ -5,47 +5,65 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"slices"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
-	"github.com/tollgate/tollgate/internal/rpc"
 	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
+// Decider is what the decision service needs of an engine.
+type Decider interface {
+	Check(ctx context.Context, req decision.Request) (decision.Result, error)
+	CheckBatch(ctx context.Context, reqs []decision.Request) ([]decision.Result, error)
+	Refund(ctx context.Context, grant, requestID string) (bool, error)
+	FilterTools(ctx context.Context, grant, server string, tools []string) ([]string, error)
+}
+
 type decisionService struct {
 	tollgatev1.UnimplementedDecisionServiceServer
-	*Config
+	engine   Decider
+	policies func() *decision.Policies
 }
 
-func (s *decisionService) Check(ctx context.Context, req *tollgatev1.CheckRequest) (*tollgatev1.CheckResponse, error) {
-	result, err := s.Engine.Check(ctx, wire.DecodeRequest(req))
-	if err != nil {
-		return nil, rpcError(err)
-	}
-	return rpc.EncodeResult(&result), nil
+// register has the engine itself answer Check and CheckBatch, whose types the codecs know.
+func (s *decisionService) register(registrar grpc.ServiceRegistrar) {
+	service := tollgatev1.DecisionService_ServiceDesc
+	service.Methods = slices.Clone(service.Methods)
+	setHandler(&service, "Check", s.engine.Check)
+	setHandler(&service, "CheckBatch", s.engine.CheckBatch)
+	registrar.RegisterService(&service, s)
 }
 
-func (s *decisionService) CheckBatch(ctx context.Context, req *tollgatev1.CheckBatchRequest) (*tollgatev1.CheckBatchResponse, error) {
-	reqs := make([]decision.Request, len(req.GetChecks()))
-	for i, check := range req.GetChecks() {
-		reqs[i] = wire.DecodeRequest(check)
+// setHandler does what a generated handler does, for types that are not protobuf messages.
+func setHandler[Request, Response any](service *grpc.ServiceDesc, name string, call func(context.Context, Request) (Response, error)) {
+	info := &grpc.UnaryServerInfo{FullMethod: "/" + service.ServiceName + "/" + name}
+	handler := func(ctx context.Context, received any) (any, error) {
+		req, _ := received.(*Request)
+		resp, err := call(ctx, *req)
+		if err != nil {
+			return nil, rpcError(err)
+		}
+		return &resp, nil
 	}
-	results, err := s.Engine.CheckBatch(ctx, reqs)
-	if err != nil {
-		return nil, rpcError(err)
+	i := slices.IndexFunc(service.Methods, func(m grpc.MethodDesc) bool { return m.MethodName == name })
+	service.Methods[i].Handler = func(_ any, ctx context.Context, receive func(any) error, interceptor grpc.UnaryServerInterceptor) (any, error) {
+		req := new(Request)
+		if err := receive(req); err != nil {
+			return nil, err
+		} else if interceptor != nil {
+			return interceptor(ctx, req, info, handler)
+		}
+		return handler(ctx, req)
 	}
-	resp := &tollgatev1.CheckBatchResponse{Results: make([]*tollgatev1.CheckResponse, len(results))}
-	for i := range results {
-		resp.Results[i] = rpc.EncodeResult(&results[i])
-	}
-	return resp, nil
 }
 
 func (s *decisionService) Refund(ctx context.Context, req *tollgatev1.RefundRequest) (*tollgatev1.RefundResponse, error) {
-	refunded, err := s.Engine.Refund(ctx, req.GetGrant(), req.GetRequestId())
+	refunded, err := s.engine.Refund(ctx, req.GetGrant(), req.GetRequestId())
 	if err != nil && !errors.Is(err, decision.ErrInvalidRequest) {
 		// The cause may hold an address, and this caller is no admin.
 		return nil, status.Error(codes.Unavailable, "the store did not answer; it is safe to try again")
@@ -56,7 +74,7 @@ func (s *decisionService) Refund(ctx context.Context, req *tollgatev1.RefundRequ
 }
 
 func (s *decisionService) FilterTools(ctx context.Context, req *tollgatev1.FilterToolsRequest) (*tollgatev1.FilterToolsResponse, error) {
-	visible, err := s.Engine.FilterTools(ctx, req.GetGrant(), req.GetServer(), req.GetTools())
+	visible, err := s.engine.FilterTools(ctx, req.GetGrant(), req.GetServer(), req.GetTools())
 	if err != nil {
 		return nil, rpcError(err)
 	}
@@ -68,7 +86,7 @@ func (s *decisionService) LookupGrant(_ context.Context, req *tollgatev1.LookupG
 	if err != nil || len(hash) != sha256.Size {
 		return nil, status.Error(codes.InvalidArgument, "token_sha256 must be 64 hex digits")
 	}
-	return &tollgatev1.LookupGrantResponse{Grant: s.Admin.Engine.Policies().GrantOf([sha256.Size]byte(hash))}, nil
+	return &tollgatev1.LookupGrantResponse{Grant: s.policies().GrantOf([sha256.Size]byte(hash))}, nil
 }
 
 // rpcError gives an engine's error its code. Whatever is not the request's fault is the store's.

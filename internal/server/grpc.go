@@ -19,9 +19,7 @@ import (
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/tap"
 
-	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
-	"github.com/tollgate/tollgate/internal/adapter/agentgateway"
-	"github.com/tollgate/tollgate/internal/adapter/envoy"
+	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
 const (
@@ -34,7 +32,7 @@ const (
 	handshakeTimeout = drainTimeout - 2*time.Second
 )
 
-func (s *Server) newGRPC(decisions *decisionService, admin *adminService) *grpc.Server {
+func (s *Server) newGRPC() *grpc.Server {
 	transport := insecure.NewCredentials()
 	if s.TLS != nil {
 		transport = credentials.NewTLS(s.TLS)
@@ -50,33 +48,31 @@ func (s *Server) newGRPC(decisions *decisionService, admin *adminService) *grpc.
 		grpc.NumStreamWorkers(uint32(workersPerCore*runtime.GOMAXPROCS(0))),
 		grpc.StaticStreamWindowSize(flowWindow),
 		grpc.StaticConnWindowSize(flowWindow),
-		grpc.ForceServerCodecV2(grpcCodec{encoding.GetCodecV2("proto")}),
+		grpc.ForceServerCodecV2(wire.GRPC{CodecV2: encoding.GetCodecV2("proto"), Lenient: isAdapterMessage}),
+		grpc.StreamInterceptor(s.recoverStream),
 		grpc.InTapHandle(s.admitGRPC),
 	)
-	server.RegisterService(decisions.directly(), decisions)
-	tollgatev1.RegisterAdminServiceServer(server, admin)
-	envoy.Register(server, &s.Gate)
-	agentgateway.Register(server, &s.Gate)
+	registrar := recovering{server, s}
+	s.register(registrar)
+	for _, adapter := range adapters {
+		if adapter.grpc != nil {
+			adapter.grpc(registrar, &s.Gate)
+		}
+	}
 	for service := range server.GetServiceInfo() {
 		s.health.SetServingStatus(service, healthv1.HealthCheckResponse_SERVING)
 	}
-	healthv1.RegisterHealthServer(server, s.health)
+	healthv1.RegisterHealthServer(registrar, s.health)
 	reflection.Register(server)
 	return server
 }
 
-// admitGRPC runs on a call's headers, so that no message is read for a caller without credentials.
-func (s *Server) admitGRPC(ctx context.Context, call *tap.Info) (context.Context, error) {
-	if roles := rolesFor(call.FullMethodName); roles != nil {
-		var err error
-		if ctx, err = s.Guard.Authorize(ctx, headers(call.Header).Get("authorization"), roles...); err != nil {
-			return nil, refusal(err).Err()
-		}
-	}
-	return s.Telemetry.Join(ctx, headers(call.Header)), nil
+func (s *Server) admitGRPC(ctx context.Context, call *tap.Info) (_ context.Context, err error) {
+	defer s.recoverCall(call.FullMethodName, &err)
+	return s.admit(ctx, call.FullMethodName, headers(call.Header))
 }
 
-// headers lets OpenTelemetry read gRPC's metadata.
+// headers reads gRPC's metadata as HTTP's headers are read.
 type headers metadata.MD
 
 func (h headers) Get(key string) string {

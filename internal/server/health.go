@@ -22,7 +22,7 @@ func newHealthService() *healthService {
 	return h
 }
 
-func (h *healthService) drop() {
+func (h *healthService) shutdown() {
 	h.Shutdown()
 	h.stop()
 }
@@ -35,7 +35,7 @@ func (h *healthService) ready(w http.ResponseWriter, _ *http.Request) {
 	_, _ = io.WriteString(w, "ok\n")
 }
 
-// Watch ends once health has dropped. An open watch would otherwise hold up the drain.
+// Watch ends once the server is stopping. An open watch would otherwise hold up the drain.
 func (h *healthService) Watch(req *healthv1.HealthCheckRequest, stream healthv1.Health_WatchServer) error {
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"io"
@@ -9,37 +8,34 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"connectrpc.com/connect/v2"
 	"connectrpc.com/connect/v2/connecthttp"
-	"connectrpc.com/connect/v2/connectproto"
 	"go.opentelemetry.io/otel/propagation"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
-	"github.com/tollgate/tollgate/gen/tollgate/v1/tollgatev1connect"
-	"github.com/tollgate/tollgate/internal/adapter/forwardauth"
 	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
-// retireAt is the context key for when a connection has grown too old.
-type retireAt struct{}
+// closeAt is the context key for when a connection has grown too old.
+type closeAt struct{}
 
-func (s *Server) newHTTP(decisions *decisionService, admin *adminService) *http.Server {
-	rpcs := connect.NewServer(translateErrors)
-	tollgatev1connect.RegisterDecisionServiceHandler(rpcs, decisions)
-	tollgatev1connect.RegisterAdminServiceHandler(rpcs, admin)
-	mux := s.opsRoutes()
-	forwardauth.Mount(mux, &s.Gate)
-	connecthttp.Mount(mux, rpcs, connecthttp.WithReadMaxBytes(maxMessage), connecthttp.WithCodecs(
-		connectCodec{connectproto.NewBinaryCodec(), wire.Unmarshal}, connectCodec{connectproto.NewJSONCodec(), wire.UnmarshalJSON}))
-
-	server := s.httpServer(s.admit(mux))
+func (s *Server) newHTTP() *http.Server {
+	mux, rpcs := s.opsRoutes(), connect.NewServer()
+	s.register(recovering{connectRegistrar{rpcs}, s})
+	connecthttp.Mount(mux, rpcs, connecthttp.WithReadMaxBytes(maxMessage), connecthttp.WithCodecs(wire.Binary, wire.JSON))
+	for _, adapter := range adapters {
+		if adapter.http != nil {
+			adapter.http(mux, &s.Gate)
+		}
+	}
+	server := s.httpServer(s.admitHTTP(mux))
 	server.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
 		jitter := rand.N(s.MaxConnectionAge/10 + 1) // so that clients do not all come back at once
-		return context.WithValue(ctx, retireAt{}, time.Now().Add(s.MaxConnectionAge-jitter))
+		return context.WithValue(ctx, closeAt{}, time.Now().Add(s.MaxConnectionAge-jitter))
 	}
 	return server
 }
@@ -51,34 +47,22 @@ func (s *Server) serveHTTP(listener net.Listener) error {
 	return s.http.Serve(listener)
 }
 
-// admit is what every request on the HTTP listener goes through before its body is read.
-func (s *Server) admit(next http.Handler) http.Handler {
-	loopbackOnly, errorWriter := auth.IsLoopback(s.HTTPAddr) && s.TLS == nil, connecthttp.NewErrorWriter()
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		ctx := r.Context()
-		if at, _ := ctx.Value(retireAt{}).(time.Time); time.Now().After(at) || s.health.serving.Err() != nil {
+func (s *Server) admitHTTP(next http.Handler) http.HandlerFunc {
+	loopbackOnly := auth.IsLoopback(s.HTTPAddr) && s.TLS == nil
+	return func(w http.ResponseWriter, r *http.Request) {
+		if at, _ := r.Context().Value(closeAt{}).(time.Time); time.Now().After(at) || s.health.serving.Err() != nil {
 			w.Header().Set("Connection", "close")
 		}
-		var err error
-		if roles := rolesFor(r.URL.Path); s.Guard.Tokens == nil {
+		ctx, err := s.admit(r.Context(), r.URL.Path, propagation.HeaderCarrier(r.Header))
+		if s.Guard.Tokens == nil && err == nil {
 			err = auth.RefuseBrowsers(r, loopbackOnly)
-		} else if roles != nil {
-			ctx, err = s.Guard.Authorize(ctx, credentialsOf(r), roles...)
 		}
 		if err != nil {
-			_ = errorWriter.Write(w, r, connectError(refusal(err)))
+			writeError(w, r, err)
 			return
 		}
-		next.ServeHTTP(w, r.WithContext(s.Telemetry.Join(ctx, propagation.HeaderCarrier(r.Header))))
-	})
-}
-
-func credentialsOf(r *http.Request) string {
-	if !strings.HasPrefix(r.URL.Path, forwardauth.Path) {
-		return r.Header.Get("Authorization")
+		next.ServeHTTP(w, r.WithContext(ctx))
 	}
-	token := r.Header.Get(forwardauth.TokenHeader)
-	return "Bearer " + cmp.Or(auth.Bearer(token), token)
 }
 
 func (s *Server) opsRoutes() *http.ServeMux {
@@ -89,15 +73,13 @@ func (s *Server) opsRoutes() *http.ServeMux {
 	return mux
 }
 
-func (s *Server) newOps() *http.Server { return s.httpServer(s.opsRoutes()) }
-
 func (s *Server) httpServer(handler http.Handler) *http.Server {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
 	return &http.Server{
-		Handler:           handler,
+		Handler:           s.recoverHTTP(handler),
 		Protocols:         &protocols,
 		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: maxStreams},
 		ReadHeaderTimeout: 10 * time.Second,
@@ -107,18 +89,32 @@ func (s *Server) httpServer(handler http.Handler) *http.Server {
 	}
 }
 
-// translateErrors lets one set of handlers serve both stacks.
-func translateErrors(next connect.ServerFunc) connect.ServerFunc {
-	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
-		err := next(ctx, spec, stream)
-		if st, ok := status.FromError(err); ok && err != nil {
-			return connectError(st)
-		}
-		return err
+// connectRegistrar serves a gRPC service's unary methods over Connect, so that both have one handler.
+type connectRegistrar struct{ *connect.Server }
+
+func (r connectRegistrar) RegisterService(service *grpc.ServiceDesc, impl any) {
+	for _, method := range service.Methods {
+		spec := connect.Spec{StreamType: connect.StreamTypeUnary, Procedure: "/" + service.ServiceName + "/" + method.MethodName}
+		r.Register(connect.Method{Spec: spec, Handler: func(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+			resp, err := method.Handler(impl, ctx, stream.Receive, nil)
+			if err != nil {
+				return connectError(err)
+			}
+			return stream.Send(resp)
+		}})
 	}
 }
 
-// connectError relies on the two stacks' codes having the same numbers.
-func connectError(st *status.Status) error {
-	return connect.NewError(connect.Code(st.Code()), st.Message())
+// connectError relies on gRPC's and Connect's codes having the same numbers.
+func connectError(err error) error {
+	if st, ok := status.FromError(err); ok {
+		return connect.NewError(connect.Code(st.Code()), st.Message())
+	}
+	return err
+}
+
+var errorWriter = connecthttp.NewErrorWriter()
+
+func writeError(w http.ResponseWriter, r *http.Request, err error) {
+	_ = errorWriter.Write(w, r, connectError(err))
 }

@@ -12,8 +12,10 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/events/telemetry"
 	"github.com/tollgate/tollgate/internal/mcp"
@@ -40,7 +42,7 @@ type Config struct {
 	MaxConnectionAge time.Duration // after which clients must connect again, and so find new replicas
 	DrainDelay       time.Duration // from health dropping until the listeners close
 
-	Engine    telemetry.Engine
+	Engine    Decider
 	Gate      mcp.Gate // the same engine, for other people's proxies
 	Admin     Admin
 	Telemetry *telemetry.Telemetry
@@ -53,14 +55,21 @@ type Server struct {
 	health    *healthService
 	grpc      *grpc.Server
 	http, ops *http.Server
+	started   time.Time
+	logPanic  rate.Sometimes // an agent that finds a panic can repeat it
 }
 
 // New returns a server that does not listen yet.
 func New(config Config) *Server {
-	s := &Server{Config: config, health: newHealthService()}
-	decisions, admin := &decisionService{Config: &s.Config}, &adminService{Admin: s.Admin, log: s.Log, started: time.Now()}
-	s.grpc, s.http, s.ops = s.newGRPC(decisions, admin), s.newHTTP(decisions, admin), s.newOps()
+	s := &Server{Config: config, health: newHealthService(), started: time.Now(), logPanic: rate.Sometimes{First: 10, Interval: time.Second}}
+	s.grpc, s.http, s.ops = s.newGRPC(), s.newHTTP(), s.httpServer(s.opsRoutes())
 	return s
+}
+
+// register adds Tollgate's own services, which both listeners serve.
+func (s *Server) register(registrar grpc.ServiceRegistrar) {
+	(&decisionService{engine: s.Engine, policies: s.Admin.Engine.Policies}).register(registrar)
+	tollgatev1.RegisterAdminServiceServer(registrar, &adminService{Admin: s.Admin, log: s.Log, started: s.started})
 }
 
 // Run serves until ctx ends, then lets the calls under way finish.
@@ -114,7 +123,7 @@ func Listen(ctx context.Context, flag, addr string) (net.Listener, error) {
 
 func (s *Server) drain(ctx context.Context) {
 	s.Log.Info("stopping")
-	s.health.drop()
+	s.health.shutdown()
 	time.Sleep(s.DrainDelay)
 	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()

@@ -81,7 +81,8 @@ func (l rateLimit) decide(ctx context.Context, req *rlsv3.RateLimitRequest, desc
 	if denial == nil {
 		return status
 	}
-	if status.Code = rlsv3.RateLimitResponse_OVER_LIMIT; resp.OverallCode == rlsv3.RateLimitResponse_OK {
+	status.Code = rlsv3.RateLimitResponse_OVER_LIMIT
+	if resp.OverallCode == rlsv3.RateLimitResponse_OK {
 		resp.OverallCode, resp.RawBody, resp.ResponseHeadersToAdd = status.Code, denial.Error(new(mcp.Message)), headerValues(denial.Header())
 	}
 	return status

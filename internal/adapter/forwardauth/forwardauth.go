@@ -45,7 +45,8 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	render := denial.Error
 	if query.Get("form") == "result" {
-		if render = denial.Reply; !denial.ReadableBy(m) {
+		render = denial.Reply
+		if !denial.ReadableBy(m) {
 			status = http.StatusForbidden // the agreed status stands for a tool's result
 		}
 	}

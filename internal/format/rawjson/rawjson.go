@@ -32,27 +32,42 @@ type Object []Member
 
 // ReadObject returns, with an error, the members that came before it.
 func ReadObject(text []byte) (o Object, _ error) {
+	err := walk(text, func(m Member) bool {
+		o = append(o, m)
+		return true
+	})
+	return o, err
+}
+
+// Members yields an object's members, as far as they can be read, and keeps none.
+func Members(text []byte) iter.Seq[Member] {
+	return func(yield func(Member) bool) { _ = walk(text, yield) }
+}
+
+func walk(text []byte, yield func(Member) bool) error {
 	d := jsontext.NewDecoder(bytes.NewBuffer(text), Lenient...)
 	if open, _ := d.ReadToken(); open.Kind() != '{' {
-		return nil, ErrNotObject
+		return ErrNotObject
 	}
 	for d.PeekKind() == '"' {
 		key, _ := d.ReadValue()
 		name, named := Unquote(key)
 		value, err := d.ReadValue()
 		if err != nil || !named {
-			return o, ErrSyntax
+			return ErrSyntax
 		}
 		end := int(d.InputOffset())
-		o = append(o, Member{name, text[end-len(value) : end], end})
+		if !yield(Member{name, text[end-len(value) : end], end}) {
+			return nil
+		}
 	}
 	if _, err := d.ReadToken(); err != nil {
-		return o, ErrSyntax
+		return ErrSyntax
 	}
 	if len(bytes.TrimLeft(text[d.InputOffset():], " \t\r\n")) > 0 {
-		return o, ErrNotObject
+		return ErrNotObject
 	}
-	return o, nil
+	return nil
 }
 
 // Find returns the first member with a name. Its value is nil if there is none.

@@ -1,4 +1,4 @@
-package wire_test
+package wire
 
 import (
 	"math"
@@ -9,9 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
-	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/format/args"
-	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
 func field(number protowire.Number, value []byte) []byte {
@@ -45,27 +44,27 @@ func TestBadArgumentsReachTheEngine(t *testing.T) {
 		json(`"args": [1]`):                                                 "not a JSON object",
 		json("\"argsJson\": \"\xff\""):                                      "not valid JSON",
 	} {
-		unmarshal, req := wire.Unmarshal, &tollgatev1.CheckRequest{}
+		unmarshal, req := readBinary, new(decision.Request)
 		if request[0] == '{' {
-			unmarshal = wire.UnmarshalJSON
+			unmarshal = readJSON
 		}
-		if err := unmarshal([]byte(request), req); err != nil || req.GetTool() != "t" || req.GetGrant() != "g" {
-			t.Errorf("%.60q: got tool %q, grant %q, %v", request, req.GetTool(), req.GetGrant(), err)
+		if err := unmarshal([]byte(request), req); err != nil || req.Tool != "t" || req.Grant != "g" {
+			t.Errorf("%.60q: got tool %q, grant %q, %v", request, req.Tool, req.Grant, err)
 		}
-		if _, err := args.Parse(wire.DecodeRequest(req).Args); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := args.Parse(req.Args); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q: got %v, want %q", request, err, want)
 		}
 	}
 }
 
 func TestJSONRequests(t *testing.T) {
-	var req tollgatev1.CheckRequest
+	var req decision.Request
 	const exact = `{"id": 9007199254740993}`
-	if err := wire.UnmarshalJSON([]byte(`{"args": `+exact+`}`), &req); err != nil || req.GetArgsJson() != exact {
-		t.Errorf("got %q, %v", req.GetArgsJson(), err)
+	if err := readJSON([]byte(`{"args": `+exact+`}`), &req); err != nil || string(req.Args) != exact {
+		t.Errorf("got %q, %v", string(req.Args), err)
 	}
 	for _, bad := range []string{`{"args": {}, "argsJson": "{}"}`, `{"args": {}, "args": {}}`, `{"args": {}, "dryrun": true}`, `{"args": {`} {
-		if wire.UnmarshalJSON([]byte(bad), &req) == nil {
+		if readJSON([]byte(bad), &req) == nil {
 			t.Errorf("%s was accepted", bad)
 		}
 	}

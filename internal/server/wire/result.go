@@ -12,9 +12,9 @@ import (
 	"github.com/tollgate/tollgate/internal/rpc"
 )
 
-// AppendResult appends the bytes of EncodeResult's message. For a call that is simply allowed it builds no
+// appendResult appends the bytes of EncodeResult's message. For a call that is simply allowed it builds no
 // message, which would cost as much as deciding. A test holds it to the field numbers of decision.proto.
-func AppendResult(b []byte, r *decision.Result) ([]byte, error) {
+func appendResult(b []byte, r *decision.Result) ([]byte, error) {
 	if !r.Allowed() || r.Reason != "" || r.Message != "" || r.Rule != "" || r.RetryAfter != 0 ||
 		r.ApprovalID != "" || r.Replayed || r.Uncounted || r.Shadow != nil || r.Steps != nil {
 		return proto.MarshalOptions{}.MarshalAppend(b, rpc.EncodeResult(r))
@@ -27,11 +27,11 @@ func AppendResult(b []byte, r *decision.Result) ([]byte, error) {
 	return appendBytes(appendBytes(b, 8, r.Policy), 9, r.PolicyDigest), nil
 }
 
-// AppendResults appends the bytes of a CheckBatchResponse.
-func AppendResults(b []byte, results []decision.Result) (_ []byte, err error) {
+// appendResults appends the bytes of a CheckBatchResponse.
+func appendResults(b []byte, results []decision.Result) (_ []byte, err error) {
 	var one []byte
 	for i := 0; i < len(results) && err == nil; i++ {
-		one, err = AppendResult(one[:0], &results[i])
+		one, err = appendResult(one[:0], &results[i])
 		b = protowire.AppendBytes(protowire.AppendTag(b, 1, protowire.BytesType), one)
 	}
 	return b, err

@@ -1,12 +1,14 @@
-package wire_test
+package wire
 
 import (
 	"bytes"
+	"errors"
 	"reflect"
 	"strings"
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -14,7 +16,6 @@ import (
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/rpc"
-	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
 // A field that is added to CheckRequest fails here until it is read.
@@ -30,12 +31,25 @@ func TestEveryFieldOfARequestIsRead(t *testing.T) {
 		}
 		message.ProtoReflect().Set(f, value)
 		data, _ := proto.Marshal(message)
-		var got decision.Request
-		err := wire.ReadRequest(data, &got)
-		if want := wire.DecodeRequest(message); err != nil || !sameRequest(got, want) || sameRequest(got, decision.Request{}) {
-			t.Errorf("%s: got %+v and %v, want %+v", f.Name(), got, err, want)
+		text, _ := protojson.Marshal(message)
+		var got, fromJSON decision.Request
+		err := errors.Join(readCheck(data, &got), readJSON(text, &fromJSON))
+		if want := decodeRequest(message); err != nil || !sameRequest(fromJSON, want) || !sameRequest(got, want) || sameRequest(got, decision.Request{}) {
+			t.Errorf("%s: got %+v, from JSON %+v, and %v; want %+v", f.Name(), got, fromJSON, err, want)
 		}
 	}
+}
+
+// decodeRequest is what the decoder must agree with, where protobuf can read the request.
+func decodeRequest(m *tollgatev1.CheckRequest) decision.Request {
+	req := decision.Request{
+		Tool: m.GetTool(), Args: []byte(m.GetArgsJson()), Grant: m.GetGrant(), Session: m.GetSession(), Server: m.GetServer(),
+		RequestID: m.GetRequestId(), DryRun: m.GetDryRun(), Explain: m.GetExplain(), ArgsUnknown: m.GetArgsUnknown(),
+	}
+	if m.GetArgs() != nil {
+		req.Args, _ = protojson.Marshal(m.GetArgs())
+	}
+	return req
 }
 
 func sameRequest(a, b decision.Request) bool {
@@ -44,12 +58,12 @@ func sameRequest(a, b decision.Request) bool {
 	return sameArgs && reflect.DeepEqual(a, b)
 }
 
-func FuzzReadRequest(f *testing.F) {
+func FuzzReadCheck(f *testing.F) {
 	f.Add([]byte("\x0a\x01t\x1a\x01g\x22\x02{}\x40\x01\x40\x00\x08\x05\xf8\x01\x01"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var got decision.Request
-		err, message := wire.ReadRequest(data, &got), new(tollgatev1.CheckRequest)
-		if proto.Unmarshal(data, message) == nil && message.GetArgs() == nil && (err != nil || !sameRequest(got, wire.DecodeRequest(message))) {
+		err, message := readCheck(data, &got), new(tollgatev1.CheckRequest)
+		if proto.Unmarshal(data, message) == nil && message.GetArgs() == nil && (err != nil || !sameRequest(got, decodeRequest(message))) {
 			t.Errorf("got %+v and %v, want {%v}", got, err, message)
 		}
 	})
@@ -78,7 +92,7 @@ func TestEveryFieldOfAResultIsWritten(t *testing.T) {
 		}
 		results = append(results, varied)
 	}
-	data, err := wire.AppendResults(nil, results)
+	data, err := appendResults(nil, results)
 	var got tollgatev1.CheckBatchResponse
 	if err != nil || proto.Unmarshal(data, &got) != nil || len(got.GetResults()) != len(results) {
 		t.Fatalf("got {%v} and %v", &got, err)
@@ -91,36 +105,36 @@ func TestEveryFieldOfAResultIsWritten(t *testing.T) {
 }
 
 func TestABatchIsReadNoFurtherThanItsLimit(t *testing.T) {
-	var binary, json tollgatev1.CheckBatchRequest
-	binaryErr := wire.Unmarshal(bytes.Repeat(field(1, nil), 5000), &binary)
-	jsonErr := wire.UnmarshalJSON([]byte(`{"checks": [{}`+strings.Repeat(",{}", 5000)+`]}`), &json)
-	if want := decision.MaxBatch + 1; binaryErr != nil || jsonErr != nil || len(binary.GetChecks()) != want || len(json.GetChecks()) != want {
-		t.Errorf("got %d checks and %v; from JSON %d and %v", len(binary.GetChecks()), binaryErr, len(json.GetChecks()), jsonErr)
+	var binary, json []decision.Request
+	binaryErr := readBinary(bytes.Repeat(field(1, nil), 5000), &binary)
+	jsonErr := readJSON([]byte(`{"checks": [{}`+strings.Repeat(",{}", 5000)+`]}`), &json)
+	if want := decision.MaxBatch + 1; binaryErr != nil || jsonErr != nil || len(binary) != want || len(json) != want {
+		t.Errorf("got %d checks and %v; from JSON %d and %v", len(binary), binaryErr, len(json), jsonErr)
 	}
 }
 
 func TestABatchInJSONKeepsArgumentsAsWritten(t *testing.T) {
-	var req tollgatev1.CheckBatchRequest
+	var req []decision.Request
 	const doubtful = `{"a": 1, "a": 9007199254740993}`
-	if err := wire.UnmarshalJSON([]byte(`{"checks": [{"tool": "t"}, {"args": `+doubtful+`}]}`), &req); err != nil || req.GetChecks()[1].GetArgsJson() != doubtful {
-		t.Errorf("got {%v} and %v", &req, err)
+	if err := readJSON([]byte(`{"checks": [{"tool": "t"}, {"args": `+doubtful+`}]}`), &req); err != nil || string(req[1].Args) != doubtful {
+		t.Errorf("got %+v and %v", req, err)
 	}
 	for _, bad := range []string{`{"checks": [{"dryrun": true}]}`, `{"checks": [], "checks": []}`, `{"checks": [7]}`, `{"checks": [{}`, `{"checks": [], "a": 1}`} {
-		if wire.UnmarshalJSON([]byte(bad), &req) == nil {
+		if readJSON([]byte(bad), new([]decision.Request)) == nil {
 			t.Errorf("%s was accepted", bad)
 		}
 	}
 }
 
 func TestANameThatIsNoUnicodeSpoilsOnlyItsCheck(t *testing.T) {
-	var binary, json tollgatev1.CheckBatchRequest
-	binaryErr := wire.Unmarshal(append(field(1, field(1, []byte("\xff"))), field(1, field(1, []byte("t")))...), &binary)
-	jsonErr := wire.UnmarshalJSON([]byte(`{"checks": [{"grant": "g", "tool": "\ud800"}, {"tool": "t"}]}`), &json)
+	var binary, json []decision.Request
+	binaryErr := readBinary(append(field(1, field(1, []byte("\xff"))), field(1, field(1, []byte("t")))...), &binary)
+	jsonErr := readJSON([]byte(`{"checks": [{"grant": "g", "tool": "\ud800"}, {"tool": "t"}]}`), &json)
 	if binaryErr != nil || jsonErr != nil {
 		t.Fatal(binaryErr, jsonErr)
 	}
-	for _, checks := range [][]*tollgatev1.CheckRequest{binary.GetChecks(), json.GetChecks()} {
-		if len(checks) != 2 || checks[0].GetTool() != "" || checks[1].GetTool() != "t" {
+	for _, checks := range [][]decision.Request{binary, json} {
+		if len(checks) != 2 || checks[0].Tool != "" || checks[1].Tool != "t" {
 			t.Errorf("got %v", checks)
 		}
 	}
