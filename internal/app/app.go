@@ -71,10 +71,10 @@ func bothOrNeither(prefix string, files certs.Files) error {
 	return nil
 }
 
-// gcHeadroom returns memory that is never touched, and so never resident, but counts as live. Our
+// ballast returns memory that is never touched, and so never resident, but counts as live. Our
 // own heap is so small that the collector would otherwise run all the time. Unlike a
 // high GOGC, this does not multiply a heap that has grown.
-func gcHeadroom(size int) []byte {
+func ballast(size int) []byte {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return nil
 	}

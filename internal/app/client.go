@@ -86,7 +86,7 @@ type loggedClient struct {
 	warn rate.Sometimes
 }
 
-func (c *loggedClient) note(err error) {
+func (c *loggedClient) logFailure(err error) {
 	if err != nil && !errors.Is(err, decision.ErrInvalidRequest) {
 		c.warn.Do(func() { c.log.Error("the service at --addr cannot be asked", "error", err) })
 	}
@@ -94,18 +94,18 @@ func (c *loggedClient) note(err error) {
 
 func (c *loggedClient) Check(ctx context.Context, req decision.Request) (decision.Result, error) {
 	result, err := c.Client.Check(ctx, req)
-	c.note(cmp.Or(err, result.Cause))
+	c.logFailure(cmp.Or(err, result.Cause))
 	return result, err
 }
 
 func (c *loggedClient) FilterTools(ctx context.Context, grant, server string, tools []string) ([]string, error) {
 	tools, err := c.Client.FilterTools(ctx, grant, server, tools)
-	c.note(err)
+	c.logFailure(err)
 	return tools, err
 }
 
 func (c *loggedClient) LookupGrant(ctx context.Context, token string) (string, error) {
 	grant, err := c.Client.LookupGrant(ctx, token)
-	c.note(err)
+	c.logFailure(err)
 	return grant, err
 }

@@ -24,7 +24,7 @@ type Service struct {
 
 // Run serves until ctx ends.
 func (s *Service) Run(ctx context.Context, log *slog.Logger) error {
-	defer runtime.KeepAlive(gcHeadroom(48 << 20))
+	defer runtime.KeepAlive(ballast(48 << 20))
 	p := &process{log: log}
 	defer p.stop()
 

@@ -70,13 +70,8 @@ func (c *checkCommand) run(cmd *cobra.Command, words []string) error {
 	if err != nil {
 		return err
 	}
-	if err := c.print(cmd.OutOrStdout(), resp, func(t *table) { describeDecision(t, resp) }); err != nil {
-		return err
-	}
-	if resp.GetVerdict() != tollgatev1.Verdict_VERDICT_ALLOW {
-		return errNegative
-	}
-	return nil
+	err = c.print(cmd.OutOrStdout(), resp, func(t *table) { describeDecision(t, resp) })
+	return cmp.Or(err, negativeUnless(resp.GetVerdict() == tollgatev1.Verdict_VERDICT_ALLOW))
 }
 
 func (c *checkCommand) offline(ctx context.Context) (*tollgatev1.CheckResponse, error) {

@@ -28,6 +28,13 @@ const (
 // errNegative ends a command that has printed its negative result already.
 var errNegative = errors.New("negative result")
 
+func negativeUnless(ok bool) error {
+	if ok {
+		return nil
+	}
+	return errNegative
+}
+
 // refusedError is a negative result that has yet to be printed.
 type refusedError string
 

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/pflag"
+	"golang.org/x/term"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
@@ -103,6 +104,8 @@ func usageBar(used, limit float64) string {
 	}
 	return strings.Repeat("█", filled) + strings.Repeat("░", width-filled)
 }
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 // showOrWatch shows a view once or, to watch it, every second until the process ends, in place on a terminal.
 func showOrWatch(w io.Writer, watch bool, show func(io.Writer) error) error {

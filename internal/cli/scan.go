@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,10 +69,7 @@ func (c *scanCommand) run(cmd *cobra.Command, command []string) (err error) {
 	}
 	changes := record.ChangesSince(earlier)
 	err = printValue(cmd.OutOrStdout(), c.output, map[string][]scan.Change{"changes": changes}, func(t *table) { describeChanges(t, changes) })
-	if err == nil && len(changes) > 0 {
-		return errNegative
-	}
-	return err
+	return cmp.Or(err, negativeUnless(len(changes) == 0))
 }
 
 func (c *scanCommand) scan(cmd *cobra.Command, command []string) (*scan.Record, error) {

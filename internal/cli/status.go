@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -24,10 +25,7 @@ func newStatus() *cobra.Command {
 					return err
 				}
 				err = c.print(cmd.OutOrStdout(), resp, func(t *table) { describeStatus(t, resp) })
-				if err == nil && (!resp.GetStore().GetReachable() || resp.GetReloadError() != "") {
-					return errNegative
-				}
-				return err
+				return cmp.Or(err, negativeUnless(resp.GetStore().GetReachable() && resp.GetReloadError() == ""))
 			})
 		},
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -62,10 +63,7 @@ func newGrantResume() *cobra.Command {
 					outcome = " was not suspended."
 				}
 				err = c.print(cmd.OutOrStdout(), resp, func(t *table) { t.row(words[0] + outcome) })
-				if err == nil && !resp.GetResumed() {
-					return errNegative // the name may be misspelt
-				}
-				return err
+				return cmp.Or(err, negativeUnless(resp.GetResumed())) // the name may be misspelt
 			})
 		},
 	}

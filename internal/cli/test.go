@@ -52,10 +52,7 @@ func (c *testCommand) run(cmd *cobra.Command, paths []string) error {
 	if err := c.writeJUnit(report); err != nil {
 		return fmt.Errorf("write the JUnit report: %w", err)
 	}
-	if !report.Totals().OK() {
-		return errNegative
-	}
-	return nil
+	return negativeUnless(report.Totals().OK())
 }
 
 func (c *testCommand) print(w io.Writer, report tester.Report) error {

@@ -63,17 +63,12 @@ If it loads, say what it does. Exits 1 on an error or, with --strict, a warning.
 				}
 				catalog = record.Catalog()
 			}
-			all := make([]validation, len(paths))
+			all, valid := make([]validation, len(paths)), true
 			for i, path := range paths {
 				all[i] = validate(path, catalog, strict)
+				valid = valid && all[i].Valid
 			}
-			if err := printValidations(cmd.OutOrStdout(), out, all); err != nil {
-				return err
-			}
-			if slices.ContainsFunc(all, func(v validation) bool { return !v.Valid }) {
-				return errNegative
-			}
-			return nil
+			return cmp.Or(printValidations(cmd.OutOrStdout(), out, all), negativeUnless(valid))
 		},
 	}
 	out.register(cmd.Flags())

@@ -43,7 +43,7 @@ type Watcher[T any] struct {
 
 // New loads the value for the first time. It is not reloaded until Start.
 func New[T any](what string, log *slog.Logger, files func() []string, load func() (T, error)) (*Watcher[T], error) {
-	w := &Watcher[T]{what: what, log: log, files: files, load: load, loaded: look(files())}
+	w := &Watcher[T]{what: what, log: log, files: files, load: load, loaded: stat(files())}
 	value, err := load()
 	w.state.Store(&State[T]{Value: value, At: time.Now()})
 	return w, err
@@ -75,9 +75,9 @@ func (w *Watcher[T]) watch(ctx context.Context, hangups <-chan os.Signal, apply 
 			return
 		case <-hangups:
 			w.logged = "" // whoever asks is answered
-			w.reload(look(w.files()), apply)
+			w.reload(stat(w.files()), apply)
 		case <-ticker.C:
-			now := look(w.files())
+			now := stat(w.files())
 			retry := w.State().Err != nil && time.Since(w.tried) >= retryInterval
 			if now.equal(previous) && (retry || !now.equal(w.loaded)) {
 				w.reload(now, apply)
@@ -89,7 +89,7 @@ func (w *Watcher[T]) watch(ctx context.Context, hangups <-chan os.Signal, apply 
 
 func (w *Watcher[T]) reload(before snapshot, apply func(T)) {
 	value, err := w.load()
-	if !look(w.files()).equal(before) {
+	if !stat(w.files()).equal(before) {
 		return // it may be a mix of old and new files; the next poll reads them again
 	}
 	w.loaded, w.tried = before, time.Now()
@@ -114,7 +114,7 @@ func (w *Watcher[T]) reload(before snapshot, apply func(T)) {
 // snapshot has a nil for each file that is missing.
 type snapshot []os.FileInfo
 
-func look(paths []string) snapshot {
+func stat(paths []string) snapshot {
 	s := make(snapshot, len(paths))
 	for i, path := range paths {
 		s[i], _ = os.Stat(path)
