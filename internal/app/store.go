@@ -53,8 +53,8 @@ func (s *Store) open(ctx context.Context, p *process, timeout time.Duration) (co
 	if err != nil {
 		return nil, "", err
 	}
-	if f := s.TLS; f != (certs.Files{}) {
-		current, err := follow(p, "Redis certificates", f.Load, f.Cert, f.Key, f.CA)
+	if s.TLS != (certs.Files{}) {
+		current, err := follow(p, "Redis certificates", s.TLS.Load, s.TLS.Cert, s.TLS.Key, s.TLS.CA)
 		if err != nil {
 			return nil, "", err
 		}

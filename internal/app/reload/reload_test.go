@@ -83,7 +83,7 @@ func (r *rig) pass(d time.Duration) {
 	synctest.Wait()
 }
 
-func (r *rig) settle() { r.pass(2 * interval) }
+func (r *rig) awaitPoll() { r.pass(2 * interval) }
 
 func (r *rig) hangUp() {
 	r.hangups <- syscall.SIGHUP
@@ -119,7 +119,7 @@ func TestAChangeIsLoadedOnce(t *testing.T) {
 		r.pass(time.Minute)
 		r.expect(false)
 		r.write("second.")
-		r.settle()
+		r.awaitPoll()
 		r.expect(false, "second.")
 		r.pass(time.Minute)
 		r.expect(false, "second.")
@@ -152,9 +152,9 @@ func TestAChangeDuringALoadDiscardsIt(t *testing.T) {
 			}
 		})
 		r.write("second.")
-		r.settle()
+		r.awaitPoll()
 		r.expect(false)
-		r.settle()
+		r.awaitPoll()
 		r.expect(false, "the third.")
 	})
 }
@@ -173,7 +173,7 @@ func TestAReplacementThatLooksTheSameIsSeen(t *testing.T) {
 				r.check(os.WriteFile(next, []byte("other."), 0o644))
 				r.check(os.Chtimes(next, old.ModTime(), old.ModTime()))
 				r.check(replace(next, r.path))
-				r.settle()
+				r.awaitPoll()
 				r.expect(false, "other.")
 			})
 		})
@@ -190,7 +190,7 @@ func TestABadFileKeepsTheLastGoodValue(t *testing.T) {
 			watched(t, func(r *rig) {
 				loadedAt := r.State().At
 				spoil(r)
-				r.settle()
+				r.awaitPoll()
 				r.expect(true)
 				r.pass(5 * retryInterval)
 				r.expectLogged("a reload failed", 1)
@@ -200,10 +200,10 @@ func TestABadFileKeepsTheLastGoodValue(t *testing.T) {
 					r.t.Errorf("the time of the load moved from %v to %v", loadedAt, at)
 				}
 				r.write("second.")
-				r.settle()
+				r.awaitPoll()
 				r.expect(false, "second.")
 				spoil(r)
-				r.settle()
+				r.awaitPoll()
 				r.expect(true, "second.")
 				r.expectLogged("a reload failed", 3)
 			})
@@ -215,7 +215,7 @@ func TestAPassingFailureHealsItself(t *testing.T) {
 	watched(t, func(r *rig) {
 		r.locked(func() { r.during = func() error { return syscall.EMFILE } })
 		r.write("second.")
-		r.settle()
+		r.awaitPoll()
 		r.expect(true)
 		r.locked(func() { r.during = nil })
 		r.pass(retryInterval)
@@ -230,7 +230,7 @@ func TestAHangupReloadsAtOnce(t *testing.T) {
 		r.write("second.")
 		r.hangUp()
 		r.expect(false, "first.", "second.")
-		r.settle()
+		r.awaitPoll()
 		r.expectLogged("reloaded", 2)
 	})
 }
