@@ -2,8 +2,6 @@ package app
 
 import (
 	"log/slog"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -12,10 +10,7 @@ import (
 
 // Nothing here listens: the addresses are only judged.
 func TestWhatMayListenBeyondLoopback(t *testing.T) {
-	tokens := filepath.Join(t.TempDir(), "tokens.yaml")
-	if err := os.WriteFile(tokens, []byte("tokens: [{name: a, role: check, token: sixteen-characters}]"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	tokens := writeFile(t, "tokens.yaml", "tokens: [{name: a, role: check, token: "+token+"}]")
 	for addr, exposed := range map[string]bool{
 		"127.0.0.1:1": false, "127.8.0.1:1": false, "[::1]:1": false, "localhost:1": false,
 		"": true, ":1": true, "0.0.0.0:1": true, "[::]:1": true, "192.0.2.1:1": true, "localhost.example:1": true,

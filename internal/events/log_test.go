@@ -9,6 +9,9 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
 )
 
@@ -86,4 +89,34 @@ func TestAnAgentCannotBreakOrBloatALine(t *testing.T) {
 		strings.Contains(got, "nested") || !strings.Contains(got, `"more_arg_keys":37`) {
 		t.Errorf("got %q", got)
 	}
+}
+
+func TestTheLinesKeepTheirFormat(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, d := start(1 << 20)
+		close(d.awake)
+		traced := trace.ContextWithSpanContext(t.Context(), trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}}))
+		bus := Bus{l}
+		bus.Decided(t.Context(), new(decision.Request), new(decision.Result), 0)
+		bus.Decided(traced, &decision.Request{Grant: "g", Session: "se", Server: "sv", Tool: "t<é", Args: []byte(`{"b":"value","a":1}`), RequestID: "r", DryRun: true},
+			&decision.Result{
+				Verdict: decision.Deny, Reason: decision.ReasonRule, Rule: "/x", Message: "m", Policy: "p", PolicyDigest: "d", ApprovalID: "a",
+				Replayed: true, Uncounted: true, Shadow: []decision.Finding{{Verdict: decision.Deny, Reason: decision.ReasonHidden, Message: "m", Rule: "/y"}},
+			}, 1234567)
+		synctest.Wait()
+		bus.ApprovalRequested(counters.Approval{})
+		bus.Acted(t.Context(), Resume, Action{})
+		bus.Acted(traced, Reset, Action{
+			By: "b", Grant: "g", Session: "se", Server: "sv", Tool: "t", Policy: "p", Counter: "c", Count: 2, RequestID: "r", ApprovalID: "a", Note: "n", Seconds: 1.5,
+		})
+		l.Close()
+		const want = `{"time":"2000-01-01T00:00:00Z","event":"check","grant":"","server":"","tool":"","arg_keys":[],"policy":"","policy_digest":"","verdict":"","latency_ms":0}
+{"time":"2000-01-01T00:00:00Z","event":"check","grant":"g","session":"se","server":"sv","tool":"t<é","arg_keys":["b","a"],"policy":"p","policy_digest":"d","verdict":"deny","reason":"rule","rule":"/x","approval_id":"a","shadow":[{"verdict":"deny","reason":"hidden","rule":"/y"}],"dry_run":true,"replayed":true,"uncounted":true,"request_id":"r","latency_ms":1.234,"trace_id":"01000000000000000000000000000000"}
+{"time":"2000-01-01T00:00:00Z","event":"resume"}
+{"time":"2000-01-01T00:00:00Z","event":"reset","by":"b","grant":"g","session":"se","server":"sv","tool":"t","policy":"p","counter":"c","count":2,"request_id":"r","approval_id":"a","note":"n","seconds":1.5,"trace_id":"01000000000000000000000000000000"}
+`
+		if d.String() != want {
+			t.Errorf("got:\n%swant:\n%s", d, want)
+		}
+	})
 }
