@@ -3,10 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"sync"
 	"testing"
 
 	"github.com/tollgate/tollgate/test/localgate"
@@ -42,14 +39,6 @@ func buildAndRun(m *testing.M) error {
 
 // binary returns the program under test.
 func binary() localgate.Binary {
-	listSources()
+	localgate.WatchSources()
 	return built
 }
-
-// listSources keeps `go test` from reusing a result after the product has changed. Its cache knows
-// what a running test has opened, but not what the build in TestMain read.
-var listSources = sync.OnceFunc(func() {
-	for _, dir := range []string{"cmd", "counters", "decision", "examples", "gen", "internal", "go.mod"} {
-		_ = filepath.WalkDir(filepath.Join("..", "..", dir), func(string, fs.DirEntry, error) error { return nil })
-	}
-})

@@ -3,12 +3,14 @@ package localgate
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Binary is the path of a tollgate executable.
@@ -46,6 +48,14 @@ func productRoot(ctx context.Context) (string, error) {
 	}
 	return strings.TrimSpace(string(root)), nil
 }
+
+// WatchSources keeps `go test` from reusing a result after the product has changed. Its cache knows
+// what a running test has opened, but not what a build in TestMain read.
+var WatchSources = sync.OnceFunc(func() {
+	for _, name := range []string{"cmd", "counters", "decision", "examples", "gen", "internal", "go.mod"} {
+		_ = filepath.WalkDir(filepath.Join("..", "..", name), func(string, fs.DirEntry, error) error { return nil })
+	}
+})
 
 func hasRaceDetector() bool {
 	info, ok := debug.ReadBuildInfo()
