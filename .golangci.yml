@@ -45,28 +45,84 @@ linters:
       require-explanation: true
       require-specific: true
     depguard:
-      # Imports point one way: cli -> server, adapters, proxy -> decision -> counters, policy.
+      # Imports point down: cli -> app -> server, adapter, events -> decision -> counters, policy -> format.
+      # Each rule names a layer, and the files that may not import it. A pkg is a prefix.
       rules:
-        core:
-          files: ["**/decision/*.go", "**/counters/*.go", "**/internal/policy/*.go", "!$test"]
+        cli:
+          files:
+            - "${config-path}/{internal,decision,counters}/**"
+            - "!${config-path}/internal/cli/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/tollgate/tollgate/internal/cli, desc: imports point down}
+        app:
+          files:
+            - "${config-path}/{internal,decision,counters}/**"
+            - "!${config-path}/internal/{cli,app}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/tollgate/tollgate/internal/app, desc: imports point down}
+        server-adapter-events:
+          files:
+            - "${config-path}/{internal,decision,counters}/**"
+            - "!${config-path}/internal/{cli,app,server,adapter,events}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/tollgate/tollgate/internal/server, desc: imports point down}
+            - {pkg: github.com/tollgate/tollgate/internal/adapter, desc: imports point down}
+            - {pkg: github.com/tollgate/tollgate/internal/events, desc: imports point down}
+        server:
+          files:
+            - "${config-path}/internal/{adapter,events}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/tollgate/tollgate/internal/server, desc: a server mounts adapters and reports events}
+        decision:
+          files:
+            - "${config-path}/counters/**"
+            - "${config-path}/internal/{policy,format}/**"
+            - "!${config-path}/internal/policy/tester/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/tollgate/tollgate/decision, desc: imports point down}
+        policy:
+          files:
+            - "${config-path}/counters/**"
+            - "${config-path}/internal/{format,adapter,mcp}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/tollgate/tollgate/internal/policy, desc: policies are read by the engine}
+        counters:
+          files:
+            - "${config-path}/internal/format/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/tollgate/tollgate/counters, desc: imports point down}
+        wire:
+          files:
+            - "${config-path}/decision/*.go"
+            - "${config-path}/counters/**"
+            - "${config-path}/internal/{policy,format}/**"
+            - "!${config-path}/internal/policy/tester/**"
+            - "!$test"
           deny:
             - {pkg: github.com/tollgate/tollgate/gen, desc: the core does not know the wire}
+            - {pkg: github.com/tollgate/tollgate/internal/rpc, desc: the core does not know the wire}
             - {pkg: google.golang.org, desc: the core does not know the wire}
             - {pkg: connectrpc.com, desc: the core does not know the wire}
-            - {pkg: github.com/redis, desc: the core does not know Redis}
-            - {pkg: github.com/tollgate/tollgate/internal/server/wire, desc: imports point inwards}
-            - {pkg: github.com/tollgate/tollgate/internal/events/telemetry, desc: imports point inwards}
-        below-decision:
-          files: ["**/counters/**", "**/internal/policy/*.go", "!$test"]
+        redis:
+          files:
+            - "${config-path}/{cmd,internal,decision,counters}/**"
+            - "!${config-path}/counters/redisstore/**"
+            - "!${config-path}/internal/{app,testkit}/**"
+            - "!$test"
           deny:
-            - {pkg: github.com/tollgate/tollgate/decision, desc: imports point inwards}
-        adapters:
-          files: ["**/internal/{mcp,forwardauth,envoy,agentgateway,proxy,upstream}/*.go", "!$test"]
+            - {pkg: github.com/tollgate/tollgate/counters/redisstore, desc: only internal/app picks a store}
+            - {pkg: github.com/redis, desc: only internal/app picks a store}
+        testkit:
+          files:
+            - "${config-path}/{cmd,internal,decision,counters}/**"
+            - "!${config-path}/internal/testkit/**"
+            - "!$test"
           deny:
-            - {pkg: github.com/tollgate/tollgate/internal/policy, desc: adapters only ask an engine}
-        below-cli:
-          files: ["$all", "!**/internal/cli/*.go", "!**/internal/app/*.go", "!**/cmd/**", "!$test"]
-          deny:
-            - {pkg: github.com/tollgate/tollgate/internal/cli, desc: imports point inwards}
-            - {pkg: github.com/tollgate/tollgate/internal/server, desc: only app wires a server}
-            - {pkg: github.com/tollgate/tollgate/counters/redisstore, desc: only app picks a store}
+            - {pkg: github.com/tollgate/tollgate/internal/testkit, desc: only tests import it}
