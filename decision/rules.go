@@ -192,10 +192,12 @@ func (c *call) price(limit *policy.Limit) bool {
 		return c.refuse(unanswerable(limit.Pointer, err), limit.Counter.Shadow)
 	}
 	b := &c.enforced
-	if charge.Key.Shadow = charge.Key.Shadow || c.shadow; charge.Key.Shadow {
+	charge.Key.Shadow = charge.Key.Shadow || c.shadow
+	if charge.Key.Shadow {
 		b = &c.shadowed
 	}
-	if b.add(limit, charge); len(b.charges) > counters.MaxCharges {
+	b.add(limit, charge)
+	if len(b.charges) > counters.MaxCharges {
 		return c.refuse(denial(ReasonRule, limit.Pointer, "The tool is not allowed: more than %d limits apply to it.", counters.MaxCharges), limit.Counter.Shadow)
 	}
 	return true

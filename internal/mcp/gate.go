@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -87,7 +88,7 @@ func (g *Gate) refuse(ctx context.Context, req decision.Request, denial *Denial)
 // Grant finds the caller by its bearer token, a verified claim or the trusted header, in that order.
 // A repeated value counts as none: one of them may be the agent's.
 func (g *Gate) Grant(ctx context.Context, header http.Header, claims *structpb.Struct) string {
-	if token := auth.Bearer(sole(header, "Authorization")); token != "" {
+	if token := auth.Bearer(singleValue(header, "Authorization")); token != "" {
 		if grant, _ := g.LookupGrant(ctx, token); grant != "" {
 			return grant
 		}
@@ -95,7 +96,7 @@ func (g *Gate) Grant(ctx context.Context, header http.Header, claims *structpb.S
 	if grant := g.claim(claims); grant != "" || g.GrantHeader == "" {
 		return grant
 	}
-	return sole(header, g.GrantHeader)
+	return singleValue(header, g.GrantHeader)
 }
 
 // claim looks in the claims themselves and one level down, where proxies put each token's payload.
@@ -105,17 +106,16 @@ func (g *Gate) claim(claims *structpb.Struct) string {
 		return grant
 	}
 	for _, payload := range claims.GetFields() {
-		if found := payload.GetStructValue().GetFields()[g.GrantClaim].GetStringValue(); grant == "" {
-			grant = found
-		} else if found != "" && found != grant {
+		found := payload.GetStructValue().GetFields()[g.GrantClaim].GetStringValue()
+		if grant = cmp.Or(grant, found); found != "" && found != grant {
 			return ""
 		}
 	}
 	return grant
 }
 
-// sole refuses commas too, with which proxies join a repeated header.
-func sole(header http.Header, name string) string {
+// singleValue refuses commas too, with which proxies join a repeated header.
+func singleValue(header http.Header, name string) string {
 	if values := header.Values(name); len(values) == 1 && !strings.Contains(values[0], ",") {
 		return values[0]
 	}

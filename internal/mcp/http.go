@@ -17,9 +17,12 @@ const (
 
 var errCutShort = errors.New("its body is missing or cut short")
 
+// ReadBody stops just past MaxMessage, so that Parse refuses what is longer.
+func ReadBody(r io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(r, MaxMessage+1)) }
+
 // ReadHTTP is ParseHTTP for a request that was sent to us.
 func ReadHTTP(r *http.Request, method string) (*Message, error) {
-	body, err := io.ReadAll(io.LimitReader(r.Body, MaxMessage+1))
+	body, err := ReadBody(r.Body)
 	m, parseErr := ParseHTTP(method, r.Header, body)
 	if err != nil {
 		return m, errCutShort

@@ -20,8 +20,8 @@ func (g *Gate) VisibleTo(ctx context.Context, caller Caller) Visible {
 	return func(tools []string) ([]string, error) { return g.FilterTools(ctx, caller.Grant, caller.Server, tools) }
 }
 
-// HoldsTools reports whether a message is a response with a list of tools.
-func (m *Message) HoldsTools() bool {
+// ListsTools reports whether a message is a response with a list of tools.
+func (m *Message) ListsTools() bool {
 	return m.Method == "" && rawjson.Lookup(m.Result, "tools").Kind() == '['
 }
 

@@ -68,7 +68,8 @@ func Parse(text []byte) (*Message, error) {
 	if err = cmp.Or(err, unambiguous(o, "id", "method", "params", "result")); err != nil {
 		return m, err
 	}
-	if m.Result = o.Find("result").Value; o.Find("method").Value == nil {
+	m.Result = o.Find("result").Value
+	if o.Find("method").Value == nil {
 		if m.Result == nil && o.Find("error").Value == nil {
 			return m, errors.New("it has no method, result or error")
 		}
@@ -98,7 +99,8 @@ func (m *Message) read(method string, params jsontext.Value) error {
 		return errors.New("the method is not a name")
 	}
 	o, err := rawjson.ReadObject(params)
-	if m.Meta = o.Find("_meta").Value; m.Method != CallTool {
+	m.Meta = o.Find("_meta").Value
+	if m.Method != CallTool {
 		return nil
 	}
 	if err != nil {

@@ -139,13 +139,14 @@ func Failure(id jsontext.Value, code Code, text string) []byte {
 	return Marshal(response{Version: "2.0", ID: id, Error: &rpcError{Code: code, Message: text}})
 }
 
-// Notification renders a notification.
-func Notification[P any](method Method, params P) []byte {
+// Request renders a request or, with the id 0, a notification.
+func Request[P any](id int, method Method, params P) []byte {
 	return Marshal(struct {
 		Version string `json:"jsonrpc"`
+		ID      int    `json:"id,omitzero"`
 		Method  Method `json:"method"`
 		Params  P      `json:"params"`
-	}{"2.0", method, params})
+	}{"2.0", id, method, params})
 }
 
 // Marshal is for values whose raw parts were parsed, and so cannot fail.

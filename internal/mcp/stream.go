@@ -82,7 +82,8 @@ func Events(r io.Reader) iter.Seq[*Event] {
 				e.Retry = time.Duration(millis) * time.Millisecond
 			}
 			if len(text) == 0 {
-				if e.Data = bytes.TrimSpace(e.Data); !yield(e) {
+				e.Data = bytes.TrimSpace(e.Data)
+				if !yield(e) {
 					return
 				}
 				e, size = new(Event), 0

@@ -22,7 +22,7 @@ func (r reader) checkCalls() {
 	}
 	for i, a := range limited[:min(len(limited), maxPaired)] {
 		for _, b := range limited[:i] {
-			if name, ok := witness(a, b); ok {
+			if name, ok := commonName(a, b); ok {
 				r.checkCall(p.merge(name, nil))
 			}
 		}
@@ -45,8 +45,8 @@ func (r reader) checkCall(tool *Tool) {
 	}
 }
 
-// witness returns a name that matches two patterns with stars, if any name does.
-func witness(a, b Pattern) (string, bool) {
+// commonName returns a name that matches two patterns with stars, if any name does.
+func commonName(a, b Pattern) (string, bool) {
 	longer := func(x, y string) []string {
 		if len(x) > len(y) {
 			return []string{x}

@@ -49,7 +49,8 @@ func readGrants(f *document.File, s *Set) {
 		if earlier := s.Binding(b.Grant.example(), b.Server.example()); earlier != nil && o.Get("token_sha256") == nil && !f.Failed() {
 			f.Warnf(at.Position, "this entry can never apply, because line %d matches first", earlier.Line)
 		}
-		if s.bind(b); s.byGrant.crowded {
+		s.bind(b)
+		if s.byGrant.overfull {
 			f.Errorf(at.Position, "more than the limit of %d entries have this grant, or a pattern with the same start and end", maxAlike)
 			return
 		}

@@ -47,7 +47,8 @@ func (r reader) buildIndex() bool {
 	var names []string
 	for _, e := range p.Entries {
 		if name, ok := e.Tools.Literal(); !ok {
-			if p.patterns.add(e.Tools.loosened(), e); p.patterns.crowded {
+			p.patterns.add(e.Tools.loosened(), e)
+			if p.patterns.overfull {
 				r.Errorf(e.Position, "more than the limit of %d patterns differ only between their first and last star", maxAlike)
 				return false
 			}

@@ -85,7 +85,8 @@ func (l *Limit) ownedKey(b *Binding, c *condition.Input) counters.Key {
 	case counters.ScopeGrant:
 		key.Grant = c.Grant
 	case counters.ScopeTenant:
-		if key.Tenant = b.Tenant; b.Tenant == "" {
+		key.Tenant = b.Tenant
+		if b.Tenant == "" {
 			key.Grant = c.Grant
 		}
 	case counters.ScopeServer:

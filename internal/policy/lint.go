@@ -81,7 +81,7 @@ func (p *Policy) reachesListed(pattern *Entry) bool {
 		if name, named := e.Tools.Literal(); named {
 			return loose.Matches(Loosen(name))
 		}
-		_, meets := witness(loose, e.Tools.loosened())
+		_, meets := commonName(loose, e.Tools.loosened())
 		return meets
 	})
 }

@@ -58,7 +58,7 @@ func Files(path string) []string {
 	for _, entry := range entries {
 		name := entry.Name()
 		// Hidden names are editors' droppings and Kubernetes' own links.
-		skipped := entry.IsDir() || strings.HasPrefix(name, ".") || strings.HasSuffix(stem(name), ".test")
+		skipped := entry.IsDir() || strings.HasPrefix(name, ".") || strings.HasSuffix(Stem(name), ".test")
 		if !skipped && slices.Contains([]string{".json", ".jsonc", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(name))) {
 			paths = append(paths, filepath.Join(path, name))
 		}
@@ -66,17 +66,21 @@ func Files(path string) []string {
 	return paths
 }
 
-func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
+// Stem is a file's name without its folder and extension.
+func Stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
 
 func loadFolder(dir string, catalog Catalog) (*Set, document.Problems) {
 	s, byStem := newSet(), map[string]*document.File{}
 	var files []*document.File
 	for _, path := range Files(dir) {
-		f, name := document.Read(path), stem(path)
+		f, name := document.Read(path), Stem(path)
 		files = append(files, f)
 		if other, taken := byStem[name]; taken {
 			f.Errorf(document.Position{}, "%s has the same name; keep one", filepath.Base(other.Path))
-		} else if byStem[name] = f; name != grantsStem {
+			continue
+		}
+		byStem[name] = f
+		if name != grantsStem {
 			s.Policies = append(s.Policies, read(f, name, catalog))
 		}
 	}

@@ -19,7 +19,8 @@ func ParsePattern(text string) Pattern {
 		} else {
 			p = append(p, piece)
 		}
-		if literal = ""; strings.HasSuffix(piece, `\`) {
+		literal = ""
+		if strings.HasSuffix(piece, `\`) {
 			literal = strings.TrimSuffix(p[len(p)-1], `\`) + "*"
 		}
 	}

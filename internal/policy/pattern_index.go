@@ -11,7 +11,7 @@ type patternIndex[T any] struct {
 	patterns []Pattern
 	values   []T
 	byStart  affixes[affixes[[]int]] // and then by end
-	crowded  bool                    // more than maxAlike have the same two
+	overfull bool                    // more than maxAlike have the same two
 }
 
 // affixes is a map that knows how long its keys are.
@@ -37,7 +37,7 @@ func (x *patternIndex[T]) add(p Pattern, value T) {
 	alike := x.byStart.ensure(p[0]).ensure(p[len(p)-1])
 	*alike = append(*alike, len(x.patterns))
 	x.patterns, x.values = append(x.patterns, p), append(x.values, value)
-	x.crowded = x.crowded || len(*alike) > maxAlike
+	x.overfull = x.overfull || len(*alike) > maxAlike
 }
 
 // matching returns the values of the patterns that match any of the names, in the order in which

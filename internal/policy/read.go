@@ -44,7 +44,8 @@ func read(f *document.File, name string, catalog Catalog) *Policy {
 		r.limits(e, f.Object(n, "limits").Get("limits"))
 		p.Entries = append(p.Entries, e)
 	}
-	if p.DefaultAllow = rulesForm && root.Field("default").Key == nil; p.DefaultAllow {
+	p.DefaultAllow = rulesForm && root.Field("default").Key == nil
+	if p.DefaultAllow {
 		f.Warnf(f.Root.Position, `"default" is missing, so tools that are not listed are allowed; add default: allow or default: deny`)
 	} else {
 		p.DefaultAllow = document.Choice(f, root.Need("default", "deny"), "default", "allow", "deny") == "allow"
@@ -55,7 +56,8 @@ func read(f *document.File, name string, catalog Catalog) *Policy {
 	}
 	if !f.Failed() {
 		r.findMaxima()
-		if r.lint(); catalog != nil {
+		r.lint()
+		if catalog != nil {
 			r.lintAgainst(catalog)
 		}
 	}
@@ -94,10 +96,12 @@ func (r reader) items(list *document.Node, pointer Pointer) iter.Seq2[Source, *d
 	}
 }
 
-func (r reader) boundedName(n *document.Node) string {
-	name := r.Name(n)
+func (r reader) boundedName(n *document.Node) string { return Bounded(r.File, n, r.Name(n)) }
+
+// Bounded records a mistake at a node whose name is longer than MaxName.
+func Bounded(f *document.File, n *document.Node, name string) string {
 	if len(name) > MaxName {
-		r.Errorf(n.Position, "the name is longer than the limit of %d bytes", MaxName)
+		f.Errorf(n.Position, "the name is longer than the limit of %d bytes", MaxName)
 		return name[:MaxName]
 	}
 	return name

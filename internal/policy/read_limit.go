@@ -87,7 +87,7 @@ func (r reader) cost(l *Limit, o document.Object) {
 
 func (r reader) singlePath(n *document.Node) args.Path {
 	path := condition.ReadPath(r.File, n)
-	if path.Fans() {
+	if path.HasWildcard() {
 		r.Errorf(n.Position, "this path must lead to one value, so it cannot have [*]")
 	}
 	return path

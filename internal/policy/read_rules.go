@@ -36,7 +36,8 @@ func (r reader) rules(e *Entry, tool document.Object) bool {
 	}
 	for at, n := range r.items(tool.Get("rules"), e.Pointer.To("rules")) {
 		o := r.Object(n, ruleKeys...)
-		if r.rule(e, at, o); !isRule(o) && !r.Failed() {
+		r.rule(e, at, o)
+		if !isRule(o) && !r.Failed() {
 			r.Warnf(n.Position, "this rule does nothing: it has no action, conditions, rate_limit or state")
 		}
 	}

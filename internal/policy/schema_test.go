@@ -146,7 +146,7 @@ func TestSchemaTakesTheExamples(t *testing.T) {
 			return fs.SkipDir
 		}
 		for _, path := range Files(dir) {
-			if stem(path) == grantsStem {
+			if Stem(path) == grantsStem {
 				continue
 			}
 			text, err := os.ReadFile(path)

@@ -124,7 +124,8 @@ func (s *Set) KeysOf(filter counters.Filter) (keys []counters.Key, complete bool
 					slices.ContainsFunc(l.By, unknown) {
 					return nil, false
 				}
-				if key.By, _ = l.byValues(&call); !seen[key] {
+				key.By, _ = l.byValues(&call)
+				if !seen[key] {
 					seen[key], keys = true, append(keys, key)
 				}
 			}

@@ -20,26 +20,27 @@ const (
 	maxMetadata  = 64 << 10
 )
 
-// probe comes as a stranger, without the headers, user and query that might be credentials. It goes to no
+// probe comes anonymously, without the headers, user and query that might be credentials. It goes to no
 // other host, whatever the server advertises.
 func probe(ctx context.Context, server *upstream.Server, identity *Identity, hasTools bool) (auth Auth) {
 	given := server.URL
-	stranger := upstream.Server{
+	anonymous := upstream.Server{
 		URL:     &url.URL{Scheme: given.Scheme, Host: given.Host, Path: given.Path, RawPath: given.RawPath},
 		Timeout: server.Timeout, Log: slog.New(slog.DiscardHandler),
 	}
-	identity.Transport, identity.URL = HTTP, stranger.URL.String()
+	identity.Transport, identity.URL = HTTP, anonymous.URL.String()
 	if given.Scheme == "https" {
 		identity.TLSName = given.Hostname() // or no connection would have been made
 	}
 
-	if _, shown, err := list(ctx, &stranger); err == nil {
+	if _, shown, err := list(ctx, &anonymous); err == nil {
 		auth.Open = new(len(shown) > 0 || !hasTools) // some refuse with an empty list
 	} else if refused, ok := errors.AsType[*upstream.UnauthorizedError](err); ok {
 		auth.Open, auth.Challenge = new(false), refused.Challenge
 	}
 	for _, path := range []string{metadataPath + strings.TrimSuffix(given.Path, "/"), metadataPath} {
-		if stranger.URL.Path, stranger.URL.RawPath = path, ""; auth.readMetadata(ctx, &stranger) {
+		anonymous.URL.Path, anonymous.URL.RawPath = path, ""
+		if auth.readMetadata(ctx, &anonymous) {
 			break
 		}
 	}

@@ -68,32 +68,20 @@ func clientInfo() jsontext.Value {
 	return mcp.Marshal(map[string]string{"name": "tollgate-scan", "version": version.String()})
 }
 
-func hello() params {
-	return params{Revision: sessionRevision, Capabilities: []byte("{}"), Client: clientInfo()}
-}
-
-func request(id int, method mcp.Method, p params) []byte {
-	return mcp.Marshal(struct {
-		Version string     `json:"jsonrpc"`
-		ID      int        `json:"id,omitzero"`
-		Method  mcp.Method `json:"method"`
-		Params  params     `json:"params"`
-	}{"2.0", id, method, p})
-}
-
 func list(ctx context.Context, server *upstream.Server) (identity Identity, tools []risk.Tool, err error) {
 	s, dialled := new(session), make(chan struct{})
 	s.conn, err = server.Dial(func(message []byte) {
 		<-dialled
 		s.decline(message)
 	})
-	if close(dialled); err != nil {
+	close(dialled)
+	if err != nil {
 		return identity, nil, err
 	}
 	defer context.AfterFunc(ctx, s.conn.Kill)()
 	defer s.conn.Close()
 
-	identity, hasTools, err := s.greet()
+	identity, hasTools, err := s.handshake()
 	if err == nil {
 		tools, err = s.tools(hasTools)
 	}
@@ -114,18 +102,18 @@ func (s *session) decline(message []byte) {
 	}
 }
 
-// refusal is a JSON-RPC error.
-type refusal struct {
+// rpcError is a JSON-RPC error.
+type rpcError struct {
 	code    mcp.Code
 	message string
 }
 
-func refusalIn(reply jsontext.Value) refusal {
+func rpcErrorIn(reply jsontext.Value) rpcError {
 	code, _ := strconv.Atoi(string(rawjson.Lookup(reply, "error", "code")))
-	return refusal{mcp.Code(code), rawjson.Text(reply, "error", "message")}
+	return rpcError{mcp.Code(code), rawjson.Text(reply, "error", "message")}
 }
 
-func (r refusal) Error() string {
+func (r rpcError) Error() string {
 	return "the MCP server answered with an error: " + strconv.Quote(safetext.Clip(r.message, 300))
 }
 
@@ -144,27 +132,27 @@ func (s *session) send(text []byte) (jsontext.Value, error) {
 		return nil, cmp.Or(s.conn.Err(), err)
 	}
 	if response.Result == nil {
-		return nil, refusalIn(response.Raw)
+		return nil, rpcErrorIn(response.Raw)
 	}
 	return response.Result, nil
 }
 
-func (s *session) ask(method mcp.Method, p params) (jsontext.Value, error) {
+func (s *session) call(method mcp.Method, p params) (jsontext.Value, error) {
 	s.lastID++
 	p.Meta = s.meta
-	return s.send(request(s.lastID, method, p))
+	return s.send(mcp.Request(s.lastID, method, p))
 }
 
-func (s *session) greet() (_ Identity, hasTools bool, _ error) {
-	result, err := s.ask(mcp.Initialize, hello())
+func (s *session) handshake() (_ Identity, hasTools bool, _ error) {
+	result, err := s.call(mcp.Initialize, params{Revision: sessionRevision, Capabilities: []byte("{}"), Client: clientInfo()})
 	info, revision := rawjson.Lookup(result, "serverInfo"), rawjson.Text(result, "protocolVersion")
 	if err == nil {
-		_, err = s.send(request(0, mcp.Initialized, params{}))
+		_, err = s.send(mcp.Request(0, mcp.Initialized, params{}))
 	} else if !errors.Is(err, upstream.ErrUnauthorized) {
 		s.meta = mcp.Marshal(map[string]jsontext.Value{
 			upstream.VersionKey: mcp.Marshal(statelessRevision), metaPrefix + "clientInfo": clientInfo(), metaPrefix + "clientCapabilities": []byte("{}"),
 		})
-		if result, _ = s.ask(discover, params{}); result != nil {
+		if result, _ = s.call(discover, params{}); result != nil {
 			info, revision, err = rawjson.Lookup(result, "_meta", metaPrefix+"serverInfo"), statelessRevision, nil
 		}
 	}
@@ -176,8 +164,8 @@ func (s *session) tools(announced bool) (all []risk.Tool, _ error) {
 	seen, size := map[string]bool{}, 0
 	for cursor := ""; !seen[cursor] && len(seen) < maxPages; {
 		seen[cursor] = true
-		result, err := s.ask(mcp.ListTools, params{Cursor: cursor})
-		if r, ok := errors.AsType[refusal](err); ok && r.code == noSuchMethod && !announced && cursor == "" {
+		result, err := s.call(mcp.ListTools, params{Cursor: cursor})
+		if r, ok := errors.AsType[rpcError](err); ok && r.code == noSuchMethod && !announced && cursor == "" {
 			return nil, nil // it has no tools
 		} else if err != nil {
 			return nil, err
@@ -192,7 +180,8 @@ func (s *session) tools(announced bool) (all []risk.Tool, _ error) {
 		if size += len(result); size > maxListSize {
 			return nil, fmt.Errorf("the MCP server's list of tools is larger than the limit of %d MiB", maxListSize>>20)
 		}
-		if all, cursor = append(all, page...), rawjson.Text(result, "nextCursor"); cursor == "" {
+		all = append(all, page...)
+		if cursor = rawjson.Text(result, "nextCursor"); cursor == "" {
 			return all, nil
 		}
 	}

@@ -45,7 +45,7 @@ type Identity struct {
 	TLSName   string    `json:"tls_name,omitzero"` // which its certificate does prove
 }
 
-// Auth is how a server on HTTP treats strangers.
+// Auth is how a server on HTTP treats requests without credentials.
 type Auth struct {
 	// Open is whether it lists its tools without credentials; nil if that is unknown.
 	Open                 *bool    `json:"answers_without_credentials"`

@@ -39,7 +39,7 @@ func FromFile(path string) (_ *Record, partial bool, _ error) {
 		return nil, false, err
 	}
 	if rawjson.Lookup(value, "error", "code") != nil {
-		return nil, false, fmt.Errorf("%s: %w", path, refusalIn(value))
+		return nil, false, fmt.Errorf("%s: %w", path, rpcErrorIn(value))
 	} else if result := rawjson.Lookup(value, "result"); result != nil {
 		value = result
 	}

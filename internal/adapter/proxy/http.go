@@ -18,7 +18,7 @@ import (
 const drainTimeout = 5 * time.Second
 
 // backend carries an HTTP request that may pass to the server.
-type backend func(http.ResponseWriter, *http.Request, *passage)
+type backend func(http.ResponseWriter, *http.Request, *exchange)
 
 // Serve serves Streamable HTTP on every path, until ctx ends.
 func (p *Proxy) Serve(ctx context.Context, listener net.Listener) error {
@@ -72,19 +72,19 @@ func (p *Proxy) handler(serving context.Context, next backend, loopback bool) ht
 		if r.Method == http.MethodGet || m.Method == mcp.Listen { // these would hold up the drain
 			defer context.AfterFunc(serving, cancel)()
 		}
-		pass := p.newPassage(m, grant, r.Header.Get(mcp.SessionHeader))
-		if r.Method == http.MethodDelete && pass.caller.Session != "" {
-			p.holds.endSession(pass.caller)
+		ex := p.newExchange(m, grant, r.Header.Get(mcp.SessionHeader))
+		if r.Method == http.MethodDelete && ex.caller.Session != "" {
+			p.waiters.endSession(ex.caller)
 		}
-		denial := pass.decide(ctx)
-		if h := pass.hold(ctx, denial); h != nil {
-			w, denial = h.waitOverHTTP(serving, w, denial)
+		denial := ex.decide(ctx)
+		if call := ex.addWaiter(ctx, denial); call != nil {
+			w, denial = call.waitOverHTTP(serving, w, denial)
 		}
 		if denial != nil {
 			deny(w, m, denial)
 			return
 		}
-		next(w, r.WithContext(ctx), pass)
+		next(w, r.WithContext(ctx), ex)
 	}
 }
 

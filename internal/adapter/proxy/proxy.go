@@ -25,67 +25,67 @@ type Proxy struct {
 	ApprovalWait time.Duration
 	Log          *slog.Logger
 
-	holds holds
+	waiters waiters
 }
 
-// passage is a message on its way to the server.
-type passage struct {
+// exchange is a client's message, and what comes back for it.
+type exchange struct {
 	*mcp.Message
 	proxy  *Proxy
 	caller mcp.Caller
 }
 
-func (p *Proxy) newPassage(m *mcp.Message, grant, session string) *passage {
-	pass := &passage{m, p, mcp.Caller{Grant: grant, Session: session, Server: p.Server}}
+func (p *Proxy) newExchange(m *mcp.Message, grant, session string) *exchange {
+	ex := &exchange{m, p, mcp.Caller{Grant: grant, Session: session, Server: p.Server}}
 	if m.Method == mcp.CallTool {
-		pass.caller.RequestID = rand.Text() // for a refund, and so that asking the service again is safe
+		ex.caller.RequestID = rand.Text() // for a refund, and so that asking the service again is safe
 	}
-	return pass
+	return ex
 }
 
-func (pass *passage) decide(ctx context.Context) *mcp.Denial {
-	if pass.Method == mcp.Cancelled {
-		pass.proxy.holds.cancel(pass)
+func (ex *exchange) decide(ctx context.Context) *mcp.Denial {
+	if ex.Method == mcp.Cancelled {
+		ex.proxy.waiters.cancel(ex)
 	}
-	denial := pass.proxy.Gate.Decide(ctx, pass.caller, pass.Message)
+	denial := ex.proxy.Gate.Decide(ctx, ex.caller, ex.Message)
 	if denial != nil {
-		pass.proxy.Log.Debug("a call was refused", "grant", pass.caller.Grant, "tool", pass.Tool, "reason", denial.Reason)
+		ex.proxy.Log.Debug("a call was refused", "grant", ex.caller.Grant, "tool", ex.Tool, "reason", denial.Reason)
 	}
 	return denial
 }
 
 // isList goes by the response too: a client that reuses an id can have a list paired with any request.
-func (pass *passage) isList(m *mcp.Message) bool {
-	return m.Method == "" && pass.Method == mcp.ListTools || m.HoldsTools()
+func (ex *exchange) isList(m *mcp.Message) bool {
+	return m.Method == "" && ex.Method == mcp.ListTools || m.ListsTools()
 }
 
 // answer returns what the client gets for the server's response.
-func (pass *passage) answer(ctx context.Context, response *mcp.Message) []byte {
-	if pass.isList(response) {
-		return pass.proxy.Gate.VisibleTo(ctx, pass.caller).FilterResponse(response)
+func (ex *exchange) answer(ctx context.Context, response *mcp.Message) []byte {
+	if ex.isList(response) {
+		return ex.proxy.Gate.VisibleTo(ctx, ex.caller).FilterResponse(response)
 	}
 	return response.Raw
 }
 
 // fail returns the client's error. Only a call of which nothing was sent is refunded: any other may
 // have run, and an agent that loops on errors must still meet its limit.
-func (pass *passage) fail(ctx context.Context, err error) []byte {
-	if pass.caller.RequestID != "" && errors.Is(err, upstream.ErrNotSent) {
-		if _, err := pass.proxy.Gate.Refund(context.WithoutCancel(ctx), pass.caller.Grant, pass.caller.RequestID); err != nil {
-			pass.proxy.Log.Warn("a call that was not sent stays charged", "grant", pass.caller.Grant, "tool", pass.Tool, "error", err)
+func (ex *exchange) fail(ctx context.Context, err error) []byte {
+	if ex.caller.RequestID != "" && errors.Is(err, upstream.ErrNotSent) {
+		if _, err := ex.proxy.Gate.Refund(context.WithoutCancel(ctx), ex.caller.Grant, ex.caller.RequestID); err != nil {
+			ex.proxy.Log.Warn("a call that was not sent stays charged", "grant", ex.caller.Grant, "tool", ex.Tool, "error", err)
 		}
 	}
-	return mcp.Failure(pass.ID, mcp.CodeInternal, err.Error())
+	return mcp.Failure(ex.ID, mcp.CodeInternal, err.Error())
 }
 
 // reply returns what the client gets once its message is done with, which may be nothing.
-func (pass *passage) reply(ctx context.Context, response *mcp.Message, err error) []byte {
+func (ex *exchange) reply(ctx context.Context, response *mcp.Message, err error) []byte {
 	switch {
 	case response != nil:
-		return pass.answer(ctx, response)
+		return ex.answer(ctx, response)
 	case err == nil || errors.Is(err, upstream.ErrCancelled):
 		return nil
 	default:
-		return pass.fail(ctx, err)
+		return ex.fail(ctx, err)
 	}
 }

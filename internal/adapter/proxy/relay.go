@@ -29,70 +29,71 @@ func endToEnd(header http.Header, private ...string) http.Header {
 }
 
 // relay passes a request to a server that speaks HTTP itself. Sessions and resumption are that server's.
-func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, pass *passage) {
+func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, ex *exchange) {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
-	silence := time.AfterFunc(p.Upstream.Timeout, func() { cancel(p.Upstream.ErrSilent()) })
-	defer silence.Stop()
+	timeout := time.AfterFunc(p.Upstream.Timeout, func() { cancel(p.Upstream.ErrTimeout()) })
+	defer timeout.Stop()
 
-	resp, err := p.Upstream.Do(ctx, r.Method, endToEnd(r.Header, "Authorization"), pass.Raw)
+	resp, err := p.Upstream.Do(ctx, r.Method, endToEnd(r.Header, "Authorization"), ex.Raw)
 	if err != nil {
-		respond(w, failureStatus(pass.Message), pass.fail(ctx, err))
+		respond(w, failureStatus(ex.Message), ex.fail(ctx, err))
 		return
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode == http.StatusUnauthorized { // passed on, it would ask the agent for the server's credentials
-		respond(w, failureStatus(pass.Message), pass.fail(ctx, upstream.ErrUnauthorized))
+		respond(w, failureStatus(ex.Message), ex.fail(ctx, upstream.ErrUnauthorized))
 		return
 	}
 	if mcp.IsEventStream(resp.Header.Get("Content-Type")) {
 		maps.Copy(w.Header(), endToEnd(resp.Header))
 		w.WriteHeader(resp.StatusCode)
-		pass.relayEvents(ctx, w, resp.Body, silence)
+		ex.relayEvents(ctx, w, resp.Body, timeout)
 		return
 	}
 
-	body, err := io.ReadAll(io.LimitReader(resp.Body, mcp.MaxMessage+1))
+	body, err := mcp.ReadBody(resp.Body)
 	if err != nil || len(body) > mcp.MaxMessage {
-		respond(w, failureStatus(pass.Message), pass.fail(ctx, cmp.Or(context.Cause(ctx), errors.New("the MCP server's response is cut short or oversize"))))
+		respond(w, failureStatus(ex.Message), ex.fail(ctx, cmp.Or(context.Cause(ctx), errors.New("the MCP server's response is cut short or oversize"))))
 		return
 	}
 	maps.Copy(w.Header(), endToEnd(resp.Header))
-	if m, err := mcp.Parse(body); err == nil && pass.isList(m) {
+	if m, err := mcp.Parse(body); err == nil && ex.isList(m) {
 		w.Header().Set("Cache-Control", "no-store")
-		body = pass.answer(ctx, m)
-	} else if err != nil && pass.Method == mcp.ListTools && resp.StatusCode/100 == 2 {
-		body = pass.fail(ctx, errors.New("the MCP server's response is unreadable"))
+		body = ex.answer(ctx, m)
+	} else if err != nil && ex.Method == mcp.ListTools && resp.StatusCode/100 == 2 {
+		body = ex.fail(ctx, errors.New("the MCP server's response is unreadable"))
 	}
 	w.WriteHeader(resp.StatusCode)
 	_, _ = w.Write(body)
 }
 
-func (pass *passage) relayEvents(ctx context.Context, w http.ResponseWriter, body io.Reader, silence *time.Timer) {
-	due, resumable := pass.IsRequest() && pass.Method != mcp.Listen, false
+func (ex *exchange) relayEvents(ctx context.Context, w http.ResponseWriter, body io.Reader, timeout *time.Timer) {
+	due, resumable := ex.IsRequest() && ex.Method != mcp.Listen, false
 	if !due {
-		silence.Stop()
+		timeout.Stop()
 		flush(w, nil) // otherwise the headers go with the first event
 	}
 	stream := &watchedReader{Reader: body}
 	for event := range mcp.Events(stream) {
-		if resumable = resumable || event.ID != ""; due && len(event.Data) > 0 {
-			silence.Reset(pass.proxy.Upstream.Timeout)
+		resumable = resumable || event.ID != ""
+		if due && len(event.Data) > 0 {
+			timeout.Reset(ex.proxy.Upstream.Timeout)
 		}
 		m, err := mcp.Parse(event.Data)
 		isResponse := err == nil && m.Method == ""
 		switch {
-		case err != nil && len(event.Data) > 0 && pass.Method == mcp.ListTools:
+		case err != nil && len(event.Data) > 0 && ex.Method == mcp.ListTools:
 			// It may be the list, so it is dropped.
-		case isResponse && pass.isList(m):
-			flush(w, event.With(pass.answer(ctx, m)))
+		case isResponse && ex.isList(m):
+			flush(w, event.With(ex.answer(ctx, m)))
 		default:
 			flush(w, event.Raw())
 		}
 		due = due && !isResponse
 	}
 	if paused := resumable && errors.Is(stream.err, io.EOF); due && !paused {
-		flush(w, mcp.EventOf(pass.fail(ctx, cmp.Or(context.Cause(ctx), upstream.ErrNoResponse))))
+		flush(w, mcp.EventOf(ex.fail(ctx, cmp.Or(context.Cause(ctx), upstream.ErrNoResponse))))
 	}
 }
 

@@ -18,10 +18,10 @@ import (
 // session is one stdio server behind HTTP.
 type session struct {
 	conn *upstream.Conn
-	// strays is the server's own messages. They go to a GET stream or, if there is none, with any response.
-	strays    chan []byte
-	listeners atomic.Int32
-	lastID    atomic.Int64
+	// unsolicited is the server's own messages. They go to a GET stream or, if there is none, with any response.
+	unsolicited chan []byte
+	listeners   atomic.Int32
+	lastID      atomic.Int64
 
 	// These belong to sessions.
 	users     int
@@ -29,9 +29,9 @@ type session struct {
 	expiry    *time.Timer
 }
 
-func (s *session) keepStray(message []byte) {
+func (s *session) queue(message []byte) {
 	select {
-	case s.strays <- message:
+	case s.unsolicited <- message:
 	default: // nobody has listened for a long time
 	}
 }
@@ -42,7 +42,7 @@ func (s *session) listen(w http.ResponseWriter, r *http.Request) {
 	out := replyWriter{w: w}
 	for out.open(); ; {
 		select {
-		case message := <-s.strays:
+		case message := <-s.unsolicited:
 			out.event(message)
 		case <-s.conn.Ended():
 			return
@@ -52,8 +52,8 @@ func (s *session) listen(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *session) post(w http.ResponseWriter, r *http.Request, pass *passage, shared bool) {
-	ctx, m, restore := r.Context(), pass.Message, func(message []byte) []byte { return message }
+func (s *session) post(w http.ResponseWriter, r *http.Request, ex *exchange, shared bool) {
+	ctx, m, restore := r.Context(), ex.Message, func(message []byte) []byte { return message }
 	if shared && m.IsRequest() {
 		m, restore = s.renumber(m)
 	}
@@ -67,25 +67,25 @@ func (s *session) post(w http.ResponseWriter, r *http.Request, pass *passage, sh
 		},
 		Done: func(response *mcp.Message, err error) {
 			if errors.Is(err, upstream.ErrCancelled) {
-				final <- pass.fail(ctx, err) // clients take a stream without a response badly
+				final <- ex.fail(ctx, err) // clients take a stream without a response badly
 			} else {
-				final <- pass.reply(context.WithoutCancel(ctx), response, err)
+				final <- ex.reply(context.WithoutCancel(ctx), response, err)
 			}
 		},
 	})
 
 	for out := (replyWriter{w: w}); ; {
-		var strays chan []byte
+		var unsolicited chan []byte
 		if m.IsRequest() && s.listeners.Load() == 0 {
-			strays = s.strays
+			unsolicited = s.unsolicited
 		}
 		select {
-		case message := <-strays:
+		case message := <-unsolicited:
 			out.event(message)
 		case message := <-progress:
 			out.event(restore(message))
 		case message := <-final:
-			out.drain(strays)
+			out.drain(unsolicited)
 			out.last(m, restore(message))
 			return
 		case <-ctx.Done():

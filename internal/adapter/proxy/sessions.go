@@ -16,7 +16,7 @@ const (
 	// Many clients never end their sessions, so the idlest one makes room, and none stays for long.
 	maxSessionsEach = 16
 	maxIdle         = 30 * time.Minute
-	maxStrays       = 256
+	maxUnsolicited  = 256
 )
 
 var (
@@ -38,26 +38,26 @@ func newSessions(p *Proxy) *sessions {
 	return &sessions{proxy: p, byGrant: map[string]map[string]*session{}}
 }
 
-func (all *sessions) serve(w http.ResponseWriter, r *http.Request, pass *passage) {
-	id, create := pass.caller.Session, pass.caller.Session == ""
+func (all *sessions) serve(w http.ResponseWriter, r *http.Request, ex *exchange) {
+	id, create := ex.caller.Session, ex.caller.Session == ""
 	switch {
-	case pass.Method == mcp.Initialize:
+	case ex.Method == mcp.Initialize:
 		id, create = rand.Text(), true
 	case id == "" && r.Method != http.MethodPost:
 		w.Header().Set("Allow", http.MethodPost)
 		w.WriteHeader(http.StatusMethodNotAllowed)
 		return
-	case id == "" && pass.Method == mcp.Cancelled: // its id may be another client's; closing the request cancels it
+	case id == "" && ex.Method == mcp.Cancelled: // its id may be another client's; closing the request cancels it
 		w.WriteHeader(http.StatusAccepted)
 		return
 	}
-	s, err := all.acquire(pass.caller.Grant, id, create)
+	s, err := all.acquire(ex.caller.Grant, id, create)
 	if errors.Is(err, errNoSession) {
-		_ = pass.fail(r.Context(), err)
+		_ = ex.fail(r.Context(), err)
 		http.Error(w, "no such session", http.StatusNotFound)
 		return
 	} else if err != nil {
-		respond(w, failureStatus(pass.Message), pass.fail(r.Context(), err))
+		respond(w, failureStatus(ex.Message), ex.fail(r.Context(), err))
 		return
 	}
 	defer all.release(s)
@@ -71,7 +71,7 @@ func (all *sessions) serve(w http.ResponseWriter, r *http.Request, pass *passage
 		s.conn.Close()
 		w.WriteHeader(http.StatusNoContent)
 	default:
-		s.post(w, r, pass, id == "")
+		s.post(w, r, ex, id == "")
 	}
 }
 
@@ -106,8 +106,8 @@ func (all *sessions) start(grant, id string) (s *session, err error) {
 	if len(all.byGrant[grant]) >= maxSessionsEach && !all.evict(all.byGrant[grant]) {
 		return nil, errNoRoom
 	}
-	s = &session{strays: make(chan []byte, maxStrays)}
-	if s.conn, err = all.proxy.Upstream.Dial(s.keepStray); err != nil {
+	s = &session{unsolicited: make(chan []byte, maxUnsolicited)}
+	if s.conn, err = all.proxy.Upstream.Dial(s.queue); err != nil {
 		all.proxy.Log.Error("the MCP server did not start", "error", err)
 		return nil, fmt.Errorf("%w: the MCP server did not start", upstream.ErrNotSent)
 	}
@@ -120,7 +120,8 @@ func (all *sessions) start(grant, id string) (s *session, err error) {
 		s.conn.Close()
 		all.mu.Lock()
 		defer all.mu.Unlock()
-		if s.expiry.Stop(); all.byGrant[grant][id] == s {
+		s.expiry.Stop()
+		if all.byGrant[grant][id] == s {
 			delete(all.byGrant[grant], id)
 		}
 	})

@@ -11,11 +11,11 @@ import (
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
 )
 
-// linger is how long the responses that are still due may take once the client's input has ended.
-const linger = 5 * time.Second
+// stdioDrain is how long the responses that are still due may take once the client's input has ended.
+const stdioDrain = 5 * time.Second
 
-// console is a client on stdio.
-type console struct {
+// stdioClient is a client on stdio.
+type stdioClient struct {
 	proxy *Proxy
 	conn  *upstream.Conn
 	stop  context.CancelFunc
@@ -27,7 +27,7 @@ type console struct {
 
 // ServeStdio serves one client until its input ends, ctx ends or the server does. Only the last is an error.
 func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) (err error) {
-	c := &console{proxy: p, out: out}
+	c := &stdioClient{proxy: p, out: out}
 	ctx, c.stop = context.WithCancel(ctx)
 	defer c.stop()
 	if c.conn, err = p.Upstream.Dial(c.write); err != nil {
@@ -40,7 +40,7 @@ func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) (er
 			c.handle(ctx, line)
 			busy.Unlock()
 		}
-		p.holds.endSession(mcp.Caller{Grant: p.Grant})
+		p.waiters.endSession(mcp.Caller{Grant: p.Grant})
 		c.due.Wait()
 		c.stop()
 	}()
@@ -51,21 +51,21 @@ func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) (er
 	}
 	c.conn.Close()
 	c.stop() // which ends the waits for approval
-	settled := make(chan struct{})
+	drained := make(chan struct{})
 	go func() {
 		busy.Lock()
 		c.due.Wait()
-		close(settled)
+		close(drained)
 	}()
 	select {
-	case <-settled:
+	case <-drained:
 	case <-time.After(time.Second): // the client is not reading
 	}
 	return err
 }
 
 // read stays some lines ahead, so that the input's end is seen even if the server has stopped reading.
-func (c *console) read(in io.Reader) <-chan []byte {
+func (c *stdioClient) read(in io.Reader) <-chan []byte {
 	lines := make(chan []byte, 16)
 	go func() {
 		defer close(lines)
@@ -74,55 +74,56 @@ func (c *console) read(in io.Reader) <-chan []byte {
 				lines <- line
 			}
 		}
-		time.AfterFunc(linger, c.stop)
+		time.AfterFunc(stdioDrain, c.stop)
 	}()
 	return lines
 }
 
-func (c *console) handle(ctx context.Context, line []byte) {
+func (c *stdioClient) handle(ctx context.Context, line []byte) {
 	m, err := mcp.Parse(line)
 	if err != nil {
 		c.write(c.proxy.Gate.RefuseUnreadable(ctx, mcp.Caller{Grant: c.proxy.Grant, Server: c.proxy.Server}, err).Error(m))
 		return
 	}
-	pass := c.proxy.newPassage(m, c.proxy.Grant, "")
-	denial := pass.decide(ctx)
-	if h := pass.hold(ctx, denial); h != nil {
+	ex := c.proxy.newExchange(m, c.proxy.Grant, "")
+	denial := ex.decide(ctx)
+	if call := ex.addWaiter(ctx, denial); call != nil {
 		c.due.Go(func() {
-			if denial := h.wait(denial, c.write); !h.cancelled() {
-				c.conclude(ctx, pass, denial)
+			denial := call.wait(denial, c.write)
+			if !call.cancelled() {
+				c.forwardOrDeny(ctx, ex, denial)
 			} else if denial == nil {
-				pass.fail(ctx, upstream.ErrNotSent)
+				ex.fail(ctx, upstream.ErrNotSent)
 			}
 		})
 	} else {
-		c.conclude(ctx, pass, denial)
+		c.forwardOrDeny(ctx, ex, denial)
 	}
 }
 
-func (c *console) conclude(ctx context.Context, pass *passage, denial *mcp.Denial) {
+func (c *stdioClient) forwardOrDeny(ctx context.Context, ex *exchange, denial *mcp.Denial) {
 	if denial == nil {
-		c.forward(ctx, pass)
-	} else if pass.IsRequest() {
-		c.write(denial.Reply(pass.Message))
+		c.forward(ctx, ex)
+	} else if ex.IsRequest() {
+		c.write(denial.Reply(ex.Message))
 	}
 }
 
-func (c *console) forward(ctx context.Context, pass *passage) {
+func (c *stdioClient) forward(ctx context.Context, ex *exchange) {
 	done := func() {}
-	if pass.Method != mcp.Listen { // which never ends by itself
+	if ex.Method != mcp.Listen { // which never ends by itself
 		c.due.Add(1)
 		done = c.due.Done
 	}
-	c.conn.Send(pass.Message, upstream.Handler{Progress: c.write, Done: func(response *mcp.Message, err error) {
+	c.conn.Send(ex.Message, upstream.Handler{Progress: c.write, Done: func(response *mcp.Message, err error) {
 		defer done()
-		if reply := pass.reply(ctx, response, err); reply != nil && pass.IsRequest() {
+		if reply := ex.reply(ctx, response, err); reply != nil && ex.IsRequest() {
 			c.write(reply)
 		}
 	}})
 }
 
-func (c *console) write(message []byte) {
+func (c *stdioClient) write(message []byte) {
 	line := mcp.Line(message)
 	c.mu.Lock()
 	defer c.mu.Unlock()

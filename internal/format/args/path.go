@@ -91,8 +91,8 @@ func (p Path) String() string {
 	return string(text)
 }
 
-// Fans reports whether the path has a [*], and so may lead to any number of values.
-func (p Path) Fans() bool {
+// HasWildcard reports whether the path has a [*], and so may lead to any number of values.
+func (p Path) HasWildcard() bool {
 	return slices.ContainsFunc(p, func(s Step) bool { return s.Index == every })
 }
 
@@ -108,7 +108,7 @@ func (e *Unanswerable) Error() string { return fmt.Sprintf("%v must be %s", e.Pa
 // Visit calls visit with each value that the path leads to, missing ones included, until it fails.
 func (p Path) Visit(d *Doc, visit func(Value) error) error { return p.visit(d.Root(), 0, visit) }
 
-// Get returns the value at a path that does not fan.
+// Get returns the value at a path without a [*].
 func (p Path) Get(d *Doc) (found Value, err error) {
 	err = p.Visit(d, func(v Value) error {
 		found = v

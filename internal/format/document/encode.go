@@ -1,6 +1,7 @@
 package document
 
 import (
+	"bytes"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -24,27 +25,20 @@ func (f *File) appendJSON(b []byte, n *Node) []byte {
 		return append(b, number.String()...)
 	case List:
 		b = append(b, '[')
-		for i, item := range n.Items {
-			b = f.appendJSON(appendComma(b, i), item)
+		for _, item := range n.Items {
+			b = append(f.appendJSON(b, item), ',')
 		}
-		return append(b, ']')
+		return append(bytes.TrimSuffix(b, []byte(",")), ']')
 	case Map:
 		b = append(b, '{')
-		for i, field := range n.Fields {
-			b, _ = jsontext.AppendQuote(appendComma(b, i), field.Key.Text)
-			b = f.appendJSON(append(b, ':'), field.Value)
+		for _, field := range n.Fields {
+			b, _ = jsontext.AppendQuote(b, field.Key.Text)
+			b = append(f.appendJSON(append(b, ':'), field.Value), ',')
 		}
-		return append(b, '}')
+		return append(bytes.TrimSuffix(b, []byte(",")), '}')
 	default:
 		return append(b, "null"...)
 	}
-}
-
-func appendComma(b []byte, index int) []byte {
-	if index > 0 {
-		return append(b, ',')
-	}
-	return b
 }
 
 // Brief writes a scalar, or the start of a list of them, for a message.

@@ -106,10 +106,12 @@ func blankExtras(original []byte) []byte {
 		if (c == '}' || c == ']') && comma >= 0 {
 			text[comma] = ' '
 		}
-		if comma = -1; c == ',' && previous != '[' && previous != '{' && previous != ',' {
+		comma = -1
+		if c == ',' && previous != '[' && previous != '{' && previous != ',' {
 			comma = i
 		}
-		if previous = c; c == '/' {
+		previous = c
+		if c == '/' {
 			break // a stray slash or an open comment: the decoder reports it
 		}
 		if c == '"' {

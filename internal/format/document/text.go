@@ -37,13 +37,11 @@ func (f *File) decodeText() bool {
 func unfenced(text []byte) []byte {
 	const fence = "```"
 	before, rest, _ := bytes.Cut(text, []byte(fence))
-	if len(bytes.TrimSpace(before)) > 0 {
-		return text
-	}
 	body, closed := bytes.CutSuffix(bytes.TrimRight(rest, " \t\n"), []byte("\n"+fence))
-	if _, body, _ = bytes.Cut(body, []byte("\n")); !closed {
+	if !closed || len(bytes.TrimSpace(before)) > 0 {
 		return text
 	}
+	_, body, _ = bytes.Cut(body, []byte("\n"))
 	return bytes.Join([][]byte{before, body}, []byte("\n"))
 }
 

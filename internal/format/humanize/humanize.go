@@ -38,7 +38,8 @@ func Wait(d time.Duration) string {
 	up := func(size time.Duration) time.Duration { return (d + size - 1) / size * size }
 	for i, unit := range units[:len(units)-1] {
 		smaller := units[i+1]
-		if rounded := up(smaller.size); d > unit.size-time.Second {
+		rounded := up(smaller.size)
+		if d > unit.size-time.Second {
 			text := Count(int(rounded/unit.size), unit.name)
 			if rest := rounded % unit.size; rest > 0 {
 				text += " " + Count(int(rest/smaller.size), smaller.name)

@@ -131,7 +131,7 @@ func Elements(array jsontext.Value) iter.Seq[jsontext.Value] {
 		}
 		for d.PeekKind() != ']' {
 			value, err := d.ReadValue()
-			if end := int(d.InputOffset()); err != nil || !yield(array[end-len(value):end]) {
+			if err != nil || !yield(array[int(d.InputOffset())-len(value):d.InputOffset()]) {
 				return
 			}
 		}

@@ -28,7 +28,7 @@ type client struct {
 
 	mu               sync.Mutex
 	session, version string
-	mirrored         map[string][]mirror // by tool
+	headerParams     map[string][]headerParam // by tool
 }
 
 // send waits for all but ordinary requests, because what follows may depend on them.
@@ -37,10 +37,11 @@ func (c *client) send(ctx context.Context, m *mcp.Message, sent func(error)) {
 		go func() { sent(c.post(ctx, m)) }()
 		return
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, c.conn.server.Timeout, c.conn.server.ErrSilent())
+	ctx, cancel := context.WithTimeoutCause(ctx, c.conn.server.Timeout, c.conn.server.ErrTimeout())
 	defer cancel()
-	if sent(c.post(ctx, m)); m.Method == mcp.Initialized {
-		c.listening.Do(func() { go c.follow(c.conn.life, new(stream)) })
+	sent(c.post(ctx, m))
+	if m.Method == mcp.Initialized {
+		c.listening.Do(func() { go c.follow(c.conn.ctx, new(stream)) })
 	}
 }
 
@@ -63,10 +64,11 @@ func (c *client) post(ctx context.Context, m *mcp.Message) error {
 
 	s := &stream{request: m}
 	if mcp.IsEventStream(resp.Header.Get("Content-Type")) {
-		if c.read(s, resp.Body); !s.answered && s.lastID != "" {
+		c.read(s, resp.Body)
+		if !s.answered && s.lastID != "" {
 			c.follow(ctx, s)
 		}
-	} else if body, _ := io.ReadAll(io.LimitReader(resp.Body, mcp.MaxMessage+1)); resp.StatusCode/100 == 2 || resp.StatusCode != http.StatusUnauthorized && s.isAnswer(body) != nil {
+	} else if body, _ := mcp.ReadBody(resp.Body); resp.StatusCode/100 == 2 || resp.StatusCode != http.StatusUnauthorized && s.isAnswer(body) != nil {
 		c.deliver(s, body)
 	}
 	switch {
@@ -102,7 +104,8 @@ func (s *stream) isAnswer(text []byte) *mcp.Message {
 func (c *client) read(s *stream, body io.Reader) {
 	for event := range mcp.Events(body) {
 		s.lastID, s.retry, s.events = cmp.Or(event.ID, s.lastID), cmp.Or(event.Retry, s.retry), s.events+1
-		if c.deliver(s, event.Data); s.answered && s.request.Method == mcp.Initialize {
+		c.deliver(s, event.Data)
+		if s.answered && s.request.Method == mcp.Initialize {
 			return // the sender is waiting
 		}
 	}
@@ -111,7 +114,7 @@ func (c *client) read(s *stream, body io.Reader) {
 func (c *client) deliver(s *stream, text []byte) {
 	if answer := s.isAnswer(text); answer != nil {
 		s.answered = true
-		c.learn(s.request.Method, answer)
+		c.remember(s.request.Method, answer)
 	}
 	c.conn.receive(text)
 }
@@ -136,11 +139,13 @@ func (c *client) follow(ctx context.Context, s *stream) {
 		}
 		offered, before := mcp.IsEventStream(resp.Header.Get("Content-Type")), s.events
 		if offered {
-			if c.read(s, resp.Body); s.events > before || s.request == nil {
+			c.read(s, resp.Body)
+			if s.events > before || s.request == nil {
 				tries = 0
 			}
 		}
-		if _ = resp.Body.Close(); !offered {
+		_ = resp.Body.Close()
+		if !offered {
 			return
 		}
 	}
@@ -150,7 +155,7 @@ func (c *client) kill() { c.killed.Store(true) }
 
 func (c *client) close() {
 	if header := c.header(nil); !c.killed.Load() && header.Get(mcp.SessionHeader) != "" {
-		ctx, cancel := context.WithTimeout(context.Background(), 2*grace)
+		ctx, cancel := context.WithTimeout(context.Background(), 2*gracePeriod)
 		defer cancel()
 		if resp, err := c.conn.server.Do(ctx, http.MethodDelete, header, nil); err == nil {
 			_ = resp.Body.Close()

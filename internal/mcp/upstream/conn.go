@@ -15,8 +15,8 @@ import (
 	"github.com/tollgate/tollgate/internal/mcp"
 )
 
-// link is a transport. It hands what arrives to Conn.receive, and its own end to Conn.end.
-type link interface {
+// transport hands what arrives to Conn.receive, and its own end to Conn.end.
+type transport interface {
 	// send calls sent, now or later, once it has no more to do for the message.
 	send(ctx context.Context, m *mcp.Message, sent func(error))
 	close()
@@ -26,11 +26,11 @@ type link interface {
 
 // Conn pairs requests with their responses, and sees to it that each gets an answer.
 type Conn struct {
-	server *Server
-	link   link
-	stray  func(message []byte)
-	life   context.Context
-	finish context.CancelCauseFunc
+	server      *Server
+	transport   transport
+	unsolicited func(message []byte)
+	ctx         context.Context
+	cancel      context.CancelCauseFunc
 
 	mu       sync.Mutex
 	pending  map[mcp.Key][]*request // a client may repeat an id
@@ -48,93 +48,94 @@ type request struct {
 	*mcp.Message
 	Handler
 	token   mcp.Key
-	silence *time.Timer
+	timeout *time.Timer
 	abort   context.CancelFunc
 }
 
-// Dial starts the command, if there is one. The server's own requests and notifications go to stray.
-func (s *Server) Dial(stray func(message []byte)) (c *Conn, err error) {
-	c = &Conn{server: s, stray: stray, pending: map[mcp.Key][]*request{}, progress: map[mcp.Key]*request{}}
-	c.life, c.finish = context.WithCancelCause(context.Background())
+// Dial starts the command, if there is one. The server's own requests and notifications go to unsolicited.
+func (s *Server) Dial(unsolicited func(message []byte)) (c *Conn, err error) {
+	c = &Conn{server: s, unsolicited: unsolicited, pending: map[mcp.Key][]*request{}, progress: map[mcp.Key]*request{}}
+	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	if s.URL != nil {
-		c.link = &client{conn: c}
+		c.transport = &client{conn: c}
 		return c, nil
 	}
 	p, err := startProcess(s)
 	if err != nil {
 		return nil, err
 	}
-	c.link = p
+	c.transport = p
 	go p.relay(c)
 	return c, nil
 }
 
 // Ended is closed once the server is gone or the Conn is closed.
-func (c *Conn) Ended() <-chan struct{} { return c.life.Done() }
+func (c *Conn) Ended() <-chan struct{} { return c.ctx.Done() }
 
 // Err says why it ended.
-func (c *Conn) Err() error { return context.Cause(c.life) }
+func (c *Conn) Err() error { return context.Cause(c.ctx) }
 
 // Close fails what is pending, and leaves no process behind.
 func (c *Conn) Close() {
 	c.end(errors.New("the connection to the MCP server was closed"))
-	c.link.close()
+	c.transport.close()
 }
 
 // Kill is Close without a goodbye.
 func (c *Conn) Kill() {
-	c.link.kill()
+	c.transport.kill()
 	c.Close()
 }
 
 // Send sends a message. Messages that are sent one after another leave in that order.
 func (c *Conn) Send(m *mcp.Message, h Handler) {
 	if !m.IsRequest() {
-		c.link.send(c.life, m, func(err error) { h.Done(nil, err) })
+		c.transport.send(c.ctx, m, func(err error) { h.Done(nil, err) })
 		if m.Method == mcp.Cancelled {
 			c.cancelled(mcp.KeyOf(rawjson.Lookup(m.Params, "requestId")))
 		}
 		return
 	}
-	ctx, abort := context.WithCancel(c.life)
+	ctx, abort := context.WithCancel(c.ctx)
 	r := &request{Message: m, Handler: h, token: mcp.KeyOf(rawjson.Lookup(m.Meta, "progressToken")), abort: abort}
 	if !c.add(r) {
 		abort()
 		h.Done(nil, notSent(c.Err()))
 		return
 	}
-	c.link.send(ctx, m, func(err error) {
+	c.transport.send(ctx, m, func(err error) {
 		if err != nil {
-			c.settle(r, nil, err)
+			c.complete(r, nil, err)
 		}
 	})
 }
 
 // Cancel tells the server to give up a request.
 func (c *Conn) Cancel(id jsontext.Value) {
-	m, _ := mcp.Parse(mcp.Notification(mcp.Cancelled, map[string]jsontext.Value{"requestId": id}))
+	m, _ := mcp.Parse(mcp.Request(0, mcp.Cancelled, map[string]jsontext.Value{"requestId": id}))
 	c.Send(m, Handler{Done: func(*mcp.Message, error) {}})
 }
 
 // cancelled keeps a listing pending, so that its response can never pass for that of another request.
 func (c *Conn) cancelled(id mcp.Key) {
 	if r := c.find(id, false); r != nil && r.Method != mcp.ListTools {
-		c.settle(r, nil, ErrCancelled)
+		c.complete(r, nil, ErrCancelled)
 	}
 }
 
 func (c *Conn) add(r *request) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.life.Err() != nil {
+	if c.ctx.Err() != nil {
 		return false
 	}
 	id := mcp.KeyOf(r.ID)
-	if c.pending[id] = append(c.pending[id], r); r.token != "" {
+	c.pending[id] = append(c.pending[id], r)
+	if r.token != "" {
 		c.progress[r.token] = r
 	}
-	r.silence = time.AfterFunc(c.server.Timeout, func() {
-		if r.Method != mcp.Listen && c.settle(r, nil, c.server.ErrSilent()) {
+	r.timeout = time.AfterFunc(c.server.Timeout, func() {
+		if r.Method != mcp.Listen && c.complete(r, nil, c.server.ErrTimeout()) {
 			c.Cancel(r.ID)
 		}
 	})
@@ -151,8 +152,8 @@ func (c *Conn) find(id mcp.Key, listing bool) *request {
 	return nil
 }
 
-// settle reports whether the request was still pending.
-func (c *Conn) settle(r *request, response *mcp.Message, err error) bool {
+// complete reports whether the request was still pending.
+func (c *Conn) complete(r *request, response *mcp.Message, err error) bool {
 	id := mcp.KeyOf(r.ID)
 	c.mu.Lock()
 	i := slices.Index(c.pending[id], r)
@@ -168,8 +169,9 @@ func (c *Conn) settle(r *request, response *mcp.Message, err error) bool {
 	if i < 0 {
 		return false
 	}
-	r.silence.Stop()
-	if r.Done(response, err); err != nil {
+	r.timeout.Stop()
+	r.Done(response, err)
+	if err != nil {
 		r.abort()
 	} else {
 		time.AfterFunc(time.Second, r.abort) // lets a stream end by itself, which keeps its connection
@@ -179,14 +181,14 @@ func (c *Conn) settle(r *request, response *mcp.Message, err error) bool {
 
 func (c *Conn) end(cause error) {
 	c.mu.Lock()
-	c.finish(cause)
+	c.cancel(cause)
 	var all []*request
 	for _, same := range c.pending {
 		all = append(all, same...)
 	}
 	c.mu.Unlock()
 	for _, r := range all {
-		c.settle(r, nil, c.Err())
+		c.complete(r, nil, c.Err())
 	}
 }
 
@@ -207,19 +209,19 @@ func (c *Conn) route(text []byte) {
 	case err != nil:
 		c.server.Log.Warn("the MCP server sent something that is no message", "error", err, "text", safetext.Clip(string(text[:min(len(text), 800)]), 200))
 		if r := c.find(mcp.KeyOf(m.ID), false); r != nil && m.Method == "" {
-			c.settle(r, nil, errors.New("the MCP server's response is unreadable, because "+err.Error()))
+			c.complete(r, nil, errors.New("the MCP server's response is unreadable, because "+err.Error()))
 		}
 	case m.Method == "" && m.ID != nil: // one that nobody awaits any more is dropped
-		if r := c.find(mcp.KeyOf(m.ID), m.HoldsTools()); r != nil {
-			c.settle(r, m, nil)
+		if r := c.find(mcp.KeyOf(m.ID), m.ListsTools()); r != nil {
+			c.complete(r, m, nil)
 		}
 	case m.Method == "" && m.Result != nil:
 	default:
 		if r := c.ownerOf(m); r != nil && r.Progress != nil {
-			r.silence.Reset(c.server.Timeout)
+			r.timeout.Reset(c.server.Timeout)
 			r.Progress(text)
 		} else {
-			c.stray(text)
+			c.unsolicited(text)
 		}
 	}
 }

@@ -21,8 +21,8 @@ import (
 // VersionKey is where in _meta a request names its revision.
 const VersionKey = "io.modelcontextprotocol/protocolVersion"
 
-// mirror is an argument that its tool's schema wants in a header.
-type mirror struct {
+// headerParam is an argument that its tool's schema wants in a header.
+type headerParam struct {
 	header string
 	path   []string
 }
@@ -32,33 +32,33 @@ type property struct {
 	Properties map[string]jsontext.Value `json:"properties"`
 }
 
-func mirrorsIn(schema jsontext.Value, path []string) (mirrors []mirror) {
+func headerParamsIn(schema jsontext.Value, path []string) (params []headerParam) {
 	const maxDepth = 16
 	var p property
 	if json.Unmarshal(schema, &p) != nil || len(path) > maxDepth {
 		return nil
 	}
 	if name := rawjson.Text(p.Header); httpguts.ValidHeaderFieldName(name) {
-		mirrors = append(mirrors, mirror{"Mcp-Param-" + name, path})
+		params = append(params, headerParam{"Mcp-Param-" + name, path})
 	}
 	for name, nested := range p.Properties {
-		mirrors = append(mirrors, mirrorsIn(nested, append(slices.Clip(path), name))...)
+		params = append(params, headerParamsIn(nested, append(slices.Clip(path), name))...)
 	}
-	return mirrors
+	return params
 }
 
-// learn keeps what later requests' headers need from a response.
-func (c *client) learn(method mcp.Method, response *mcp.Message) {
+// remember keeps what later requests' headers need from a response.
+func (c *client) remember(method mcp.Method, response *mcp.Message) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if method == mcp.Initialize {
 		c.version = rawjson.Text(response.Result, "protocolVersion")
 	} else if method == mcp.ListTools && c.version == "" {
-		if c.mirrored == nil {
-			c.mirrored = map[string][]mirror{}
+		if c.headerParams == nil {
+			c.headerParams = map[string][]headerParam{}
 		}
 		for tool := range rawjson.Elements(rawjson.Lookup(response.Result, "tools")) {
-			c.mirrored[rawjson.Text(tool, "name")] = mirrorsIn(rawjson.Lookup(tool, "inputSchema"), nil)
+			c.headerParams[rawjson.Text(tool, "name")] = headerParamsIn(rawjson.Lookup(tool, "inputSchema"), nil)
 		}
 	}
 }
@@ -85,8 +85,8 @@ func (c *client) header(m *mcp.Message) http.Header {
 		set(mcp.VersionHeader, version)
 		set("Mcp-Method", string(m.Method))
 		set("Mcp-Name", cmp.Or(m.Tool, rawjson.Text(m.Params, "name"), rawjson.Text(m.Params, "uri")))
-		for _, mirror := range c.mirrored[m.Tool] {
-			set(mirror.header, scalarText(rawjson.Lookup(m.Arguments, mirror.path...)))
+		for _, param := range c.headerParams[m.Tool] {
+			set(param.header, scalarText(rawjson.Lookup(m.Arguments, param.path...)))
 		}
 	}
 	return header

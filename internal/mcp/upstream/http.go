@@ -14,7 +14,7 @@ import (
 )
 
 // The transport alone follows no redirects, which would carry --header to another host.
-var transport = &http.Transport{
+var roundTripper = &http.Transport{
 	Proxy:               http.ProxyFromEnvironment,
 	DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 	TLSHandshakeTimeout: 10 * time.Second,
@@ -44,7 +44,7 @@ func (s *Server) Do(ctx context.Context, method string, header http.Header, body
 		req.GetBody = nil // or net/http would send it again after an unclear failure
 	}
 
-	resp, err := transport.RoundTrip(req)
+	resp, err := roundTripper.RoundTrip(req)
 	switch {
 	case err == nil && resp.StatusCode/100 == 3:
 		_ = resp.Body.Close()

@@ -1,13 +1,6 @@
 package upstream
 
-import (
-	"cmp"
-	"os/exec"
-	"syscall"
-)
+import "syscall"
 
 // dieWithParent keeps a process that is killed from leaving the command running.
-func dieWithParent(cmd *exec.Cmd) {
-	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, new(syscall.SysProcAttr))
-	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
-}
+func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }

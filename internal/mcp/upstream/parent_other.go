@@ -2,7 +2,7 @@
 
 package upstream
 
-import "os/exec"
+import "syscall"
 
 // dieWithParent needs Linux.
-func dieWithParent(*exec.Cmd) {}
+func dieWithParent(*syscall.SysProcAttr) {}

@@ -15,9 +15,9 @@ import (
 	"github.com/tollgate/tollgate/internal/mcp"
 )
 
-// grace is how long a server gets to exit after its input ends, and again after SIGTERM. Clients give
+// gracePeriod is how long a server gets to exit after its input ends, and again after SIGTERM. Clients give
 // us about two seconds in all.
-const grace = 700 * time.Millisecond
+const gracePeriod = 700 * time.Millisecond
 
 // process is a server on stdio. It leads a process group, since launchers such as npx start the real
 // server as a child of their own.
@@ -37,7 +37,7 @@ func startProcess(s *Server) (*process, error) {
 	defer childIn.Close()
 	defer childOut.Close()
 	p.stdin, p.stdout = stdin, stdout
-	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr, p.cmd.WaitDelay = childIn, childOut, s.Stderr, grace
+	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr, p.cmd.WaitDelay = childIn, childOut, s.Stderr, gracePeriod
 	// Our variables may hold a token or Redis's password.
 	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TOLLGATE_") })
 	isolate(p.cmd)
@@ -97,7 +97,7 @@ func (p *process) close() {
 		select {
 		case <-p.exited:
 			return
-		case <-time.After(grace):
+		case <-time.After(gracePeriod):
 			signalGroup(p.cmd.Process, signal)
 		}
 	}

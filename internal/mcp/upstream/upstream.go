@@ -34,8 +34,8 @@ type Server struct {
 	Log     *slog.Logger
 }
 
-// ErrSilent is the error of a request that has timed out.
-func (s *Server) ErrSilent() error {
+// ErrTimeout is the error of a request that has timed out.
+func (s *Server) ErrTimeout() error {
 	return fmt.Errorf("the MCP server did not answer within %v", s.Timeout)
 }
 

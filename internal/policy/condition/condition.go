@@ -100,7 +100,7 @@ func Impossible(conditions []*Condition) bool {
 	for _, a := range conditions {
 		t, ok := a.test.(interface{ excludes(test) bool })
 		for _, b := range conditions {
-			if !a.Path.Fans() && slices.Equal(a.Path, b.Path) && (a.IfMissing != b.IfMissing || ok && t.excludes(b.test)) {
+			if !a.Path.HasWildcard() && slices.Equal(a.Path, b.Path) && (a.IfMissing != b.IfMissing || ok && t.excludes(b.test)) {
 				return true
 			}
 		}

@@ -27,10 +27,10 @@ func (t contains) check(_ *Input, v args.Value) (holds bool, want string) {
 		return false, "a string or a list"
 	}
 	for item := range v.Elements() {
-		if found, doubt := t.element.has(item); found {
+		if found, expected := t.element.has(item); found {
 			return true, ""
-		} else if doubt != "" && want == "" && item.Kind() != args.Missing {
-			want = "a list in which each element is " + doubt
+		} else if expected != "" && want == "" && item.Kind() != args.Missing {
+			want = "a list in which each element is " + expected
 		}
 	}
 	return false, want

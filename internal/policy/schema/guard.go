@@ -10,10 +10,10 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// doubt ends a validation by a panic. An ordinary fault could be undone by an enclosing "not" or "anyOf".
-type doubt string
+// unanswerable ends a validation by a panic. An ordinary fault could be undone by an enclosing "not" or "anyOf".
+type unanswerable string
 
-func (d doubt) Error() string { return string(d) }
+func (d unanswerable) Error() string { return string(d) }
 
 // budget bounds the steps of a validation, which references can make exponential. The library gives an
 // extension no state for one call, so such validations take turns.
@@ -22,7 +22,7 @@ type budget struct {
 	steps int
 }
 
-func (b *budget) grant(size int) (done func()) {
+func (b *budget) reserve(size int) (done func()) {
 	b.mu.Lock()
 	b.steps = 20_000 + 4*size
 	return b.mu.Unlock
@@ -44,7 +44,7 @@ func guardVocabulary(b *budget) *jsonschema.Vocabulary {
 func (g guard) Validate(_ *jsonschema.ValidatorContext, value any) {
 	if g.budget != nil {
 		if g.budget.steps--; g.budget.steps < 0 {
-			panic(doubt("they are too intricate to check"))
+			panic(unanswerable("they are too intricate to check"))
 		}
 	}
 	// A server that ignores case would read such a key as the property, unchecked.
@@ -54,7 +54,7 @@ func (g guard) Validate(_ *jsonschema.ValidatorContext, value any) {
 			continue
 		}
 		if i := slices.IndexFunc(g.properties, func(name string) bool { return strings.EqualFold(name, key) }); i >= 0 {
-			panic(doubt(fmt.Sprintf("%q must be spelt in exactly that letter case", g.properties[i])))
+			panic(unanswerable(fmt.Sprintf("%q must be spelt in exactly that letter case", g.properties[i])))
 		}
 	}
 }

@@ -66,11 +66,11 @@ func (s *Schema) Validate(doc *args.Doc) (err error) {
 		return errors.New("a number is too long")
 	}
 	if s.budget != nil {
-		defer s.budget.grant(len(text))()
+		defer s.budget.reserve(len(text))()
 	}
 	defer func() {
 		if r := recover(); r != nil {
-			if err, _ = r.(error); !errors.As(err, new(doubt)) {
+			if err, _ = r.(error); !errors.As(err, new(unanswerable)) {
 				err = errors.New("they cannot be checked")
 			}
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/format/document"
+	"github.com/tollgate/tollgate/internal/policy"
 )
 
 const maxRepeat = 100_000
@@ -20,22 +21,13 @@ type call struct {
 
 func readCall(r reader, n *document.Node, o document.Object) action {
 	r = r.withCaller(o)
-	if r.caller.grant == "" && o.Get("grant") == nil {
+	if r.caller.Grant == "" && o.Get("grant") == nil {
 		r.Errorf(n.Position, "a policy folder needs to know who is calling; add grant: NAME to the step, the test or the file")
 	}
 	tool := o.Need("tool", "create_refund")
-	return call{
-		request: decision.Request{
-			Tool:    r.bounded(tool, r.Name(tool)),
-			Args:    r.args(o),
-			Grant:   r.caller.grant,
-			Session: r.caller.session,
-			Server:  r.caller.server,
-		},
-		repeat: r.repeat(o.Get("repeat")),
-		each:   r.answerExpectations(o),
-		last:   r.stateExpectations(o),
-	}
+	request := r.caller
+	request.Tool, request.Args = policy.Bounded(r.File, tool, r.Name(tool)), r.args(o)
+	return call{request, r.repeat(o.Get("repeat")), r.answerExpectations(o), r.stateExpectations(o)}
 }
 
 func (r reader) args(o document.Object) []byte {

@@ -15,10 +15,8 @@ import (
 
 const testSuffix = ".test"
 
-func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
-
 func isTestName(path string) bool {
-	return strings.HasSuffix(stem(path), testSuffix) &&
+	return strings.HasSuffix(policy.Stem(path), testSuffix) &&
 		slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 }
 
@@ -68,10 +66,10 @@ func findBelow(dir string) (files []string, err error) {
 
 // findBeside returns the tests of a policy file.
 func findBeside(path string) (files []string, err error) {
-	dir, name := filepath.Dir(path), stem(path)+testSuffix
+	dir, name := filepath.Dir(path), policy.Stem(path)+testSuffix
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		if isTestName(entry.Name()) && stem(entry.Name()) == name {
+		if isTestName(entry.Name()) && policy.Stem(entry.Name()) == name {
 			files = append(files, filepath.Join(dir, entry.Name()))
 		}
 	}
@@ -84,13 +82,13 @@ func findBeside(path string) (files []string, err error) {
 // defaultPolicy returns the policy of a test file that names none. A policy folder wins over the
 // file of the same name in it, because the folder is what gets served.
 func defaultPolicy(testFile string) (string, error) {
-	dir, name := filepath.Dir(testFile), strings.TrimSuffix(stem(testFile), testSuffix)
+	dir, name := filepath.Dir(testFile), strings.TrimSuffix(policy.Stem(testFile), testSuffix)
 	var siblings []string
 	for _, path := range policy.Files(dir) {
-		if stem(path) == "grants" {
+		if policy.Stem(path) == "grants" {
 			return dir, nil
 		}
-		if stem(path) == name && path != testFile {
+		if policy.Stem(path) == name && path != testFile {
 			siblings = append(siblings, path)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/format/document"
 	"github.com/tollgate/tollgate/internal/policy"
 )
@@ -29,13 +30,10 @@ type test struct {
 	steps []step
 }
 
-// caller is who makes a call. A test overrides its file's, and a step its test's.
-type caller struct{ grant, session, server string }
-
 // reader records every mistake in a file. Its copies carry the caller down to the steps.
 type reader struct {
 	*document.File
-	caller caller
+	caller decision.Request // a test overrides its file's, and a step its test's
 }
 
 func read(f *document.File) suite {
@@ -46,7 +44,7 @@ func read(f *document.File) suite {
 	s := suite{policy: r.policyPath(root.Get("policy"))}
 	// A folder would deny a made-up grant, and "expect: deny" would pass for the wrong reason.
 	if info, err := os.Stat(s.policy); err != nil || !info.IsDir() {
-		r.caller.grant = defaultGrant
+		r.caller.Grant = defaultGrant
 	}
 	r = r.withCaller(root)
 
@@ -81,21 +79,14 @@ func (r reader) policyPath(n *document.Node) string {
 
 func (r reader) withCaller(o document.Object) reader {
 	if n := o.Get("grant"); n != nil {
-		r.caller.grant = r.bounded(n, r.Name(n))
+		r.caller.Grant = policy.Bounded(r.File, n, r.Name(n))
 	}
-	for key, field := range map[string]*string{"session": &r.caller.session, "server": &r.caller.server} {
+	for key, field := range map[string]*string{"session": &r.caller.Session, "server": &r.caller.Server} {
 		if text, ok := r.Text(o.Get(key)); ok {
-			*field = r.bounded(o.Get(key), text)
+			*field = policy.Bounded(r.File, o.Get(key), text)
 		}
 	}
 	return r
-}
-
-func (r reader) bounded(n *document.Node, name string) string {
-	if len(name) > policy.MaxName {
-		r.Errorf(n.Position, "the name is longer than the limit of %d bytes", policy.MaxName)
-	}
-	return name
 }
 
 func (r reader) tests(list *document.Node) []test {

@@ -77,7 +77,8 @@ func total(files ...FileResult) Totals {
 			t.Errors++
 		}
 		for _, test := range file.Tests {
-			if t.Calls += test.Calls; test.Failure == nil {
+			t.Calls += test.Calls
+			if test.Failure == nil {
 				t.Passed++
 			} else {
 				t.Failed++

@@ -8,11 +8,12 @@ import (
 )
 
 // waitOverHTTP is wait, and returns where to write the reply.
-func (h *hold) waitOverHTTP(serving context.Context, w http.ResponseWriter, denial *mcp.Denial) (http.ResponseWriter, *mcp.Denial) {
-	defer context.AfterFunc(serving, func() { h.cancel(nil) })()
+func (call *waiter) waitOverHTTP(serving context.Context, w http.ResponseWriter, denial *mcp.Denial) (http.ResponseWriter, *mcp.Denial) {
+	defer context.AfterFunc(serving, func() { call.cancel(nil) })()
 	out := &replyWriter{w: w}
-	if denial = h.wait(denial, out.event); out.streaming {
-		return &openStream{out, h.Message, http.Header{}}, denial
+	denial = call.wait(denial, out.event)
+	if out.streaming {
+		return &openStream{out, call.Message, http.Header{}}, denial
 	}
 	return w, denial
 }
