@@ -96,13 +96,15 @@ func approvalLetsOneCallThrough(f *fixture) {
 				if out, err := f.store().Charge(f.Context(), call); err != nil {
 					f.Error(err)
 				} else if out.Status == counters.Allowed {
-					if passed.Add(1); out.UsedApproval != first.ID {
+					passed.Add(1)
+					if out.UsedApproval != first.ID {
 						f.Errorf("it used the approval %q, want %q", out.UsedApproval, first.ID)
 					}
 				}
 			})
 		}
-		if calls.Wait(); passed.Load() != 1 {
+		calls.Wait()
+		if passed.Load() != 1 {
 			f.Fatalf("%d calls passed", passed.Load())
 		}
 		f.holdsEach(charges, one)
@@ -228,12 +230,14 @@ func firstDecisionWins(f *fixture) {
 	for i := range stands {
 		deciders.Go(func() {
 			var err error
-			if stands[i], err = f.store().Resolve(f.Context(), counters.Resolution{ID: id, Approve: i%2 == 0, By: strconv.Itoa(i)}); err == nil {
+			stands[i], err = f.store().Resolve(f.Context(), counters.Resolution{ID: id, Approve: i%2 == 0, By: strconv.Itoa(i)})
+			if err == nil {
 				winners.Add(1)
 			}
 		})
 	}
-	if deciders.Wait(); winners.Load() != 1 || len(slices.Compact(stands)) != 1 || stands[0].By == "" {
+	deciders.Wait()
+	if winners.Load() != 1 || len(slices.Compact(stands)) != 1 || stands[0].By == "" {
 		f.Errorf("%d won, and they were told %+v", winners.Load(), stands)
 	}
 }

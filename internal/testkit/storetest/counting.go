@@ -67,7 +67,8 @@ func concurrentCallsExceedNoLimit(f *fixture) {
 		}
 		running.Go(func() {
 			var err error
-			if outcomes[i], err = f.store().Charge(f.Context(), counters.Call{Charges: calls[i]}); err != nil {
+			outcomes[i], err = f.store().Charge(f.Context(), counters.Call{Charges: calls[i]})
+			if err != nil {
 				f.Errorf("call %d: %v", i, err)
 			}
 		})
@@ -80,7 +81,8 @@ func concurrentCallsExceedNoLimit(f *fixture) {
 			continue
 		}
 		for _, c := range charges {
-			if spent[c.Key] += c.Cost; spent[c.Key] > c.Max {
+			spent[c.Key] += c.Cost
+			if spent[c.Key] > c.Max {
 				f.Fatalf("%+v allowed %v, over its max of %v", c.Key, spent[c.Key], c.Max)
 			}
 		}

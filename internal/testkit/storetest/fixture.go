@@ -123,7 +123,8 @@ func (f *fixture) list(filter counters.Filter, size int) usages {
 			}
 			all[c.Key] = c.Used
 		}
-		if cursor = page.Next; cursor == "" {
+		cursor = page.Next
+		if cursor == "" {
 			return all
 		}
 	}

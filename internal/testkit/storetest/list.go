@@ -78,7 +78,8 @@ func changesBetweenPagesHideNoCounter(f *fixture) {
 			f.reset(c.Key)
 		}
 		f.admits(1, 1, limit(added, 1))
-		if cursor = page.Next; cursor == "" {
+		cursor = page.Next
+		if cursor == "" {
 			break
 		}
 	}

@@ -45,7 +45,7 @@ func (m *model) idleAt() time.Time {
 }
 
 func (m *model) spend(now time.Time, charge counters.Charge) {
-	// What a store may have dropped at this moment stays dropped if the clock steps back.
+	// What a store may have dropped by now stays dropped if the clock steps back.
 	m.calls = slices.DeleteFunc(m.calls, func(c modelCall) bool { return !c.latest.After(now) })
 	smallest := charge.Cost
 	for i := range m.calls {

@@ -147,7 +147,8 @@ func (w *walk) record(c counters.Charge) {
 		w.Fatalf("after %v, %+v brings its window to %v", w.elapsed, c, sum)
 	}
 	m := w.models[c.Key]
-	if m.spend(w.clock.Now(), c); m.overflowed() {
+	m.spend(w.clock.Now(), c)
+	if m.overflowed() {
 		w.seen.overflows++
 	}
 }

@@ -73,7 +73,8 @@ func (f *fixture) atOnce(n int, call func(i int) counters.Call) map[counters.Sta
 	for i := range n {
 		running.Go(func() {
 			out, err := f.store().Charge(f.Context(), call(i))
-			if statuses[i] = out.Status; err != nil {
+			statuses[i] = out.Status
+			if err != nil {
 				f.Errorf("call %d: %v", i, err)
 			}
 		})
@@ -192,7 +193,7 @@ func concurrentRepeatsAreChargedOnce(f *fixture) {
 	})
 }
 
-// A cluster may refuse a call for quota that another holds for a moment, so the room left is filled afterwards.
+// A cluster may refuse a call for quota that another holds briefly, so the room left is filled afterwards.
 func concurrentCallsAreNeverOver(f *fixture) {
 	const room = 20
 	for tight := range 3 {
