@@ -3,39 +3,38 @@ package counters
 import (
 	"slices"
 	"time"
+
+	"github.com/tollgate/tollgate/counters/internal/kv"
 )
 
-// redisstore/log.lua implements the same log; the conformance suite holds the two together.
+// The Lua of redisstore implements the same log; the conformance suite holds the two together.
 const (
 	slicesPerWindow = 60
 	// maxEntries bounds a log. A limit that admits no more calls than this never needs a merge.
 	maxEntries = 100
 )
 
-// micros is a time since the Unix epoch, or a span, at the precision of Redis's clock.
-type micros int64
-
-func (m micros) duration() time.Duration { return time.Duration(m) * time.Microsecond }
+type micros = kv.Micros
 
 type entry struct {
-	at     micros
-	amount Amount
+	At     micros
+	Amount Amount
 }
 
 // slidingLog remembers what was spent when. Entries are merged only within one slice of the window
 // and take the later time, which can delay a release but never hasten it.
 type slidingLog struct {
-	window  micros
-	total   Amount
-	entries []entry // oldest first, at strictly increasing times
+	Window  micros
+	Total   Amount
+	Entries []entry // oldest first, at strictly increasing times
 }
 
 // live returns the entries that still count, and their sum. It changes nothing, so that a clock
 // which steps back finds them again.
 func (l *slidingLog) live(now micros) ([]entry, Amount) {
-	entries, used := l.entries, l.total
-	for len(entries) > 0 && entries[0].at+l.window <= now {
-		used -= entries[0].amount
+	entries, used := l.Entries, l.Total
+	for len(entries) > 0 && entries[0].At+l.Window <= now {
+		used -= entries[0].Amount
 		entries = entries[1:]
 	}
 	return entries, used
@@ -48,63 +47,64 @@ func (l *slidingLog) check(now micros, c *Charge) (used Amount, wait time.Durati
 		return used, Never
 	}
 	for excess := used + c.Cost - c.Max; excess > 0; entries = entries[1:] {
-		excess -= entries[0].amount
-		wait = (entries[0].at + l.window - now).duration()
+		excess -= entries[0].Amount
+		wait = time.Duration(entries[0].At+l.Window-now) * time.Microsecond
 	}
 	return used, wait
 }
 
 // spend records a positive cost.
 func (l *slidingLog) spend(now micros, c *Charge) {
-	l.entries, l.total = l.live(now)
-	l.total += c.Cost
+	l.Entries, l.Total = l.live(now)
+	l.Total += c.Cost
 	next := entry{now, c.Cost}
-	if n := len(l.entries); n > 0 {
-		newest := l.entries[n-1]
-		next.at = max(now, newest.at)
+	if n := len(l.Entries); n > 0 {
+		newest := l.Entries[n-1]
+		next.At = max(now, newest.At)
 		coarse := c.Max > maxEntries*c.Cost
-		if next.at == newest.at || coarse && l.sameSlice(newest, next) {
-			l.entries[n-1] = entry{next.at, newest.amount + next.amount}
+		if next.At == newest.At || coarse && l.sameSlice(newest, next) {
+			l.Entries[n-1] = entry{next.At, newest.Amount + next.Amount}
 			return
 		}
 	}
-	l.entries = append(l.entries, next)
-	if len(l.entries) > maxEntries {
+	l.Entries = append(l.Entries, next)
+	if len(l.Entries) > maxEntries {
 		l.compact()
 	}
 }
 
 // newest is the time of the last charge.
-func (l *slidingLog) newest() micros { return l.entries[len(l.entries)-1].at }
+func (l *slidingLog) newest() micros { return l.Entries[len(l.Entries)-1].At }
 
-// giveBack undoes a charge that still counts. Merging only moves a charge later, so it is in the
+// refund undoes a charge that still counts. Merging only moves a charge later, so it is in the
 // first entry that is not before it.
-func (l *slidingLog) giveBack(now micros, charge entry) bool {
-	i := slices.IndexFunc(l.entries, func(e entry) bool { return e.at >= charge.at })
-	if i < 0 || charge.at+l.window <= max(now, l.newest()) || !l.sameSlice(l.entries[i], charge) || l.entries[i].amount < charge.amount {
+func (l *slidingLog) refund(now micros, charge entry) bool {
+	i := slices.IndexFunc(l.Entries, func(e entry) bool { return e.At >= charge.At })
+	if i < 0 || charge.At+l.Window <= max(now, l.newest()) || !l.sameSlice(l.Entries[i], charge) || l.Entries[i].Amount < charge.Amount {
 		return false
 	}
-	l.total -= charge.amount
-	if l.entries[i].amount -= charge.amount; l.entries[i].amount == 0 {
-		l.entries = slices.Delete(l.entries, i, i+1)
+	l.Total -= charge.Amount
+	l.Entries[i].Amount -= charge.Amount
+	if l.Entries[i].Amount == 0 {
+		l.Entries = slices.Delete(l.Entries, i, i+1)
 	}
 	return true
 }
 
 // compact leaves one entry for each slice.
 func (l *slidingLog) compact() {
-	merged := l.entries[:1]
-	for _, e := range l.entries[1:] {
+	merged := l.Entries[:1]
+	for _, e := range l.Entries[1:] {
 		if last := &merged[len(merged)-1]; l.sameSlice(*last, e) {
-			*last = entry{e.at, last.amount + e.amount}
+			*last = entry{e.At, last.Amount + e.Amount}
 		} else {
 			merged = append(merged, e)
 		}
 	}
-	l.entries = merged
+	l.Entries = merged
 }
 
 func (l *slidingLog) sameSlice(a, b entry) bool {
-	slice := l.window / slicesPerWindow
-	return a.at/slice == b.at/slice
+	slice := l.Window / slicesPerWindow
+	return a.At/slice == b.At/slice
 }

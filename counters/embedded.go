@@ -1,0 +1,105 @@
+package counters
+
+import (
+	"context"
+	"time"
+
+	"github.com/tollgate/tollgate/counters/internal/kv"
+	"github.com/tollgate/tollgate/internal/sealed"
+)
+
+// MemoryOptions configures NewMemory. The zero value is ready to use.
+type MemoryOptions struct {
+	// Now replaces the clock, for tests and simulations.
+	Now func() time.Time
+}
+
+// NewMemory returns a store that keeps its counters in this process and frees the idle ones.
+// It needs no closing.
+func NewMemory(opts MemoryOptions) Store {
+	if opts.Now == nil {
+		// The monotonic clock, so that setting the system's time releases nothing.
+		start := time.Now()
+		opts.Now = func() time.Time { return start.Add(time.Since(start)) }
+	}
+	return &embedded{db: kv.New(kv.NewMemory(), opts.Now)}
+}
+
+// embedded is the store's rules over any backend. Each method is one transaction.
+type embedded struct {
+	sealed.Seal
+	db      *kv.DB
+	attempt attempt // reused, under the transaction's lock
+}
+
+// attempt is a call on its way through the operations.
+type attempt struct {
+	Call
+	out      Outcome
+	counters []chargedCounter
+	receipts []receipt
+}
+
+// operation is what a call does to one kind of state.
+type operation interface {
+	// check amends the outcome so far. A status other than Allowed or Limited is final.
+	check(tx *kv.Tx, a *attempt)
+	// apply carries out an allowed call.
+	apply(tx *kv.Tx, a *attempt)
+	// undo refunds a call, and reports whether anything came back.
+	undo(tx *kv.Tx, request RequestKey, rec *record) bool
+}
+
+// The request follows the charges, since it records their receipts and a replay shows their usage.
+// It precedes the approval, since a replay needs none.
+var operations = []operation{chargeOp{}, requestOp{}, approvalOp{}}
+
+func (s *embedded) Charge(ctx context.Context, call Call) (out Outcome, err error) {
+	if err := call.Validate(); err != nil {
+		return Outcome{}, err
+	}
+	err = s.db.Update(ctx, func(tx *kv.Tx) {
+		s.attempt = attempt{Call: call, out: Outcome{Status: Allowed}, counters: s.attempt.counters[:0]}
+		s.attempt.run(tx)
+		out = s.attempt.out
+	})
+	if err != nil {
+		return Outcome{}, err
+	}
+	return out, nil
+}
+
+func (a *attempt) run(tx *kv.Tx) {
+	for _, op := range operations {
+		op.check(tx, a)
+		if a.out.Status != Allowed && a.out.Status != Limited {
+			return
+		}
+	}
+	if a.out.Status == Allowed && !a.DryRun {
+		for _, op := range operations {
+			op.apply(tx, a)
+		}
+	}
+}
+
+func (s *embedded) ChargeBatch(ctx context.Context, calls []Call) []Answer {
+	answers := make([]Answer, len(calls))
+	for i, call := range calls {
+		answers[i].Outcome, answers[i].Err = s.Charge(ctx, call)
+	}
+	return answers
+}
+
+func (s *embedded) Refund(ctx context.Context, request RequestKey) (returned bool, err error) {
+	err = s.db.Update(ctx, func(tx *kv.Tx) {
+		if rec, ok := recordRow(tx, request).Get(); ok && !rec.Refunded {
+			for _, op := range operations {
+				returned = op.undo(tx, request, rec) || returned
+			}
+		}
+	})
+	return returned, err
+}
+
+func (s *embedded) Ping(ctx context.Context) error { return s.db.View(ctx, func(*kv.Tx) {}) }

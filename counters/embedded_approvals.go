@@ -1,0 +1,120 @@
+package counters
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"strings"
+	"time"
+
+	"github.com/tollgate/tollgate/counters/internal/kv"
+)
+
+var (
+	approvalTable = kv.NewTable[*approval]("approval", true)         // by id
+	approvalIndex = kv.NewTable[*approvalRef]("approval-call", true) // by grant and call
+)
+
+type approval struct{ Approval }
+
+func (a *approval) Expiry() micros { return micros(a.ExpiresAt.UnixMicro()) }
+
+type approvalRef struct {
+	ID      string
+	Pending bool
+	Expires micros
+}
+
+func (r *approvalRef) Expiry() micros { return r.Expires }
+
+func approvalRefRow(tx *kv.Tx, r *ApprovalRequest) kv.Row[*approvalRef] {
+	args := sha256.Sum256([]byte(r.Args))
+	return approvalIndex.Row(tx, r.Grant, r.Server, r.Policy, r.Tool, string(args[:]))
+}
+
+// save stores the approval and restarts its timeout.
+func (a *approval) save(tx *kv.Tx) {
+	a.ExpiresAt = approvalTime(tx).Add(a.Timeout)
+	approvalTable.Row(tx, a.ID).Put(a)
+	approvalRefRow(tx, &a.ApprovalRequest).Put(&approvalRef{a.ID, a.State == Pending, a.Expiry()})
+}
+
+func approvalTime(tx *kv.Tx) time.Time { return tx.Time().UTC().Truncate(time.Microsecond) }
+
+// approvalOp holds a call until it is approved.
+type approvalOp struct{}
+
+func (approvalOp) check(tx *kv.Tx, a *attempt) {
+	if a.Approval == nil {
+		return
+	}
+	if ref, ok := approvalRefRow(tx, a.Approval).Get(); !ok {
+		a.out = openApproval(tx, a.Approval, a.DryRun)
+	} else if found, ok := approvalTable.Row(tx, ref.ID).Get(); !ok {
+		a.out = Outcome{} // the backend failed
+	} else if found.State != Approved {
+		a.out = Outcome{Status: Held, Approval: new(found.Approval)}
+	}
+}
+
+func openApproval(tx *kv.Tx, request *ApprovalRequest, dryRun bool) Outcome {
+	isPending := func(r *approvalRef) bool { return r.Pending }
+	if pending, _ := approvalIndex.Row(tx, request.Grant, "").List("", MaxPendingApprovals, isPending); len(pending) == MaxPendingApprovals {
+		return Outcome{Status: TooManyHeld}
+	}
+	a := &approval{Approval{ApprovalRequest: *request, State: Pending}}
+	if !dryRun {
+		a.ID, a.RequestedAt = strings.ToLower(rand.Text()), approvalTime(tx)
+		a.save(tx)
+	}
+	return Outcome{Status: Held, Approval: new(a.Approval), Opened: !dryRun}
+}
+
+func (approvalOp) apply(tx *kv.Tx, a *attempt) {
+	if a.Approval == nil {
+		return
+	}
+	row := approvalRefRow(tx, a.Approval)
+	if ref, ok := row.Get(); ok {
+		a.out.UsedApproval = ref.ID
+		approvalTable.Row(tx, ref.ID).Delete()
+		row.Delete()
+	}
+}
+
+// undo leaves the approval used, since it was given for one try.
+func (approvalOp) undo(*kv.Tx, RequestKey, *record) bool { return false }
+
+func (s *embedded) Approvals(ctx context.Context, query ApprovalQuery) (page ApprovalPage, err error) {
+	err = s.db.View(ctx, func(tx *kv.Tx) {
+		found, next := approvalTable.Row(tx).List(query.After, query.Size, func(a *approval) bool {
+			return a.State == Pending && (query.Grant == "" || query.Grant == a.Grant)
+		})
+		page.Next = next
+		for _, a := range found {
+			page.Approvals = append(page.Approvals, a.Approval)
+		}
+	})
+	return page, err
+}
+
+func (s *embedded) Resolve(ctx context.Context, r Resolution) (decided Approval, err error) {
+	var refusal error
+	err = s.db.Update(ctx, func(tx *kv.Tx) {
+		switch a, ok := approvalTable.Row(tx, r.ID).Get(); {
+		case !ok:
+			refusal = ErrNoApproval
+		case a.State != Pending:
+			decided, refusal = a.Approval, ErrResolved
+		default:
+			a.State, a.By, a.Note = Rejected, r.By, r.Note
+			if r.Approve {
+				a.State = Approved
+			}
+			a.save(tx)
+			decided = a.Approval
+		}
+	})
+	return decided, cmp.Or(err, refusal)
+}

@@ -1,0 +1,137 @@
+package counters
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/hex"
+	"math/rand/v2"
+	"strconv"
+
+	"github.com/tollgate/tollgate/counters/internal/kv"
+)
+
+var counterTable = kv.NewTable[*counter]("counter", true)
+
+type counter struct {
+	Key Key
+	ID  uint64 // tells it from a counter made later under the same key
+	Log slidingLog
+}
+
+func (c *counter) Expiry() micros { return c.Log.newest() + c.Log.Window }
+
+func (c *counter) usage(now micros) Usage {
+	_, used := c.Log.live(now)
+	return Usage{Key: c.Key, Used: used}
+}
+
+// counterRow puts the grant first, so that its counters are listed without reading the others.
+func counterRow(tx *kv.Tx, k *Key) kv.Row[*counter] {
+	window := binary.AppendUvarint(make([]byte, 0, binary.MaxVarintLen64), uint64(k.Window))
+	return counterTable.Row(tx, k.Grant, string(k.Scope), k.Policy, k.Session, k.Tenant, k.Server, k.Name, k.By,
+		string(window), strconv.FormatBool(k.Shadow))
+}
+
+// receipt is a cost that a counter was charged.
+type receipt struct {
+	Key     Key
+	Counter uint64
+	Entry   entry
+}
+
+// chargedCounter is what check found for a charge, so that apply need not look again.
+type chargedCounter struct {
+	row     kv.Row[*counter]
+	counter *counter // nil if it is not in use
+}
+
+// chargeOp spends a call's costs.
+type chargeOp struct{}
+
+func (chargeOp) check(tx *kv.Tx, a *attempt) {
+	a.out.Used = make([]Amount, len(a.Charges))
+	for i := range a.Charges {
+		found, log := chargedCounter{row: counterRow(tx, &a.Charges[i].Key)}, &slidingLog{}
+		if c, ok := found.row.Get(); ok {
+			found.counter, log = c, &c.Log
+		}
+		used, wait := log.check(tx.Now(), &a.Charges[i])
+		if wait > a.out.Wait {
+			a.out.Status, a.out.Blocker, a.out.Wait = Limited, i, wait
+		}
+		a.out.Used[i], a.counters = used, append(a.counters, found)
+	}
+}
+
+func (chargeOp) apply(tx *kv.Tx, a *attempt) {
+	for i, found := range a.counters {
+		charge, c := &a.Charges[i], found.counter
+		if charge.Cost == 0 {
+			continue
+		}
+		if c == nil {
+			c = &counter{charge.Key, rand.Uint64(), slidingLog{Window: micros(charge.Key.Window.Microseconds())}}
+		}
+		c.Log.spend(tx.Now(), charge)
+		found.row.Put(c)
+		a.out.Used[i] += charge.Cost
+		if a.Request != nil {
+			a.receipts = append(a.receipts, receipt{c.Key, c.ID, entry{c.Log.newest(), charge.Cost}})
+		}
+	}
+}
+
+func (chargeOp) undo(tx *kv.Tx, _ RequestKey, rec *record) (returned bool) {
+	for _, paid := range rec.Receipts {
+		row := counterRow(tx, &paid.Key)
+		c, ok := row.Get()
+		if !ok || c.ID != paid.Counter || !c.Log.refund(tx.Now(), paid.Entry) {
+			continue
+		}
+		returned = true
+		if len(c.Log.Entries) == 0 {
+			row.Delete()
+		} else {
+			row.Put(c)
+		}
+	}
+	return returned
+}
+
+func (s *embedded) Read(ctx context.Context, keys []Key) (usages []Usage, err error) {
+	err = s.db.View(ctx, func(tx *kv.Tx) {
+		for _, key := range keys {
+			if c, ok := counterRow(tx, &key).Get(); ok {
+				usages = append(usages, c.usage(tx.Now()))
+			}
+		}
+	})
+	return usages, err
+}
+
+func (s *embedded) List(ctx context.Context, filter Filter, cursor string, size int) (page Page, err error) {
+	after, err := hex.DecodeString(cursor)
+	if err != nil {
+		return Page{}, ErrBadCursor
+	}
+	err = s.db.View(ctx, func(tx *kv.Tx) {
+		prefix := counterTable.Row(tx)
+		if filter.Grant != "" {
+			prefix = counterTable.Row(tx, filter.Grant, "")
+		}
+		found, next := prefix.List(string(after), size, func(c *counter) bool { return filter.Matches(c.Key) })
+		page.Next = hex.EncodeToString([]byte(next))
+		for _, c := range found {
+			page.Counters = append(page.Counters, c.usage(tx.Now()))
+		}
+	})
+	return page, err
+}
+
+func (s *embedded) Reset(ctx context.Context, keys []Key) error {
+	return s.db.Update(ctx, func(tx *kv.Tx) {
+		for _, key := range keys {
+			counterRow(tx, &key).Delete()
+		}
+	})
+}

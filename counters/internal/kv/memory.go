@@ -1,0 +1,98 @@
+package kv
+
+import (
+	"context"
+	"iter"
+	"maps"
+	"strings"
+
+	"github.com/tidwall/btree"
+)
+
+// expireBatch is well above what a transaction adds, so that freeing keeps up.
+const expireBatch = 128
+
+// memory writes in place and has nothing to roll back, since it cannot fail.
+type memory struct {
+	items   map[string]item
+	peak    int // the size that items has grown to
+	ordered btree.Set[string]
+	timers  *btree.BTreeG[timer] // one for each item, at or before its expiry
+}
+
+type item struct {
+	value Value
+	due   Micros
+}
+
+type timer struct {
+	due Micros
+	key string
+}
+
+// NewMemory returns a backend that keeps the values themselves, and starts no goroutine.
+func NewMemory() Backend {
+	earlier := func(a, b timer) bool { return a.due < b.due || a.due == b.due && a.key < b.key }
+	return &memory{items: map[string]item{}, timers: btree.NewBTreeGOptions(earlier, btree.Options{NoLocks: true})}
+}
+
+func (*memory) Begin(context.Context, bool) {}
+
+func (*memory) End(bool) error { return nil }
+
+func (m *memory) Get(_ *Schema, key []byte) Value { return m.items[string(key)].value }
+
+func (m *memory) Put(schema *Schema, key []byte, value Value) {
+	old, exists := m.items[string(key)]
+	if old.value == value && old.due <= value.Expiry() {
+		return // its timer is moved when it comes due, not on every charge
+	}
+	if exists {
+		m.Delete(key)
+	}
+	kept := string(key)
+	m.schedule(kept, value)
+	if schema.Ordered {
+		m.ordered.Insert(kept)
+	}
+}
+
+func (m *memory) schedule(key string, value Value) {
+	m.items[key] = item{value, value.Expiry()}
+	m.timers.Load(timer{value.Expiry(), key}) // Set, but faster for the latest
+	m.peak = max(m.peak, len(m.items))
+}
+
+func (m *memory) Delete(key []byte) {
+	m.timers.Delete(timer{m.items[string(key)].due, string(key)})
+	m.ordered.Delete(string(key))
+	delete(m.items, string(key))
+}
+
+func (m *memory) Scan(_ *Schema, prefix, from string) iter.Seq2[string, Value] {
+	return func(yield func(string, Value) bool) {
+		m.ordered.Ascend(max(prefix, from), func(key string) bool {
+			return strings.HasPrefix(key, prefix) && yield(key, m.items[key].value)
+		})
+	}
+}
+
+func (m *memory) Expire(now Micros) {
+	for range expireBatch {
+		next, ok := m.timers.Min()
+		if !ok || next.due > now {
+			break
+		}
+		m.timers.PopMin()
+		if value := m.items[next.key].value; value.Expiry() > now {
+			m.schedule(next.key, value)
+		} else {
+			m.ordered.Delete(next.key)
+			delete(m.items, next.key)
+		}
+	}
+	// A Go map never shrinks, and maps.Clone keeps the size.
+	if len(m.items) < m.peak/4 {
+		m.items, m.peak = maps.Collect(maps.All(m.items)), len(m.items)
+	}
+}
