@@ -2,14 +2,12 @@
 package app
 
 import (
-	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"os"
 	"slices"
 	"strings"
 
-	"github.com/tollgate/tollgate/internal/app/certs"
 	"github.com/tollgate/tollgate/internal/app/reload"
 )
 
@@ -52,23 +50,6 @@ func (p *process) followSecret(what, path string) (func() string, error) {
 		return nil, fmt.Errorf("read the %s: %w", what, err)
 	}
 	return current, nil
-}
-
-// followTLS makes a server's or a client's configuration of the files.
-func (p *process) followTLS(f certs.Files, config func(func() certs.Material) *tls.Config) (*tls.Config, error) {
-	current, err := follow(p, "certificates", f.Load, f.Cert, f.Key, f.CA)
-	if err != nil {
-		return nil, err
-	}
-	return config(current), nil
-}
-
-// bothOrNeither checks the flags prefix-cert and prefix-key.
-func bothOrNeither(prefix string, files certs.Files) error {
-	if (files.Cert == "") != (files.Key == "") {
-		return fmt.Errorf("give both %s-cert and %[1]s-key, or neither", prefix)
-	}
-	return nil
 }
 
 // ballast returns memory that is never touched, and so never resident, but counts as live. Our

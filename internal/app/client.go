@@ -14,7 +14,6 @@ import (
 
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/decision/remote"
-	"github.com/tollgate/tollgate/internal/app/certs"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/rpc"
 )
@@ -28,7 +27,7 @@ type Client struct {
 	Timeout          time.Duration
 	Token, TokenFile string
 	UseTLS           bool
-	TLS              certs.Files
+	TLS              TLSFiles
 }
 
 func (c *Client) options(p *process) (opts remote.Options, err error) {
@@ -37,8 +36,8 @@ func (c *Client) options(p *process) (opts remote.Options, err error) {
 	}
 	opts = remote.Options{Timeout: c.Timeout, Token: func() string { return c.Token }}
 	err = bothOrNeither("--tls", c.TLS)
-	if err == nil && (c.UseTLS || c.TLS != certs.Files{}) {
-		opts.TLS, err = p.followTLS(c.TLS, certs.Client)
+	if err == nil && (c.UseTLS || c.TLS != TLSFiles{}) {
+		opts.TLS, err = p.followTLS(c.TLS, clientTLS)
 	}
 	switch {
 	case err != nil:

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/tollgate/tollgate/internal/adapter/proxy"
-	"github.com/tollgate/tollgate/internal/app/certs"
 	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/format/humanize"
 	"github.com/tollgate/tollgate/internal/mcp"
@@ -32,7 +31,7 @@ type Proxy struct {
 	Client Client
 
 	Listen   string // empty for stdio
-	TLS      certs.Files
+	TLS      TLSFiles
 	Insecure bool
 }
 
@@ -109,7 +108,7 @@ func (x *Proxy) serveHTTP(ctx context.Context, p *process) error {
 	}
 	defer listener.Close()
 	if x.TLS.Cert != "" {
-		config, err := p.followTLS(x.TLS, certs.Server)
+		config, err := p.followTLS(x.TLS, serverTLS)
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"runtime"
 
-	"github.com/tollgate/tollgate/internal/app/certs"
 	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/server"
 )
@@ -18,7 +17,7 @@ type Service struct {
 	Engine   Engine
 	Server   server.Config // its addresses and limits; Run adds the rest
 	Tokens   string
-	TLS      certs.Files
+	TLS      TLSFiles
 	Insecure bool
 }
 
@@ -74,7 +73,7 @@ func (s *Service) secure(p *process) error {
 		s.Server.Guard.Tokens, err = follow(p, "tokens", func() (auth.Tokens, error) { return auth.LoadTokens(s.Tokens) }, s.Tokens)
 	}
 	if err == nil && s.TLS.Cert != "" {
-		s.Server.TLS, err = p.followTLS(s.TLS, certs.Server)
+		s.Server.TLS, err = p.followTLS(s.TLS, serverTLS)
 	}
 	return err
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/counters/redisstore"
-	"github.com/tollgate/tollgate/internal/app/certs"
 )
 
 // StoreKind names a store.
@@ -31,7 +30,7 @@ const DefaultRedisPrefix = redisstore.DefaultPrefix
 type Store struct {
 	Kind                      StoreKind // empty unless it was given
 	URL, Prefix, PasswordFile string
-	TLS                       certs.Files
+	TLS                       TLSFiles
 }
 
 // open returns the store, and where it is.
@@ -39,7 +38,7 @@ func (s *Store) open(ctx context.Context, p *process, timeout time.Duration) (co
 	switch {
 	case s.URL != "" && s.Kind == Memory:
 		return nil, "", errors.New("give --redis or --store memory, not both")
-	case s.URL == "" && (s.Kind == Redis || s.PasswordFile != "" || s.TLS != certs.Files{}):
+	case s.URL == "" && (s.Kind == Redis || s.PasswordFile != "" || s.TLS != TLSFiles{}):
 		return nil, "", errors.New("the other Redis flags need --redis")
 	case s.URL == "":
 		return counters.NewMemory(counters.MemoryOptions{}), string(Memory), nil
@@ -53,12 +52,12 @@ func (s *Store) open(ctx context.Context, p *process, timeout time.Duration) (co
 	if err != nil {
 		return nil, "", err
 	}
-	if s.TLS != (certs.Files{}) {
-		current, err := follow(p, "Redis certificates", s.TLS.Load, s.TLS.Cert, s.TLS.Key, s.TLS.CA)
+	if s.TLS != (TLSFiles{}) {
+		current, err := follow(p, "Redis certificates", s.TLS.load, s.TLS.Cert, s.TLS.Key, s.TLS.CA)
 		if err != nil {
 			return nil, "", err
 		}
-		opts.TLS = func() *tls.Config { return certs.Client(current) }
+		opts.TLS = func() *tls.Config { return clientTLS(current) }
 	}
 	redis.SetLogger(redisLogger{p.log})
 	store, err := redisstore.Open(s.URL, opts)

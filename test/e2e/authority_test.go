@@ -11,12 +11,12 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
-
-	"github.com/tollgate/tollgate/internal/app/certs"
 )
 
+type pemFiles struct{ Cert, Key, CA string }
+
 // issue writes a new CA into dir, with a certificate from it that suits a loopback server or a client.
-func issue(t *testing.T, dir string) certs.Files {
+func issue(t *testing.T, dir string) pemFiles {
 	t.Helper()
 	write := func(name, kind string, der []byte, err error) string {
 		check(t, err)
@@ -30,7 +30,7 @@ func issue(t *testing.T, dir string) certs.Files {
 	ca := &x509.Certificate{Subject: pkix.Name{CommonName: "CA"}, NotBefore: from, NotAfter: until, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
 	leaf := &x509.Certificate{Subject: pkix.Name{CommonName: "leaf"}, NotBefore: from, NotAfter: until, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
 
-	var files certs.Files
+	var files pemFiles
 	der, err := x509.CreateCertificate(rand.Reader, ca, ca, caKey.Public(), caKey)
 	files.CA = write("ca.pem", "CERTIFICATE", der, err)
 	der, err = x509.CreateCertificate(rand.Reader, leaf, ca, key.Public(), caKey)

@@ -1,5 +1,4 @@
-// Package certs builds TLS configurations from PEM files that may be renewed while they are in use.
-package certs
+package app
 
 import (
 	"crypto/tls"
@@ -8,20 +7,19 @@ import (
 	"os"
 )
 
-// Files names a certificate with its key, and the CA that the other side is checked against.
+// TLSFiles names a certificate with its key, and the CA that the other side is checked against.
 // Each may be empty.
-type Files struct {
+type TLSFiles struct {
 	Cert, Key, CA string
 }
 
-// Material is what the files hold.
-type Material struct {
+// material is what the files hold.
+type material struct {
 	cert *tls.Certificate
 	cas  *x509.CertPool
 }
 
-// Load reads the files.
-func (f Files) Load() (m Material, err error) {
+func (f TLSFiles) load() (m material, err error) {
 	if f.Cert != "" || f.Key != "" {
 		cert, err := tls.LoadX509KeyPair(f.Cert, f.Key)
 		if err != nil {
@@ -42,8 +40,8 @@ func (f Files) Load() (m Material, err error) {
 	return m, nil
 }
 
-// Server serves the current certificate and, if there is a CA, demands one from each client.
-func Server(current func() Material) *tls.Config {
+// serverTLS serves the current certificate and, if there is a CA, demands one from each client.
+func serverTLS(current func() material) *tls.Config {
 	return &tls.Config{
 		MinVersion: tls.VersionTLS12,
 		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
@@ -57,8 +55,8 @@ func Server(current func() Material) *tls.Config {
 	}
 }
 
-// Client trusts the CA as it is now, or else the system's, and presents the current certificate.
-func Client(current func() Material) *tls.Config {
+// clientTLS trusts the CA as it is now, or else the system's, and presents the current certificate.
+func clientTLS(current func() material) *tls.Config {
 	return &tls.Config{
 		MinVersion: tls.VersionTLS12,
 		RootCAs:    current().cas,
@@ -69,4 +67,21 @@ func Client(current func() Material) *tls.Config {
 			return &tls.Certificate{}, nil
 		},
 	}
+}
+
+// followTLS makes a server's or a client's configuration of the files.
+func (p *process) followTLS(f TLSFiles, config func(func() material) *tls.Config) (*tls.Config, error) {
+	current, err := follow(p, "certificates", f.load, f.Cert, f.Key, f.CA)
+	if err != nil {
+		return nil, err
+	}
+	return config(current), nil
+}
+
+// bothOrNeither checks the flags prefix-cert and prefix-key.
+func bothOrNeither(prefix string, files TLSFiles) error {
+	if (files.Cert == "") != (files.Key == "") {
+		return fmt.Errorf("give both %s-cert and %[1]s-key, or neither", prefix)
+	}
+	return nil
 }
