@@ -60,7 +60,7 @@ func (s tutorialStep) pattern() *regexp.Regexp {
 		return regexp.MustCompile("")
 	}
 	wildcards := strings.NewReplacer("\n…\n", "\n(?:.*\n)*", "…", ".*")
-	return regexp.MustCompile("^" + wildcards.Replace("\n"+regexp.QuoteMeta(s.shown))[1:] + "$")
+	return regexp.MustCompile("^" + wildcards.Replace("\n" + regexp.QuoteMeta(s.shown))[1:] + "$")
 }
 
 // withFreePorts replaces each of the page's ports. The new ones lie below the range that the kernel
