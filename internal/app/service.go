@@ -56,7 +56,7 @@ func (s *Service) exposure() string {
 	return ""
 }
 
-// secure sets the server's guard and TLS.
+// secure sets the server's tokens and TLS.
 func (s *Service) secure(p *process) error {
 	err := bothOrNeither("--tls", s.TLS)
 	switch exposed := s.exposure(); {
@@ -70,7 +70,7 @@ func (s *Service) secure(p *process) error {
 		p.log.Warn("tokens cross the network in the clear; give --tls-cert unless something else encrypts it")
 	}
 	if s.Tokens != "" {
-		s.Server.Guard.Tokens, err = follow(p, "tokens", func() (auth.Tokens, error) { return auth.LoadTokens(s.Tokens) }, s.Tokens)
+		s.Server.Tokens, err = follow(p, "tokens", func() (auth.Tokens, error) { return auth.LoadTokens(s.Tokens) }, s.Tokens)
 	}
 	if err == nil && s.TLS.Cert != "" {
 		s.Server.TLS, err = p.followTLS(s.TLS, serverTLS)

@@ -3,51 +3,30 @@ package auth
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
-
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 )
 
-// Error refuses a caller. gRPC and Connect answer with its code.
-type Error struct {
-	code    codes.Code
-	message string
-}
-
-func (e Error) Error() string { return e.message }
-
-// GRPCStatus is what package status looks for.
-func (e Error) GRPCStatus() *status.Status { return status.New(e.code, e.message) }
-
 // ErrUnauthenticated is for a token that is missing or unknown.
-var ErrUnauthenticated error = Error{codes.Unauthenticated, "a valid bearer token is required"}
-
-func forbidden(why string) error { return Error{codes.PermissionDenied, "permission denied: " + why} }
-
-// Guard checks tokens.
-type Guard struct {
-	// Tokens returns the tokens now in force. If it is nil, no call needs one.
-	Tokens func() Tokens
-}
+var ErrUnauthenticated = errors.New("a valid bearer token is required")
 
 type nameKey struct{}
 
 // Authorize checks that a token has one of the roles, if any are given, and notes its name in the context.
-func (g Guard) Authorize(ctx context.Context, token string, roles ...Role) (context.Context, error) {
-	id := g.Tokens()[sha256.Sum256([]byte(token))]
+func (t Tokens) Authorize(ctx context.Context, token string, roles ...Role) (context.Context, error) {
+	id := t[sha256.Sum256([]byte(token))]
 	switch {
 	case len(roles) == 0:
 		return ctx, nil
 	case id == nil || token == "":
 		return ctx, ErrUnauthenticated
 	case !slices.ContainsFunc(roles, id.may):
-		return ctx, forbidden(fmt.Sprintf("the token %q lacks the role %s", id.Name, roles[0]))
+		return ctx, fmt.Errorf("permission denied: the token %q lacks the role %s", id.Name, roles[0])
 	default:
 		return context.WithValue(ctx, nameKey{}, id), nil
 	}
@@ -83,10 +62,10 @@ func IsLoopback(address string) bool {
 // Origin or, if its own name was rebound to loopback, a Host that is not ours.
 func RefuseBrowsers(r *http.Request, loopbackOnly bool) error {
 	if r.Header.Get("Origin") != "" || r.Header.Get("Sec-Fetch-Site") == "cross-site" {
-		return forbidden("without tokens, web pages may not call this port")
+		return errors.New("permission denied: without tokens, web pages may not call this port")
 	}
 	if loopbackOnly && r.Host != "" && !IsLoopback(r.Host) {
-		return forbidden("without tokens, the Host must be localhost or a loopback address")
+		return errors.New("permission denied: without tokens, the Host must be localhost or a loopback address")
 	}
 	return nil
 }

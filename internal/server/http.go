@@ -14,6 +14,7 @@ import (
 	"connectrpc.com/connect/v2/connecthttp"
 	"go.opentelemetry.io/otel/propagation"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/tollgate/tollgate/internal/auth"
@@ -54,8 +55,8 @@ func (s *Server) admitHTTP(next http.Handler) http.HandlerFunc {
 			w.Header().Set("Connection", "close")
 		}
 		ctx, err := s.admit(r.Context(), r.URL.Path, propagation.HeaderCarrier(r.Header))
-		if s.Guard.Tokens == nil && err == nil {
-			err = auth.RefuseBrowsers(r, loopbackOnly)
+		if refusal := auth.RefuseBrowsers(r, loopbackOnly); refusal != nil && s.Tokens == nil {
+			err = status.Error(codes.PermissionDenied, refusal.Error())
 		}
 		if err != nil {
 			writeError(w, r, err)

@@ -3,12 +3,15 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
 
 	"go.opentelemetry.io/otel/propagation"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/adapter/agentgateway"
@@ -47,7 +50,7 @@ var routes = append([]route{
 
 // admit is what every call goes through, on its headers alone, before any of its body is read.
 func (s *Server) admit(ctx context.Context, path string, headers propagation.TextMapCarrier) (context.Context, error) {
-	if s.Guard.Tokens == nil {
+	if s.Tokens == nil {
 		return s.Telemetry.Join(ctx, headers), nil
 	}
 	r := route{roles: []auth.Role{auth.Admin}} // for whatever is not listed
@@ -59,9 +62,11 @@ func (s *Server) admit(ctx context.Context, path string, headers propagation.Tex
 		value := headers.Get(r.tokenHeader)
 		token = cmp.Or(auth.Bearer(value), value)
 	}
-	ctx, err := s.Guard.Authorize(ctx, token, r.roles...)
-	if err != nil {
-		return nil, err
+	ctx, err := s.Tokens().Authorize(ctx, token, r.roles...)
+	if errors.Is(err, auth.ErrUnauthenticated) {
+		return nil, status.Error(codes.Unauthenticated, err.Error())
+	} else if err != nil {
+		return nil, status.Error(codes.PermissionDenied, err.Error())
 	}
 	return s.Telemetry.Join(ctx, headers), nil
 }

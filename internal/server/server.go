@@ -11,13 +11,13 @@ import (
 	"net/http"
 	"time"
 
+	"go.opentelemetry.io/otel/propagation"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/auth"
-	"github.com/tollgate/tollgate/internal/events/telemetry"
 	"github.com/tollgate/tollgate/internal/mcp"
 )
 
@@ -35,8 +35,8 @@ type Config struct {
 	GRPCAddr, HTTPAddr string
 	OpsAddr            string // probes and metrics without credentials, if set
 
-	Guard auth.Guard
-	TLS   *tls.Config // nil for plain text
+	Tokens func() auth.Tokens // those now in force; nil if no call needs one
+	TLS    *tls.Config        // nil for plain text
 
 	MaxConnections   int           // for each listener
 	MaxConnectionAge time.Duration // after which clients must connect again, and so find new replicas
@@ -45,8 +45,14 @@ type Config struct {
 	Engine    Decider
 	Gate      mcp.Gate // the same engine, for other people's proxies
 	Admin     Admin
-	Telemetry *telemetry.Telemetry
+	Telemetry Telemetry
 	Log       *slog.Logger
+}
+
+// Telemetry is what a server needs of traces and metrics.
+type Telemetry interface {
+	Join(context.Context, propagation.TextMapCarrier) context.Context
+	Metrics() http.Handler
 }
 
 // Server is one replica.

@@ -13,26 +13,30 @@ import (
 	"github.com/tollgate/tollgate/internal/rpc"
 )
 
-// readJSON refuses an unknown field, so that a misspelt dry_run cannot become a real run.
-func readJSON(data []byte, target any) error {
+// readJSON puts a check into binary form, so that there is one decoder. It refuses an unknown field, so
+// that a misspelt dry_run cannot become a real run.
+func readJSON(data []byte, target any) (err error) {
 	switch target := target.(type) {
-	case *decision.Request:
-		return readCheckJSON(data, target)
+	case proto.Message:
+		return protojson.Unmarshal(data, target)
 	case *[]decision.Request:
-		return readBatchJSON(data, target)
+		data, err = batchToBinary(data)
 	default:
-		message, _ := target.(proto.Message)
-		return protojson.Unmarshal(data, message)
+		data, err = checkToBinary(data)
 	}
+	if err != nil {
+		return err
+	}
+	return readBinary(data, target)
 }
 
-// readCheckJSON keeps the arguments as written, with their big integers and duplicate keys. It leaves
+// checkToBinary keeps the arguments as written, with their big integers and duplicate keys. It leaves
 // empty ones in their place, so that protojson still refuses a second set.
-func readCheckJSON(data []byte, req *decision.Request) error {
+func checkToBinary(data []byte) ([]byte, error) {
 	var arguments []byte
 	for m := range rawjson.Members(data) {
 		if m.Name == "args" && m.Value.Kind() != 'n' {
-			data, arguments = m.Replace(data, []byte("{}")), m.Value.Clone()
+			data, arguments = m.Replace(data, []byte("{}")), m.Value
 			break
 		} else if (m.Name == "args_json" || m.Name == "argsJson") && m.Value.Kind() == '"' {
 			text, ok := rawjson.Unquote(m.Value)
@@ -43,14 +47,11 @@ func readCheckJSON(data []byte, req *decision.Request) error {
 			break
 		}
 	}
-	err := transcode(data, new(tollgatev1.CheckRequest), req)
-	if err == nil && arguments != nil {
-		req.Args = arguments
-	}
-	return err
+	binary, err := toBinary(data, new(tollgatev1.CheckRequest))
+	return appendBytes(binary, textField, arguments), err
 }
 
-func readBatchJSON(data []byte, reqs *[]decision.Request) error {
+func batchToBinary(data []byte) ([]byte, error) {
 	var checks jsontext.Value
 	for m := range rawjson.Members(data) {
 		if m.Name == "checks" && m.Value.Kind() == '[' {
@@ -58,30 +59,27 @@ func readBatchJSON(data []byte, reqs *[]decision.Request) error {
 			break
 		}
 	}
-	if err := transcode(data, new(tollgatev1.CheckBatchRequest), reqs); err != nil {
-		return err
-	}
+	binary, err := toBinary(data, new(tollgatev1.CheckBatchRequest))
+	count := 0
 	for text := range rawjson.Elements(checks) {
-		var req decision.Request // stays empty if a name is not Unicode, as in readBatch
-		if err := readCheckJSON(text, &req); err != nil && text.IsValid(jsontext.AllowDuplicateNames(true)) {
-			return fmt.Errorf("checks[%d]: %w", len(*reqs), err)
-		}
-		*reqs = append(*reqs, req)
-		if len(*reqs) > decision.MaxBatch {
+		if err != nil || count > decision.MaxBatch {
 			break
 		}
+		check, err := checkToBinary(text)
+		if err != nil && text.IsValid(jsontext.AllowDuplicateNames(true)) {
+			return nil, fmt.Errorf("checks[%d]: %w", count, err)
+		} else if err != nil {
+			check = nil // a name is not Unicode; as in readBatch
+		}
+		binary = appendElement(binary, check)
+		count++
 	}
-	return nil
+	return binary, err
 }
 
-// transcode hands JSON to the binary decoder, which alone knows a request's fields.
-func transcode(data []byte, message proto.Message, target any) error {
+func toBinary(data []byte, message proto.Message) ([]byte, error) {
 	if err := protojson.Unmarshal(data, message); err != nil {
-		return err
+		return nil, err
 	}
-	data, err := proto.Marshal(message)
-	if err != nil {
-		return err
-	}
-	return readBinary(data, target)
+	return proto.Marshal(message)
 }

@@ -15,6 +15,11 @@ import (
 	"github.com/tollgate/tollgate/internal/rpc"
 )
 
+const (
+	elementField           = 1    // of a batch
+	structField, textField = 2, 4 // a check's arguments
+)
+
 func readBinary(data []byte, target any) error {
 	switch target := target.(type) {
 	case *decision.Request:
@@ -30,7 +35,7 @@ func readBinary(data []byte, target any) error {
 // readBatch reads a CheckBatchRequest, up to the first check that is one too many.
 func readBatch(data []byte, reqs *[]decision.Request) error {
 	return readFields(data, func(number protowire.Number, value []byte) error {
-		if number != 1 || len(*reqs) > decision.MaxBatch {
+		if number != elementField || len(*reqs) > decision.MaxBatch {
 			return nil
 		}
 		*reqs = append(*reqs, decision.Request{})
@@ -47,7 +52,6 @@ var errNotUTF8 = errors.New("a name is not valid UTF-8")
 
 // readCheck reads a CheckRequest, and keeps none of data. A test holds it to the field numbers of decision.proto.
 func readCheck(data []byte, req *decision.Request) error {
-	const structField, textField = 2, 4
 	names := [...]*string{1: &req.Tool, 3: &req.Grant, 5: &req.Session, 6: &req.Server, 7: &req.RequestID}
 	flags := [...]*bool{8: &req.DryRun, 9: &req.Explain, 10: &req.ArgsUnknown}
 	return readFields(data, func(number protowire.Number, value []byte) error {

@@ -32,9 +32,14 @@ func appendResults(b []byte, results []decision.Result) (_ []byte, err error) {
 	var one []byte
 	for i := 0; i < len(results) && err == nil; i++ {
 		one, err = appendResult(one[:0], &results[i])
-		b = protowire.AppendBytes(protowire.AppendTag(b, 1, protowire.BytesType), one)
+		b = appendElement(b, one)
 	}
 	return b, err
+}
+
+// appendElement adds a check or a result to a batch.
+func appendElement(b, message []byte) []byte {
+	return protowire.AppendBytes(protowire.AppendTag(b, elementField, protowire.BytesType), message)
 }
 
 func appendLimit(b []byte, l *decision.Limit) []byte {
