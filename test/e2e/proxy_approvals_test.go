@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"context"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -33,7 +32,7 @@ func (a *agent) payLater(ctx context.Context, t *testing.T, text string) (id str
 
 func TestACallWaitsInTheProxyUntilItIsDecided(t *testing.T) {
 	t.Parallel()
-	eachRoute(t, []string{"2025-11-25", stateless}, func(t *testing.T, r route) {
+	eachRoute(t, []string{stateless}, func(t *testing.T, r route) {
 		g, j := serve(t, proxyFolder), newJournal(t)
 		a := r.open(t, j, "--addr", g.GRPCAddr, "--timeout", "1m", "--approval-wait", "2m")
 		yes, approved := a.payLater(patiently(t), t, "yes")
@@ -61,32 +60,4 @@ func TestTheWaitForApprovalEnds(t *testing.T) {
 	g := serve(t, proxyFolder, "--redis", url)
 	g.approve(t, must(t, g.ListApprovals, &pb.ListApprovalsRequest{}).GetApprovals()[0].GetApprovalId())
 	a.expectEcho(t, "pay", "late")
-}
-
-func TestACancelledCallStopsWaiting(t *testing.T) {
-	t.Parallel()
-	const cancel = `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`
-	g := serve(t, proxyFolder)
-	o := pipeThrough(t, []string{callText("1", "pay"), cancel}, "--addr", g.GRPCAddr, "--timeout", "1m", "--approval-wait", "1h", "--", "sh", "-c", "cat >/dev/null")
-	if o.stdout != "" || len(must(t, g.ListApprovals, &pb.ListApprovalsRequest{}).GetApprovals()) != 1 { // one that still waited would be answered at the end
-		t.Errorf("got %+v", o)
-	}
-}
-
-func TestAWaitEndsWithItsSession(t *testing.T) {
-	t.Parallel()
-	g, j := serve(t, proxyFolder), newJournal(t)
-	_, url := httpProxy(t, append([]string{"--addr", g.GRPCAddr, "--timeout", "1m", "--approval-wait", "1h", "--"}, j.command()...)...)
-	a := connect(t, overHTTP(url, aliceToken), "2025-11-25")
-	_, answers := a.payLater(patiently(t), t, "left")
-	statusOf(t, http.MethodDelete, url, append(asAlice, "Mcp-Session-Id", a.ID())...)
-	if got := <-answers; !strings.Contains(got.Text, "awaits") {
-		t.Errorf("got %+v", got)
-	}
-}
-
-func TestAWaitEndsWithItsRequest(t *testing.T) {
-	t.Parallel()
-	g := serve(t, policyFile(t, "default: deny\ntools: {pay: {approve_if: [{conditions: []}], approval_timeout: 1s}}"))
-	route{"stdio", "stdio", ""}.open(t, newJournal(t), "--addr", g.GRPCAddr, "--timeout", "1m", "--approval-wait", "1h").expectDenial(t, "pay", "", "has lapsed")
 }

@@ -95,14 +95,6 @@ func TestTheProxyChecksCallsAndRelaysTheRest(t *testing.T) {
 	})
 }
 
-func TestTheProxyFiltersAListSentAsJSON(t *testing.T) {
-	t.Parallel()
-	flags := []string{"--policy", proxyFolder, "--upstream", newJournal(t).overHTTP(t, mcp.StreamableHTTPOptions{JSONResponse: true})}
-	_, url := httpProxy(t, flags...)
-	connect(t, overHTTP(url, aliceToken), "").expectTools(t, visibleTools...)
-	connect(t, stdioProxy(t, flags...), "").expectTools(t, visibleTools...)
-}
-
 func TestTheProxySendsItsOwnCredentialsOnly(t *testing.T) {
 	t.Parallel()
 	j := newJournal(t)

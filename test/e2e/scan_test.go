@@ -2,14 +2,12 @@ package e2e
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -82,80 +80,15 @@ func TestAScanReportsWhatAGuardedServerAdvertises(t *testing.T) {
 	expectMentions(t, tollgate(t, "scan", "--upstream", guard.URL+"/mcp").stderr, "--header", "login.example.com")
 }
 
-// scriptedServer answers each request on HTTP with what reply returns: a result, or else an error.
-func scriptedServer(t *testing.T, reply func(method string, id int) (result string)) string {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var request struct {
-			ID     int    `json:"id"`
-			Method string `json:"method"`
-		}
-		if body, _ := io.ReadAll(r.Body); json.Unmarshal(body, &request) != nil || request.ID == 0 {
-			w.WriteHeader(http.StatusAccepted)
-			return
-		}
-		w.Header().Set("Content-Type", "application/json")
-		if result := reply(request.Method, request.ID); result != "" {
-			fmt.Fprintf(w, `{"jsonrpc": "2.0", "id": %d, "result": %s}`, request.ID, result)
-		} else {
-			fmt.Fprintf(w, `{"jsonrpc": "2.0", "id": %d, "error": {"code": -32601, "message": "no\u001b[2J"}}`, request.ID)
-		}
-	}))
-	t.Cleanup(server.Close)
-	return server.URL
-}
-
-func TestAScanSpeaksToAServerWithoutAHandshake(t *testing.T) {
-	t.Parallel()
-	record := scanRecord(t, "--upstream", scriptedServer(t, func(method string, _ int) string {
-		return map[string]string{
-			"server/discover": `{"capabilities": {"tools": {}}, "_meta": {"io.modelcontextprotocol/serverInfo": {"name": "modern"}}}`,
-			"tools/list":      `{"tools": [{"name": "get_time"}]}`,
-		}[method]
-	}))
-	if record.Server.Name != "modern" || len(record.Tools) != 1 || record.Grade != "A" {
-		t.Errorf("got %+v", record)
-	}
-}
-
-func TestAServerThatShowsStrangersNoToolIsNotOpen(t *testing.T) {
-	t.Parallel()
-	var listed atomic.Bool // the scan asks with its credentials first
-	record := scanRecord(t, "--upstream", scriptedServer(t, func(method string, _ int) string {
-		if method == "tools/list" && !listed.Swap(true) {
-			return `{"tools": [{"name": "delete_all"}]}`
-		}
-		return `{"tools": []}`
-	}))
-	if record.Grade != "D" {
-		t.Errorf("got %+v", record)
-	}
-}
-
 func TestAScanOfABadServerEndsInAClearError(t *testing.T) {
 	t.Parallel()
-	lists := func(page func(id int) string) []string {
-		return []string{"--upstream", scriptedServer(t, func(method string, id int) string {
-			if method == "initialize" {
-				return `{"protocolVersion": "2025-11-25", "capabilities": {}}`
-			}
-			return page(id)
-		})}
-	}
+	silent := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-t.Context().Done() }))
+	t.Cleanup(silent.Close)
 	for want, args := range map[string][]string{
 		"within 300ms (--timeout)": {"--timeout", "300ms", "--", "sh", "-c", "trap '' TERM; sleep 600"},
 		"| no database":            {"--", "sh", "-c", "echo no database >&2; exit 3"},
 		"no-such-server":           {"--", "no-such-server"},
-		"never ends":               lists(func(int) string { return `{"tools": [], "nextCursor": "again"}` }),
-		"within 1s (--timeout)": append(lists(func(int) string {
-			<-t.Context().Done()
-			return ""
-		}), "--timeout", "1s"),
-		"larger than the limit": lists(func(id int) string {
-			return fmt.Sprintf(`{"tools": [{"name": "a", "description": %q}], "nextCursor": "%d"}`, strings.Repeat("a", 1<<20), id)
-		}),
-		"malformed":     lists(func(int) string { return `{"tools": 7}` }),
-		"is no string":  lists(func(int) string { return `{"tools": [], "nextCursor": 2}` }),
-		"with an error": lists(func(id int) string { return map[int]string{2: `{"tools": [], "nextCursor": "2"}`}[id] }),
+		"within 1s (--timeout)":    {"--timeout", "1s", "--upstream", silent.URL},
 	} {
 		o := tollgate(t, append([]string{"scan"}, args...)...)
 		if o.exit != 2 || o.stdout != "" || !strings.Contains(o.stderr, want) || strings.Contains(o.stderr, "\x1b") {

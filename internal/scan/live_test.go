@@ -1,0 +1,89 @@
+package scan_test
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/tollgate/tollgate/internal/mcp/upstream"
+	"github.com/tollgate/tollgate/internal/scan"
+)
+
+// scanScripted scans a server that answers each request with what reply returns: a result, or else an error.
+func scanScripted(t *testing.T, reply func(method string, id int) (result string)) (*scan.Record, error) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var request struct {
+			ID     int    `json:"id"`
+			Method string `json:"method"`
+		}
+		if body, _ := io.ReadAll(r.Body); json.Unmarshal(body, &request) != nil || request.ID == 0 {
+			w.WriteHeader(http.StatusAccepted)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		if result := reply(request.Method, request.ID); result != "" {
+			fmt.Fprintf(w, `{"jsonrpc": "2.0", "id": %d, "result": %s}`, request.ID, result)
+		} else {
+			fmt.Fprintf(w, `{"jsonrpc": "2.0", "id": %d, "error": {"code": -32601, "message": "no\u001b[2J"}}`, request.ID)
+		}
+	}))
+	defer server.Close()
+	address, _ := url.Parse(server.URL)
+	return scan.Live(t.Context(), &upstream.Server{URL: address, Timeout: time.Minute, Log: slog.New(slog.DiscardHandler)})
+}
+
+func TestAScanSpeaksToAServerWithoutAHandshake(t *testing.T) {
+	record, err := scanScripted(t, func(method string, _ int) string {
+		return map[string]string{
+			"server/discover": `{"capabilities": {"tools": {}}, "_meta": {"io.modelcontextprotocol/serverInfo": {"name": "modern"}}}`,
+			"tools/list":      `{"tools": [{"name": "get_time"}]}`,
+		}[method]
+	})
+	if err != nil || record.Server.Name != "modern" || len(record.Tools) != 1 || record.Grade != "A" {
+		t.Errorf("got %+v, %v", record, err)
+	}
+}
+
+func TestAServerThatListsNoToolWithoutCredentialsIsNotOpen(t *testing.T) {
+	var listed atomic.Bool // the scan asks with its credentials first
+	record, err := scanScripted(t, func(method string, _ int) string {
+		if method == "tools/list" && !listed.Swap(true) {
+			return `{"tools": [{"name": "delete_all"}]}`
+		}
+		return `{"tools": []}`
+	})
+	if err != nil || record.Grade != "D" {
+		t.Errorf("got %+v, %v", record, err)
+	}
+}
+
+func TestABadListEndsInAClearError(t *testing.T) {
+	for want, page := range map[string]func(id int) string{
+		"never ends":    func(int) string { return `{"tools": [], "nextCursor": "again"}` },
+		"malformed":     func(int) string { return `{"tools": 7}` },
+		"is no string":  func(int) string { return `{"tools": [], "nextCursor": 2}` },
+		"with an error": func(id int) string { return map[int]string{2: `{"tools": [], "nextCursor": "2"}`}[id] },
+		"larger than the limit": func(id int) string {
+			return fmt.Sprintf(`{"tools": [{"name": "a", "description": %q}], "nextCursor": "%d"}`, strings.Repeat("a", 1<<20), id)
+		},
+	} {
+		_, err := scanScripted(t, func(method string, id int) string {
+			if method == "initialize" {
+				return `{"protocolVersion": "2025-11-25", "capabilities": {}}`
+			}
+			return page(id)
+		})
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\x1b") {
+			t.Errorf("got %v, want an error about %q", err, want)
+		}
+	}
+}
