@@ -1,20 +1,15 @@
 package e2e
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
-	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
 
-	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/testkit/rpctest"
 	"github.com/tollgate/tollgate/internal/testkit/testenv"
 )
 
@@ -30,72 +25,6 @@ func tokensFile(t *testing.T) string {
   - {name: gateway, role: check, token: %s}
   - {name: reviewer, role: approver, token: %s}
   - {name: on-call, role: admin, token_sha256: "%x"}`, checkToken, approverToken, sha256.Sum256([]byte(adminToken))))
-}
-
-type bearerConn struct {
-	grpc.ClientConnInterface
-	token string
-}
-
-func (c bearerConn) Invoke(ctx context.Context, method string, request, response any, opts ...grpc.CallOption) error {
-	return c.ClientConnInterface.Invoke(metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+c.token), method, request, response, opts...)
-}
-
-func (c client) as(token string) client { return newClient(bearerConn{c.conn, token}) }
-
-func codeOf[Response any](_ Response, err error) codes.Code { return status.Code(err) }
-
-// statusOf makes an HTTP request. The headers are names and values in turn.
-func statusOf(t *testing.T, method, url string, headers ...string) int {
-	t.Helper()
-	request, err := http.NewRequestWithContext(patiently(t), method, url, strings.NewReader("{}"))
-	check(t, err)
-	request.Header.Set("Content-Type", "application/json")
-	for i := 0; i < len(headers); i += 2 {
-		request.Header.Set(headers[i], headers[i+1])
-	}
-	request.Host = request.Header.Get("Host")
-	response, err := httpClient.Do(request)
-	check(t, err)
-	defer response.Body.Close()
-	return response.StatusCode
-}
-
-func TestRoles(t *testing.T) {
-	t.Parallel()
-	g := serve(t, limitsPolicy, "--tokens", tokensFile(t), "--log-level", "debug")
-	const ok, who, no = codes.OK, codes.Unauthenticated, codes.PermissionDenied
-	g.eachTransport(t, func(t *testing.T, c client) {
-		for token, want := range map[string][11]codes.Code{
-			"":            {who, who, who, who, who, who, who, who, who, who, who},
-			secret:        {who, who, who, who, who, who, who, who, who, who, who},
-			checkToken:    {ok, ok, ok, ok, ok, no, no, no, no, no, no},
-			approverToken: {no, no, no, no, ok, no, no, ok, codes.NotFound, no, no},
-			adminToken:    {ok, ok, ok, ok, ok, ok, ok, ok, codes.NotFound, ok, ok},
-		} {
-			caller, ctx := c, patiently(t)
-			if token != "" {
-				caller = c.as(token)
-			}
-			if got := [...]codes.Code{
-				codeOf(caller.Check(ctx, call("alice", "fetch"))),
-				codeOf(caller.Refund(ctx, &pb.RefundRequest{Grant: "alice", RequestId: "1"})),
-				codeOf(caller.FilterTools(ctx, &pb.FilterToolsRequest{Grant: "alice"})),
-				codeOf(caller.LookupGrant(ctx, &pb.LookupGrantRequest{TokenSha256: strings.Repeat("0", 64)})),
-				codeOf(caller.GetStatus(ctx, &pb.GetStatusRequest{})),
-				codeOf(caller.ListCounters(ctx, &pb.ListCountersRequest{})),
-				codeOf(caller.ResetCounters(ctx, &pb.ResetCountersRequest{Grant: "alice"})),
-				codeOf(caller.ListApprovals(ctx, &pb.ListApprovalsRequest{})),
-				codeOf(caller.ResolveApproval(ctx, &pb.ResolveApprovalRequest{ApprovalId: "1"})),
-				codeOf(caller.SuspendGrant(ctx, &pb.SuspendGrantRequest{Grant: "bob"})),
-				codeOf(caller.ResumeGrant(ctx, &pb.ResumeGrantRequest{Grant: "bob"})),
-			}; got != want {
-				t.Errorf("token %q: got %v, want %v", token, got, want)
-			}
-		}
-	})
-	g.awaitLog(t, `"action":"reset"`, "on-call")
-	expectNoSecret(t, "the log", g.Output())
 }
 
 func TestTheCommandLineSendsTokens(t *testing.T) {
@@ -129,46 +58,16 @@ func TestTokensRotate(t *testing.T) {
 	g := serve(t, limitsPolicy, "--tokens", file)
 	writeFile(t, file, "tokens: [{name: new, role: check, token:"+next+"}]")
 	g.awaitLog(t, "a reload failed", "tokens")
-	g.as(checkToken).expect(t, call("alice", "ping"), allowed)
+	g.As(checkToken).Expect(t, call("alice", "ping"), allowed)
 
 	writeFile(t, file, "tokens: [{name: new, role: check, token: "+next+"}]")
 	g.eachTransport(t, func(t *testing.T, c client) {
 		testenv.Eventually(t, "the old token is refused", func() bool {
-			return codeOf(c.as(checkToken).Check(patiently(t), call("alice", "ping"))) == codes.Unauthenticated
+			return rpctest.CodeOf(c.As(checkToken).Check(patiently(t), call("alice", "ping"))) == codes.Unauthenticated
 		})
-		c.as(next).expect(t, call("alice", "ping"), allowed)
+		c.As(next).Expect(t, call("alice", "ping"), allowed)
 	})
 	expectNoSecret(t, "the log", g.Output())
-}
-
-func TestWhatNeedsNoToken(t *testing.T) {
-	t.Parallel()
-	g := serve(t, limitsPolicy, "--tokens", tokensFile(t), "--ops-addr", "127.0.0.1:0")
-	for url, want := range map[string]int{
-		g.HTTPAddr + "/healthz": 200, g.HTTPAddr + "/readyz": 200, g.HTTPAddr + "/metrics": 401,
-		g.OpsAddr + "/healthz": 200, g.OpsAddr + "/readyz": 200, g.OpsAddr + "/metrics": 200,
-	} {
-		if got := statusOf(t, http.MethodGet, "http://"+url); got != want {
-			t.Errorf("%s: got %d, want %d", url, got, want)
-		}
-	}
-	if got := statusOf(t, http.MethodPost, "http://"+g.OpsAddr+pb.AdminService_GetStatus_FullMethodName); got != http.StatusNotFound {
-		t.Errorf("an RPC on the ops listener: got %d, want 404", got)
-	}
-}
-
-func TestWebPagesAreRefused(t *testing.T) {
-	t.Parallel()
-	url := "http://" + serve(t, limitsPolicy).HTTPAddr + pb.AdminService_GetStatus_FullMethodName
-	for header, want := range map[[2]string]int{
-		{"Host", "localhost:7471"}: 200, {"Host", "[::1]"}: 200,
-		{"Host", "page.example"}: 403, {"Host", "127.0.0.1.page.example"}: 403,
-		{"Origin", "https://page.example"}: 403, {"Origin", "null"}: 403, {"Sec-Fetch-Site", "cross-site"}: 403,
-	} {
-		if got := statusOf(t, http.MethodPost, url, header[:]...); got != want {
-			t.Errorf("%v: got %d, want %d", header, got, want)
-		}
-	}
 }
 
 func TestUnsafeSettingsAreRefused(t *testing.T) {

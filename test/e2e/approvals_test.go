@@ -13,6 +13,7 @@ import (
 
 	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/testkit/redistest"
+	"github.com/tollgate/tollgate/internal/testkit/rpctest"
 	"github.com/tollgate/tollgate/internal/testkit/testenv"
 )
 
@@ -73,7 +74,7 @@ func TestAnApprovalLetsOneOfFiftyThrough(t *testing.T) {
 			if calls.Wait(); passed.Load() != 1 {
 				t.Errorf("%d calls passed", passed.Load())
 			}
-			one.as(adminToken).expectUsage(t, &pb.ListCountersRequest{}, map[string]float64{"alice/own": 1, "/all": 1})
+			one.As(adminToken).ExpectUsage(t, &pb.ListCountersRequest{}, map[string]float64{"alice/own": 1, "/all": 1})
 		})
 	}
 }
@@ -151,8 +152,8 @@ func TestAdaptersSayThatACallAwaitsApproval(t *testing.T) {
 	t.Parallel()
 	const advice = "repeat it unchanged. The approval's id is "
 	g := serve(t, proxyFolder)
-	post(t, g.forwardAuth(), callText("1", "pay"), asAlice...).expect(t, http.StatusForbidden, advice)
-	g.expectAuthz(t, envoyPost(callText("1", "pay")), http.StatusOK, advice)
+	post(t, g.forwardAuth(), callText("1", "pay"), asAlice...).Expect(t, http.StatusForbidden, advice)
+	g.ExpectAuthz(t, rpctest.EnvoyPost(aliceToken, callText("1", "pay")), http.StatusOK, advice)
 	o := pipeThrough(t, []string{callText("1", "pay")}, "--policy", proxyFolder, "--approval-wait", "1h", "--", "cat")
 	expectMentions(t, o.stdout, advice, `"isError":true`)
 	expectMentions(t, o.stderr, "nobody can approve")

@@ -5,10 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tollgate/tollgate/decision"
-	"github.com/tollgate/tollgate/decision/remote"
 	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/testkit/redistest"
+	"github.com/tollgate/tollgate/internal/testkit/rpctest"
 )
 
 func TestABatchIsDecidedInOrder(t *testing.T) {
@@ -16,7 +15,7 @@ func TestABatchIsDecidedInOrder(t *testing.T) {
 	g := serve(t, quickstartPolicy, "--redis", redistest.Start(t).URL())
 	g.eachTransport(t, func(t *testing.T, c client) {
 		sample := call(t.Name(), "batch_sample_tool")
-		refused(t, c.CheckBatch, &pb.CheckBatchRequest{Checks: slices.Repeat([]*pb.CheckRequest{sample}, 1001)}, "1000")
+		rpctest.Refused(t, c.CheckBatch, &pb.CheckBatchRequest{Checks: slices.Repeat([]*pb.CheckRequest{sample}, 1001)}, "1000")
 
 		checks := []*pb.CheckRequest{call("", "batch_sample_tool"), call("g", strings.Repeat("t", 513)), callWith("g", "batch_sample_tool", "{"), call("g", "other")}
 		want := []pb.Reason{pb.Reason_REASON_INVALID_REQUEST, pb.Reason_REASON_INVALID_REQUEST, invalidArguments, notListed}
@@ -31,23 +30,4 @@ func TestABatchIsDecidedInOrder(t *testing.T) {
 		}
 	})
 	expectMentions(t, run(t, "curl", "-s", g.HTTPAddr+"/metrics"), `tollgate_decisions_total{policy="default",reason="",verdict="allow"} 20`)
-}
-
-func TestTheGoClientSendsBatches(t *testing.T) {
-	t.Parallel()
-	g := serve(t, limitsPolicy)
-	c := dialRemote(t, g.GRPCAddr, remote.Options{})
-	send := decision.Request{Grant: "alice", Tool: "send"}
-	expect := func(want ...decision.Reason) {
-		t.Helper()
-		got, err := c.CheckBatch(patiently(t), []decision.Request{send, {Grant: "alice", Tool: "\xff"}, send})
-		if err != nil || !slices.EqualFunc(got, want, func(r decision.Result, reason decision.Reason) bool {
-			return r.Reason == reason && r.Allowed() == (reason == "")
-		}) {
-			t.Errorf("got %+v and %v, want %q", got, err, want)
-		}
-	}
-	expect("", decision.ReasonInvalidRequest, decision.ReasonRateLimited)
-	g.stop(t)
-	expect(remote.ReasonUnreachable, decision.ReasonInvalidRequest, remote.ReasonUnreachable)
 }

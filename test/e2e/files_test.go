@@ -8,13 +8,6 @@ import (
 	"testing"
 )
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func writeFile(t testing.TB, path, text string) string {
 	t.Helper()
 	check(t, os.WriteFile(path, []byte(text), 0o644))

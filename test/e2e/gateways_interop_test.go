@@ -152,7 +152,7 @@ func TestFiveRoutesShareOneLimit(t *testing.T) {
 		t.Errorf("the server saw %q, want %q", seen, passed)
 	}
 	j.expect(t, "credentials")
-	two.as(adminToken).expectUsage(t, &pb.ListCountersRequest{}, map[string]float64{"alice/echoes": 10})
+	two.As(adminToken).ExpectUsage(t, &pb.ListCountersRequest{}, map[string]float64{"alice/echoes": 10})
 }
 
 func TestGatewaysPassOnOnlyWhatWasChecked(t *testing.T) {
@@ -173,14 +173,14 @@ func TestGatewaysPassOnOnlyWhatWasChecked(t *testing.T) {
 			}
 			hidden := callText("1", "get-env")
 			for _, body := range []string{"[" + hidden + "]", hidden + strings.Repeat(" ", 1<<20) + "x", "\xff" + hidden} {
-				post(t, url+"?status=200", body, asAlice...).expect(t, http.StatusForbidden)
+				post(t, url+"?status=200", body, asAlice...).Expect(t, http.StatusForbidden)
 			}
 			for _, protocol := range []string{"websocket", "h2c"} {
 				post(t, url, `{"jsonrpc":"2.0","id":1,"method":"ping"}`, "Connection", "Upgrade", "Upgrade", protocol)
 			}
 			j.expect(t, "upgrade")
 			g.stop(t)
-			if got := post(t, url, callText("1", "echo"), asAlice...); got.status < 500 {
+			if got := post(t, url, callText("1", "echo"), asAlice...); got.Status < 500 {
 				t.Errorf("without Tollgate: got %+v", got)
 			}
 			j.expect(t, "call", "echo "+texts[0], "echo "+texts[1])

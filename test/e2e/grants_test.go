@@ -10,6 +10,7 @@ import (
 
 	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/testkit/redistest"
+	"github.com/tollgate/tollgate/internal/testkit/rpctest"
 )
 
 func onGit(grant, tool, argsJSON string) *pb.CheckRequest {
@@ -37,7 +38,7 @@ func TestFilterTools(t *testing.T) {
 				t.Errorf("%s on %s: got %q, want %q", asker.grant, asker.server, got, asker.want)
 			}
 		}
-		refused(t, c.FilterTools, &pb.FilterToolsRequest{Tools: offered}, "grant")
+		rpctest.Refused(t, c.FilterTools, &pb.FilterToolsRequest{Tools: offered}, "grant")
 		c.expect(t, onGit("ci-1", "get_secret", "{}"), hidden)
 		c.expect(t, onGit("ci-retired", "get_file", "{}"), noPolicy)
 		c.expectUsage(t, &pb.ListCountersRequest{}, nil)

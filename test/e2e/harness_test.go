@@ -2,17 +2,13 @@ package e2e
 
 import (
 	"bytes"
-	"context"
 	"os/exec"
 	"slices"
 	"strings"
 	"testing"
-	"time"
-
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/tollgate/tollgate/internal/testkit/redistest"
+	"github.com/tollgate/tollgate/internal/testkit/rpctest"
 	"github.com/tollgate/tollgate/internal/testkit/testenv"
 	"github.com/tollgate/tollgate/test/localgate"
 )
@@ -47,12 +43,7 @@ func serveWithEnv(t *testing.T, env []string, flags ...string) *gate {
 			t.Errorf("the replica's output:\n%s", server.Output())
 		}
 	})
-	conn, err := grpc.NewClient("passthrough:///"+server.GRPCAddr, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = conn.Close() })
-	return &gate{server, newClient(conn)}
+	return &gate{server, client{rpctest.Dial(t, server.GRPCAddr)}}
 }
 
 // stop ends the replica with SIGTERM, which must give exit status 0.
@@ -77,7 +68,7 @@ func (g *gate) awaitLog(t *testing.T, parts ...string) {
 }
 
 // overHTTP returns a client that calls with JSON.
-func (g *gate) overHTTP() client { return newClient(jsonConn(g.HTTPAddr)) }
+func (g *gate) overHTTP() client { return client{rpctest.OverJSON(g.HTTPAddr)} }
 
 // eachTransport runs a subtest over gRPC, then one over HTTP.
 func (g *gate) eachTransport(t *testing.T, test func(*testing.T, client)) {
@@ -123,23 +114,6 @@ func finish(t *testing.T, cmd *exec.Cmd) outcome {
 		t.Fatal(err)
 	}
 	return outcome{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
-}
-
-// patiently returns a context whose deadline is only there to end a test that would hang.
-func patiently(t testing.TB) context.Context {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-	t.Cleanup(cancel)
-	return ctx
-}
-
-func expectMentions(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
 }
 
 // secret stands for a password or an argument's value.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/tollgate/tollgate/internal/testkit/rpctest"
 	"github.com/tollgate/tollgate/test/localgate"
 )
 
@@ -47,7 +48,7 @@ type bearerTransport string
 func (token bearerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.Header.Set("Authorization", "Bearer "+string(token))
-	return httpClient.Transport.RoundTrip(r)
+	return rpctest.HTTPClient.Transport.RoundTrip(r)
 }
 
 func overHTTP(url, token string) mcp.Transport {

@@ -95,7 +95,7 @@ func TestRedisFrozen(t *testing.T) {
 	}
 	awaitStore(t, g)
 	patient.expect(t, call("alice", "send"), rateLimited)
-	if used := patient.usage(t, &pb.ListCountersRequest{Grant: "bob"})["bob/searches"]; used > 1 {
+	if used := patient.Usage(t, &pb.ListCountersRequest{Grant: "bob"})["bob/searches"]; used > 1 {
 		t.Errorf("one unanswered call was charged %v times", used)
 	}
 }

@@ -37,7 +37,7 @@ func TestAProcessThatHangsGivesAnErrorAndIsKilled(t *testing.T) {
 	flags := []string{"--policy", proxyFolder, "--upstream-timeout", "2s", "--", "sh", "-c", `trap "" TERM; sleep 600 & printf 'pid %s\n' $$ $! >>"$0"; wait`, string(j)}
 	expectMentions(t, pipeThrough(t, []string{callText("7", "stall")}, flags...).stdout, `"id":7`, "did not answer within 2s")
 	proxy, url := httpProxy(t, flags...)
-	expectMentions(t, post(t, url, callText("8", "stall"), asAlice...).body, `"id":8`, "did not answer within 2s")
+	expectMentions(t, post(t, url, callText("8", "stall"), asAlice...).Body, `"id":8`, "did not answer within 2s")
 	check(t, proxy.Stop())
 	j.awaitNoProcess(t)
 }

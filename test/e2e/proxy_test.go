@@ -121,7 +121,7 @@ func TestProxiesShareAServicesCounters(t *testing.T) {
 	alice.expectEcho(t, "once", "alice")
 	connect(t, overHTTP(url, aliceToken), "").expectDenial(t, "once", "again", "Try again in")
 	connect(t, overHTTP(url, bobToken), "").expectEcho(t, "once", "bob")
-	g.as(adminToken).expectUsage(t, &pb.ListCountersRequest{}, map[string]float64{"alice/once": 1, "bob/once": 1})
+	g.As(adminToken).ExpectUsage(t, &pb.ListCountersRequest{}, map[string]float64{"alice/once": 1, "bob/once": 1})
 
 	g.stop(t)
 	alice.expectDenial(t, "echo", "unchecked", "cannot be checked")

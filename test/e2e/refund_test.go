@@ -6,6 +6,7 @@ import (
 
 	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/testkit/redistest"
+	"github.com/tollgate/tollgate/internal/testkit/rpctest"
 )
 
 func TestRequestIDsAcrossReplicas(t *testing.T) {
@@ -47,5 +48,5 @@ func TestRequestIDsAcrossReplicas(t *testing.T) {
 	a.expect(t, pay("alice", "2", `{}`), allowed)
 	refund(a, "alice", false)
 	a.expectUsage(t, alice, map[string]float64{"alice/paid": 1, "alice/trial": 1})
-	refused(t, a.Refund, &pb.RefundRequest{Grant: "alice"}, "request_id")
+	rpctest.Refused(t, a.Refund, &pb.RefundRequest{Grant: "alice"}, "request_id")
 }

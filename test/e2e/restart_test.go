@@ -59,7 +59,7 @@ func TestARollingRestartGivesNoErrors(t *testing.T) {
 	ctx := patiently(t)
 	for range 4 {
 		callers.Go(func() {
-			for c := newClient(conn); !done.Load() && answered.Load() < 900_000; answered.Add(1) {
+			for c := pb.NewDecisionServiceClient(conn); !done.Load() && answered.Load() < 900_000; answered.Add(1) {
 				if r, err := c.Check(ctx, call("alice", "fetch")); !decided(r, allowed) {
 					t.Errorf("got {%v} and %v", r, err)
 					return

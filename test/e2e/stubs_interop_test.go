@@ -24,6 +24,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/testkit/rpctest"
 	"github.com/tollgate/tollgate/internal/testkit/testenv"
 )
 
@@ -72,9 +73,9 @@ func TestTheEnvoyExampleFitsEnvoysProtos(t *testing.T) {
 
 	g := serve(t, sharedLimits)
 	for tool, status := range map[string]int{"echo": 0, "get-env": http.StatusOK} {
-		attributes := envoyPost(callText("1", tool))
+		attributes := rpctest.EnvoyPost(aliceToken, callText("1", tool))
 		attributes.ContextExtensions = route.GetCheckSettings().GetContextExtensions()
-		g.expectAuthz(t, attributes, status, "")
+		g.ExpectAuthz(t, attributes, status, "")
 	}
 }
 

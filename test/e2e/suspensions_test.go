@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/testkit/redistest"
+	"github.com/tollgate/tollgate/internal/testkit/rpctest"
 	"github.com/tollgate/tollgate/internal/testkit/testenv"
 )
 
@@ -62,7 +63,7 @@ func TestAResumedGrantGoesOn(t *testing.T) {
 	}
 	one.await(t, call("alice", "send"), allowed)
 
-	refused(t, one.SuspendGrant, &pb.SuspendGrantRequest{}, "grant is required")
-	refused(t, one.SuspendGrant, &pb.SuspendGrantRequest{Grant: "a", Duration: durationpb.New(-1)}, "366 days")
-	refused(t, one.SuspendGrant, &pb.SuspendGrantRequest{Grant: "a", Reason: strings.Repeat("r", 1025)}, "1024 bytes")
+	rpctest.Refused(t, one.SuspendGrant, &pb.SuspendGrantRequest{}, "grant is required")
+	rpctest.Refused(t, one.SuspendGrant, &pb.SuspendGrantRequest{Grant: "a", Duration: durationpb.New(-1)}, "366 days")
+	rpctest.Refused(t, one.SuspendGrant, &pb.SuspendGrantRequest{Grant: "a", Reason: strings.Repeat("r", 1025)}, "1024 bytes")
 }

@@ -1,4 +1,4 @@
-package e2e
+package envoy_test
 
 import (
 	"net/http"
@@ -9,43 +9,27 @@ import (
 	commonv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/testkit/rpctest"
+	"github.com/tollgate/tollgate/internal/testkit/servertest"
 )
 
-// envoyPost is what Envoy says of a POST by alice.
 func envoyPost(body string) *authv3.AttributeContext {
-	return &authv3.AttributeContext{Request: &authv3.AttributeContext_Request{Http: &authv3.AttributeContext_HttpRequest{
-		Method: http.MethodPost, RawBody: []byte(body), Headers: map[string]string{"authorization": "Bearer " + aliceToken},
-	}}}
-}
-
-// expectAuthz takes a status of 0 for a request that is allowed.
-func (c client) expectAuthz(t *testing.T, attributes *authv3.AttributeContext, status int, mention string) {
-	t.Helper()
-	response := must(t, authv3.NewAuthorizationClient(c.conn).Check, &authv3.CheckRequest{Attributes: attributes})
-	code, denied := codes.PermissionDenied, response.GetDeniedResponse()
-	if status == 0 {
-		code = codes.OK
-	}
-	if codes.Code(response.GetStatus().GetCode()) != code || int(denied.GetStatus().GetCode()) != status || !strings.Contains(denied.GetBody(), mention) {
-		t.Errorf("got {%v}, want status %d and %q", response, status, mention)
-	}
-	check(t, response.ValidateAll())
+	return rpctest.EnvoyPost(servertest.AliceToken, body)
 }
 
 func TestEnvoyAuthorization(t *testing.T) {
 	t.Parallel()
-	g := serve(t, proxyFolder)
-	g.expectAuthz(t, envoyPost(callText("1", "once")), 0, "")
-	g.expectAuthz(t, envoyPost(callText("1", "once")), http.StatusOK, `"isError":true`)
-	g.expectAuthz(t, envoyPost("["+callText("1", "echo")+"]"), http.StatusForbidden, "not one JSON object")
-	g.expectAuthz(t, nil, http.StatusForbidden, "missing")
+	replica := servertest.Start(t)
+	replica.ExpectAuthz(t, envoyPost(servertest.ToolCall("send")), 0, "")
+	replica.ExpectAuthz(t, envoyPost(servertest.ToolCall("send")), http.StatusOK, `"isError":true`)
+	replica.ExpectAuthz(t, envoyPost("["+servertest.ToolCall("echo")+"]"), http.StatusForbidden, "not one JSON object")
+	replica.ExpectAuthz(t, nil, http.StatusForbidden, "missing")
 
 	claims, err := structpb.NewStruct(map[string]any{"payload": map[string]any{"sub": "bob"}})
-	check(t, err)
+	rpctest.NoError(t, err)
 	type request = authv3.AttributeContext_HttpRequest
 	for name, c := range map[string]struct {
 		change  func(*authv3.AttributeContext, *request)
@@ -75,9 +59,9 @@ func TestEnvoyAuthorization(t *testing.T) {
 		}, http.StatusOK, "512 bytes"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			attributes := envoyPost(callText("1", "echo"))
+			attributes := envoyPost(servertest.ToolCall("echo"))
 			c.change(attributes, attributes.GetRequest().GetHttp())
-			g.expectAuthz(t, attributes, c.status, c.mention)
+			replica.ExpectAuthz(t, attributes, c.status, c.mention)
 		})
 	}
 }
@@ -93,41 +77,27 @@ func descriptor(entries ...string) *commonv3.RateLimitDescriptor {
 
 func TestEnvoyRateLimits(t *testing.T) {
 	t.Parallel()
-	g := serve(t, proxyFolder)
+	replica := servertest.Start(t)
 	type descriptors = []*commonv3.RateLimitDescriptor
-	aliceOnce, aliceStall := descriptor("grant", "alice", "tool", "once"), descriptor("grant", "alice", "tool", "stall")
+	aliceSend, aliceFetch := descriptor("grant", "alice", "tool", "send"), descriptor("grant", "alice", "tool", "fetch")
 	for _, c := range []struct {
 		request *rlsv3.RateLimitRequest
 		refusal string
 	}{
-		{&rlsv3.RateLimitRequest{Descriptors: descriptors{descriptor("grant", "alice"), aliceOnce}}, ""},
-		{&rlsv3.RateLimitRequest{Descriptors: descriptors{aliceOnce}}, "Try again in"},
-		{&rlsv3.RateLimitRequest{Descriptors: descriptors{aliceStall, descriptor("grant", "bob", "tool", "stall")}, HitsAddend: 1}, ""},
-		{&rlsv3.RateLimitRequest{Descriptors: descriptors{aliceStall}, HitsAddend: 2}, "hits_addend"},
-		{&rlsv3.RateLimitRequest{Descriptors: descriptors{aliceStall}, Domain: "closed"}, "no access"},
+		{&rlsv3.RateLimitRequest{Descriptors: descriptors{descriptor("grant", "alice"), aliceSend}}, ""},
+		{&rlsv3.RateLimitRequest{Descriptors: descriptors{aliceSend}}, "Try again in"},
+		{&rlsv3.RateLimitRequest{Descriptors: descriptors{aliceFetch, descriptor("grant", "bob", "tool", "fetch")}, HitsAddend: 1}, ""},
+		{&rlsv3.RateLimitRequest{Descriptors: descriptors{aliceFetch}, HitsAddend: 2}, "hits_addend"},
+		{&rlsv3.RateLimitRequest{Descriptors: descriptors{aliceFetch}, Domain: "closed"}, "no access"},
 		{&rlsv3.RateLimitRequest{Descriptors: descriptors{descriptor("grant", "alice", "tool", "echo")}}, "read its arguments"},
 		{&rlsv3.RateLimitRequest{Descriptors: descriptors{descriptor("grant", "alice")}}, "tool is required"},
 		{&rlsv3.RateLimitRequest{}, "no credentials"},
 	} {
-		response := must(t, rlsv3.NewRateLimitServiceClient(g.conn).ShouldRateLimit, c.request)
+		response := rpctest.Must(t, rlsv3.NewRateLimitServiceClient(replica.Conn).ShouldRateLimit, c.request)
 		if ok := response.GetOverallCode() == rlsv3.RateLimitResponse_OK; ok != (c.refusal == "") ||
 			!strings.Contains(string(response.GetRawBody()), c.refusal) || len(response.GetStatuses()) != len(c.request.GetDescriptors()) {
 			t.Errorf("{%v}: got {%v}, want the refusal %q", c.request, response, c.refusal)
 		}
 	}
-	g.expectUsage(t, &pb.ListCountersRequest{}, map[string]float64{"alice/once": 1, "alice/stalls": 1, "bob/stalls": 1})
-}
-
-func TestEnvoysServicesNeedTheCheckRole(t *testing.T) {
-	t.Parallel()
-	g := serve(t, proxyFolder, "--tokens", tokensFile(t))
-	for token, want := range map[string]codes.Code{"wrong": codes.Unauthenticated, approverToken: codes.PermissionDenied, checkToken: codes.OK} {
-		conn, ctx := g.as(token).conn, patiently(t)
-		if got := [...]codes.Code{
-			codeOf(authv3.NewAuthorizationClient(conn).Check(ctx, new(authv3.CheckRequest))),
-			codeOf(rlsv3.NewRateLimitServiceClient(conn).ShouldRateLimit(ctx, new(rlsv3.RateLimitRequest))),
-		}; got != [...]codes.Code{want, want} {
-			t.Errorf("token %q: got %v, want %v", token, got, want)
-		}
-	}
+	replica.ExpectUsage(t, &pb.ListCountersRequest{}, map[string]float64{"alice/sends": 1, "alice/fetches": 1, "bob/fetches": 1})
 }

@@ -1,13 +1,24 @@
-package e2e
+package server_test
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/testkit/rpctest"
+	"github.com/tollgate/tollgate/internal/testkit/servertest"
+)
+
+const (
+	allowed          = pb.Reason_REASON_UNSPECIFIED
+	notListed        = pb.Reason_REASON_NOT_LISTED
+	invalidArguments = pb.Reason_REASON_INVALID_ARGUMENTS
+	rateLimited      = pb.Reason_REASON_RATE_LIMITED
 )
 
 const (
@@ -18,33 +29,33 @@ const (
 
 func TestMalformedRequestsAreErrors(t *testing.T) {
 	t.Parallel()
-	serve(t, limitsPolicy).eachTransport(t, func(t *testing.T, c client) {
-		refused(t, c.Check, call("alice", ""), "tool")
-		refused(t, c.Check, call("", "ping"), "grant")
+	servertest.Start(t).EachTransport(t, func(t *testing.T, c rpctest.Client) {
+		rpctest.Refused(t, c.Check, rpctest.Call("alice", ""), "tool")
+		rpctest.Refused(t, c.Check, rpctest.Call("", "ping"), "grant")
 
 		longest := strings.Repeat("é", maxName/2) // bytes count, not characters
-		c.expect(t, &pb.CheckRequest{Tool: "ping", Grant: longest, Session: longest, Server: longest}, allowed)
-		c.expect(t, call("alice", longest), notListed)
+		c.Expect(t, &pb.CheckRequest{Tool: "ping", Grant: longest, Session: longest, Server: longest}, allowed)
+		c.Expect(t, rpctest.Call("alice", longest), notListed)
 		for _, request := range []*pb.CheckRequest{
 			{Tool: longest + "x", Grant: "alice"},
 			{Tool: "ping", Grant: longest + "x"},
 			{Tool: "ping", Grant: "alice", Session: longest + "x"},
 			{Tool: "ping", Grant: "alice", Server: longest + "x"},
 		} {
-			refused(t, c.Check, request, "512")
+			rpctest.Refused(t, c.Check, request, "512")
 		}
 	})
 }
 
 func TestMalformedBodiesAreErrors(t *testing.T) {
 	t.Parallel()
-	url := "http://" + serve(t, limitsPolicy).HTTPAddr + pb.DecisionService_Check_FullMethodName
+	url := "http://" + servertest.Start(t).HTTPAddr + pb.DecisionService_Check_FullMethodName
 	for _, body := range []string{
 		``, `{}`, `{"tool": "ping"`, `[]`,
 		`{"tool": "ping", "grant": "alice", "grant": "bob"}`,
 		`{"tool": "ping", "grant": "alice", "dry_rnu": true}`,
 	} {
-		code, reply, err := exchange(patiently(t), http.MethodPost, url, []byte(body))
+		code, reply, err := rpctest.Exchange(rpctest.Context(t), http.MethodPost, url, []byte(body))
 		if err != nil || code != http.StatusBadRequest || !strings.Contains(string(reply), "invalid_argument") {
 			t.Errorf("%q: got status %d, error %v: %s; want 400 and invalid_argument", body, code, err, reply)
 		}
@@ -60,7 +71,7 @@ func argsOfDepth(depth int) string {
 // A proxy may fail open on a transport error, so whatever an agent can write must get a verdict.
 func TestBadArgumentsAreDenials(t *testing.T) {
 	t.Parallel()
-	asText := func(args string) *pb.CheckRequest { return callWith("alice", "fetch", args) }
+	asText := func(args string) *pb.CheckRequest { return rpctest.CallWith("alice", "fetch", args) }
 	asStruct := func(args string) *pb.CheckRequest {
 		var s structpb.Struct
 		if err := s.UnmarshalJSON([]byte(args)); err != nil {
@@ -89,19 +100,32 @@ func TestBadArgumentsAreDenials(t *testing.T) {
 		{"two objects", asText(`{} {}`), invalidArguments, ""},
 	}
 
-	g := serve(t, limitsPolicy)
+	replica := servertest.Start(t)
 	var passed float64
-	g.eachTransport(t, func(t *testing.T, c client) {
+	replica.EachTransport(t, func(t *testing.T, c rpctest.Client) {
 		for _, test := range cases {
 			t.Run(test.name, func(t *testing.T) {
-				expectMentions(t, c.expect(t, test.request, test.reason).GetMessage(), test.mention)
+				rpctest.ExpectMentions(t, c.Expect(t, test.request, test.reason).GetMessage(), test.mention)
 				if test.reason == allowed {
 					passed++
 				}
 			})
 		}
 	})
-	if used := g.usage(t, &pb.ListCountersRequest{})["alice/fetches"]; used != passed {
+	if used := replica.Usage(t, &pb.ListCountersRequest{})["alice/fetches"]; used != passed {
 		t.Errorf("%v calls were charged, want only the %v allowed", used, passed)
+	}
+}
+
+func TestConnectSpeaksBinaryToo(t *testing.T) {
+	t.Parallel()
+	url := "http://" + servertest.Start(t).HTTPAddr + pb.DecisionService_CheckBatch_FullMethodName
+	send := rpctest.Call("alice", "send")
+	body, err := proto.Marshal(&pb.CheckBatchRequest{Checks: []*pb.CheckRequest{send, send, rpctest.CallWith("alice", "ping", "{")}})
+	rpctest.NoError(t, err)
+	var got pb.CheckBatchResponse
+	rpctest.NoError(t, proto.Unmarshal([]byte(rpctest.Post(t, url, string(body), "Content-Type", "application/proto").Body), &got))
+	if !slices.EqualFunc(got.GetResults(), []pb.Reason{allowed, rateLimited, invalidArguments}, rpctest.Decided) {
+		t.Errorf("got {%v}", &got)
 	}
 }

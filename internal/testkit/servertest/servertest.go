@@ -1,0 +1,145 @@
+// Package servertest runs a replica inside a test, on loopback, with the policies in its folder.
+package servertest
+
+import (
+	"context"
+	"crypto/sha256"
+	"embed"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.opentelemetry.io/otel/propagation"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/auth"
+	"github.com/tollgate/tollgate/internal/mcp"
+	"github.com/tollgate/tollgate/internal/server"
+	"github.com/tollgate/tollgate/internal/testkit/rpctest"
+	"github.com/tollgate/tollgate/internal/testkit/testenv"
+)
+
+// AliceToken is the agent's token for the grant alice. The others are gateways' and operators', under WithTokens.
+const (
+	AliceToken    = "example-token"
+	CheckToken    = "secret-for-check"
+	ApproverToken = "secret-for-approver"
+	AdminToken    = "secret-for-admin"
+)
+
+//go:embed policy
+var policy embed.FS
+
+// Replica ends with its test. Its own methods call over gRPC.
+type Replica struct {
+	rpctest.Client
+	GRPCAddr, HTTPAddr, OpsAddr string
+	// Stop returns once the replica has drained.
+	Stop func()
+
+	log *lockedLog
+}
+
+// Start starts a replica on the embedded store.
+func Start(tb testing.TB, changes ...func(*server.Config)) *Replica {
+	tb.Helper()
+	return StartOn(tb, counters.NewMemory(counters.MemoryOptions{}), changes...)
+}
+
+// StartOn starts a replica whose store timeout is too long to matter.
+func StartOn(tb testing.TB, store counters.Store, changes ...func(*server.Config)) *Replica {
+	tb.Helper()
+	dir := tb.TempDir()
+	rpctest.NoError(tb, os.CopyFS(dir, policy))
+	policies, err := decision.LoadPolicies(filepath.Join(dir, "policy"))
+	rpctest.NoError(tb, err)
+
+	r := &Replica{log: new(lockedLog)}
+	engine := decision.New(policies, decision.Options{Store: store, StoreTimeout: time.Minute})
+	config := server.Config{
+		GRPCAddr: "127.0.0.1:0", HTTPAddr: "127.0.0.1:0", OpsAddr: "127.0.0.1:0", MaxConnections: 100, MaxConnectionAge: time.Hour,
+		Engine: engine, Gate: mcp.Gate{Decider: engine, GrantClaim: "sub"}, Telemetry: noTelemetry{},
+		Admin: server.Admin{Engine: engine, Ping: store.Ping, Loaded: func() (*decision.Policies, time.Time, error) { return policies, time.Time{}, nil }},
+		Log:   slog.New(slog.NewJSONHandler(r.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
+	}
+	for _, change := range changes {
+		change(&config)
+	}
+
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := server.New(config).Run(ctx); err != nil {
+			tb.Error(err)
+		}
+	})
+	r.Stop = func() {
+		cancel()
+		running.Wait()
+	}
+	tb.Cleanup(r.Stop)
+
+	testenv.Eventually(tb, "the replica serves", func() bool { return r.Log() != "" })
+	var serving struct{ GRPC, HTTP, Ops string }
+	rpctest.NoError(tb, json.Unmarshal([]byte(r.Log()), &serving))
+	r.GRPCAddr, r.HTTPAddr, r.OpsAddr = serving.GRPC, serving.HTTP, serving.Ops
+	r.Client = rpctest.Dial(tb, r.GRPCAddr)
+	return r
+}
+
+// WithTokens makes a replica ask for tokens. Each is named for its role.
+func WithTokens(config *server.Config) {
+	tokens := auth.Tokens{}
+	for token, role := range map[string]auth.Role{CheckToken: auth.Check, ApproverToken: auth.Approver, AdminToken: auth.Admin} {
+		tokens[sha256.Sum256([]byte(token))] = &auth.Identity{Name: string(role), Roles: []auth.Role{role}}
+	}
+	config.Tokens = func() auth.Tokens { return tokens }
+}
+
+// EachTransport runs a subtest over gRPC, then one with JSON over HTTP.
+func (r *Replica) EachTransport(t *testing.T, test func(*testing.T, rpctest.Client)) {
+	t.Helper()
+	t.Run("grpc", func(t *testing.T) { test(t, r.Client) })
+	t.Run("http", func(t *testing.T) { test(t, rpctest.OverJSON(r.HTTPAddr)) })
+}
+
+// Log returns the log so far.
+func (r *Replica) Log() string {
+	r.log.mu.Lock()
+	defer r.log.mu.Unlock()
+	return r.log.text.String()
+}
+
+// ToolCall returns an MCP message that calls a tool.
+func ToolCall(tool string) string {
+	return `{"jsonrpc":"2.0","id":"a","method":"tools/call","params":{"name":"` + tool + `"}}`
+}
+
+type lockedLog struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *lockedLog) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+type noTelemetry struct{}
+
+func (noTelemetry) Join(ctx context.Context, _ propagation.TextMapCarrier) context.Context {
+	return ctx
+}
+
+func (noTelemetry) Metrics() http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "# none\n") })
+}
