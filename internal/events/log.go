@@ -62,7 +62,7 @@ func appendLine[Body Decision | Action](b []byte, e Event, body *Body) []byte {
 	line := struct {
 		Time    time.Time `json:"time"`
 		Kind    Kind      `json:"event"`
-		Body    *Body     `json:",embed"`
+		Body    *Body     `json:",embed"` //nolint:staticcheck // it predates embed
 		TraceID string    `json:"trace_id,omitzero"`
 	}{Time: e.Time.UTC(), Kind: e.Kind, Body: body}
 	if e.TraceID.IsValid() {

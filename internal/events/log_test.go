@@ -78,11 +78,11 @@ func TestAFullDiskTearsOnlyOneLine(t *testing.T) {
 func TestAnAgentCannotBreakOrBloatALine(t *testing.T) {
 	l, d := start(1 << 20)
 	close(d.awake)
-	args := `{"` + strings.Repeat("k", 1<<20) + `":"value"`
+	members := []string{`"` + strings.Repeat("k", 1<<20) + `":"value"`}
 	for i := range 100 {
-		args += `,"` + strconv.Itoa(i) + `":{"nested":1}`
+		members = append(members, `"`+strconv.Itoa(i)+`":{"nested":1}`)
 	}
-	l.note(t, "a\n\x1b[2J\u009b\u202e\xff", args+"}")
+	l.note(t, "a\n\x1b[2J\u009b\u202e\xff", "{"+strings.Join(members, ",")+"}")
 	l.Close()
 	got := d.String()
 	if len(got) > 1000 || strings.ContainsAny(got[:len(got)-1], "\n\x1b\u009b\u202e") || strings.Contains(got, "value") ||

@@ -131,9 +131,9 @@ func TestAChangeIsLoadedOnce(t *testing.T) {
 
 func TestAFileThatIsBeingWrittenIsLeftAlone(t *testing.T) {
 	watched(t, func(r *rig) {
-		text := ""
-		for range 5 {
-			text += "more. and."
+		var text string
+		for i := range 5 {
+			text = strings.Repeat("more. and.", i+1)
 			r.write(text)
 			r.pass(interval)
 			r.expect(false)

@@ -25,7 +25,7 @@ const (
 )
 
 // otlpProtocol says how a signal ("TRACES" or "METRICS") is exported. The specification would export
-// to localhost by default, as autoexport does; here an exporter or an endpoint must be named.
+// to localhost by default; here an exporter or an endpoint must be named.
 func otlpProtocol(signal string) (protocol, error) {
 	setting := func(name string) string {
 		return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_"+signal+"_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name))
