@@ -67,7 +67,7 @@ func (g *Gate) Ask(ctx context.Context, req decision.Request) (decision.Result, 
 	case errors.Is(err, decision.ErrInvalidRequest):
 		return result, g.refuse(ctx, req, &Denial{Details: Details{Reason: decision.ReasonInvalidArguments}, Text: "The call was refused: " + err.Error() + "."})
 	case err != nil:
-		return result, &Denial{Details: Details{Reason: decision.ReasonStoreUnavailable}, Text: "The call cannot be checked right now. Try again shortly.", transient: true}
+		return result, &Denial{Details: Details{Reason: decision.ReasonStoreUnavailable}, Text: "The call cannot be checked right now. Try again shortly.", Transient: true}
 	default:
 		return result, DenialOf(&result)
 	}

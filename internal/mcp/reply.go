@@ -61,9 +61,10 @@ type Details struct {
 // Denial is why a message is not passed on.
 type Denial struct {
 	Details
-	Text string // for the model
+	Text      string // for the model
+	Transient bool   // the call could not be checked, and so was not really decided
 
-	unreadable, transient bool
+	unreadable bool
 }
 
 // DenialOf returns nil if the result allows the call.
@@ -75,7 +76,7 @@ func DenialOf(result *decision.Result) *Denial {
 	if d.Reason == decision.ReasonApprovalPending && d.ApprovalID != "" {
 		d.Text += " The approval's id is " + d.ApprovalID + "."
 	}
-	d.transient = result.Cause != nil || d.Reason == decision.ReasonStoreUnavailable
+	d.Transient = result.Cause != nil || d.Reason == decision.ReasonStoreUnavailable
 	if wait := result.RetryAfter; wait > 0 {
 		d.RetryAfter = int64((wait + time.Second - 1) / time.Second)
 		if advice := humanize.TryAgain(wait); !strings.HasSuffix(d.Text, advice) { // a policy's own message
@@ -89,9 +90,6 @@ func DenialOf(result *decision.Result) *Denial {
 func Unreadable(err error) *Denial {
 	return &Denial{Details: Details{Reason: decision.ReasonInvalidArguments}, Text: "The request was refused because " + err.Error() + ".", unreadable: true}
 }
-
-// Transient reports whether the call could not be checked, and so was not really decided.
-func (d *Denial) Transient() bool { return d.transient }
 
 // ReadableBy reports whether the denial can be a tool's result, which is the form that reaches the model.
 func (d *Denial) ReadableBy(m *Message) bool {

@@ -54,9 +54,9 @@ func Line(message []byte) []byte {
 	return line
 }
 
-// Event is a server-sent event. It keeps its lines, so that comments and all can be relayed as they came.
+// Event is a server-sent event. It keeps its text, so that comments and all can be relayed as they came.
 type Event struct {
-	lines [][]byte
+	Raw   []byte
 	Data  []byte
 	ID    string
 	Retry time.Duration
@@ -65,12 +65,12 @@ type Event struct {
 // Events yields a stream's events as they arrive. One that is cut short or oversize ends it.
 func Events(r io.Reader) iter.Seq[*Event] {
 	return func(yield func(*Event) bool) {
-		e, size := new(Event), 0
+		e := new(Event)
 		for line := range Lines(r) {
-			if size += len(line); size > MaxMessage {
+			if len(e.Raw)+len(line) > MaxMessage {
 				return
 			}
-			e.lines = append(e.lines, line)
+			e.Raw = append(e.Raw, line...)
 			text := bytes.TrimRight(line, "\r\n")
 			switch field, value, _ := bytes.Cut(text, []byte(":")); string(field) {
 			case "data":
@@ -86,18 +86,15 @@ func Events(r io.Reader) iter.Seq[*Event] {
 				if !yield(e) {
 					return
 				}
-				e, size = new(Event), 0
+				e = new(Event)
 			}
 		}
 	}
 }
 
-// Raw returns the event as it came.
-func (e *Event) Raw() []byte { return bytes.Join(e.lines, nil) }
-
 // With returns the event with another message in it.
 func (e *Event) With(message []byte) []byte {
-	others := slices.DeleteFunc(slices.Clone(e.lines), func(line []byte) bool {
+	others := slices.DeleteFunc(slices.Collect(bytes.Lines(e.Raw)), func(line []byte) bool {
 		return bytes.HasPrefix(line, []byte("data")) || len(bytes.TrimSpace(line)) == 0
 	})
 	return slices.Concat(bytes.Join(others, nil), EventOf(message))

@@ -12,50 +12,36 @@ import (
 	"github.com/tollgate/tollgate/internal/policy/condition"
 )
 
-// limitDefaults is what a limit has unless its own keys say otherwise.
-type limitDefaults struct {
-	scope        counters.Scope
-	message      string
-	shadow       bool
-	onStoreError Fallback
-}
-
 // limitSettings reads the keys that a rule hands down to its limit, and that a limit may set itself.
-func (r reader) limitSettings(o document.Object, defaults limitDefaults) limitDefaults {
-	return limitDefaults{
-		scope:        cmp.Or(r.scope(o.Get("scope")), defaults.scope),
-		message:      cmp.Or(r.message(o), defaults.message),
-		shadow:       r.shadow(o) || defaults.shadow,
-		onStoreError: cmp.Or(document.Choice(r.File, o.Get("on_store_error"), "on_store_error", FailOpen, FailClosed), defaults.onStoreError),
-	}
+func (r reader) limitSettings(o document.Object, l Limit) Limit {
+	l.Counter.Scope = cmp.Or(r.scope(o.Get("scope")), l.Counter.Scope)
+	l.Counter.Shadow = r.shadow(o) || l.Counter.Shadow || r.policy.Shadow
+	l.Message = cmp.Or(r.message(o), l.Message)
+	l.OnStoreError = cmp.Or(document.Choice(r.File, o.Get("on_store_error"), "on_store_error", FailOpen, FailClosed), l.OnStoreError)
+	return l
 }
 
 func (r reader) limits(e *Entry, list *document.Node) {
 	for at, n := range r.items(list, e.Pointer.To("limits")) {
-		r.limit(e, at, n, limitDefaults{scope: counters.ScopeGrant})
+		r.limit(e, n, Limit{Source: at})
 	}
 }
 
-func (r reader) limit(e *Entry, at Source, n *document.Node, defaults limitDefaults) {
+func (r reader) limit(e *Entry, n *document.Node, l Limit) {
 	o := r.Object(n, limitKeys...)
-	l := &Limit{Source: at, Max: r.maximum(o.Need("max", "10")), By: r.by(o.Get("by"))}
-	r.cost(l, o)
-	r.addLimit(e, l, r.counterName(o.Get("counter")), r.window(o.Need("window", "minute")), r.limitSettings(o, defaults))
+	l.Max, l.By = r.maximum(o.Need("max", "10")), r.by(o.Get("by"))
+	r.cost(&l, o)
+	r.addLimit(e, r.limitSettings(o, l), r.counterName(o.Get("counter")), r.window(o.Need("window", "minute")))
 }
 
-func (r reader) addLimit(e *Entry, l *Limit, name string, window time.Duration, settings limitDefaults) {
-	l.Message, l.OnStoreError = settings.message, settings.onStoreError
-	l.Counter = counters.Key{
-		Scope:  settings.scope,
-		Name:   cmp.Or(name, unnamedCounter(e, l)),
-		Window: window,
-		By:     byPaths(l.By),
-		Shadow: settings.shadow || r.policy.Shadow,
+func (r reader) addLimit(e *Entry, l Limit, name string, window time.Duration) {
+	key := &l.Counter
+	key.Name, key.Window, key.By = cmp.Or(name, unnamedCounter(e, &l)), window, byPaths(l.By)
+	key.Scope = cmp.Or(key.Scope, counters.ScopeGrant)
+	if key.Scope == counters.ScopeSession || key.Scope == counters.ScopeGrant || key.Scope == counters.ScopePolicy {
+		key.Policy = r.policy.ID
 	}
-	if s := settings.scope; s == counters.ScopeSession || s == counters.ScopeGrant || s == counters.ScopePolicy {
-		l.Counter.Policy = r.policy.ID
-	}
-	e.Limits = append(e.Limits, l)
+	e.Limits = append(e.Limits, &l)
 }
 
 // unnamedCounter names a counter by its entry and its cost, so that it keeps its usage when limits

@@ -62,16 +62,16 @@ func isRule(o document.Object) bool {
 
 func (r reader) rule(e *Entry, at Source, o document.Object) {
 	act := document.Choice(r.File, o.Get("action"), "action", actionEvaluate, actionAllow, actionDeny, actionApprove)
-	defaults := r.limitSettings(o, limitDefaults{})
+	defaults := r.limitSettings(o, Limit{Source: at})
 	conditions := r.Items(o.Get("conditions"))
 	if state := o.Get("state"); state != nil {
 		if act == actionDeny || act == actionApprove {
 			r.Errorf(state.Position, "a state block cannot go with action: %s; give it a rule of its own", act)
 		}
-		conditions = r.state(e, at, state, conditions, defaults)
+		conditions = r.state(e, state, conditions, defaults)
 	}
 	if rate := o.Get("rate_limit"); rate != nil {
-		r.rateLimit(e, at, rate, defaults)
+		r.rateLimit(e, rate, defaults)
 	}
 
 	switch predicate := r.predicate(at, o, conditions); {
@@ -90,10 +90,10 @@ func (r reader) rule(e *Entry, at Source, o document.Object) {
 
 var rateSyntax = regexp.MustCompile(`(?i)^\s*([^\s/]+)(?:\s+(?:calls?|requests?))?(?:\s*/\s*|\s+(?:per|an?|every)\s+)(\S.*)$`)
 
-func (r reader) rateLimit(e *Entry, at Source, n *document.Node, defaults limitDefaults) {
+func (r reader) rateLimit(e *Entry, n *document.Node, l Limit) {
 	if n.Kind == document.Map {
-		defaults.scope = cmp.Or(defaults.scope, counters.ScopeSession)
-		r.limit(e, at, n, defaults)
+		l.Counter.Scope = cmp.Or(l.Counter.Scope, counters.ScopeSession)
+		r.limit(e, n, l)
 		return
 	}
 	parts := rateSyntax.FindStringSubmatch(n.Text)
@@ -104,21 +104,19 @@ func (r reader) rateLimit(e *Entry, at Source, n *document.Node, defaults limitD
 	part := func(i int) *document.Node {
 		return &document.Node{Position: n.Position, Kind: document.String, Text: parts[i]}
 	}
-	defaults.scope = cmp.Or(defaults.scope, counters.ScopeGrant)
-	r.addLimit(e, &Limit{Source: at, Max: r.maximum(part(1)), Cost: counters.One}, "", r.window(part(2)), defaults)
+	l.Max, l.Cost = r.maximum(part(1)), counters.One
+	r.addLimit(e, l, "", r.window(part(2)))
 }
 
 // state turns a state block and the conditions on its counter into limits, and returns the other conditions.
-func (r reader) state(e *Entry, at Source, n *document.Node, conditions []*document.Node, defaults limitDefaults) []*document.Node {
+func (r reader) state(e *Entry, n *document.Node, conditions []*document.Node, l Limit) []*document.Node {
 	o := r.Object(n, stateKeys...)
 	owner, counter := e.Tools.String(), r.boundedName(o.Need("counter", "spend"))
 	if e.Tools.MatchesAll() {
 		owner = "_global"
 	}
-	template := Limit{Source: at}
-	r.cost(&template, o)
+	r.cost(&l, o)
 	window := r.window(o.Need("window", "day"))
-	defaults.scope = cmp.Or(defaults.scope, counters.ScopeGrant)
 	// The name is the path less "state.", escaped so that two tools' counters cannot meet.
 	name := strings.NewReplacer("%", "%25", "/", "%2F").Replace(owner) + "." + strings.NewReplacer("%", "%25", ".", "%2E").Replace(counter)
 
@@ -129,9 +127,8 @@ func (r reader) state(e *Entry, at Source, n *document.Node, conditions []*docum
 			others = append(others, c)
 			continue
 		}
-		l := template
 		l.Max = r.stateMax(c, l.Cost)
-		r.addLimit(e, &l, name, window, defaults)
+		r.addLimit(e, l, name, window)
 	}
 	if len(others) == len(conditions) && counter != "" {
 		r.Errorf(n.Position, "nothing limits this counter; add conditions: [{path: %s, op: lte, value: 100}] to its rule", path)

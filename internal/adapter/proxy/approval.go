@@ -106,9 +106,9 @@ func (call *waiter) wait(denial *mcp.Denial, progress func([]byte)) *mcp.Denial 
 			now.Text = "The call's request for approval has lapsed or was used. Repeat the call unchanged to ask again."
 			return now
 		}
-		if now == nil || !now.Transient() && now.Details != denial.Details {
+		if now == nil || !now.Transient && now.Details != denial.Details {
 			// After an unclear failure the approval may be used, and only this request id can still pass.
-			if now = call.decide(call.ctx); now == nil || !now.Transient() {
+			if now = call.decide(call.ctx); now == nil || !now.Transient {
 				denial = now
 			}
 		}

@@ -88,7 +88,7 @@ func (ex *exchange) relayEvents(ctx context.Context, w http.ResponseWriter, body
 		case isResponse && ex.isList(m):
 			flush(w, event.With(ex.answer(ctx, m)))
 		default:
-			flush(w, event.Raw())
+			flush(w, event.Raw)
 		}
 		due = due && !isResponse
 	}

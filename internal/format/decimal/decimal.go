@@ -4,6 +4,7 @@ package decimal
 import (
 	"errors"
 	"math"
+	"strconv"
 	"strings"
 
 	"github.com/cockroachdb/apd/v3"
@@ -28,13 +29,14 @@ type Number struct{ d apd.Decimal }
 // Parse reads a number in JSON's grammar and nothing else: no spaces, separators, hex or NaN.
 func Parse(text string) (Number, error) {
 	var n Number
-	if text == "" || !isDigit(text[len(text)-1]) || !isDigit(text[0]) && text[0] != '-' {
+	if text == "" || notDigit(rune(text[len(text)-1])) || notDigit(rune(text[0])) && text[0] != '-' {
 		return n, ErrSyntax
 	}
 	if len(text) > maxLength {
 		return n, ErrRange
 	}
-	if small, ok := parseSmall(text); ok {
+	if len(text) <= 18 && (text[0] != '0' || text == "0") && !strings.ContainsFunc(text, notDigit) { // the usual case
+		small, _ := strconv.ParseInt(text, 10, 64)
 		n.d.SetInt64(small)
 		return n, nil
 	}
@@ -47,21 +49,7 @@ func Parse(text string) (Number, error) {
 	return n, nil
 }
 
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }
-
-// parseSmall is the quick way for the usual case, a short positive integer.
-func parseSmall(text string) (n int64, ok bool) {
-	if len(text) > 18 || len(text) > 1 && text[0] == '0' {
-		return 0, false
-	}
-	for i := range len(text) {
-		if !isDigit(text[i]) {
-			return 0, false
-		}
-		n = n*10 + int64(text[i]-'0')
-	}
-	return n, true
-}
+func notDigit(c rune) bool { return c < '0' || c > '9' }
 
 // Cmp returns -1, 0 or 1 as n is less than, equal to or greater than m.
 func (n Number) Cmp(m Number) int { return n.d.Cmp(&m.d) }

@@ -4,10 +4,10 @@ package document
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -67,25 +67,18 @@ type File struct {
 
 // Read reads and parses a file. A file that cannot be read has that as its problem.
 func Read(path string) *File {
-	data, err := readBounded(path)
-	if err != nil {
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err
-		}
-		f := &File{Path: path}
-		f.Errorf(Position{}, "cannot read the file: %v", err)
-		return f
-	}
-	return Parse(path, data)
-}
-
-func readBounded(path string) ([]byte, error) {
 	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
+	var data []byte
+	if err == nil {
+		defer file.Close()
+		data, err = io.ReadAll(io.LimitReader(file, MaxSize+1))
 	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, MaxSize+1))
+	if err == nil {
+		return Parse(path, data)
+	}
+	f := &File{Path: path}
+	f.Errorf(Position{}, "cannot read the file: %v", cmp.Or(errors.Unwrap(err), err)) // without its path
+	return f
 }
 
 // Parse parses JSON or YAML, telling them apart by content.
