@@ -1,6 +1,8 @@
 package rpc
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tollgate/tollgate/counters"
@@ -32,6 +34,11 @@ func newEnum[Name ~string, Number ~int32](prefix string, values map[string]int32
 		}
 	}
 	return e
+}
+
+// Names returns the engine's values, in the proto's order.
+func (e Enum[Name, Number]) Names() []Name {
+	return slices.SortedFunc(maps.Keys(e.numbers), func(a, b Name) int { return int(e.numbers[a] - e.numbers[b]) })
 }
 
 // Encode returns the protobuf value.

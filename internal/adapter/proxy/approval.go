@@ -72,11 +72,6 @@ func (all *waiters) end(caller mcp.Caller, cause error, which func(*waiter) bool
 	}
 }
 
-func (all *waiters) cancel(notice *exchange) {
-	id := mcp.KeyOf(rawjson.Lookup(notice.Params, "requestId"))
-	all.end(notice.caller, upstream.ErrCancelled, func(call *waiter) bool { return mcp.KeyOf(call.ID) == id })
-}
-
 func (all *waiters) endSession(caller mcp.Caller) {
 	all.end(caller, nil, func(*waiter) bool { return true })
 }

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
 )
@@ -45,7 +46,8 @@ func (p *Proxy) newExchange(m *mcp.Message, grant, session string) *exchange {
 
 func (ex *exchange) decide(ctx context.Context) *mcp.Denial {
 	if ex.Method == mcp.Cancelled {
-		ex.proxy.waiters.cancel(ex)
+		id := mcp.KeyOf(rawjson.Lookup(ex.Params, "requestId"))
+		ex.proxy.waiters.end(ex.caller, upstream.ErrCancelled, func(call *waiter) bool { return mcp.KeyOf(call.ID) == id })
 	}
 	denial := ex.proxy.Gate.Decide(ctx, ex.caller, ex.Message)
 	if denial != nil {

@@ -2,7 +2,6 @@ package tester
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
-	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/format/document"
 	"github.com/tollgate/tollgate/internal/rpc"
 )
@@ -21,19 +19,9 @@ var (
 	expectationKeys = []string{"expect", "reason", "rule", "message", "remaining", "retry_after", "shadow"}
 
 	// Taken from the proto, so that a new value can be expected without a change here.
-	verdicts = names(rpc.Verdicts, tollgatev1.Verdict_name)
-	reasons  = names(rpc.Reasons, tollgatev1.Reason_name)
+	verdicts = rpc.Verdicts.Names()
+	reasons  = rpc.Reasons.Names()
 )
-
-func names[Name ~string, Number ~int32](enum rpc.Enum[Name, Number], constants map[int32]string) []Name {
-	var all []Name
-	for _, number := range slices.Sorted(maps.Keys(constants)) {
-		if name := enum.Decode(Number(number)); name != "" {
-			all = append(all, name)
-		}
-	}
-	return all
-}
 
 // expectation is one thing that a step says about an answer.
 type expectation struct {

@@ -30,7 +30,7 @@ func (a *Assessment) findSignals(name, description words, parameters []parameter
 			add(signal, evidence)
 		}
 	}
-	if count := len(slices.DeleteFunc(parameters, func(p parameter) bool { return p.nested() })); count >= manyParameters {
+	if count := len(slices.DeleteFunc(parameters, parameter.nested)); count >= manyParameters {
 		add(ManyParameters, fmt.Sprintf("it takes %d", count))
 	}
 }
