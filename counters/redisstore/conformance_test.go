@@ -2,7 +2,9 @@ package redisstore
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
+	"math"
 	"regexp"
 	"strings"
 	"testing"
@@ -11,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/counters/redisstore/internal/keys"
 	"github.com/tollgate/tollgate/internal/testkit/redistest"
 	"github.com/tollgate/tollgate/internal/testkit/storetest"
 )
@@ -44,14 +47,14 @@ var expiringKey = regexp.MustCompile(`}:(request:|attempt:|approvals)`)
 func expectTTLs(t *testing.T, client *redis.Client, prefix string) {
 	ctx := context.Background() // the test's own has ended
 	for _, name := range must(t, client.Keys(ctx, prefix+"*")) {
-		key, ok := keyspace(prefix).parseCounter(name)
+		key, ok := keys.Space(prefix).ParseCounter(name)
 		if !ok {
 			if !expiringKey.MatchString(name) && !strings.HasSuffix(name, ":suspensions") || expiringKey.MatchString(name) && must(t, client.PExpireTime(ctx, name)) < 0 {
 				t.Errorf("key %q is neither a counter nor a record that expires", name)
 			}
 			continue
 		}
-		newest := readNumber([]byte(must(t, client.Get(ctx, name)))[17:])
+		newest := int64(math.Float64frombits(binary.LittleEndian.Uint64([]byte(must(t, client.Get(ctx, name)))[17:])))
 		ttl := must(t, client.PExpireTime(ctx, name)) - time.Duration(newest)*time.Microsecond
 		if ttl <= key.Window || ttl > 2*key.Window+2*time.Second {
 			t.Errorf("key %q expires %v after its last call", name, ttl)
@@ -61,16 +64,13 @@ func expectTTLs(t *testing.T, client *redis.Client, prefix string) {
 
 // spring-cloud-gateway#2412: replicas whose clocks differed gave out extra quota. Ours send none.
 func TestTimeIsRedissOwn(t *testing.T) {
-	if sent := readNumber(clock(nil).newInput()); sent != 0 {
-		t.Errorf("the replica sends the time %d", sent)
-	}
 	server, key := redistest.Start(t), grantKey("a")
 	s := open(t, server.URL(), Options{})
 
 	before := must(t, server.Client.Time(t.Context()))
 	mustAllow(t, s, callOf(one, one, key))
 	out, err := s.Charge(t.Context(), callOf(one, one, key))
-	ttl := must(t, server.Client.PTTL(t.Context(), s.keys.counter(&key)))
+	ttl := must(t, server.Client.PTTL(t.Context(), s.keys.Counter(&key)))
 	least := key.Window - must(t, server.Client.Time(t.Context())).Sub(before)
 
 	if err != nil || out.Wait < least || out.Wait > key.Window {

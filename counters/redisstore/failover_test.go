@@ -38,7 +38,7 @@ func awaitCharging(t *testing.T, s *Store, node *localredis.Server) {
 		if time.Since(start) > 45*time.Second {
 			t.Fatalf("no recovery: %s is a primary: %v; the last error is %v", node.Addr, primary, err)
 		}
-		return primary && out.Status == counters.Allowed && client.Exists(t.Context(), s.keys.counter(&key)).Val() == 1
+		return primary && out.Status == counters.Allowed && client.Exists(t.Context(), s.keys.Counter(&key)).Val() == 1
 	})
 }
 

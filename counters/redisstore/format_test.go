@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/counters/redisstore/internal/keys"
 	"github.com/tollgate/tollgate/internal/testkit/redistest"
 )
 
@@ -26,10 +27,10 @@ func TestKeyNamesNeverChange(t *testing.T) {
 			Scope: counters.ScopeGrant, Grant: "\x00\n\x7f\u0085\xff\ufffd", Name: "é", Window: w,
 		},
 	} {
-		if got := keyspace(DefaultPrefix).counter(&key); got != want {
+		if got := keys.Space(DefaultPrefix).Counter(&key); got != want {
 			t.Errorf("%+v is named %q, want %q", key, got, want)
 		}
-		if got, ok := keyspace(DefaultPrefix).parseCounter(want); !ok || got != key {
+		if got, ok := keys.Space(DefaultPrefix).ParseCounter(want); !ok || got != key {
 			t.Errorf("%q is read as %+v, want %+v", want, got, key)
 		}
 	}
@@ -68,12 +69,12 @@ func TestValuesNeverChange(t *testing.T) {
 }
 
 func TestRecordNamesNeverChange(t *testing.T) {
-	ks := keyspace(DefaultPrefix)
+	ks := keys.Space(DefaultPrefix)
 	for want, got := range map[string]string{
-		"tollgate:{g:alice}:request:r1":           ks.request(counters.RequestKey{Grant: "alice", ID: "r1"}),
-		"tollgate:{g:alice}:request:r1:shadow":    ks.request(counters.RequestKey{Grant: "alice", ID: "r1", Shadow: true}),
-		"tollgate:{g:%7Ba%7D}:request:%3A%0A%25é": ks.request(counters.RequestKey{Grant: "{a}", ID: ":\n%é"}),
-		"tollgate:{global}:attempt:zz":            attemptKey("tollgate:{global}", 36*36-1),
+		"tollgate:{g:alice}:request:r1":           ks.Request(counters.RequestKey{Grant: "alice", ID: "r1"}),
+		"tollgate:{g:alice}:request:r1:shadow":    ks.Request(counters.RequestKey{Grant: "alice", ID: "r1", Shadow: true}),
+		"tollgate:{g:%7Ba%7D}:request:%3A%0A%25é": ks.Request(counters.RequestKey{Grant: "{a}", ID: ":\n%é"}),
+		"tollgate:{global}:attempt:zz":            keys.Slot("tollgate:{global}").Attempt(36*36 - 1),
 	} {
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -92,7 +93,7 @@ func TestRecordsNeverChange(t *testing.T) {
 	onEachTopology(t, func(t *testing.T, top topology) {
 		s := open(t, top.url, Options{clock: func() time.Time { return time.Unix(4e9, 0) }})
 		stored := func(key string) string {
-			return hex.EncodeToString([]byte(must(t, s.discovery.found.Load().client.Get(t.Context(), key))))
+			return hex.EncodeToString([]byte(must(t, s.scheduler(t).Redis.Get(t.Context(), key))))
 		}
 		call := withID("r", callOf(2500, 10*one, grantKey("a")))
 		call.Request.Digest = [16]byte{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16}

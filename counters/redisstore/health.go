@@ -9,16 +9,14 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/tollgate/tollgate/counters/redisstore/internal/conn"
 )
 
 // Ping implements counters.Store. On a cluster, every primary must answer.
 func (s *Store) Ping(ctx context.Context) error {
-	n, err := s.network(ctx)
-	if err != nil {
-		return err
-	}
-	_, err = detached(ctx, n, func(ctx context.Context) (struct{}, error) {
-		nodes, err := n.nodes(ctx)
+	_, err := detach(ctx, s, func(ctx context.Context, r *conn.Redis) (struct{}, error) {
+		nodes, err := r.Nodes(ctx)
 		var group errgroup.Group
 		for _, node := range nodes {
 			group.Go(func() error { return node.Ping(ctx).Err() })
@@ -31,11 +29,11 @@ func (s *Store) Ping(ctx context.Context) error {
 // Warnings lists the settings of Redis that endanger the counters. It uses INFO, since CONFIG is often
 // forbidden, and has nothing to say where that is forbidden too.
 func (s *Store) Warnings(ctx context.Context) ([]string, error) {
-	n, err := s.network(ctx)
-	if err != nil {
-		return nil, err
-	}
-	nodes, err := n.nodes(ctx)
+	return detach(ctx, s, warnings)
+}
+
+func warnings(ctx context.Context, r *conn.Redis) ([]string, error) {
+	nodes, err := r.Nodes(ctx)
 	var warnings []string
 	for _, node := range nodes {
 		info := node.InfoMap(ctx)

@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/counters/redisstore/internal/conn"
 )
 
 const (
@@ -38,12 +39,12 @@ func parsePosition(token string) (at position, err error) {
 	return at, nil
 }
 
-func (p position) token() (string, error) {
+func (p position) token() string {
 	if p.Done && len(p.Pending) == 0 {
-		return "", nil
+		return ""
 	}
-	text, err := json.Marshal(p)
-	return base64.RawURLEncoding.EncodeToString(text), err
+	text, _ := json.Marshal(p) // a plain struct cannot fail
+	return base64.RawURLEncoding.EncodeToString(text)
 }
 
 // List implements counters.Store. Like SCAN, it may repeat a counter while Redis resizes its tables.
@@ -60,23 +61,15 @@ func (s *Store) List(ctx context.Context, filter counters.Filter, cursor string,
 
 	size, at.Pending = min(size, len(keys)), nil
 	for _, key := range keys[size:] {
-		at.Pending = append(at.Pending, s.keys.counter(&key))
+		at.Pending = append(at.Pending, s.keys.Counter(&key))
 	}
-	var page counters.Page
-	if page.Next, err = at.token(); err != nil {
-		return counters.Page{}, err
-	}
-	page.Counters, err = s.Read(ctx, keys[:size])
-	return page, err
+	usages, err := s.Read(ctx, keys[:size])
+	return counters.Page{Counters: usages, Next: at.token()}, err
 }
 
 // scan finds about size keys from a position, and advances it.
 func (s *Store) scan(ctx context.Context, filter counters.Filter, at *position, size int) ([]counters.Key, error) {
-	n, err := s.network(ctx)
-	if err != nil {
-		return nil, err
-	}
-	nodes, err := detached(ctx, n, func(ctx context.Context) ([]*redis.Client, error) { return s.nodesFor(ctx, n, filter) })
+	nodes, err := detach(ctx, s, func(ctx context.Context, r *conn.Redis) ([]*redis.Client, error) { return s.nodesFor(ctx, r, filter) })
 	if err != nil {
 		return nil, err
 	}
@@ -87,8 +80,8 @@ func (s *Store) scan(ctx context.Context, filter counters.Filter, at *position, 
 			at.Node, at.Cursor = addr, 0
 		}
 		node, cursor, step := nodes[0], at.Cursor, int64(count)
-		reply, err := detached(ctx, n, func(ctx context.Context) (*redis.ScanCmd, error) {
-			cmd := node.Scan(ctx, cursor, s.keys.pattern(filter), step)
+		reply, err := detach(ctx, s, func(ctx context.Context, _ *conn.Redis) (*redis.ScanCmd, error) {
+			cmd := node.Scan(ctx, cursor, s.keys.Pattern(filter), step)
 			return cmd, cmd.Err()
 		})
 		if err != nil {
@@ -100,7 +93,8 @@ func (s *Store) scan(ctx context.Context, filter counters.Filter, at *position, 
 			count = max(1, count*room/len(found)/2) // the same stretch again, in smaller steps
 			continue
 		}
-		if keys, at.Cursor = append(keys, found...), next; next == 0 {
+		keys, at.Cursor = append(keys, found...), next
+		if next == 0 {
 			nodes, at.Node = nodes[1:], at.Node+"\x00"
 		}
 	}
@@ -109,18 +103,19 @@ func (s *Store) scan(ctx context.Context, filter counters.Filter, at *position, 
 }
 
 // nodesFor returns the primaries that may hold the filter's counters.
-func (s *Store) nodesFor(ctx context.Context, n *network, filter counters.Filter) ([]*redis.Client, error) {
-	if filter.Grant == "" || n.cluster == nil {
-		return n.nodes(ctx)
+func (s *Store) nodesFor(ctx context.Context, r *conn.Redis, filter counters.Filter) ([]*redis.Client, error) {
+	if filter.Grant == "" || !r.Sharded() {
+		return r.Nodes(ctx)
 	}
-	unused := s.keys.counter(&counters.Key{Grant: filter.Grant})
-	node, err := n.nodeFor(ctx, unused)
+	unused := s.keys.Counter(&counters.Key{Grant: filter.Grant})
+	node, err := r.NodeFor(ctx, unused)
 	if err != nil {
 		return nil, err
 	}
 	// SCAN is never redirected, so only a missing key shows that the slot has moved or is moving.
-	if err = node.Exists(ctx, unused).Err(); redirected(err) {
-		return n.nodes(ctx)
+	err = node.Exists(ctx, unused).Err()
+	if conn.Redirected(err) {
+		return r.Nodes(ctx)
 	}
 	return []*redis.Client{node}, err
 }
@@ -128,7 +123,7 @@ func (s *Store) nodesFor(ctx context.Context, n *network, filter counters.Filter
 func (s *Store) matching(names []string, filter counters.Filter) []counters.Key {
 	var keys []counters.Key
 	for _, name := range names {
-		if key, ok := s.keys.parseCounter(name); ok && filter.Matches(key) {
+		if key, ok := s.keys.ParseCounter(name); ok && filter.Matches(key) {
 			keys = append(keys, key)
 		}
 	}

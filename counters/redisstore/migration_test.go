@@ -31,7 +31,7 @@ func TestMigratingSlotMiscountsNothing(t *testing.T) {
 	slot, from := locate(t, c, s, moved)
 	migration, err := c.BeginMove(ctx, slot, c.Nodes[(slices.Index(c.Nodes, from)+1)%3])
 	check(t, err)
-	check(t, migration.MoveKeys(ctx, s.keys.counter(&moved)))
+	check(t, migration.MoveKeys(ctx, s.keys.Counter(&moved)))
 	expectUsed(t, s, moved, one)
 	expectUsed(t, s, left, one)
 	expectListed(s)

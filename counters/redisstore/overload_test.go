@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/counters/redisstore/internal/batch"
+	"github.com/tollgate/tollgate/counters/redisstore/internal/conn"
 	"github.com/tollgate/tollgate/internal/testkit/testenv"
 )
 
@@ -48,7 +50,10 @@ func TestSlowRedisFailsCallersButCostsNoConnection(t *testing.T) {
 		}
 	}
 	mustAllow(t, r.Store, callOf(one, one, grantKey("patient")))
-	testenv.Eventually(t, "the abandoned work ends", func() bool { return len(r.discovery.found.Load().permits) == 0 })
+	testenv.Eventually(t, "the abandoned work ends", func() bool {
+		_, detached := r.scheduler(t).Load()
+		return detached == 0
+	})
 	if closed := stat(t, r.server, "total_connections_received:") - stat(t, r.server, "connected_clients:"); closed > 0 {
 		t.Errorf("%d connections were closed", closed)
 	}
@@ -56,7 +61,7 @@ func TestSlowRedisFailsCallersButCostsNoConnection(t *testing.T) {
 
 // envoyproxy/ratelimit#978. It counts goroutines, so it runs alone.
 func TestPausedRedisUnderLoadStaysBounded(t *testing.T) {
-	const callers, rounds = 256, queueSize/256 + 16
+	const callers, rounds = 256, batch.QueueSize/256 + 16
 	r := newRig(t)
 	goroutines := runtime.NumGoroutine()
 	hold, stalled := r.stall(t.Context())
@@ -74,35 +79,24 @@ func TestPausedRedisUnderLoadStaysBounded(t *testing.T) {
 	}
 	running.Wait()
 
-	const connections = 2 * poolSize // go-redis keeps a second pool for pipelines
-	if n := runtime.NumGoroutine() - goroutines; n > 2*maxDetached+callers+4*connections {
+	const connections = 2 * conn.PoolSize // go-redis keeps a second pool for pipelines
+	if n := runtime.NumGoroutine() - goroutines; n > 2*batch.MaxDetached+callers+4*connections {
 		t.Errorf("the load left %d goroutines", n)
 	}
 	if n := stat(t, r.server, "total_connections_received:") - 1; n > connections {
 		t.Errorf("the store made %d connections", n)
 	}
 	for name, method := range everyMethod(r.Store) {
-		if err := method(t.Context()); !errors.Is(err, counters.ErrOverloaded) && !errors.Is(err, errStalled) {
+		if err := method(t.Context()); !errors.Is(err, counters.ErrOverloaded) && !errors.Is(err, batch.ErrStalled) {
 			t.Errorf("%s: got error %v, want a refusal", name, err)
 		}
 	}
 
 	hold.Release()
 	(<-stalled).expect(t, counters.Allowed, 0, one)
-	testenv.Eventually(t, "the queue drains", func() bool { return len(r.queue(t)) == 0 })
+	testenv.Eventually(t, "the queue drains", func() bool { return r.queued(t) == 0 })
 	expectUsed(t, r.Store, grantKey("impatient"), 0)
 	if n := stat(t, r.server, "cmdstat_set:calls="); n != 1 {
 		t.Errorf("%d calls were charged, want none of those whose deadline passed in the queue", n-1)
-	}
-}
-
-func TestFullQueueBehindAWorkingRedisIsOverload(t *testing.T) {
-	l := &lane{queue: make(chan *job)}
-	if err := l.enqueue(new(job)); !errors.Is(err, counters.ErrOverloaded) {
-		t.Errorf("got error %v, want ErrOverloaded", err)
-	}
-	l.sentAt.Store(new(time.Now().Add(-2 * stalledAfter)))
-	if err := l.enqueue(new(job)); !errors.Is(err, errStalled) {
-		t.Errorf("behind a stalled flush: got error %v, want an outage", err)
 	}
 }

@@ -35,7 +35,7 @@ func TestCountersStaySmall(t *testing.T) {
 			for _, r := range tc.runs {
 				for range r.calls {
 					mustAllow(t, s, callOf(r.cost, r.limit, key))
-					peak = max(peak, must(t, server.Client.MemoryUsage(t.Context(), s.keys.counter(&key))))
+					peak = max(peak, must(t, server.Client.MemoryUsage(t.Context(), s.keys.Counter(&key))))
 					clock.Advance(r.gap)
 				}
 			}

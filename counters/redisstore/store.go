@@ -8,9 +8,13 @@ import (
 	"crypto/tls"
 	"errors"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/counters/redisstore/internal/conn"
+	"github.com/tollgate/tollgate/counters/redisstore/internal/keys"
+	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
 	"github.com/tollgate/tollgate/internal/sealed"
 )
 
@@ -30,21 +34,24 @@ type Options struct {
 	// Password replaces the URL's password. It is called for each new connection.
 	Password func() string
 
-	clock clock
+	clock scripts.Clock
 }
 
 // Store is a counters.Store in Redis.
 type Store struct {
 	sealed.Seal
 	location string
-	target   *target
-	keys     keyspace
-	clock    clock
+	target   *conn.Target
+	keys     keys.Space
+	clock    scripts.Clock
 	timeout  time.Duration
 
-	life      lifetime
-	discovery discovery
-	stops     stopList
+	open    context.Context
+	close   context.CancelFunc
+	running sync.WaitGroup
+
+	connection connection
+	controls   controlTable
 }
 
 var _ counters.Store = (*Store)(nil)
@@ -57,19 +64,21 @@ func Open(url string, opts Options) (*Store, error) {
 		return nil, errors.New("the Redis prefix may not hold control characters, or braces, which would put every key in one cluster slot")
 	}
 	opts.HangTimeout = cmp.Or(opts.HangTimeout, time.Second)
-	target, err := parseTarget(url, &opts)
+	target, err := conn.Parse(url, conn.Options{HangTimeout: opts.HangTimeout, TLS: opts.TLS, Password: opts.Password})
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{location: maskURL(url), target: target, keys: keyspace(cmp.Or(opts.Prefix, DefaultPrefix)), clock: opts.clock, timeout: opts.HangTimeout}
-	s.life.open, s.life.cancel = context.WithCancel(context.Background())
+	s := &Store{location: conn.Mask(url), target: target, keys: keys.Space(cmp.Or(opts.Prefix, DefaultPrefix)), clock: opts.clock, timeout: opts.HangTimeout}
+	s.open, s.close = context.WithCancel(context.Background())
 	return s, nil
 }
 
 // Close fails the calls that are still waiting and closes the connections.
 func (s *Store) Close() error {
-	s.life.end()
-	s.life.running.Wait()
+	s.connection.mu.Lock()
+	s.close()
+	s.connection.mu.Unlock()
+	s.running.Wait()
 	return nil
 }
 

@@ -66,7 +66,7 @@ func (top topology) nodeOf(t *testing.T, s *Store, key counters.Key) string {
 
 func locate(t *testing.T, c *localredis.Cluster, s *Store, key counters.Key) (slot int, owner *localredis.Server) {
 	t.Helper()
-	slot, err := c.Slot(t.Context(), s.keys.counter(&key))
+	slot, err := c.Slot(t.Context(), s.keys.Counter(&key))
 	check(t, err)
 	owner, err = c.SlotOwner(t.Context(), slot)
 	check(t, err)

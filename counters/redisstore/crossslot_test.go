@@ -1,0 +1,107 @@
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/counters/redisstore/internal/batch"
+	"github.com/tollgate/tollgate/counters/redisstore/internal/keys"
+	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
+	"github.com/tollgate/tollgate/internal/testkit/redistest"
+	"github.com/tollgate/tollgate/internal/testkit/storetest"
+)
+
+func TestStagesUnderFaults(t *testing.T) {
+	t.Parallel()
+	nodes := redistest.StartCluster(t, 3, 0).Nodes
+	top, clock := topology{nodes[0].URL(), nodes}, new(storetest.Clock)
+	s, proxies := top.proxied(t, Options{clock: clock.Now})
+	run := func(t *testing.T, call scripts.Call) {
+		if passed, err := s.scheduler(t).Run(batch.Caller{Context: t.Context()}, call); !passed || err != nil {
+			t.Fatalf("%s: passed %t, with error %v", call.Step, passed, err)
+		}
+	}
+
+	// apart returns a new grant's counter, and a new shared one on another node.
+	serial := 0
+	apart := func(t *testing.T) (own, shared counters.Key) {
+		for {
+			serial++
+			own, shared = grantKey(strconv.Itoa(serial)), globalKey()
+			if shared.Name = own.Grant; top.nodeOf(t, s, own) != top.nodeOf(t, s, shared) {
+				return own, shared
+			}
+		}
+	}
+	// halt charges the first stages of a call with two, as a replica that then died would have. It returns the first.
+	halt := func(t *testing.T, call counters.Call, stages int) scripts.Call {
+		whole := s.jobFor(&call).task.Call
+		shared := keys.SlotOf(whole.Ops[1].Key())
+		whole.Record.Slots = []keys.Slot{shared}
+		all := []scripts.Call{
+			{Step: scripts.Hold, Attempt: whole.Attempt, Ops: whole.Ops[:1], Record: whole.Record},
+			{Step: scripts.Hold, Attempt: whole.Attempt, Ops: whole.Ops[1:], Record: &scripts.Record{Name: shared.Attempt(whole.Attempt), TTL: whole.Record.TTL}},
+		}
+		for _, stage := range all[:stages] {
+			run(t, stage)
+		}
+		return all[0]
+	}
+
+	t.Run("a refusal stands though another shard is away", func(t *testing.T) {
+		own, shared := apart(t)
+		mustAllow(t, s, callOf(one, one, own, shared))
+		hold := proxies[top.nodeOf(t, s, shared)].HoldReplies()
+		defer hold.Release()
+		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+		defer cancel()
+		if got, err := s.Charge(ctx, callOf(one, one, own, shared)); err != nil || got.Status != counters.Limited {
+			t.Errorf("got %+v and error %v, want it limited", got, err)
+		}
+	})
+	t.Run("a retry finishes an undo", func(t *testing.T) {
+		own, shared := apart(t)
+		call := withID("id", callOf(one, 5*one, own, shared))
+		first := halt(t, call, 2)
+		first.Step = scripts.Abandon
+		run(t, first)
+		mustAllow(t, s, call)
+		expectUsed(t, s, own, one)
+		expectUsed(t, s, shared, one)
+	})
+	t.Run("a stage that has slid out is paid again", func(t *testing.T) {
+		own, shared := apart(t)
+		own.Window = time.Second
+		call := withID("id", callOf(one, one, own, shared))
+		halt(t, call, 1)
+		clock.Advance(time.Second)
+		mustAllow(t, s, call)
+		expectUsed(t, s, own, one)
+	})
+	t.Run("an unreadable shared counter costs the grant nothing", func(t *testing.T) {
+		own, shared := apart(t)
+		must(t, s.scheduler(t).Redis.Set(t.Context(), s.keys.Counter(&shared), "foreign", time.Hour))
+		if _, err := s.Charge(t.Context(), withID("id", callOf(one, one, own, shared))); !errors.Is(err, counters.ErrUnreadable) {
+			t.Errorf("got error %v, want ErrUnreadable", err)
+		}
+		expectUsed(t, s, own, 0)
+	})
+}
+
+func TestACallThatSpansSlotsGoesAloneInABatch(t *testing.T) {
+	onEachTopology(t, func(t *testing.T, top topology) {
+		s, own := open(t, top.url, Options{}), callOf(one, 9*one, grantKey("a"))
+		calls, want := []counters.Call{own, callOf(one, 9*one, grantKey("a"), globalKey()), own}, 3
+		if len(top.primaries) > 1 {
+			want = 1
+		}
+		if got := s.ChargeBatch(t.Context(), calls); len(got) != want {
+			t.Errorf("got %d answers, want %d", len(got), want)
+		}
+		expectUsed(t, s, grantKey("a"), counters.Amount(want)*one)
+	})
+}

@@ -1,0 +1,49 @@
+package batch
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// Caller is whoever waits for Redis: until its context ends or, if one is set, until a deadline.
+// Redis is never spoken to on a caller's time, since giving up would cost a connection.
+type Caller struct {
+	Context  context.Context
+	Deadline time.Time
+}
+
+// Timers are reused, because a new one or a context costs as much as the rest of a charge.
+var timers = sync.Pool{New: func() any { return time.NewTimer(time.Hour) }}
+
+// Wait returns when done is ready, or with an error when the caller gives up.
+func (c Caller) Wait(done <-chan struct{}) error {
+	select {
+	case <-done: // an answer that has come counts, even if the wait for a neighbour's used up the time
+		return nil
+	default:
+	}
+	var expired <-chan time.Time
+	if !c.Deadline.IsZero() {
+		timer, _ := timers.Get().(*time.Timer)
+		defer timers.Put(timer)
+		defer timer.Stop()
+		timer.Reset(time.Until(c.Deadline))
+		expired = timer.C
+	}
+	select {
+	case <-done:
+		return nil
+	case <-expired:
+		return noAnswer(context.DeadlineExceeded)
+	case <-c.Context.Done():
+		return noAnswer(c.Context.Err())
+	}
+}
+
+func noAnswer(cause error) error { return fmt.Errorf("no answer from Redis in time: %w", cause) }
+
+func (c Caller) hasLeft(now time.Time) bool {
+	return c.Context.Err() != nil || !c.Deadline.IsZero() && !now.Before(c.Deadline)
+}

@@ -1,0 +1,63 @@
+package scripts
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tollgate/tollgate/counters"
+)
+
+// Charge spends a cost on a counter, if it fits under a maximum.
+type Charge struct {
+	Counter   string
+	Window    time.Duration
+	Cost, Max counters.Amount
+
+	used, paid counters.Amount
+	wait       time.Duration
+	returned   bool
+}
+
+// Returned reports whether an undo gave any cost back.
+func (c *Call) Returned() bool {
+	return slices.ContainsFunc(c.Ops, func(op Op) bool {
+		charge, ok := op.(*Charge)
+		return ok && charge.returned
+	})
+}
+
+// Key implements Op.
+func (c *Charge) Key() string { return c.Counter }
+
+// NeedsCommit implements Op.
+func (*Charge) NeedsCommit() bool { return false }
+
+// Report implements Op. The charge that must wait longest is the blocker, or the first of several.
+func (c *Charge) Report(o *counters.Outcome, kept bool) {
+	used := c.used
+	if kept {
+		used += c.paid
+	} else if c.wait > o.Wait {
+		o.Status, o.Blocker, o.Wait = counters.Limited, len(o.Used), c.wait
+	}
+	o.Used = append(o.Used, used)
+}
+
+func (c *Charge) encode(b *Batch, _ *Call) {
+	b.calls = b.calls.name("charge").index(b.demands.of(c).place).numbers(int64(c.Cost), int64(c.Max))
+}
+
+func (c *Charge) decode(a answer, call *Call) error {
+	if !call.checks() {
+		c.returned = a.number > 0
+		return nil
+	}
+	c.used, c.paid, c.wait = a.used, 0, time.Duration(a.number)*time.Microsecond
+	if a.number < 0 {
+		c.wait = counters.Never
+	}
+	if call.Passed && call.applies() {
+		c.paid = c.Cost
+	}
+	return nil
+}

@@ -1,0 +1,45 @@
+-- The operation that sets or clears an entry of the control table. The table is one hash, whose fields are a
+-- kind and a name, as in "g:alice":
+--
+--   | version | since | duration | details
+--     1 byte            0: no end   JSON, for Go alone
+--
+-- The field "revision" changes with every change, so that replicas can watch it cheaply.
+--
+-- operands  the hash; the duration, or -1 to clear; the field; the details
+-- answer    the time, after setting; whether there was an entry, after clearing
+local clock = require 'clock'
+local call = redis.call
+
+local VERSION, HEADER = 1, 17
+
+local control = {}
+
+local function has_ended(value)
+  if #value < HEADER or value:byte() ~= VERSION then return false end
+  local since, duration = struct.unpack('<dd', value, 2)
+  return duration > 0 and since + duration <= clock.now
+end
+
+function control.read(op, input, at)
+  op.key, op.duration, op.field, op.details, at = struct.unpack('<HdI4c0I4c0', input, at)
+  return at
+end
+
+function control.check() return true, 0 end
+
+function control.apply(op)
+  local key = KEYS[op.key]
+  local all = call('HGETALL', key)
+  for i = 1, #all, 2 do
+    if has_ended(all[i + 1]) then call('HDEL', key, all[i]) end
+  end
+
+  local was = call('HDEL', key, op.field)
+  if op.duration >= 0 then call('HSET', key, op.field, struct.pack('<Bdd', VERSION, clock.now, op.duration) .. op.details) end
+  call('HSET', key, 'revision', string.format('%d', clock.random))
+  if call('HLEN', key) == 1 then call('DEL', key) end
+  return op.duration >= 0 and clock.now or was
+end
+
+return control

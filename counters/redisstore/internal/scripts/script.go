@@ -1,0 +1,67 @@
+// Package scripts holds the Lua that runs in Redis, and the Go that speaks to it. A call is a step and a
+// list of operations. Each kind of operation is a Go file and a Lua file of the same name.
+package scripts
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+//go:embed *.lua
+var modules embed.FS
+
+// loader gives Redis's Lua the require that it lacks. A module that a run does not need is never started.
+const loader = `local modules, loaded = {}, {}
+local function require(name)
+  loaded[name] = loaded[name] or modules[name]()
+  return loaded[name]
+end
+`
+
+var (
+	// A full Redis refuses ordinary before it has written anything.
+	ordinary = link("#!lua")
+	urgent   = link("#!lua flags=allow-oom")
+)
+
+type script struct{ source, sha string }
+
+func link(shebang string) script {
+	var source strings.Builder
+	source.WriteString(shebang + "\n" + loader)
+	files, _ := modules.ReadDir(".") // what is embedded can be read
+	for _, file := range files {
+		text, _ := modules.ReadFile(file.Name())
+		fmt.Fprintf(&source, "function modules.%s()\n%send\n", strings.TrimSuffix(file.Name(), ".lua"), text)
+	}
+	source.WriteString("return require 'main'\n")
+	return script{source.String(), redis.NewScript(source.String()).Hash()}
+}
+
+// Run is a run of a script that go-redis must not repeat: left to itself, it sends a script again when
+// the reply is lost, and that would charge twice.
+type Run struct{ *redis.Cmd }
+
+// NoRetry implements redis.Cmder.
+func (Run) NoRetry() bool { return true }
+
+// Forgotten reports whether Redis did not know the script, which proves that it did not run.
+func (r Run) Forgotten() bool { return redis.HasErrorPrefix(r.Err(), "NOSCRIPT") }
+
+func (s *script) run(ctx context.Context, withSource bool, keys []string, inputs ...[]byte) Run {
+	args := append(make([]any, 0, 3+len(keys)+len(inputs)), "evalsha", s.sha, len(keys))
+	if withSource {
+		args[0], args[1] = "eval", s.source
+	}
+	for _, key := range keys {
+		args = append(args, key)
+	}
+	for _, input := range inputs {
+		args = append(args, input)
+	}
+	return Run{redis.NewCmd(ctx, args...)}
+}
