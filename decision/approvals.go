@@ -65,7 +65,8 @@ func (e *Engine) held(c *call, outcome *counters.Outcome) {
 	default:
 		c.refuse(awaiting(c.approver), false)
 	}
-	if c.result.ApprovalID = a.ID; outcome.Opened && e.opts.OnApprovalRequest != nil {
+	c.result.ApprovalID = a.ID
+	if outcome.Opened && e.opts.OnApprovalRequest != nil {
 		e.opts.OnApprovalRequest(*a)
 	}
 }

@@ -29,8 +29,8 @@ func (e *Engine) CheckBatch(ctx context.Context, reqs []Request) ([]Result, erro
 		}
 		all[i] = c
 	}
-	e.settleAll(ctx, limited, false)
-	e.settleAll(ctx, limited, true)
+	e.chargeAll(ctx, limited, false)
+	e.chargeAll(ctx, limited, true)
 
 	results := make([]Result, len(all))
 	for i, c := range all {
@@ -39,33 +39,33 @@ func (e *Engine) CheckBatch(ctx context.Context, reqs []Request) ([]Result, erro
 	return results, nil
 }
 
-func (e *Engine) settleAll(ctx context.Context, limited []*call, shadow bool) {
-	owing := slices.DeleteFunc(slices.Clone(limited), func(c *call) bool { return c.owes(shadow) == nil })
-	asks := make([]counters.Call, len(owing))
-	settleSome := func(from, to int) (settled int) {
+func (e *Engine) chargeAll(ctx context.Context, limited []*call, shadow bool) {
+	due := slices.DeleteFunc(slices.Clone(limited), func(c *call) bool { return c.toCharge(shadow) == nil })
+	storeCalls := make([]counters.Call, len(due))
+	chargeSome := func(from, to int) (answered int) {
 		deadline := time.Now().Add(e.opts.StoreTimeout)
 		for i := from; i < to; i++ {
-			asks[i].Deadline = deadline
+			storeCalls[i].Deadline = deadline
 		}
-		answers := e.opts.Store.ChargeBatch(ctx, asks[from:to])
+		answers := e.opts.Store.ChargeBatch(ctx, storeCalls[from:to])
 		for i := range answers {
-			c := owing[from+i]
-			e.settle(ctx, c, c.owes(shadow), &answers[i].Outcome, answers[i].Err)
+			c := due[from+i]
+			e.applyOutcome(ctx, c, c.toCharge(shadow), &answers[i].Outcome, answers[i].Err)
 		}
 		return len(answers)
 	}
-	for i, c := range owing {
-		asks[i] = e.storeCall(c, c.owes(shadow), time.Time{})
+	for i, c := range due {
+		storeCalls[i] = e.storeCall(c, c.toCharge(shadow), time.Time{})
 	}
 
 	next := 0
-	for start := time.Now(); next < len(owing) && time.Since(start) < e.opts.StoreTimeout; {
-		next += settleSome(next, len(owing))
+	for start := time.Now(); next < len(due) && time.Since(start) < e.opts.StoreTimeout; {
+		next += chargeSome(next, len(due))
 	}
 	// In turn, the rest could take a timeout each.
 	var rest sync.WaitGroup
-	for i := next; i < len(owing); i++ {
-		rest.Go(func() { settleSome(i, i+1) })
+	for i := next; i < len(due); i++ {
+		rest.Go(func() { chargeSome(i, i+1) })
 	}
 	rest.Wait()
 }

@@ -68,13 +68,13 @@ func (c *call) explainRefusal(f Finding, shadow bool) {
 	}
 }
 
-func (c *call) explainBill(b *bill, outcome *counters.Outcome) {
+func (c *call) explainCharges(set *chargeSet, outcome *counters.Outcome) {
 	if !c.req.Explain {
 		return
 	}
 	for i, used := range outcome.Used {
-		charge := &b.charges[i]
-		c.step(b.limits[i].Pointer, "costs %v; the %s has used %v of %v per %s",
+		charge := &set.charges[i]
+		c.step(set.limits[i].Pointer, "costs %v; the %s has used %v of %v per %s",
 			charge.Cost, charge.Key.Scope, used, charge.Max, humanize.Window(charge.Key.Window))
 	}
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/tollgate/tollgate/internal/policy"
 )
 
-// bill is what a call must pay: one charge a counter, under the strictest limit on it.
-type bill struct {
+// chargeSet is what a call must pay: one charge a counter, under the strictest limit on it.
+type chargeSet struct {
 	charges  []counters.Charge
 	limits   []*policy.Limit // the limit behind each charge
 	approval *counters.ApprovalRequest
@@ -22,35 +22,35 @@ type bill struct {
 	closed, undecided *policy.Limit
 }
 
-// emptied returns a bill that keeps only the memory.
-func (b *bill) emptied() bill {
-	clear(b.charges)
-	clear(b.limits)
-	return bill{charges: b.charges[:0], limits: b.limits[:0]}
+// emptied returns a set that keeps only the memory.
+func (set *chargeSet) emptied() chargeSet {
+	clear(set.charges)
+	clear(set.limits)
+	return chargeSet{charges: set.charges[:0], limits: set.limits[:0]}
 }
 
-func (b *bill) add(limit *policy.Limit, charge counters.Charge) {
+func (set *chargeSet) add(limit *policy.Limit, charge counters.Charge) {
 	switch limit.OnStoreError {
 	case policy.FailOpen:
 	case policy.FailClosed:
-		b.closed = cmp.Or(b.closed, limit)
+		set.closed = cmp.Or(set.closed, limit)
 	default:
-		b.undecided = cmp.Or(b.undecided, limit)
+		set.undecided = cmp.Or(set.undecided, limit)
 	}
-	i := slices.IndexFunc(b.charges, func(c counters.Charge) bool { return c.Key == charge.Key })
+	i := slices.IndexFunc(set.charges, func(c counters.Charge) bool { return c.Key == charge.Key })
 	if i < 0 {
-		b.charges, b.limits = append(b.charges, charge), append(b.limits, limit)
+		set.charges, set.limits = append(set.charges, charge), append(set.limits, limit)
 		return
 	}
-	b.charges[i].Cost = max(b.charges[i].Cost, charge.Cost)
-	if charge.Max < b.charges[i].Max {
-		b.charges[i].Max, b.limits[i] = charge.Max, limit
+	set.charges[i].Cost = max(set.charges[i].Cost, charge.Cost)
+	if charge.Max < set.charges[i].Max {
+		set.charges[i].Max, set.limits[i] = charge.Max, limit
 	}
 }
 
-// owes returns the bill to send to the store next, if any. Shadow limits go after the enforced ones and
+// toCharge returns the set to send to the store next, if any. Shadow limits go after the enforced ones and
 // apart, so that nothing about them can change a verdict.
-func (c *call) owes(shadow bool) *bill {
+func (c *call) toCharge(shadow bool) *chargeSet {
 	switch {
 	case !shadow && (len(c.enforced.charges) > 0 || c.enforced.approval != nil || c.req.RequestID != "" && !c.shadow):
 		return &c.enforced
@@ -65,34 +65,34 @@ func (c *call) owes(shadow bool) *bill {
 func (e *Engine) applyLimits(ctx context.Context, c *call) {
 	deadline := time.Now().Add(e.opts.StoreTimeout)
 	for _, shadow := range [...]bool{false, true} {
-		if b := c.owes(shadow); b != nil {
-			outcome, err := e.opts.Store.Charge(ctx, e.storeCall(c, b, deadline))
-			e.settle(ctx, c, b, &outcome, err)
+		if set := c.toCharge(shadow); set != nil {
+			outcome, err := e.opts.Store.Charge(ctx, e.storeCall(c, set, deadline))
+			e.applyOutcome(ctx, c, set, &outcome, err)
 		}
 	}
 }
 
-func (e *Engine) storeCall(c *call, b *bill, deadline time.Time) counters.Call {
+func (e *Engine) storeCall(c *call, set *chargeSet, deadline time.Time) counters.Call {
 	return counters.Call{
-		Charges: b.charges, DryRun: c.req.DryRun, Request: e.request(c, b == &c.shadowed), Approval: b.approval, Deadline: deadline,
+		Charges: set.charges, DryRun: c.req.DryRun, Request: e.request(c, set == &c.shadowed), Approval: set.approval, Deadline: deadline,
 	}
 }
 
-// settle puts the store's answer into the result.
-func (e *Engine) settle(ctx context.Context, c *call, b *bill, outcome *counters.Outcome, err error) {
-	shadow := b == &c.shadowed
+// applyOutcome puts the store's answer into the result.
+func (e *Engine) applyOutcome(ctx context.Context, c *call, set *chargeSet, outcome *counters.Outcome, err error) {
+	shadow := set == &c.shadowed
 	if !shadow {
-		c.result.Limits, c.result.Replayed = b.state(outcome.Used), outcome.Status == counters.Replayed
+		c.result.Limits, c.result.Replayed = set.state(outcome.Used), outcome.Status == counters.Replayed
 		if outcome.Status == counters.Limited && outcome.Wait != counters.Never {
 			c.result.RetryAfter = outcome.Wait
 		}
 	}
-	c.explainBill(b, outcome)
+	c.explainCharges(set, outcome)
 	switch outcome.Status {
 	case counters.Allowed, counters.Replayed:
 		c.result.ApprovalID = cmp.Or(c.result.ApprovalID, outcome.UsedApproval)
 	case counters.Limited:
-		c.refuse(b.limited(outcome.Blocker, outcome.Wait), shadow)
+		c.refuse(set.limited(outcome.Blocker, outcome.Wait), shadow)
 	case counters.Held, counters.TooManyHeld:
 		e.held(c, outcome)
 	case counters.Reused:
@@ -101,28 +101,28 @@ func (e *Engine) settle(ctx context.Context, c *call, b *bill, outcome *counters
 		c.refuse(denial(ReasonRefunded, "", "The gateway gave this call the id of one that was cancelled. Try again."), shadow)
 	default:
 		c.result.Cause = err
-		if refusal := e.withoutStore(ctx, b, err); refusal != nil {
+		if refusal := e.withoutStore(ctx, set, err); refusal != nil {
 			c.refuse(*refusal, shadow)
 		} else if !shadow {
-			c.result.Uncounted = len(b.charges) > 0
+			c.result.Uncounted = len(set.charges) > 0
 		}
 	}
 }
 
 // withoutStore lets a call pass only if Redis is away and every limit says so.
-func (e *Engine) withoutStore(ctx context.Context, b *bill, err error) *Finding {
-	if i := slices.IndexFunc(b.charges, func(c counters.Charge) bool { return c.Cost > c.Max }); i >= 0 {
-		return new(b.limited(i, counters.Never))
+func (e *Engine) withoutStore(ctx context.Context, set *chargeSet, err error) *Finding {
+	if i := slices.IndexFunc(set.charges, func(c counters.Charge) bool { return c.Cost > c.Max }); i >= 0 {
+		return new(set.limited(i, counters.Never))
 	}
-	if b.approval != nil {
-		return new(denial(ReasonStoreUnavailable, policy.Pointer(b.approval.Rule), "The call needs approval, which cannot be checked right now. Try again shortly."))
+	if set.approval != nil {
+		return new(denial(ReasonStoreUnavailable, policy.Pointer(set.approval.Rule), "The call needs approval, which cannot be checked right now. Try again shortly."))
 	}
-	closed := b.closed
+	closed := set.closed
 	if e.opts.OnStoreError != Allow {
-		closed = cmp.Or(closed, b.undecided)
+		closed = cmp.Or(closed, set.undecided)
 	}
-	if len(b.limits) > 0 && !isOutage(ctx, err) {
-		closed = cmp.Or(closed, b.limits[0])
+	if len(set.limits) > 0 && !isOutage(ctx, err) {
+		closed = cmp.Or(closed, set.limits[0])
 	}
 	if closed == nil {
 		return nil
@@ -136,17 +136,17 @@ func isOutage(ctx context.Context, err error) bool {
 	return ctx.Err() == nil && !errors.Is(err, counters.ErrOverloaded) && !errors.Is(err, counters.ErrUnreadable) && !errors.Is(err, context.Canceled)
 }
 
-func (b *bill) state(used []counters.Amount) []Limit {
+func (set *chargeSet) state(used []counters.Amount) []Limit {
 	limits := make([]Limit, len(used))
 	for i := range used {
-		charge := &b.charges[i]
+		charge := &set.charges[i]
 		limits[i] = Limit{charge.Key.Name, charge.Key.Scope, charge.Key.Window, charge.Max, used[i]}
 	}
 	return limits
 }
 
-func (b *bill) limited(blocker int, wait time.Duration) Finding {
-	limit, charge := b.limits[blocker], &b.charges[blocker]
+func (set *chargeSet) limited(blocker int, wait time.Duration) Finding {
+	limit, charge := set.limits[blocker], &set.charges[blocker]
 	f := Finding{Deny, ReasonRateLimited, limit.Message, string(limit.Pointer)}
 	if f.Message != "" {
 		return f

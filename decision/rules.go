@@ -22,7 +22,7 @@ type call struct {
 	approver *policy.Predicate // the rule that sends it to a person
 
 	result             Result
-	enforced, shadowed bill
+	enforced, shadowed chargeSet
 }
 
 var calls = sync.Pool{New: func() any { return new(call) }}
@@ -63,7 +63,7 @@ func (c *call) applyRules() bool {
 		passes(tool, func(e *policy.Entry) []*policy.Predicate { return e.Require }, c.require) &&
 		passes(tool, func(e *policy.Entry) []*policy.Predicate { return e.DenyIf }, c.denyIf) &&
 		passes(tool, func(e *policy.Entry) []*policy.Predicate { return e.ApproveIf }, c.approveIf) &&
-		passes(tool, func(e *policy.Entry) []*policy.Limit { return e.Limits }, c.price)
+		passes(tool, func(e *policy.Entry) []*policy.Limit { return e.Limits }, c.addCharge)
 }
 
 // passes applies one kind of rule from all of a tool's entries, until one stops the call.
@@ -182,8 +182,8 @@ func (c *call) denyIf(p *policy.Predicate) bool {
 	}
 }
 
-// price puts a limit's charge on the call's bill.
-func (c *call) price(limit *policy.Limit) bool {
+// addCharge adds a limit's charge to the call's.
+func (c *call) addCharge(limit *policy.Limit) bool {
 	charge, err := limit.Charge(c.binding, &c.Input)
 	if err != nil && c.ArgsUnknown {
 		err = condition.ErrArgsUnknown

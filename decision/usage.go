@@ -25,7 +25,7 @@ type Counter struct {
 	HasMax bool
 }
 
-// CounterQuery asks for a page of counters.
+// CounterQuery storeCalls for a page of counters.
 type CounterQuery struct {
 	Filter counters.Filter
 	// PageSize is 100 by default and at most 1,000.
@@ -83,7 +83,8 @@ func (e *Engine) list(ctx context.Context, filter counters.Filter, token string,
 		if err != nil {
 			return counters.Page{}, err
 		}
-		if page.Counters = append(page.Counters, usages...); len(page.Counters) > size {
+		page.Counters = append(page.Counters, usages...)
+		if len(page.Counters) > size {
 			page.Next = directToken + strconv.Itoa(slices.Index(keys, page.Counters[size].Key))
 			page.Counters = page.Counters[:size]
 			break
@@ -98,7 +99,8 @@ func withShadowTwins(keys []counters.Key) []counters.Key {
 		seen[key] = true
 	}
 	for _, key := range keys {
-		if key.Shadow = true; !seen[key] {
+		key.Shadow = true
+		if !seen[key] {
 			keys = append(keys, key)
 		}
 	}
