@@ -51,21 +51,21 @@ linters:
         cli:
           files:
             - "${config-path}/{internal,decision,counters}/**"
-            - "!${config-path}/internal/cli/**"
+            - "!${config-path}/internal/{cli,testkit}/**"
             - "!$test"
           deny:
             - {pkg: github.com/tollgate/tollgate/internal/cli, desc: imports point down}
         app:
           files:
             - "${config-path}/{internal,decision,counters}/**"
-            - "!${config-path}/internal/{cli,app}/**"
+            - "!${config-path}/internal/{cli,app,testkit}/**"
             - "!$test"
           deny:
             - {pkg: github.com/tollgate/tollgate/internal/app, desc: imports point down}
         server-adapter-events:
           files:
             - "${config-path}/{internal,decision,counters}/**"
-            - "!${config-path}/internal/{cli,app,server,adapter,events}/**"
+            - "!${config-path}/internal/{cli,app,server,adapter,events,testkit}/**"
             - "!$test"
           deny:
             - {pkg: github.com/tollgate/tollgate/internal/server, desc: imports point down}
