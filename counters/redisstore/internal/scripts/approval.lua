@@ -16,19 +16,20 @@ function approval.apply(op, call)
   approvals.write(op, op.found)
 end
 
-local function is_taken(op, call)
-  approvals.find(op)
-  return op.found and op.found.state == approvals.TAKEN and op.found.taken_by == call.attempt
+local function taken(op, call)
+  local _, a = approvals.find(op)
+  return a and a.state == approvals.TAKEN and a.taken_by == call.attempt and a
 end
 
 function approval.commit(op, call)
-  if is_taken(op, call) then approvals.drop(op, op.digest) end
+  if taken(op, call) then approvals.drop(op, op.digest) end
 end
 
 function approval.undo(op, call)
-  if not is_taken(op, call) then return end
-  op.found.state = approvals.APPROVED
-  approvals.write(op, op.found)
+  local a = taken(op, call)
+  if not a then return end
+  a.state = approvals.APPROVED
+  approvals.write(op, a)
 end
 
 return approval

@@ -33,13 +33,13 @@ function approvals.read(op, input, at)
   return at
 end
 
--- find leaves the live approval, if any, in op.found, and returns the answer.
+-- find leaves the live approval, if any, in op.found. It returns the answer, and the approval even if it is gone.
 function approvals.find(op)
   local value = redis.pcall('HGET', op.states, op.digest)
   if type(value) == 'table' and not value.err:find('^WRONGTYPE') then error(value) end
   local a = parse(value)
   op.found = a and not a.gone and a or nil
-  return op.found and value or value and not a and UNREADABLE or NONE
+  return op.found and value or value and not a and UNREADABLE or NONE, a
 end
 
 -- room returns NONE if the grant may open one more, and otherwise FULL. It may sweep out what is gone.
