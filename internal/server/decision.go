@@ -42,23 +42,24 @@ func (s *decisionService) register(registrar grpc.ServiceRegistrar) {
 // setHandler does what a generated handler does, for types that are not protobuf messages.
 func setHandler[Request, Response any](service *grpc.ServiceDesc, name string, call func(context.Context, Request) (Response, error)) {
 	info := &grpc.UnaryServerInfo{FullMethod: "/" + service.ServiceName + "/" + name}
-	handler := func(ctx context.Context, received any) (any, error) {
-		req, _ := received.(*Request)
-		resp, err := call(ctx, *req)
-		if err != nil {
+	answer := func(ctx context.Context, req *Request, resp *Response) (_ any, err error) {
+		if *resp, err = call(ctx, *req); err != nil {
 			return nil, rpcError(err)
 		}
-		return &resp, nil
+		return resp, nil
 	}
 	i := slices.IndexFunc(service.Methods, func(m grpc.MethodDesc) bool { return m.MethodName == name })
 	service.Methods[i].Handler = func(_ any, ctx context.Context, receive func(any) error, interceptor grpc.UnaryServerInterceptor) (any, error) {
-		req := new(Request)
-		if err := receive(req); err != nil {
+		m := new(struct { // one allocation
+			req  Request
+			resp Response
+		})
+		if err := receive(&m.req); err != nil {
 			return nil, err
-		} else if interceptor != nil {
-			return interceptor(ctx, req, info, handler)
+		} else if interceptor == nil {
+			return answer(ctx, &m.req, &m.resp)
 		}
-		return handler(ctx, req)
+		return interceptor(ctx, &m.req, info, func(ctx context.Context, _ any) (any, error) { return answer(ctx, &m.req, &m.resp) })
 	}
 }
 

@@ -34,8 +34,8 @@ func readBinary(data []byte, target any) error {
 
 // readBatch reads a CheckBatchRequest, up to the first check that is one too many.
 func readBatch(data []byte, reqs *[]decision.Request) error {
-	return readFields(data, func(number protowire.Number, value []byte) error {
-		if number != elementField || len(*reqs) > decision.MaxBatch {
+	return readFields(data, func(number protowire.Number, kind protowire.Type, value []byte) error {
+		if number != elementField || kind != protowire.BytesType || len(*reqs) > decision.MaxBatch {
 			return nil
 		}
 		*reqs = append(*reqs, decision.Request{})
@@ -45,7 +45,7 @@ func readBatch(data []byte, reqs *[]decision.Request) error {
 			*req, err = decision.Request{}, nil
 		}
 		return err
-	}, func(protowire.Number, bool) {})
+	})
 }
 
 var errNotUTF8 = errors.New("a name is not valid UTF-8")
@@ -54,48 +54,41 @@ var errNotUTF8 = errors.New("a name is not valid UTF-8")
 func readCheck(data []byte, req *decision.Request) error {
 	names := [...]*string{1: &req.Tool, 3: &req.Grant, 5: &req.Session, 6: &req.Server, 7: &req.RequestID}
 	flags := [...]*bool{8: &req.DryRun, 9: &req.Explain, 10: &req.ArgsUnknown}
-	return readFields(data, func(number protowire.Number, value []byte) error {
+	return readFields(data, func(number protowire.Number, kind protowire.Type, value []byte) error {
 		switch {
+		case kind == protowire.VarintType && int(number) < len(flags) && flags[number] != nil:
+			n, _ := protowire.ConsumeVarint(value)
+			*flags[number] = n != 0
+		case kind != protowire.BytesType || int(number) >= len(names):
 		case number == textField || number == structField && len(value) > args.MaxSize:
 			req.Args = bytes.Clone(value[:min(len(value), args.MaxSize+1)])
 		case number == structField && req.Args != nil: // doubtful, since protobuf would merge two Structs
 			req.Args = []byte(rpc.Unreadable)
 		case number == structField:
 			req.Args = structJSON(value)
-		case int(number) >= len(names):
 		case !utf8.Valid(value):
 			return errNotUTF8
 		default:
 			*names[number] = string(value)
 		}
 		return nil
-	}, func(number protowire.Number, on bool) {
-		if int(number) < len(flags) && flags[number] != nil {
-			*flags[number] = on
-		}
 	})
 }
 
-// readFields visits a message's fields that have a length, and those that could be booleans.
-func readFields(data []byte, sized func(protowire.Number, []byte) error, flag func(protowire.Number, bool)) error {
+// readFields visits a message's fields. A value comes without its length.
+func readFields(data []byte, visit func(protowire.Number, protowire.Type, []byte) error) error {
 	for len(data) > 0 {
-		number, kind, tagSize := protowire.ConsumeTag(data)
-		if tagSize < 0 {
-			return protowire.ParseError(tagSize)
-		}
-		data = data[tagSize:]
-		size := protowire.ConsumeFieldValue(number, kind, data)
+		number, kind, size := protowire.ConsumeField(data)
 		if size < 0 {
 			return protowire.ParseError(size)
 		}
-		if kind == protowire.VarintType {
-			value, _ := protowire.ConsumeVarint(data)
-			flag(number, value != 0)
-		} else if kind == protowire.BytesType {
-			value, _ := protowire.ConsumeBytes(data)
-			if err := sized(number, value); err != nil {
-				return err
-			}
+		_, tagSize := protowire.ConsumeVarint(data)
+		value := data[tagSize:size]
+		if kind == protowire.BytesType {
+			value, _ = protowire.ConsumeBytes(value)
+		}
+		if err := visit(number, kind, value); err != nil {
+			return err
 		}
 		data = data[size:]
 	}

@@ -9,17 +9,18 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/rpc"
 )
 
-// appendResult appends the bytes of EncodeResult's message. For a call that is simply allowed it builds no
+// appendResult appends the bytes of rpc.EncodeResult's message. For a call that is simply allowed it builds no
 // message, which would cost as much as deciding. A test holds it to the field numbers of decision.proto.
 func appendResult(b []byte, r *decision.Result) ([]byte, error) {
 	if !r.Allowed() || r.Reason != "" || r.Message != "" || r.Rule != "" || r.RetryAfter != 0 ||
 		r.ApprovalID != "" || r.Replayed || r.Uncounted || r.Shadow != nil || r.Steps != nil {
 		return proto.MarshalOptions{}.MarshalAppend(b, rpc.EncodeResult(r))
 	}
-	b = appendVarint(b, 1, uint64(rpc.Verdicts.Encode(r.Verdict)))
+	b = appendVarint(b, 1, uint64(tollgatev1.Verdict_VERDICT_ALLOW))
 	for i := range r.Limits {
 		var scratch [128]byte
 		b = appendBytes(b, 6, appendLimit(scratch[:0], &r.Limits[i]))
