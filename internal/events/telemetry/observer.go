@@ -28,7 +28,7 @@ type Engine interface {
 
 // Observer is an Engine whose decisions are traced, counted, timed and published.
 type Observer struct {
-	engine Engine
+	Engine
 	bus    events.Bus
 	log    *slog.Logger
 	tracer trace.Tracer // nil unless spans are exported
@@ -58,7 +58,7 @@ type labels struct {
 
 // Observe wraps an engine.
 func (t *Telemetry) Observe(engine Engine, bus events.Bus) *Observer {
-	o := &Observer{engine: engine, bus: bus, log: t.log, outage: outageLog{log: t.log}, logShadow: rate.NewLimiter(10, 100)}
+	o := &Observer{Engine: engine, bus: bus, log: t.log, outage: outageLog{log: t.log}, logShadow: rate.NewLimiter(10, 100)}
 	if t.traces != nil {
 		o.tracer = t.traces.Tracer(scope)
 	}
@@ -84,7 +84,7 @@ func (o *Observer) Check(ctx context.Context, req decision.Request) (decision.Re
 		ctx, span = o.tracer.Start(ctx, "tollgate.check", trace.WithSpanKind(trace.SpanKindServer))
 		defer span.End()
 	}
-	result, err := o.engine.Check(ctx, req)
+	result, err := o.Engine.Check(ctx, req)
 	if span != nil && span.IsRecording() {
 		describe(span, &req, &result, err)
 	}
@@ -102,7 +102,7 @@ func (o *Observer) CheckBatch(ctx context.Context, reqs []decision.Request) ([]d
 		ctx, batch = o.tracer.Start(ctx, "tollgate.check_batch", trace.WithSpanKind(trace.SpanKindServer))
 		defer batch.End()
 	}
-	results, err := o.engine.CheckBatch(ctx, reqs)
+	results, err := o.Engine.CheckBatch(ctx, reqs)
 	latency := time.Since(start)
 	for i := range results {
 		if batch != nil && batch.IsRecording() && results[i].Reason != decision.ReasonInvalidRequest {
@@ -143,21 +143,11 @@ func (o *Observer) observe(ctx context.Context, req *decision.Request, result *d
 
 // Refund is the engine's Refund.
 func (o *Observer) Refund(ctx context.Context, grant, requestID string) (bool, error) {
-	refunded, err := o.engine.Refund(ctx, grant, requestID)
+	refunded, err := o.Engine.Refund(ctx, grant, requestID)
 	if refunded {
 		o.bus.Acted(ctx, events.Refund, events.Action{Grant: grant, RequestID: requestID})
 	}
 	return refunded, err
-}
-
-// FilterTools is the engine's FilterTools.
-func (o *Observer) FilterTools(ctx context.Context, grant, server string, tools []string) ([]string, error) {
-	return o.engine.FilterTools(ctx, grant, server, tools)
-}
-
-// LookupGrant is the engine's LookupGrant.
-func (o *Observer) LookupGrant(ctx context.Context, token string) (string, error) {
-	return o.engine.LookupGrant(ctx, token)
 }
 
 func (o *Observer) observeShadow(ctx context.Context, req *decision.Request, result *decision.Result) {
