@@ -23,14 +23,14 @@ type approvalsCommand struct {
 
 func newApprovals() *cobra.Command {
 	var c approvalsCommand
-	cmd := &cobra.Command{Use: "approvals", Short: "Show and decide the calls that await approval", Args: cobra.NoArgs, RunE: c.list}
-	list := &cobra.Command{Use: "list", Short: "Show the calls that await approval", Args: cobra.NoArgs, RunE: c.list}
+	cmd := &cobra.Command{Use: "approvals", Short: "Show and decide the calls that await approval", Args: cobra.NoArgs, RunE: c.connected(c.list)}
+	list := &cobra.Command{Use: "list", Short: "Show the calls that await approval", Args: cobra.NoArgs, RunE: c.connected(c.list)}
 	for _, each := range []*cobra.Command{cmd, list} {
 		each.Flags().BoolVar(&c.watch, "watch", false, "refresh every second")
 		each.Flags().StringVar(&c.grant, "grant", "", "only this grant's calls")
 	}
-	approve := &cobra.Command{Use: "approve ID", Short: "Let that exact call through, once", Args: cobra.ExactArgs(1), RunE: c.resolve}
-	reject := &cobra.Command{Use: "reject ID", Short: "Refuse that call until its timeout", Args: cobra.ExactArgs(1), RunE: c.resolve}
+	approve := &cobra.Command{Use: "approve ID", Short: "Let that exact call through, once", Args: cobra.ExactArgs(1), RunE: c.connected(c.resolve)}
+	reject := &cobra.Command{Use: "reject ID", Short: "Refuse that call until its timeout", Args: cobra.ExactArgs(1), RunE: c.connected(c.resolve)}
 	approve.Flags().StringVar(&c.note, "note", "", "why, for the log")
 	reject.Flags().StringVar(&c.note, "note", "", "why, for the agent and the log")
 	cmd.AddCommand(list, approve, reject)
@@ -39,28 +39,26 @@ func newApprovals() *cobra.Command {
 }
 
 func (c *approvalsCommand) list(cmd *cobra.Command, _ []string) error {
-	return c.admin(func(admin adminClient) error {
-		return showOrWatch(cmd.OutOrStdout(), c.watch, func(w io.Writer) error {
-			all, err := c.fetch(cmd.Context(), admin)
-			if err != nil {
-				return err
+	return showOrWatch(cmd.OutOrStdout(), c.watch, func(w io.Writer) error {
+		all, err := c.fetch(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return c.print(w, all, func(t *table) {
+			for _, a := range all.GetApprovals() {
+				describeApproval(t, a)
+				t.row()
 			}
-			return c.print(w, all, func(t *table) {
-				for _, a := range all.GetApprovals() {
-					describeApproval(t, a)
-					t.row()
-				}
-				t.row("Waiting: " + humanize.Count(len(all.GetApprovals()), "call") + ".")
-			})
+			t.row("Waiting: " + humanize.Count(len(all.GetApprovals()), "call") + ".")
 		})
 	})
 }
 
 // fetch joins the pages into one, oldest first.
-func (c *approvalsCommand) fetch(ctx context.Context, admin adminClient) (*tollgatev1.ListApprovalsResponse, error) {
+func (c *approvalsCommand) fetch(ctx context.Context) (*tollgatev1.ListApprovalsResponse, error) {
 	all := new(tollgatev1.ListApprovalsResponse)
 	for token, more := "", true; more; more = token != "" {
-		page, err := admin.ListApprovals(ctx, &tollgatev1.ListApprovalsRequest{Grant: c.grant, PageToken: token})
+		page, err := c.admin.ListApprovals(ctx, &tollgatev1.ListApprovalsRequest{Grant: c.grant, PageToken: token})
 		if err != nil {
 			return nil, err
 		}
@@ -73,14 +71,12 @@ func (c *approvalsCommand) fetch(ctx context.Context, admin adminClient) (*tollg
 }
 
 func (c *approvalsCommand) resolve(cmd *cobra.Command, words []string) error {
-	return c.admin(func(admin adminClient) error {
-		resp, err := admin.ResolveApproval(cmd.Context(),
-			&tollgatev1.ResolveApprovalRequest{ApprovalId: words[0], Approve: cmd.Name() == "approve", Note: c.note})
-		if err != nil {
-			return err
-		}
-		return c.print(cmd.OutOrStdout(), resp, func(t *table) { describeApproval(t, resp.GetApproval()) })
-	})
+	resp, err := c.admin.ResolveApproval(cmd.Context(),
+		&tollgatev1.ResolveApprovalRequest{ApprovalId: words[0], Approve: cmd.Name() == "approve", Note: c.note})
+	if err != nil {
+		return err
+	}
+	return c.print(cmd.OutOrStdout(), resp, func(t *table) { describeApproval(t, resp.GetApproval()) })
 }
 
 // describeApproval never shortens the arguments: what is left out could be what matters.

@@ -135,7 +135,7 @@ func newVersion() *cobra.Command {
 				Go       string `json:"go"`
 				Platform string `json:"platform"`
 			}{version.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-			return printValue(cmd.OutOrStdout(), out, build, func(t *table) {
+			return out.print(cmd.OutOrStdout(), build, func(t *table) {
 				t.row(fmt.Sprintf("tollgate %s %s %s", build.Version, build.Go, build.Platform))
 			})
 		},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -30,6 +31,7 @@ func clientFlags(flags *pflag.FlagSet, c *app.Client, timeout time.Duration) {
 type client struct {
 	app.Client
 	output
+	admin tollgatev1.AdminServiceClient // set by connected
 }
 
 func (c *client) register(flags *pflag.FlagSet) {
@@ -37,10 +39,16 @@ func (c *client) register(flags *pflag.FlagSet) {
 	c.output.register(flags)
 }
 
-type adminClient = tollgatev1.AdminServiceClient
+type runFunc = func(cmd *cobra.Command, words []string) error
 
-func (c *client) admin(use func(adminClient) error) error {
-	return c.Connect(c.intercept, func(conn *grpc.ClientConn) error { return use(tollgatev1.NewAdminServiceClient(conn)) })
+// connected runs a command with a connection to the service.
+func (c *client) connected(run runFunc) runFunc {
+	return func(cmd *cobra.Command, words []string) error {
+		return c.Connect(c.intercept, func(conn *grpc.ClientConn) error {
+			c.admin = tollgatev1.NewAdminServiceClient(conn)
+			return run(cmd, words)
+		})
+	}
 }
 
 // intercept bounds a call, and words its error for people.

@@ -33,7 +33,7 @@ func newCounters() *cobra.Command {
 		Short:   "Show how much of each limit is used",
 		Example: "  tollgate counters --grant support-bot --watch",
 		Args:    cobra.NoArgs,
-		RunE:    c.list,
+		RunE:    c.connected(c.list),
 	}
 	cmd.Flags().BoolVar(&c.watch, "watch", false, "refresh every second")
 	cmd.Flags().UintVar(&c.limit, "limit", 1000, "the most counters to show; 0 shows all")
@@ -43,7 +43,7 @@ func newCounters() *cobra.Command {
 		Short:   "Forget the usage of the matching counters",
 		Example: "  tollgate counters reset --grant support-bot --dry-run",
 		Args:    cobra.NoArgs,
-		RunE:    c.reset,
+		RunE:    c.connected(c.reset),
 	}
 	reset.Flags().BoolVar(&c.dryRun, "dry-run", false, "show what would be reset")
 	cmd.AddCommand(reset)
@@ -60,29 +60,27 @@ func newCounters() *cobra.Command {
 }
 
 func (c *countersCommand) list(cmd *cobra.Command, _ []string) error {
-	return c.admin(func(admin adminClient) error {
-		return showOrWatch(cmd.OutOrStdout(), c.watch, func(w io.Writer) error {
-			all, err := c.fetch(cmd.Context(), admin)
-			if err != nil {
-				return err
+	return showOrWatch(cmd.OutOrStdout(), c.watch, func(w io.Writer) error {
+		all, err := c.fetch(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return c.print(w, all, func(t *table) {
+			describeCounters(t, all.GetCounters())
+			if all.GetNextPageToken() != "" {
+				t.row("There may be more: add a filter or raise --limit.")
+			} else if len(all.GetCounters()) == 0 {
+				t.row("No counters are in use.")
 			}
-			return c.print(w, all, func(t *table) {
-				describeCounters(t, all.GetCounters())
-				if all.GetNextPageToken() != "" {
-					t.row("There may be more: add a filter or raise --limit.")
-				} else if len(all.GetCounters()) == 0 {
-					t.row("No counters are in use.")
-				}
-			})
 		})
 	})
 }
 
 // fetch joins the pages into one, sorted by owner.
-func (c *countersCommand) fetch(ctx context.Context, admin adminClient) (*tollgatev1.ListCountersResponse, error) {
+func (c *countersCommand) fetch(ctx context.Context) (*tollgatev1.ListCountersResponse, error) {
 	all, f := &tollgatev1.ListCountersResponse{}, c.filter
 	for room := cmp.Or(c.limit, ^uint(0)); room > 0; {
-		page, err := admin.ListCounters(ctx, &tollgatev1.ListCountersRequest{
+		page, err := c.admin.ListCounters(ctx, &tollgatev1.ListCountersRequest{
 			Grant: f.Grant, Session: f.Session, Server: f.Server, Counter: f.Name, Policy: f.Policy,
 			PageSize: int32(min(room, 1000)), PageToken: all.GetNextPageToken(),
 		})
@@ -103,22 +101,20 @@ func (c *countersCommand) fetch(ctx context.Context, admin adminClient) (*tollga
 }
 
 func (c *countersCommand) reset(cmd *cobra.Command, _ []string) error {
-	return c.admin(func(admin adminClient) error {
-		f := c.filter
-		resp, err := admin.ResetCounters(cmd.Context(), &tollgatev1.ResetCountersRequest{
-			Grant: f.Grant, Session: f.Session, Server: f.Server, Counter: f.Name, Policy: f.Policy, DryRun: c.dryRun,
-		})
-		if err != nil {
-			return err
+	f := c.filter
+	resp, err := c.admin.ResetCounters(cmd.Context(), &tollgatev1.ResetCountersRequest{
+		Grant: f.Grant, Session: f.Session, Server: f.Server, Counter: f.Name, Policy: f.Policy, DryRun: c.dryRun,
+	})
+	if err != nil {
+		return err
+	}
+	return c.print(cmd.OutOrStdout(), resp, func(t *table) {
+		describeCounters(t, resp.GetCounters())
+		verb := "Reset"
+		if c.dryRun {
+			verb = "Would reset"
 		}
-		return c.print(cmd.OutOrStdout(), resp, func(t *table) {
-			describeCounters(t, resp.GetCounters())
-			verb := "Reset"
-			if c.dryRun {
-				verb = "Would reset"
-			}
-			t.row(fmt.Sprintf("%s %s.", verb, humanize.Count(int(resp.GetCount()), "counter")))
-		})
+		t.row(fmt.Sprintf("%s %s.", verb, humanize.Count(int(resp.GetCount()), "counter")))
 	})
 }
 

@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -43,7 +42,7 @@ func newGrantNew() *cobra.Command {
 			token := "tg_" + strings.ToLower(rand.Text()+rand.Text())
 			sum := sha256.Sum256([]byte(token))
 			hash := hex.EncodeToString(sum[:])
-			entry := fmt.Sprintf("{grant: %s, policy: %s, token_sha256: %q}", strconv.Quote(policy.Literal(name)), strconv.Quote(policyName), hash)
+			entry := fmt.Sprintf("{grant: %q, policy: %q, token_sha256: %q}", policy.Literal(name), policyName, hash)
 			if !out.json {
 				_, err := fmt.Fprintf(cmd.OutOrStdout(), "The token. It is not kept, so give it to the agent now:\n\n  %s\n\nAdd this under grants: in grants.yaml, above any pattern that matches it:\n\n  - %s\n", token, entry)
 				return err
@@ -64,7 +63,7 @@ func newGrantSuspend() *cobra.Command {
 		Short:   "Deny every call of a grant, on every replica",
 		Example: `  tollgate grant suspend support-bot --reason "stuck in a loop" --duration 1h`,
 		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, words []string) error {
+		RunE: c.connected(func(cmd *cobra.Command, words []string) error {
 			req := &tollgatev1.SuspendGrantRequest{Grant: words[0], Reason: reason}
 			if duration != "" {
 				d, err := document.ParseDuration(duration)
@@ -75,14 +74,12 @@ func newGrantSuspend() *cobra.Command {
 				}
 				req.Duration = durationpb.New(d)
 			}
-			return c.admin(func(admin adminClient) error {
-				resp, err := admin.SuspendGrant(cmd.Context(), req)
-				if err != nil {
-					return err
-				}
-				return c.print(cmd.OutOrStdout(), resp, func(t *table) { describeSuspension(t, resp.GetSuspension()) })
-			})
-		},
+			resp, err := c.admin.SuspendGrant(cmd.Context(), req)
+			if err != nil {
+				return err
+			}
+			return c.print(cmd.OutOrStdout(), resp, func(t *table) { describeSuspension(t, resp.GetSuspension()) })
+		}),
 	}
 	cmd.Flags().StringVar(&reason, "reason", "", "why, for other operators; the agent is not told")
 	cmd.Flags().StringVar(&duration, "duration", "", "how long, such as 30m or 7d; until it is resumed by default")
@@ -96,20 +93,18 @@ func newGrantResume() *cobra.Command {
 		Use:   "resume GRANT",
 		Short: "End a grant's suspension",
 		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, words []string) error {
-			return c.admin(func(admin adminClient) error {
-				resp, err := admin.ResumeGrant(cmd.Context(), &tollgatev1.ResumeGrantRequest{Grant: words[0]})
-				if err != nil {
-					return err
-				}
-				outcome := " is resumed."
-				if !resp.GetResumed() {
-					outcome = " was not suspended."
-				}
-				err = c.print(cmd.OutOrStdout(), resp, func(t *table) { t.row(words[0] + outcome) })
-				return cmp.Or(err, negativeUnless(resp.GetResumed())) // the name may be misspelt
-			})
-		},
+		RunE: c.connected(func(cmd *cobra.Command, words []string) error {
+			resp, err := c.admin.ResumeGrant(cmd.Context(), &tollgatev1.ResumeGrantRequest{Grant: words[0]})
+			if err != nil {
+				return err
+			}
+			outcome := " is resumed."
+			if !resp.GetResumed() {
+				outcome = " was not suspended."
+			}
+			err = c.print(cmd.OutOrStdout(), resp, func(t *table) { t.row(words[0] + outcome) })
+			return cmp.Or(err, negativeUnless(resp.GetResumed())) // the name may be misspelt
+		}),
 	}
 	c.register(cmd.Flags())
 	return cmd

@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/tollgate/tollgate/internal/format/safetext"
 )
@@ -25,39 +24,22 @@ type output struct{ json bool }
 
 func (o *output) register(flags *pflag.FlagSet) { flags.BoolVar(&o.json, "json", false, "print JSON") }
 
-// print writes the message as JSON, or else what describe makes of it.
-func (o *output) print(w io.Writer, message proto.Message, describe func(*table)) error {
-	if !o.json {
-		return printTable(w, describe)
+// print writes the result as JSON, or else what describe makes of it.
+func (o *output) print(w io.Writer, result any, describe func(*table)) error {
+	if o.json {
+		return printJSON(w, result)
 	}
-	text, err := protojson.Marshal(message)
+	return printTable(w, describe)
+}
+
+// printJSON writes a protobuf message in its standard JSON form, and any other result by its tags.
+func printJSON(w io.Writer, result any) error {
+	text, err := json.Marshal(result, json.WithMarshalers(json.MarshalFunc(protojson.Marshal)),
+		json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.WithIndent("  "))
 	if err != nil {
 		return err
 	}
-	return printIndented(w, text)
-}
-
-// printValue is print for a result that is no protobuf message.
-func printValue[T any](w io.Writer, o output, value T, describe func(*table)) error {
-	if !o.json {
-		return printTable(w, describe)
-	}
-	return printJSON(w, value)
-}
-
-func printJSON[T any](w io.Writer, value T) error {
-	text, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
-	if err != nil {
-		return err
-	}
-	return printIndented(w, text)
-}
-
-func printIndented(w io.Writer, text jsontext.Value) error {
-	if err := text.Indent(jsontext.WithIndent("  ")); err != nil {
-		return err
-	}
-	_, err := fmt.Fprintln(w, safetext.JSON(string(text)))
+	_, err = fmt.Fprintln(w, safetext.JSON(string(text)))
 	return err
 }
 

@@ -65,10 +65,10 @@ func (c *scanCommand) run(cmd *cobra.Command, command []string) (err error) {
 		return err
 	}
 	if earlier == nil {
-		return printValue(cmd.OutOrStdout(), c.output, record, func(t *table) { describeRecord(t, record) })
+		return c.output.print(cmd.OutOrStdout(), record, func(t *table) { describeRecord(t, record) })
 	}
 	changes := record.ChangesSince(earlier)
-	err = printValue(cmd.OutOrStdout(), c.output, map[string][]scan.Change{"changes": changes}, func(t *table) { describeChanges(t, changes) })
+	err = c.output.print(cmd.OutOrStdout(), map[string][]scan.Change{"changes": changes}, func(t *table) { describeChanges(t, changes) })
 	return cmp.Or(err, negativeUnless(len(changes) == 0))
 }
 

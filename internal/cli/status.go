@@ -18,16 +18,14 @@ func newStatus() *cobra.Command {
 		Short: "Show a replica's policies, store and suspensions",
 		Long:  "Show a replica's policies, store and suspensions. Exits 1 if the store cannot be reached or the last reload failed.",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return c.admin(func(admin adminClient) error {
-				resp, err := admin.GetStatus(cmd.Context(), &tollgatev1.GetStatusRequest{})
-				if err != nil {
-					return err
-				}
-				err = c.print(cmd.OutOrStdout(), resp, func(t *table) { describeStatus(t, resp) })
-				return cmp.Or(err, negativeUnless(resp.GetStore().GetReachable() && resp.GetReloadError() == ""))
-			})
-		},
+		RunE: c.connected(func(cmd *cobra.Command, _ []string) error {
+			resp, err := c.admin.GetStatus(cmd.Context(), &tollgatev1.GetStatusRequest{})
+			if err != nil {
+				return err
+			}
+			err = c.print(cmd.OutOrStdout(), resp, func(t *table) { describeStatus(t, resp) })
+			return cmp.Or(err, negativeUnless(resp.GetStore().GetReachable() && resp.GetReloadError() == ""))
+		}),
 	}
 	c.register(cmd.Flags())
 	return cmd

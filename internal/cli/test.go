@@ -52,20 +52,15 @@ func (c *testCommand) run(cmd *cobra.Command, paths []string) error {
 	if err := c.writeJUnit(report); err != nil {
 		return fmt.Errorf("write the JUnit report: %w", err)
 	}
-	return negativeUnless(report.Totals().OK())
+	return negativeUnless(report.OK)
 }
 
 func (c *testCommand) print(w io.Writer, report tester.Report) error {
-	if !c.output.json {
-		_, err := io.WriteString(w, report.Text())
-		return err
+	if c.output.json {
+		return printJSON(w, report)
 	}
-	totals := report.Totals()
-	return printJSON(w, struct {
-		OK bool `json:"ok"`
-		tester.Totals
-		tester.Report
-	}{totals.OK(), totals, report})
+	_, err := io.WriteString(w, report.Text())
+	return err
 }
 
 func (c *testCommand) writeJUnit(report tester.Report) error {

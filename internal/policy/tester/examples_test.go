@@ -15,7 +15,7 @@ const examples = "../../../examples"
 
 func TestEveryExampleIsTestedAndPasses(t *testing.T) {
 	report := tester.Run(t.Context(), examples)
-	if !report.Totals().OK() {
+	if !report.OK {
 		t.Errorf("the examples fail:\n%s", report.Text())
 	}
 	for _, path := range examplePolicies(t) {

@@ -39,7 +39,7 @@ type junitFault struct {
 // JUnit writes the report as JUnit XML, with a suite for each file. A file that could not be run
 // is a case with an error, so that CI does not show it as an empty success.
 func (r Report) JUnit() ([]byte, error) {
-	report := junitReport{junitCounts: r.Totals().junit()}
+	report := junitReport{junitCounts: r.junit()}
 	for _, file := range r.Files {
 		report.Suites = append(report.Suites, file.junit())
 	}

@@ -7,6 +7,8 @@ import (
 
 // Report is the outcome of a run.
 type Report struct {
+	OK bool `json:"ok"` // some test ran, and nothing went wrong
+	Totals
 	Files []FileResult `json:"files"`
 }
 
@@ -63,12 +65,6 @@ type Totals struct {
 	Errors int `json:"errors"`
 	Calls  int `json:"calls"`
 }
-
-// OK reports whether some test ran and nothing went wrong.
-func (t Totals) OK() bool { return t.Passed > 0 && t.Failed+t.Errors == 0 }
-
-// Totals sums up the whole run.
-func (r Report) Totals() Totals { return total(r.Files...) }
 
 func total(files ...FileResult) Totals {
 	var t Totals

@@ -31,6 +31,8 @@ func Run(ctx context.Context, paths ...string) Report {
 			}
 		}
 	}
+	report.Totals = total(report.Files...)
+	report.OK = report.Passed > 0 && report.Failed+report.Errors == 0
 	return report
 }
 

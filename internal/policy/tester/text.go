@@ -26,13 +26,12 @@ func (r Report) Text() string {
 		}
 	}
 
-	t := r.Totals()
-	fmt.Fprintf(&out, "%s passed", humanize.Count(t.Passed, "test"))
-	if t.Failed > 0 {
-		fmt.Fprintf(&out, ", %d failed", t.Failed)
+	fmt.Fprintf(&out, "%s passed", humanize.Count(r.Passed, "test"))
+	if r.Failed > 0 {
+		fmt.Fprintf(&out, ", %d failed", r.Failed)
 	}
-	if t.Errors > 0 {
-		fmt.Fprintf(&out, ", %s could not be run", humanize.Count(t.Errors, "path"))
+	if r.Errors > 0 {
+		fmt.Fprintf(&out, ", %s could not be run", humanize.Count(r.Errors, "path"))
 	}
 	return out.String() + "\n"
 }
