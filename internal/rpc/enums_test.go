@@ -12,13 +12,14 @@ import (
 // The linter fails on a constant that these maps lack, and the test on a value of the proto's.
 func TestEveryConstantHasAWireValueAndTheReverse(t *testing.T) {
 	//exhaustive:enforce
-	expectEnum(t, rpc.Verdicts, pb.Verdict_name, map[decision.Verdict]pb.Verdict{
+	verdicts := map[decision.Verdict]pb.Verdict{
 		decision.Allow:            pb.Verdict_VERDICT_ALLOW,
 		decision.Deny:             pb.Verdict_VERDICT_DENY,
 		decision.ApprovalRequired: pb.Verdict_VERDICT_APPROVAL_REQUIRED,
-	})
+	}
+	expectEnum(t, rpc.Verdicts, pb.Verdict_name, verdicts)
 	//exhaustive:enforce
-	expectEnum(t, rpc.Reasons, pb.Reason_name, map[decision.Reason]pb.Reason{
+	reasons := map[decision.Reason]pb.Reason{
 		decision.ReasonInvalidRequest:   pb.Reason_REASON_INVALID_REQUEST,
 		decision.ReasonSuspended:        pb.Reason_REASON_SUSPENDED,
 		decision.ReasonNoPolicy:         pb.Reason_REASON_NO_POLICY,
@@ -33,22 +34,25 @@ func TestEveryConstantHasAWireValueAndTheReverse(t *testing.T) {
 		decision.ReasonTooManyApprovals: pb.Reason_REASON_TOO_MANY_APPROVALS,
 		decision.ReasonRateLimited:      pb.Reason_REASON_RATE_LIMITED,
 		decision.ReasonStoreUnavailable: pb.Reason_REASON_STORE_UNAVAILABLE,
-	})
+	}
+	expectEnum(t, rpc.Reasons, pb.Reason_name, reasons)
 	//exhaustive:enforce
-	expectEnum(t, rpc.Scopes, pb.Scope_name, map[counters.Scope]pb.Scope{
+	scopes := map[counters.Scope]pb.Scope{
 		counters.ScopeSession: pb.Scope_SCOPE_SESSION,
 		counters.ScopeGrant:   pb.Scope_SCOPE_GRANT,
 		counters.ScopeTenant:  pb.Scope_SCOPE_TENANT,
 		counters.ScopePolicy:  pb.Scope_SCOPE_POLICY,
 		counters.ScopeServer:  pb.Scope_SCOPE_SERVER,
 		counters.ScopeGlobal:  pb.Scope_SCOPE_GLOBAL,
-	})
+	}
+	expectEnum(t, rpc.Scopes, pb.Scope_name, scopes)
 	//exhaustive:enforce
-	expectEnum(t, rpc.ApprovalStates, pb.ApprovalState_name, map[counters.ApprovalState]pb.ApprovalState{
+	approvalStates := map[counters.ApprovalState]pb.ApprovalState{
 		counters.Pending:  pb.ApprovalState_APPROVAL_STATE_PENDING,
 		counters.Approved: pb.ApprovalState_APPROVAL_STATE_APPROVED,
 		counters.Rejected: pb.ApprovalState_APPROVAL_STATE_REJECTED,
-	})
+	}
+	expectEnum(t, rpc.ApprovalStates, pb.ApprovalState_name, approvalStates)
 }
 
 func expectEnum[Name ~string, Number ~int32](t *testing.T, enum rpc.Enum[Name, Number], onWire map[int32]string, want map[Name]Number) {
