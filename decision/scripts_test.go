@@ -158,21 +158,22 @@ func request(text string) (req decision.Request, names []string) {
 }
 
 func describe(r decision.Result) string {
-	text := string(r.Reason)
+	var text strings.Builder
+	text.WriteString(string(r.Reason))
 	if r.Allowed() {
-		text += "allow"
+		text.WriteString("allow")
 	}
 	for _, f := range r.Shadow {
-		text += "+" + string(f.Reason)
+		fmt.Fprintf(&text, "+%s", f.Reason)
 	}
-	text += fmt.Sprintf(" %s %s policy=%s retry=%v ", r.Rule, r.Message, r.Policy, r.RetryAfter)
+	fmt.Fprintf(&text, " %s %s policy=%s retry=%v ", r.Rule, r.Message, r.Policy, r.RetryAfter)
 	for _, l := range r.Limits {
-		text += fmt.Sprintf("left=%v ", l.Remaining())
+		fmt.Fprintf(&text, "left=%v ", l.Remaining())
 	}
 	for _, f := range r.Shadow {
-		text += fmt.Sprintf("shadow:%s %s ", f.Rule, f.Message)
+		fmt.Fprintf(&text, "shadow:%s %s ", f.Rule, f.Message)
 	}
-	return text
+	return text.String()
 }
 
 func (s *script) counters(name string) string {

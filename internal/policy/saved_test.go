@@ -58,16 +58,16 @@ func savedMeaning(t *testing.T, name, text string) string {
 		t.Fatal(problems)
 	}
 	p := set.Policies[0]
-	meaning := fmt.Sprintln(p.Description, p.Summary())
+	meaning := fmt.Appendln(nil, p.Description, p.Summary())
 	for _, e := range p.Entries {
 		for _, predicate := range e.Require {
-			meaning += fmt.Sprintln(predicate.Pointer, predicate.Message)
+			meaning = fmt.Appendln(meaning, predicate.Pointer, predicate.Message)
 		}
 		for _, l := range e.Limits {
-			meaning += fmt.Sprintln(l.Pointer, l.Counter, l.Cost)
+			meaning = fmt.Appendln(meaning, l.Pointer, l.Counter, l.Cost)
 		}
 	}
-	return meaning
+	return string(meaning)
 }
 
 type resave func(string) string

@@ -22,11 +22,11 @@ func TestReadObjectKeepsWhatCameBeforeAMistake(t *testing.T) {
 		{`[]`, "", rawjson.ErrNotObject},
 	} {
 		o, err := rawjson.ReadObject([]byte(c.text))
-		got := ""
+		var members []byte
 		for _, m := range o {
-			got += m.Name + "=" + string(m.Value) + " "
+			members = fmt.Appendf(members, "%s=%s ", m.Name, m.Value)
 		}
-		if got != c.members || !errors.Is(err, c.err) {
+		if got := string(members); got != c.members || !errors.Is(err, c.err) {
 			t.Errorf("%s: got %q, %v; want %q, %v", c.text, got, err, c.members, c.err)
 		}
 	}
