@@ -1,0 +1,71 @@
+package budget
+
+import (
+	"context"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	// maxRunning is how much of one grant's work runs at once. Anything larger runs alone.
+	maxRunning = 2 * minLease
+	// maxHeld is how much may run or wait. It leaves the other grants room for any large message.
+	maxHeld = largeRoom - maxLarge
+)
+
+// Shares makes each grant's heavy work take turns, blocked rather than runnable, so that no grant can
+// crowd the others off the processors. The zero value is ready to use.
+type Shares struct {
+	mu     sync.Mutex
+	grants map[string]*share // only those with work
+}
+
+type share struct {
+	running *semaphore.Weighted
+	held    int64
+}
+
+// Take waits for the turn of some work that holds size bytes. Its only error is ErrShare.
+func (s *Shares) Take(ctx context.Context, grant string, size int64) (release func(), _ error) {
+	own := s.join(grant, size)
+	if own == nil {
+		return nil, ErrShare
+	}
+	weight := min(size, maxRunning)
+	if !own.running.TryAcquire(weight) && wait(ctx, own.running, weight) != nil {
+		s.leave(grant, size)
+		return nil, ErrShare
+	}
+	return func() {
+		own.running.Release(weight)
+		s.leave(grant, size)
+	}, nil
+}
+
+func (s *Shares) join(grant string, size int64) *share {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.grants == nil {
+		s.grants = map[string]*share{}
+	}
+	own := s.grants[grant]
+	if own == nil {
+		own = &share{running: semaphore.NewWeighted(maxRunning)}
+		s.grants[grant] = own
+	} else if own.held+size > maxHeld {
+		return nil
+	}
+	own.held += size
+	return own
+}
+
+func (s *Shares) leave(grant string, size int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	own := s.grants[grant]
+	own.held -= size
+	if own.held == 0 {
+		delete(s.grants, grant)
+	}
+}
