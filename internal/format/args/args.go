@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -37,6 +38,9 @@ type Doc struct {
 // span locates a key or a value. A container's children follow it on the tape, up to next.
 type span struct{ start, end, next int32 }
 
+// keepBelow is the size of text from which a Doc is not recycled.
+const keepBelow = 64 << 10
+
 var docs = sync.Pool{New: func() any { return new(Doc) }}
 
 // Parse reads a JSON object; empty text counts as {}. Release the result when done.
@@ -48,18 +52,33 @@ func Parse(text []byte) (*Doc, error) {
 		text = []byte("{}")
 	}
 	d, _ := docs.Get().(*Doc)
-	d.text, d.tape, d.buffer = text, d.tape[:0], *bytes.NewBuffer(text)
+	d.text, d.tape, d.buffer = text, slices.Grow(d.tape[:0], maxSpans(text)), *bytes.NewBuffer(text)
 	d.decoder.Reset(&d.buffer)
 	if err := d.parse(); err != nil {
 		d.Release()
 		return nil, err
 	}
+	if len(text) >= keepBelow {
+		d.decoder = jsontext.Decoder{} // which holds a copy of every key
+	}
 	return d, nil
+}
+
+// maxSpans sizes a large tape at once, since growing it would take five times the memory. Every key
+// or value but the root follows one of four characters.
+func maxSpans(text []byte) int {
+	if len(text) < keepBelow {
+		return 0
+	}
+	n := 1
+	for _, before := range []byte("{[:,") {
+		n += bytes.Count(text, []byte{before})
+	}
+	return min(n, len(text)/2+MaxDepth)
 }
 
 // Release recycles the Doc. Neither it nor its values may be used afterwards.
 func (d *Doc) Release() {
-	const keepBelow = 64 << 10
 	if len(d.text) < keepBelow {
 		docs.Put(d)
 	}

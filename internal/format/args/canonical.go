@@ -37,7 +37,7 @@ func (v Value) appendObject(b []byte) []byte {
 		key   []byte
 		value Value
 	}
-	members := make([]member, 0, 8)
+	members := slices.Grow(make([]member, 0, 8), v.Len())
 	for key, value := range v.Members() {
 		members = append(members, member{key.Text(), value})
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"iter"
+	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -99,6 +100,50 @@ func (v Value) Members() iter.Seq2[Value, Value] {
 			}
 		}
 	}
+}
+
+// Children yields a list's elements or an object's values, numbered from 0, and nothing for other kinds.
+func (v Value) Children() iter.Seq2[int, Value] {
+	return func(yield func(int, Value) bool) {
+		var key int32
+		if v.Kind() == Object {
+			key = 1
+		}
+		for i, at, tape := 0, v.at+1+key, v.doc.tape; at < tape[v.at].next; i, at = i+1, tape[at].next+key {
+			if !yield(i, Value{v.doc, at}) {
+				return
+			}
+		}
+	}
+}
+
+// Len counts the children.
+func (v Value) Len() (n int) {
+	for range v.Children() {
+		n++
+	}
+	return n
+}
+
+// Location returns the keys and indexes that lead to a value, or to the member whose key it is.
+// It is for messages, so it cuts long keys short.
+func (v Value) Location() (path []string) {
+	const maxKey = 1 << 10
+	for parent := v.doc.Root(); parent.at < v.at; {
+		for i, child := range parent.Children() {
+			if v.at >= v.doc.tape[child.at].next {
+				continue
+			}
+			step := strconv.Itoa(i)
+			if parent.Kind() == Object {
+				key := Value{v.doc, child.at - 1}.Text()
+				step = string(key[:min(len(key), maxKey)])
+			}
+			path, parent = append(path, step), child
+			break
+		}
+	}
+	return path
 }
 
 // ErrCaseVariant means that a key differs from the wanted one only by letter case.

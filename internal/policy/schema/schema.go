@@ -6,26 +6,25 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 
 	"github.com/tollgate/tollgate/internal/format/args"
 	"github.com/tollgate/tollgate/internal/format/decimal"
-	"github.com/tollgate/tollgate/internal/format/safetext"
 )
 
 const location = "tollgate:///schema"
 
-var english = message.NewPrinter(language.English)
+var errIntricate = errors.New("they are too intricate to check")
 
 // Schema is a compiled schema. It is safe for concurrent use.
 type Schema struct {
-	compiled *jsonschema.Schema
-	budget   *budget // only a schema with references needs one
+	compiled      *jsonschema.Schema
+	subschemas    subschemas
+	hasReferences bool
 }
 
 // Compile reads a schema, which is draft 2020-12 unless it says otherwise. It never fetches anything.
@@ -37,45 +36,61 @@ func Compile(text []byte) (*Schema, error) {
 	if !hasUsableNumbers(doc) {
 		return nil, errors.New("it holds a number that is too long")
 	}
-	s, compiler := new(Schema), jsonschema.NewCompiler()
-	if bytes.Contains(text, []byte(`ref"`)) || bytes.Contains(text, []byte(`Ref"`)) {
-		s.budget = new(budget)
-	}
+	s := &Schema{subschemas: subschemas{}, hasReferences: bytes.Contains(text, []byte(`ref"`)) || bytes.Contains(text, []byte(`Ref"`))}
+	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	compiler.AssertVocabs()
-	compiler.RegisterVocabulary(guardVocabulary(s.budget))
+	compiler.RegisterVocabulary(s.subschemas.vocabulary())
 	if err = compiler.AddResource(location, doc); err == nil {
 		s.compiled, err = compiler.Compile(location)
 	}
 	if load, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
 		return nil, fmt.Errorf("it refers to %q; only references within the schema are followed", load.URL)
 	} else if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
-		return nil, describe("#", invalid.Err)
+		if faults, ok := errors.AsType[*jsonschema.ValidationError](invalid.Err); ok {
+			return nil, summarize(schemaFaults(faults))
+		}
+		return nil, invalid.Err
 	} else if err != nil {
 		return nil, errors.New(strings.ReplaceAll(err.Error(), location, ""))
 	}
+	s.subschemas.link()
 	return s, nil
 }
 
 // Validate returns an error for the model that sent the arguments.
-func (s *Schema) Validate(doc *args.Doc) (err error) {
-	text := doc.Root().Raw()
-	value, _ := jsonschema.UnmarshalJSON(bytes.NewReader(text)) // Parse has checked it
-	if !hasUsableNumbers(value) {
+func (s *Schema) Validate(doc *args.Doc) error {
+	root := doc.Root()
+	if hasLongNumber(root) {
 		return errors.New("a number is too long")
 	}
-	if s.budget != nil {
-		defer s.budget.reserve(len(text))()
+	c := validation{subschemas: s.subschemas, work: math.MaxInt, stopAt: maxFaults}
+	if s.hasReferences {
+		c.work = baseWork + workPerByte*len(root.Raw())
 	}
-	defer func() {
-		if r := recover(); r != nil {
-			if err, _ = r.(error); !errors.As(err, new(unanswerable)) {
-				err = errors.New("they cannot be checked")
-			}
+	c.apply(s.compiled, root, nil)
+	if c.unanswerable != nil {
+		return c.unanswerable
+	}
+	var faults []string
+	for _, f := range c.faults[:min(c.count, maxFaults)] {
+		faults = append(faults, word("args", f.at.Location(), f.why))
+	}
+	return summarize(faults)
+}
+
+func hasLongNumber(v args.Value) bool {
+	if v.Kind() == args.Number {
+		_, err := v.Number()
+		return err != nil
+	}
+	for _, child := range v.Children() {
+		if hasLongNumber(child) {
+			return true
 		}
-	}()
-	return describe("args", s.compiled.Validate(value))
+	}
+	return false
 }
 
 // hasUsableNumbers keeps the likes of 1e999999 from the library, which would spell them out.
@@ -95,30 +110,6 @@ func hasUsableNumbers(value any) bool {
 		}
 	}
 	return true
-}
-
-// describe words the first few faults, in a fixed order.
-func describe(root string, err error) error {
-	const collected, shown, length = 100, 3, 200
-	top, ok := errors.AsType[*jsonschema.ValidationError](err)
-	if !ok {
-		return err
-	}
-	var faults []string
-	var collect func(*jsonschema.ValidationError)
-	collect = func(e *jsonschema.ValidationError) {
-		if len(e.Causes) == 0 && len(faults) < collected {
-			at := strings.Join(append([]string{root}, e.InstanceLocation...), ".")
-			faults = append(faults, safetext.Clip(at, length)+": "+safetext.Clip(e.ErrorKind.LocalizedString(english), length))
-		}
-		for _, cause := range e.Causes {
-			collect(cause)
-		}
-	}
-	collect(top)
-	slices.Sort(faults)
-	faults = slices.Compact(faults)
-	return errors.New(safetext.Text(strings.Join(faults[:min(len(faults), shown)], "; ")))
 }
 
 // Required returns the top-level arguments that must be given, and as something other than null.

@@ -13,6 +13,8 @@ import (
 func TestValidate(t *testing.T) {
 	const amount = `"properties": {"amount": {"type": "integer", "maximum": 9007199254740992}}`
 	const branching = `{"anyOf": [{"required": ["x"], "properties": {"a": {"$ref": "#"}}}, {"required": ["y"], "properties": {"a": {"$ref": "#"}}}]}`
+	const doubling = `{"minLength": 1, "allOf": [{"properties": {"a": {"$ref": "#"}}}, {"properties": {"a": {"$ref": "#"}}}]}`
+	const formats = `{"$schema": "http://json-schema.org/draft-07/schema#", "properties": {"regex": {"format": "regex"}, "uri": {"format": "uri"}}}`
 	for _, c := range []struct{ schema, args, fault string }{
 		{`{` + amount + `}`, `{"amount": 1e3, "other": 1}`, ""},
 		{`{` + amount + `}`, `{"amount": 9007199254740993}`, "args.amount: maximum"},
@@ -24,7 +26,13 @@ func TestValidate(t *testing.T) {
 		{`{"required": ["a"], "additionalProperties": false}`, `{"b\u001b": 1}`, `missing property 'a'`},
 		{`{"$defs": {"n": {"type": "number"}}, "properties": {"a": {"items": {"$ref": "#/$defs/n"}}}}`, `{"a": [1, "x"]}`, "args.a.1: got string"},
 		{branching, `{"x": 1, "a": {"y": 1}}`, ""},
-		{branching, strings.Repeat(`{"a":`, 100) + "{}" + strings.Repeat("}", 100), "too intricate"},
+		{branching, strings.Repeat(`{"a":`, 100) + "{}" + strings.Repeat("}", 100), "missing property 'x'"},
+		{doubling, strings.Repeat(`{"a":`, 100) + "{}" + strings.Repeat("}", 100), "too intricate"},
+		{doubling, strings.Repeat(`{"a":`, 12) + `"` + strings.Repeat("x", 1<<16) + `"` + strings.Repeat("}", 12), "too intricate"},
+		{`{"not": {"required": ["amount"], ` + amount + `}}`, `{"Amount": 1}`, "letter case"},
+		{formats, `{"regex": "(a"}`, "not valid regex"},
+		{formats, `{"regex": "` + strings.Repeat("a", maxFormatted+1) + `"}`, "limit of 4 KiB"},
+		{formats, `{"uri": "data:,` + strings.Repeat("a", maxFormatted) + `"}`, ""},
 		{`false`, `{}`, "false schema"},
 	} {
 		s, err := Compile([]byte(c.schema))

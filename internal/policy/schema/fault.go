@@ -1,0 +1,63 @@
+package schema
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/tollgate/tollgate/internal/format/args"
+	"github.com/tollgate/tollgate/internal/format/safetext"
+)
+
+const (
+	maxFaults   = 16 // that are looked for
+	shownFaults = 3
+	faultLength = 200
+)
+
+var english = message.NewPrinter(language.English)
+
+// fault is worded only at the end, since most are undone by another branch of the schema.
+type fault struct {
+	at  args.Value
+	why jsonschema.ErrorKind
+}
+
+// plain is a fault in our own words.
+type plain string
+
+func (plain) KeywordPath() []string                     { return nil }
+func (p plain) LocalizedString(*message.Printer) string { return string(p) }
+
+// excerpt keeps as much of an argument as a fault could show.
+func excerpt(text []byte) string { return string(text[:min(len(text), 4*faultLength)]) }
+
+func word(root string, path []string, why jsonschema.ErrorKind) string {
+	at := strings.Join(append([]string{root}, path...), ".")
+	return safetext.Clip(at, faultLength) + ": " + safetext.Clip(why.LocalizedString(english), faultLength)
+}
+
+// schemaFaults words what is wrong with a schema itself.
+func schemaFaults(e *jsonschema.ValidationError) (faults []string) {
+	if len(e.Causes) == 0 {
+		return []string{word("#", e.InstanceLocation, e.ErrorKind)}
+	}
+	for _, cause := range e.Causes {
+		faults = append(faults, schemaFaults(cause)...)
+	}
+	return faults
+}
+
+// summarize shows the first few faults, in a fixed order.
+func summarize(faults []string) error {
+	if len(faults) == 0 {
+		return nil
+	}
+	slices.Sort(faults)
+	faults = slices.Compact(faults)
+	return errors.New(safetext.Text(strings.Join(faults[:min(len(faults), shownFaults)], "; ")))
+}
