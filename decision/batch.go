@@ -13,18 +13,23 @@ import (
 // MaxBatch is the most requests that CheckBatch takes.
 const MaxBatch = 1000
 
+// maxSideBySide is how many of one grant's calls in a batch wait for the store apart from each other.
+const maxSideBySide = 32
+
 // CheckBatch decides calls in order, each as Check would, in far fewer round trips. A malformed request
 // is denied without harm to the others; the only error is for too many.
 func (e *Engine) CheckBatch(ctx context.Context, reqs []Request) ([]Result, error) {
 	if len(reqs) > MaxBatch {
 		return nil, fmt.Errorf("%w: a batch has more than the limit of %d checks", ErrInvalidRequest, MaxBatch)
 	}
+	turns := e.takeTurns(ctx, reqs...)
+	defer turns.release()
 	all, limited := make([]*call, len(reqs)), make([]*call, 0, len(reqs))
 	for i := range reqs {
 		c := newCall(&reqs[i])
 		if err := c.req.validate(); err != nil {
 			c.result = Result{Verdict: Deny, Reason: ReasonInvalidRequest, Message: fmt.Sprintf("The call was refused: %v.", err)}
-		} else if e.begin(ctx, c) {
+		} else if e.begin(ctx, c, turns) {
 			limited = append(limited, c)
 		}
 		all[i] = c
@@ -42,8 +47,7 @@ func (e *Engine) CheckBatch(ctx context.Context, reqs []Request) ([]Result, erro
 func (e *Engine) chargeAll(ctx context.Context, limited []*call, shadow bool) {
 	due := slices.DeleteFunc(slices.Clone(limited), func(c *call) bool { return c.toCharge(shadow) == nil })
 	storeCalls := make([]counters.Call, len(due))
-	chargeSome := func(from, to int) (answered int) {
-		deadline := time.Now().Add(e.opts.StoreTimeout)
+	chargeSome := func(from, to int, deadline time.Time) (answered int) {
 		for i := from; i < to; i++ {
 			storeCalls[i].Deadline = deadline
 		}
@@ -60,12 +64,23 @@ func (e *Engine) chargeAll(ctx context.Context, limited []*call, shadow bool) {
 
 	next := 0
 	for start := time.Now(); next < len(due) && time.Since(start) < e.opts.StoreTimeout; {
-		next += chargeSome(next, len(due))
+		next += chargeSome(next, len(due), time.Now().Add(e.opts.StoreTimeout))
 	}
-	// In turn, the rest could take a timeout each.
-	var rest sync.WaitGroup
+	// In turn, the rest could take a timeout each. Grants go apart, so that one's silent shard fails no other.
+	byGrant := map[string][]int{}
 	for i := next; i < len(due); i++ {
-		rest.Go(func() { chargeSome(i, i+1) })
+		byGrant[due[i].Grant] = append(byGrant[due[i].Grant], i)
+	}
+	var rest sync.WaitGroup
+	deadline := time.Now().Add(e.opts.StoreTimeout)
+	for _, own := range byGrant {
+		for some := range slices.Chunk(own, (len(own)+maxSideBySide-1)/maxSideBySide) {
+			rest.Go(func() {
+				for _, i := range some {
+					chargeSome(i, i+1, deadline)
+				}
+			})
+		}
 	}
 	rest.Wait()
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/budget"
 	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/policy/condition"
 )
@@ -42,6 +43,7 @@ type Options struct {
 type Engine struct {
 	opts     Options
 	policies atomic.Pointer[Policies]
+	shares   budget.Shares
 }
 
 // New returns an engine that enforces the policies.
@@ -63,20 +65,23 @@ func (e *Engine) Policies() *Policies { return e.policies.Load() }
 func (e *Engine) SetPolicies(policies *Policies) { e.policies.Store(policies) }
 
 // Check decides a call and, if it is allowed, charges it to its limits. A denial is a Result, even
-// when the store fails; the only errors wrap ErrInvalidRequest.
+// when the store fails; the only errors wrap ErrInvalidRequest. One grant's large calls and batches
+// take turns, and are denied while too many of them wait.
 func (e *Engine) Check(ctx context.Context, req Request) (Result, error) {
 	if err := req.validate(); err != nil {
 		return Result{}, err
 	}
+	turns := e.takeTurns(ctx, req)
+	defer turns.release()
 	c := newCall(&req)
-	if e.begin(ctx, c) {
+	if e.begin(ctx, c, turns) {
 		e.applyLimits(ctx, c)
 	}
 	return c.end(), nil
 }
 
 // begin does all that needs no round trip, and reports whether the call goes on to its limits.
-func (e *Engine) begin(ctx context.Context, c *call) bool {
+func (e *Engine) begin(ctx context.Context, c *call, turns turns) bool {
 	c.Input = condition.Input{Tool: c.req.Tool, Grant: c.req.Grant, Session: c.req.Session, Server: c.req.Server, ArgsUnknown: c.req.ArgsUnknown}
 	c.binding, c.result.Verdict = e.Policies().set.Binding(c.Grant, c.Server), Allow
 	c.shadow = e.shadows(c.binding)
@@ -86,6 +91,9 @@ func (e *Engine) begin(ctx context.Context, c *call) bool {
 	if s, suspended := e.opts.Store.Suspended(ctx, c.Grant); suspended {
 		c.suspend(s)
 		return false
+	}
+	if turns.refused[c.Grant] {
+		return c.refuse(overShare, false)
 	}
 	return c.applyRules()
 }

@@ -1,0 +1,60 @@
+package decision
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/format/args"
+)
+
+// checkWeight is about the memory that a check holds beside its arguments. A grant runs two full batches at a time.
+const checkWeight = 512
+
+var overShare = denial(ReasonStoreUnavailable, "", "The call was refused because %v. Send fewer at once.", budget.ErrShare)
+
+// weight is what a request counts against its grant's share. Oversize arguments are denied unread.
+func (r *Request) weight() int64 {
+	if len(r.Args) > args.MaxSize {
+		return checkWeight
+	}
+	return checkWeight + int64(len(r.Args))
+}
+
+// turns is what some requests have taken of their grants' shares of heavy work.
+type turns struct {
+	releases []func()
+	refused  map[string]bool // by grant
+}
+
+// takeTurns waits for each grant whose part of the requests is heavy. Light requests take no lock.
+func (e *Engine) takeTurns(ctx context.Context, reqs ...Request) (t turns) {
+	var total int64
+	for i := range reqs {
+		total += reqs[i].weight()
+	}
+	if total <= budget.Small {
+		return t
+	}
+	weights := map[string]int64{}
+	for i := range reqs {
+		weights[reqs[i].Grant] += reqs[i].weight()
+	}
+	maps.DeleteFunc(weights, func(_ string, weight int64) bool { return weight <= budget.Small })
+	t.refused = map[string]bool{}
+	for _, grant := range slices.Sorted(maps.Keys(weights)) { // in one order, so that no two batches wait for each other
+		if release, err := e.shares.Take(ctx, grant, weights[grant]); err != nil {
+			t.refused[grant] = true
+		} else {
+			t.releases = append(t.releases, release)
+		}
+	}
+	return t
+}
+
+func (t turns) release() {
+	for _, release := range t.releases {
+		release()
+	}
+}
