@@ -27,8 +27,9 @@ const (
 	minLease = 512 << 10
 
 	// Each message that waits costs what its transport has buffered.
-	maxWaiting = 768
-	maxWait    = 10 * time.Second
+	maxWaitingLarge, maxWaitingHuge = 768, 64
+
+	maxWait = 10 * time.Second
 )
 
 // The refusals, worded to follow "because".
@@ -52,14 +53,18 @@ type Budget struct {
 
 // New returns a budget with all of its room free.
 func New() *Budget {
-	return &Budget{large: pool{room: semaphore.NewWeighted(largeRoom)}, huge: pool{room: semaphore.NewWeighted(MaxMessage)}}
+	return &Budget{
+		large: pool{room: semaphore.NewWeighted(largeRoom), maxWaiting: maxWaitingLarge},
+		huge:  pool{room: semaphore.NewWeighted(MaxMessage), maxWaiting: maxWaitingHuge},
+	}
 }
 
 // pool gives out room in the order of arrival.
 type pool struct {
-	room    *semaphore.Weighted
-	waiting atomic.Int32
-	refused atomic.Int32 // ever, so that a slow sender can tell that it is in the way
+	room       *semaphore.Weighted
+	maxWaiting int32
+	waiting    atomic.Int32
+	refused    atomic.Int32 // ever, so that a slow sender can tell that it is in the way
 }
 
 func (p *pool) take(ctx context.Context, size int64) (Lease, error) {
@@ -67,7 +72,7 @@ func (p *pool) take(ctx context.Context, size int64) (Lease, error) {
 		return Lease{p, size}, nil
 	}
 	defer p.waiting.Add(-1)
-	if p.waiting.Add(1) > maxWaiting || wait(ctx, p.room, size) != nil {
+	if p.waiting.Add(1) > p.maxWaiting || wait(ctx, p.room, size) != nil {
 		return Lease{}, ErrBusy
 	}
 	return Lease{p, size}, nil

@@ -23,7 +23,8 @@ type Body struct {
 	Size int64
 	// Interrupt makes a Read that is blocked return. It is called from another goroutine.
 	Interrupt func()
-	// Grant is the sender, if it is known already. A grant sends two large messages at a time.
+	// Grant is the sender, if it is known already. A grant sends two large messages at a time, and
+	// a refusal comes with the first bytes, which may say whom to answer.
 	Grant string
 	// Small, if set, stands for the constant, for messages that grow much when they are decoded.
 	Small int64
@@ -37,16 +38,16 @@ func RequestBody(w http.ResponseWriter, r *http.Request) Body {
 // Read waits for room, and then reads a message whole. With an error, it returns no lease, and at most
 // the message's first bytes.
 func (b *Budget) Read(ctx context.Context, body Body) ([]byte, Lease, error) {
-	if body.Size > MaxMessage {
-		return nil, Lease{}, ErrTooLarge
-	}
 	var head []byte
-	if small := cmp.Or(body.Small, Small); body.Size <= small {
+	if small := cmp.Or(body.Small, Small); body.Size <= small || body.Grant != "" {
 		var err error
-		head, err = fill(body, make([]byte, 0, max(body.Size+1, 512)), small)
+		head, err = fill(body, make([]byte, 0, max(min(body.Size, small)+1, 512)), small)
 		if !errors.Is(err, ErrTooLarge) {
 			return head, Lease{}, err
 		}
+	}
+	if body.Size > MaxMessage {
+		return head, Lease{}, ErrTooLarge
 	}
 	if body.Grant != "" {
 		release, err := b.senders.Take(ctx, body.Grant, maxRunning/2)

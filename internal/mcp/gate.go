@@ -78,7 +78,21 @@ func (g *Gate) RefuseUnreadable(ctx context.Context, caller Caller, err error) *
 	return g.refuse(ctx, decision.Request{Grant: caller.Grant, Session: caller.Session, Server: caller.Server}, Unreadable(err))
 }
 
+type unreadKey struct{}
+
+// WithUnread says why an adapter is handed an empty request, so that its denial can give the true cause.
+func WithUnread(ctx context.Context, cause error) context.Context {
+	return context.WithValue(ctx, unreadKey{}, Unreadable(cause))
+}
+
+// Unread returns the denial of a request that was not read, or nil.
+func Unread(ctx context.Context) *Denial {
+	denial, _ := ctx.Value(unreadKey{}).(*Denial)
+	return denial
+}
+
 func (g *Gate) refuse(ctx context.Context, req decision.Request, denial *Denial) *Denial {
+	denial = cmp.Or(Unread(ctx), denial)
 	if g.Refused != nil {
 		g.Refused(ctx, req, denial.Reason)
 	}

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+
+	"github.com/tollgate/tollgate/internal/budget"
 )
 
 // The headers of Streamable HTTP.
@@ -28,6 +30,20 @@ func ReadHTTP(r *http.Request, method string) (*Message, error) {
 		return m, errCutShort
 	}
 	return m, parseErr
+}
+
+// ReceiveHTTP is ParseHTTP for a body that is yet to be read. The caller releases the lease, even with an error.
+func ReceiveHTTP(r *http.Request, method string, room *budget.Budget, body budget.Body) (*Message, budget.Lease, error) {
+	data, lease, err := room.Read(r.Context(), body)
+	m, parseErr := ParseHTTP(method, r.Header, data)
+	switch {
+	case err == nil:
+		return m, lease, parseErr
+	case budget.Transient(err), errors.Is(err, ErrTooLarge):
+		return m, lease, err
+	default:
+		return m, lease, errCutShort
+	}
 }
 
 // ParseHTTP reads the message in a request, whatever its Content-Type. A request that needs no body

@@ -36,7 +36,7 @@ func (visible Visible) Filter(result jsontext.Value) (jsontext.Value, error) {
 	tools := slices.Collect(rawjson.Elements(list.Value))
 	names := make([]string, len(tools))
 	for i, tool := range tools {
-		if fields, _ := rawjson.ReadObject(tool); unambiguous(fields, "name") == nil {
+		if fields, err := rawjson.ReadObject(tool); err == nil && unambiguous(fields, "name") == nil {
 			names[i], _ = rawjson.Unquote(fields.Find("name").Value)
 		}
 	}

@@ -3,6 +3,7 @@
 package mcp
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -13,15 +14,19 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/tollgate/tollgate/internal/budget"
 	"github.com/tollgate/tollgate/internal/format/rawjson"
 )
 
 // MaxMessage bounds a message, in bytes. It is far above the limit on arguments, so that oversize ones
 // get a denial that the model can read.
-const MaxMessage = 64 << 20
+const MaxMessage = budget.MaxMessage
 
 // ErrTooLarge is for a message past MaxMessage.
-var ErrTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", MaxMessage>>20)
+var ErrTooLarge = budget.ErrTooLarge
+
+// maxID bounds what a denial repeats of a message.
+const maxID = 32 << 10
 
 // Method is a JSON-RPC method.
 type Method string
@@ -54,12 +59,23 @@ type Message struct {
 // IsRequest reports whether the message awaits a response.
 func (m *Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
 
+// Envelope returns what a reply needs of the message, and keeps none of its memory.
+func (m *Message) Envelope() *Message {
+	envelope := &Message{ID: bytes.Clone(m.ID)}
+	if m.Method == CallTool {
+		envelope.Method = CallTool
+	}
+	return envelope
+}
+
 // Parse reads a message that every server would read the same way. With an error, the message holds
 // the id if that could be found.
 func Parse(text []byte) (*Message, error) {
 	m := &Message{Raw: text}
 	o, err := rawjson.ReadObject(text)
-	if id := o.Find("id").Value; id.Kind() == '0' || id.Kind() == '"' && id.IsValid() {
+	if id := o.Find("id").Value; len(id) > maxID {
+		err = fmt.Errorf("its id is longer than the limit of %d KiB", maxID>>10)
+	} else if id.Kind() == '0' || id.Kind() == '"' && id.IsValid() {
 		m.ID = id
 	}
 	if len(text) > MaxMessage {
@@ -103,7 +119,9 @@ func (m *Message) read(method string, params jsontext.Value) error {
 	if m.Method != CallTool {
 		return nil
 	}
-	if err != nil {
+	if errors.Is(err, rawjson.ErrTooWide) {
+		return err
+	} else if err != nil {
 		return errors.New("params is not a JSON object")
 	}
 	if m.Tool, _ = rawjson.Unquote(o.Find("name").Value); m.Tool == "" {

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/budget"
 	"github.com/tollgate/tollgate/internal/format/humanize"
 )
 
@@ -86,9 +87,13 @@ func DenialOf(result *decision.Result) *Denial {
 	return d
 }
 
-// Unreadable denies a message that could not be parsed.
+// Unreadable denies a message that could not be parsed, or that the budget had no room for.
 func Unreadable(err error) *Denial {
-	return &Denial{Details: Details{Reason: decision.ReasonInvalidArguments}, Text: "The request was refused because " + err.Error() + ".", unreadable: true}
+	text := "The request was refused because " + err.Error() + "."
+	if budget.Transient(err) {
+		return &Denial{Details: Details{Reason: decision.ReasonStoreUnavailable}, Text: text + " Try again shortly.", Transient: true}
+	}
+	return &Denial{Details: Details{Reason: decision.ReasonInvalidArguments}, Text: text, unreadable: true}
 }
 
 // ReadableBy reports whether the denial can be a tool's result, which is the form that reaches the model.

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/tap"
 
+	"github.com/tollgate/tollgate/internal/budget"
 	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
@@ -27,7 +28,7 @@ const (
 	// Calls beyond them get a goroutine each.
 	workersPerCore = 32
 	// A fixed window spares the pings with which gRPC would estimate one.
-	flowWindow = 1 << 20
+	connWindow = 1 << 20
 	// A stop waits for handshakes, so one silent connection must not use up the drain.
 	handshakeTimeout = drainTimeout - 2*time.Second
 )
@@ -40,19 +41,19 @@ func (s *Server) newGRPC() *grpc.Server {
 	server := grpc.NewServer(
 		grpc.Creds(transport),
 		grpc.ConnectionTimeout(handshakeTimeout),
-		grpc.MaxRecvMsgSize(maxMessage),
+		grpc.MaxRecvMsgSize(budget.Small), // for health and reflection, the only ones that gRPC reads itself
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.MaxHeaderListSize(http.DefaultMaxHeaderBytes),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: s.MaxConnectionAge, MaxConnectionAgeGrace: time.Minute}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		grpc.NumStreamWorkers(uint32(workersPerCore*runtime.GOMAXPROCS(0))),
-		grpc.StaticStreamWindowSize(flowWindow),
-		grpc.StaticConnWindowSize(flowWindow),
-		grpc.ForceServerCodecV2(wire.GRPC{CodecV2: encoding.GetCodecV2("proto"), Lenient: isAdapterMessage}),
+		grpc.StaticStreamWindowSize(streamWindow),
+		grpc.StaticConnWindowSize(connWindow),
+		grpc.ForceServerCodecV2(wire.GRPC{CodecV2: encoding.GetCodecV2("proto")}),
 		grpc.StreamInterceptor(s.recoverStream),
 		grpc.InTapHandle(s.admitGRPC),
 	)
-	registrar := recovering{server, s}
+	registrar := budgeted{recovering{server, s}, s, receiveGRPC}
 	s.register(registrar)
 	for _, adapter := range adapters {
 		if adapter.grpc != nil {
@@ -62,7 +63,7 @@ func (s *Server) newGRPC() *grpc.Server {
 	for service := range server.GetServiceInfo() {
 		s.health.SetServingStatus(service, healthv1.HealthCheckResponse_SERVING)
 	}
-	healthv1.RegisterHealthServer(registrar, s.health)
+	healthv1.RegisterHealthServer(recovering{server, s}, s.health)
 	reflection.Register(server)
 	return server
 }

@@ -26,14 +26,14 @@ type closeAt struct{}
 
 func (s *Server) newHTTP() *http.Server {
 	mux, rpcs := s.opsRoutes(), connect.NewServer()
-	s.register(recovering{connectRegistrar{rpcs}, s})
-	connecthttp.Mount(mux, rpcs, connecthttp.WithReadMaxBytes(maxMessage), connecthttp.WithCodecs(wire.Binary, wire.JSON))
+	s.register(budgeted{recovering{connectRegistrar{rpcs}, s}, s, receiveHTTP})
+	connecthttp.Mount(mux, rpcs, connecthttp.WithCodecs(wire.Binary, wire.JSON))
 	for _, adapter := range adapters {
 		if adapter.http != nil {
-			adapter.http(mux, &s.Gate)
+			adapter.http(mux, &s.Gate, s.budget)
 		}
 	}
-	server := s.httpServer(s.admitHTTP(mux))
+	server := s.httpServer(s.admitHTTP(discardUnread(mux)))
 	server.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
 		jitter := rand.N(s.MaxConnectionAge/10 + 1) // so that clients do not all come back at once
 		return context.WithValue(ctx, closeAt{}, time.Now().Add(s.MaxConnectionAge-jitter))
@@ -62,7 +62,7 @@ func (s *Server) admitHTTP(next http.Handler) http.HandlerFunc {
 			writeError(w, r, err)
 			return
 		}
-		next.ServeHTTP(w, r.WithContext(ctx))
+		next.ServeHTTP(w, r.WithContext(context.WithValue(ctx, exchange{}, exchange{w, r})))
 	}
 }
 
@@ -80,9 +80,13 @@ func (s *Server) httpServer(handler http.Handler) *http.Server {
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
 	return &http.Server{
-		Handler:           s.recoverHTTP(handler),
-		Protocols:         &protocols,
-		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: maxStreams},
+		Handler:   s.recoverHTTP(handler),
+		Protocols: &protocols,
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams:          maxStreams,
+			MaxReceiveBufferPerStream:     streamWindow,
+			MaxReceiveBufferPerConnection: maxStreams * streamWindow, // so that streams which wait never block the others
+		},
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		IdleTimeout:       2 * time.Minute,
@@ -97,7 +101,7 @@ func (r connectRegistrar) RegisterService(service *grpc.ServiceDesc, impl any) {
 	for _, method := range service.Methods {
 		spec := connect.Spec{StreamType: connect.StreamTypeUnary, Procedure: "/" + service.ServiceName + "/" + method.MethodName}
 		r.Register(connect.Method{Spec: spec, Handler: func(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
-			resp, err := method.Handler(impl, ctx, stream.Receive, nil)
+			resp, err := method.Handler(impl, ctx, nil, nil) // budgeted reads the request
 			if err != nil {
 				return connectError(err)
 			}

@@ -18,6 +18,7 @@ import (
 	"github.com/tollgate/tollgate/internal/adapter/envoy"
 	"github.com/tollgate/tollgate/internal/adapter/forwardauth"
 	"github.com/tollgate/tollgate/internal/auth"
+	"github.com/tollgate/tollgate/internal/budget"
 	"github.com/tollgate/tollgate/internal/mcp"
 )
 
@@ -29,7 +30,7 @@ type route struct {
 
 	// An adapter has one of these.
 	grpc func(grpc.ServiceRegistrar, *mcp.Gate)
-	http func(*http.ServeMux, *mcp.Gate)
+	http func(*http.ServeMux, *mcp.Gate, *budget.Budget)
 }
 
 var checkers = []auth.Role{auth.Check}
@@ -78,7 +79,6 @@ func (r route) matches(path string) bool {
 	})
 }
 
-// isAdapterMessage relies on a message being named for the same protobuf package as its service.
-func isAdapterMessage(name string) bool {
-	return slices.ContainsFunc(adapters, func(r route) bool { return r.matches("/" + name) })
+func isAdapter(path string) bool {
+	return slices.ContainsFunc(adapters, func(r route) bool { return r.matches(path) })
 }

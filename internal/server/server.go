@@ -18,15 +18,15 @@ import (
 
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/auth"
+	"github.com/tollgate/tollgate/internal/budget"
 	"github.com/tollgate/tollgate/internal/mcp"
 )
 
 const (
-	// maxMessage is far above the limit on arguments, even when they are escaped, so that oversize
-	// ones get a denial rather than a transport error, on which proxies may fail open.
-	maxMessage = 64 << 20
 	// maxStreams bounds the calls under way on one connection.
-	maxStreams   = 1024
+	maxStreams = 1024
+	// streamWindow is what a sender may have buffered while its message waits for the budget. HTTP/2 starts with as much.
+	streamWindow = 64 << 10
 	drainTimeout = 5 * time.Second
 )
 
@@ -58,6 +58,7 @@ type Telemetry interface {
 // Server is one replica.
 type Server struct {
 	Config
+	budget    *budget.Budget
 	health    *healthService
 	grpc      *grpc.Server
 	http, ops *http.Server
@@ -67,7 +68,7 @@ type Server struct {
 
 // New returns a server that does not listen yet.
 func New(config Config) *Server {
-	s := &Server{Config: config, health: newHealthService(), started: time.Now(), logPanic: rate.Sometimes{First: 10, Interval: time.Second}}
+	s := &Server{Config: config, budget: budget.New(), health: newHealthService(), started: time.Now(), logPanic: rate.Sometimes{First: 10, Interval: time.Second}}
 	s.grpc, s.http, s.ops = s.newGRPC(), s.newHTTP(), s.httpServer(s.opsRoutes())
 	return s
 }

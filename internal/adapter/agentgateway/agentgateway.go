@@ -2,6 +2,7 @@
 package agentgateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -69,7 +70,7 @@ func (s service) CheckResponse(ctx context.Context, resp *extmcp.McpResponse) (*
 	}
 	grant := s.grant(ctx, nil, resp.GetMetadataContext())
 	if grant == "" {
-		return refuse(mcp.NoGrant)
+		return refuse(cmp.Or(mcp.Unread(ctx), mcp.NoGrant))
 	}
 	filtered, err := s.visible(ctx, grant, resp.GetServiceNames()).Filter(resp.GetMcpResponse())
 	if err != nil {

@@ -2,10 +2,13 @@
 package forwardauth
 
 import (
+	"io"
 	"maps"
 	"net/http"
 	"strconv"
 
+	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/budget"
 	"github.com/tollgate/tollgate/internal/mcp"
 )
 
@@ -17,12 +20,15 @@ const (
 )
 
 // Mount adds the route for every method, because proxies keep that of the agent's request.
-func Mount(mux *http.ServeMux, gate *mcp.Gate) {
-	mux.Handle(Path, handler{gate})
-	mux.Handle(Path+"/{server...}", handler{gate})
+func Mount(mux *http.ServeMux, gate *mcp.Gate, room *budget.Budget) {
+	mux.Handle(Path, handler{gate, room})
+	mux.Handle(Path+"/{server...}", handler{gate, room})
 }
 
-type handler struct{ gate *mcp.Gate }
+type handler struct {
+	gate *mcp.Gate
+	room *budget.Budget
+}
 
 func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	query, status := r.URL.Query(), http.StatusForbidden
@@ -38,7 +44,7 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	m, denial := h.decide(r)
+	m, denial := h.decide(w, r)
 	if denial == nil {
 		w.WriteHeader(http.StatusNoContent)
 		return
@@ -50,18 +56,32 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			status = http.StatusForbidden // the agreed status stands for a tool's result
 		}
 	}
+	reply := render(m)
+	w.Header().Set("Content-Length", strconv.Itoa(len(reply))) // so that it is whole before the rest of a body is discarded
 	maps.Copy(w.Header(), denial.Header())
 	w.WriteHeader(status)
-	_, _ = w.Write(render(m))
+	_, _ = w.Write(reply)
 }
 
-func (h handler) decide(r *http.Request) (*mcp.Message, *mcp.Denial) {
+func (h handler) decide(w http.ResponseWriter, r *http.Request) (*mcp.Message, *mcp.Denial) {
 	caller := mcp.Caller{Grant: h.gate.Grant(r.Context(), r.Header, nil), Session: r.Header.Get(mcp.SessionHeader), Server: r.PathValue("server")}
-	m, err := mcp.ReadHTTP(r, originalMethod(r))
-	if err != nil {
-		return m, h.gate.RefuseUnreadable(r.Context(), caller, err)
+	body := budget.RequestBody(w, r)
+	body.Grant = caller.Grant
+	if caller.Grant == "" { // only a small message that is no call can pass, so no more is read
+		body.Reader, body.Size = io.LimitReader(body.Reader, budget.Small), -1
 	}
-	return m, h.gate.Decide(r.Context(), caller, m)
+	m, lease, err := mcp.ReceiveHTTP(r, originalMethod(r), h.room, body)
+	defer lease.Release()
+	var denial *mcp.Denial
+	switch {
+	case caller.Grant == "" && len(m.Raw) == budget.Small:
+		_, denial = h.gate.Ask(r.Context(), decision.Request{Session: caller.Session, Server: caller.Server})
+	case err != nil:
+		denial = h.gate.RefuseUnreadable(r.Context(), caller, err)
+	default:
+		denial = h.gate.Decide(r.Context(), caller, m)
+	}
+	return m.Envelope(), denial
 }
 
 // originalMethod believes any sign that there should be a body, so that a proxy which forwards none

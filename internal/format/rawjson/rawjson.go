@@ -5,6 +5,7 @@ package rawjson
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"iter"
 	"slices"
 
@@ -15,7 +16,11 @@ import (
 var (
 	ErrNotObject = errors.New("it is not one JSON object")
 	ErrSyntax    = errors.New("it is cut short, or not valid JSON in UTF-8")
+	ErrTooWide   = fmt.Errorf("it has an object with more than the limit of %d keys", maxMembers)
 )
+
+// maxMembers bounds an Object, which takes ten times the memory of the shortest members.
+const maxMembers = 1000
 
 // Lenient is the options under which this package reads.
 var Lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
@@ -34,8 +39,11 @@ type Object []Member
 func ReadObject(text []byte) (o Object, _ error) {
 	err := walk(text, func(m Member) bool {
 		o = append(o, m)
-		return true
+		return len(o) <= maxMembers
 	})
+	if len(o) > maxMembers {
+		return o, ErrTooWide
+	}
 	return o, err
 }
 
@@ -95,11 +103,20 @@ func Unquote(value jsontext.Value) (string, bool) {
 	return string(text), true
 }
 
+// find is Find for an object of any width.
+func find(text []byte, name string) Member {
+	for m := range Members(text) {
+		if m.Name == name {
+			return m
+		}
+	}
+	return Member{}
+}
+
 // Lookup returns the value at a path of keys, or nil.
 func Lookup(value jsontext.Value, path ...string) jsontext.Value {
 	for _, name := range path {
-		o, _ := ReadObject(value)
-		value = o.Find(name).Value
+		value = find(value, name).Value
 	}
 	return value
 }
@@ -115,8 +132,7 @@ func Replace(text []byte, value jsontext.Value, path ...string) []byte {
 	if len(path) == 0 {
 		return value
 	}
-	o, _ := ReadObject(text)
-	if m := o.Find(path[0]); m.Value != nil {
+	if m := find(text, path[0]); m.Value != nil {
 		return m.Replace(text, Replace(m.Value, value, path[1:]...))
 	}
 	return text

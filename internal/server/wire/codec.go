@@ -13,31 +13,14 @@ import (
 	"connectrpc.com/connect/v2/connectproto"
 	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/mem"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/rpc"
 )
 
-// GRPC is the codec for gRPC.
-type GRPC struct {
-	encoding.CodecV2
-	// Lenient names the messages that are read as empty, and so denied, if an agent's bytes spoil them.
-	Lenient func(name string) bool
-}
-
-// Unmarshal reads a request.
-func (c GRPC) Unmarshal(data mem.BufferSlice, target any) error {
-	buffer := data.MaterializeToBuffer(mem.DefaultBufferPool())
-	defer buffer.Free()
-	err := readBinary(buffer.ReadOnlyData(), target)
-	if message, ok := target.(proto.Message); ok && err != nil && c.Lenient(string(proto.MessageName(message))) {
-		proto.Reset(message)
-		return nil
-	}
-	return err
-}
+// GRPC is the codec that writes responses for gRPC.
+type GRPC struct{ encoding.CodecV2 }
 
 // Marshal writes a response.
 func (c GRPC) Marshal(response any) (_ mem.BufferSlice, err error) {
@@ -54,24 +37,13 @@ func (c GRPC) Marshal(response any) (_ mem.BufferSlice, err error) {
 	return mem.BufferSlice{mem.SliceBuffer(data)}, err
 }
 
-// The codecs for Connect.
+// The codecs that write responses for Connect.
 var (
-	Binary connect.Codec = connectCodec{connectproto.NewBinaryCodec(), readBinary}
-	JSON   connect.Codec = connectCodec{connectproto.NewJSONCodec(), readJSON}
+	Binary connect.Codec = connectCodec{connectproto.NewBinaryCodec()}
+	JSON   connect.Codec = connectCodec{connectproto.NewJSONCodec()}
 )
 
-type connectCodec struct {
-	connect.Codec
-	read func(data []byte, target any) error
-}
-
-func (c connectCodec) UnmarshalRead(_ context.Context, r io.Reader, target any) error {
-	data, err := io.ReadAll(r)
-	if err != nil {
-		return err
-	}
-	return c.read(data, target)
-}
+type connectCodec struct{ connect.Codec }
 
 func (c connectCodec) MarshalWrite(ctx context.Context, w io.Writer, response any) error {
 	switch r := response.(type) {

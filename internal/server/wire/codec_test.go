@@ -36,7 +36,7 @@ func TestBadArgumentsReachTheEngine(t *testing.T) {
 
 	for request, want := range map[string]string{
 		binary(field(4, []byte("{\"a\":\"\xff\"}"))):                        "UTF-8",
-		binary(object(deep)):                                                "not valid JSON",
+		binary(object(deep)):                                                "128 levels",
 		binary(object(structpb.NewNumberValue(math.NaN()))):                 "not valid JSON",
 		binary(object(structpb.NewStringValue(strings.Repeat("x", 4<<20)))): "4 MiB",
 		json(`"args": {"a": 1, "a": 2}`):                                    "repeat a key",
@@ -44,9 +44,9 @@ func TestBadArgumentsReachTheEngine(t *testing.T) {
 		json(`"args": [1]`):                                                 "not a JSON object",
 		json("\"argsJson\": \"\xff\""):                                      "not valid JSON",
 	} {
-		unmarshal, req := readBinary, new(decision.Request)
+		unmarshal, req := ReadBinary, new(decision.Request)
 		if request[0] == '{' {
-			unmarshal = readJSON
+			unmarshal = ReadJSON
 		}
 		if err := unmarshal([]byte(request), req); err != nil || req.Tool != "t" || req.Grant != "g" {
 			t.Errorf("%.60q: got tool %q, grant %q, %v", request, req.Tool, req.Grant, err)
@@ -60,11 +60,11 @@ func TestBadArgumentsReachTheEngine(t *testing.T) {
 func TestJSONRequests(t *testing.T) {
 	var req decision.Request
 	const exact = `{"id": 9007199254740993}`
-	if err := readJSON([]byte(`{"args": `+exact+`}`), &req); err != nil || string(req.Args) != exact {
+	if err := ReadJSON([]byte(`{"args": `+exact+`}`), &req); err != nil || string(req.Args) != exact {
 		t.Errorf("got %q, %v", string(req.Args), err)
 	}
 	for _, bad := range []string{`{"args": {}, "argsJson": "{}"}`, `{"args": {}, "args": {}}`, `{"args": {}, "dryrun": true}`, `{"args": {`} {
-		if readJSON([]byte(bad), &req) == nil {
+		if ReadJSON([]byte(bad), &req) == nil {
 			t.Errorf("%s was accepted", bad)
 		}
 	}

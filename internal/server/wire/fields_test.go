@@ -33,7 +33,7 @@ func TestEveryFieldOfARequestIsRead(t *testing.T) {
 		data, _ := proto.Marshal(message)
 		text, _ := protojson.Marshal(message)
 		var got, fromJSON decision.Request
-		err := errors.Join(readCheck(data, &got), readJSON(text, &fromJSON))
+		err := errors.Join(readCheck(data, &got), ReadJSON(text, &fromJSON))
 		if want := decodeRequest(message); err != nil || !sameRequest(fromJSON, want) || !sameRequest(got, want) || sameRequest(got, decision.Request{}) {
 			t.Errorf("%s: got %+v, from JSON %+v, and %v; want %+v", f.Name(), got, fromJSON, err, want)
 		}
@@ -106,8 +106,8 @@ func TestEveryFieldOfAResultIsWritten(t *testing.T) {
 
 func TestABatchIsReadNoFurtherThanItsLimit(t *testing.T) {
 	var binary, json []decision.Request
-	binaryErr := readBinary(bytes.Repeat(field(1, nil), 5000), &binary)
-	jsonErr := readJSON([]byte(`{"checks": [{}`+strings.Repeat(",{}", 5000)+`]}`), &json)
+	binaryErr := ReadBinary(bytes.Repeat(field(1, nil), 5000), &binary)
+	jsonErr := ReadJSON([]byte(`{"checks": [{}`+strings.Repeat(",{}", 5000)+`]}`), &json)
 	if want := decision.MaxBatch + 1; binaryErr != nil || jsonErr != nil || len(binary) != want || len(json) != want {
 		t.Errorf("got %d checks and %v; from JSON %d and %v", len(binary), binaryErr, len(json), jsonErr)
 	}
@@ -116,11 +116,11 @@ func TestABatchIsReadNoFurtherThanItsLimit(t *testing.T) {
 func TestABatchInJSONKeepsArgumentsAsWritten(t *testing.T) {
 	var req []decision.Request
 	const doubtful = `{"a": 1, "a": 9007199254740993}`
-	if err := readJSON([]byte(`{"checks": [{"tool": "t"}, {"args": `+doubtful+`}]}`), &req); err != nil || string(req[1].Args) != doubtful {
+	if err := ReadJSON([]byte(`{"checks": [{"tool": "t"}, {"args": `+doubtful+`}]}`), &req); err != nil || string(req[1].Args) != doubtful {
 		t.Errorf("got %+v and %v", req, err)
 	}
 	for _, bad := range []string{`{"checks": [{"dryrun": true}]}`, `{"checks": [], "checks": []}`, `{"checks": [7]}`, `{"checks": [{}`, `{"checks": [], "a": 1}`} {
-		if readJSON([]byte(bad), new([]decision.Request)) == nil {
+		if ReadJSON([]byte(bad), new([]decision.Request)) == nil {
 			t.Errorf("%s was accepted", bad)
 		}
 	}
@@ -128,8 +128,8 @@ func TestABatchInJSONKeepsArgumentsAsWritten(t *testing.T) {
 
 func TestANameThatIsNoUnicodeSpoilsOnlyItsCheck(t *testing.T) {
 	var binary, json []decision.Request
-	binaryErr := readBinary(append(field(1, field(1, []byte("\xff"))), field(1, field(1, []byte("t")))...), &binary)
-	jsonErr := readJSON([]byte(`{"checks": [{"grant": "g", "tool": "\ud800"}, {"tool": "t"}]}`), &json)
+	binaryErr := ReadBinary(append(field(1, field(1, []byte("\xff"))), field(1, field(1, []byte("t")))...), &binary)
+	jsonErr := ReadJSON([]byte(`{"checks": [{"grant": "g", "tool": "\ud800"}, {"tool": "t"}]}`), &json)
 	if binaryErr != nil || jsonErr != nil {
 		t.Fatal(binaryErr, jsonErr)
 	}

@@ -9,49 +9,64 @@ import (
 
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/format/args"
 	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/rpc"
 )
 
-// readJSON puts a check into binary form, so that there is one decoder. It refuses an unknown field, so
-// that a misspelt dry_run cannot become a real run.
-func readJSON(data []byte, target any) (err error) {
+// ReadJSON reads a request in JSON, and keeps none of data. It refuses an unknown field, so that a misspelt
+// dry_run cannot become a real run.
+func ReadJSON(data []byte, target any) error {
 	switch target := target.(type) {
-	case proto.Message:
-		return protojson.Unmarshal(data, target)
+	case *decision.Request:
+		return readCheckJSON(data, target)
 	case *[]decision.Request:
-		data, err = batchToBinary(data)
+		return readBatchJSON(data, target)
 	default:
-		data, err = checkToBinary(data)
+		message, _ := target.(proto.Message)
+		return protojson.Unmarshal(data, message)
 	}
-	if err != nil {
-		return err
-	}
-	return readBinary(data, target)
 }
 
-// checkToBinary keeps the arguments as written, with their big integers and duplicate keys. It leaves
-// empty ones in their place, so that protojson still refuses a second set.
-func checkToBinary(data []byte) ([]byte, error) {
+// readCheckJSON keeps the arguments as written, with their big integers and duplicate keys. It leaves
+// empty ones in their place, so that protojson still refuses a second set. The rest goes through binary
+// form, so that there is one decoder.
+func readCheckJSON(data []byte, req *decision.Request) error {
 	var arguments []byte
 	for m := range rawjson.Members(data) {
 		if m.Name == "args" && m.Value.Kind() != 'n' {
-			data, arguments = m.Replace(data, []byte("{}")), m.Value
+			data, arguments = m.Replace(data, []byte("{}")), keepArguments(m.Value)
 			break
 		} else if (m.Name == "args_json" || m.Name == "argsJson") && m.Value.Kind() == '"' {
-			text, ok := rawjson.Unquote(m.Value)
-			if !ok {
-				text = rpc.Unreadable
-			}
-			data, arguments = m.Replace(data, []byte(`""`)), []byte(text)
+			data, arguments = m.Replace(data, []byte(`""`)), unquoteArguments(m.Value)
 			break
 		}
 	}
-	binary, err := toBinary(data, new(tollgatev1.CheckRequest))
-	return appendBytes(binary, textField, arguments), err
+	var check tollgatev1.CheckRequest
+	if err := protojson.Unmarshal(data, &check); err != nil {
+		return err
+	}
+	binary, err := proto.Marshal(&check)
+	if err != nil {
+		return err
+	}
+	err = readCheck(binary, req)
+	req.Args = arguments
+	return err
 }
 
-func batchToBinary(data []byte) ([]byte, error) {
+func unquoteArguments(quoted jsontext.Value) []byte {
+	if len(quoted) > len(`\u0000`)*args.MaxSize+len(`""`) { // too large however they are escaped
+		return keepArguments(quoted)
+	}
+	text, err := jsontext.AppendUnquote(nil, quoted)
+	if err != nil {
+		return []byte(rpc.Unreadable)
+	}
+	return text
+}
+
+func readBatchJSON(data []byte, reqs *[]decision.Request) error {
 	var checks jsontext.Value
 	for m := range rawjson.Members(data) {
 		if m.Name == "checks" && m.Value.Kind() == '[' {
@@ -59,27 +74,18 @@ func batchToBinary(data []byte) ([]byte, error) {
 			break
 		}
 	}
-	binary, err := toBinary(data, new(tollgatev1.CheckBatchRequest))
-	count := 0
+	if err := protojson.Unmarshal(data, new(tollgatev1.CheckBatchRequest)); err != nil {
+		return err
+	}
 	for text := range rawjson.Elements(checks) {
-		if err != nil || count > decision.MaxBatch {
+		if len(*reqs) > decision.MaxBatch {
 			break
 		}
-		check, err := checkToBinary(text)
-		if err != nil && text.IsValid(jsontext.AllowDuplicateNames(true)) {
-			return nil, fmt.Errorf("checks[%d]: %w", count, err)
-		} else if err != nil {
-			check = nil // a name is not Unicode; as in readBatch
+		var req decision.Request // stays empty if a name is not Unicode; as in readBatch
+		if err := readCheckJSON(text, &req); err != nil && text.IsValid(jsontext.AllowDuplicateNames(true)) {
+			return fmt.Errorf("checks[%d]: %w", len(*reqs), err)
 		}
-		binary = appendElement(binary, check)
-		count++
+		*reqs = append(*reqs, req)
 	}
-	return binary, err
-}
-
-func toBinary(data []byte, message proto.Message) ([]byte, error) {
-	if err := protojson.Unmarshal(data, message); err != nil {
-		return nil, err
-	}
-	return proto.Marshal(message)
+	return nil
 }

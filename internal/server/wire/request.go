@@ -5,10 +5,8 @@ import (
 	"errors"
 	"unicode/utf8"
 
-	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/format/args"
@@ -16,11 +14,12 @@ import (
 )
 
 const (
-	elementField           = 1    // of a batch
+	elementField           = 1    // of a batch, a Struct or a list
 	structField, textField = 2, 4 // a check's arguments
 )
 
-func readBinary(data []byte, target any) error {
+// ReadBinary reads a request in protobuf's binary form, and keeps none of data.
+func ReadBinary(data []byte, target any) error {
 	switch target := target.(type) {
 	case *decision.Request:
 		return readCheck(data, target)
@@ -34,8 +33,8 @@ func readBinary(data []byte, target any) error {
 
 // readBatch reads a CheckBatchRequest, up to the first check that is one too many.
 func readBatch(data []byte, reqs *[]decision.Request) error {
-	return readFields(data, func(number protowire.Number, kind protowire.Type, value []byte) error {
-		if number != elementField || kind != protowire.BytesType || len(*reqs) > decision.MaxBatch {
+	return readElements(data, func(value []byte) error {
+		if len(*reqs) > decision.MaxBatch {
 			return nil
 		}
 		*reqs = append(*reqs, decision.Request{})
@@ -61,7 +60,7 @@ func readCheck(data []byte, req *decision.Request) error {
 			*flags[number] = n != 0
 		case kind != protowire.BytesType || int(number) >= len(names):
 		case number == textField || number == structField && len(value) > args.MaxSize:
-			req.Args = bytes.Clone(value[:min(len(value), args.MaxSize+1)])
+			req.Args = keepArguments(value)
 		case number == structField && req.Args != nil: // doubtful, since protobuf would merge two Structs
 			req.Args = []byte(rpc.Unreadable)
 		case number == structField:
@@ -75,6 +74,9 @@ func readCheck(data []byte, req *decision.Request) error {
 	})
 }
 
+// keepArguments copies no more of oversize arguments than the engine needs to deny them.
+func keepArguments(text []byte) []byte { return bytes.Clone(text[:min(len(text), args.MaxSize+1)]) }
+
 // readFields visits a message's fields. A value comes without its length.
 func readFields(data []byte, visit func(protowire.Number, protowire.Type, []byte) error) error {
 	for len(data) > 0 {
@@ -82,12 +84,7 @@ func readFields(data []byte, visit func(protowire.Number, protowire.Type, []byte
 		if size < 0 {
 			return protowire.ParseError(size)
 		}
-		_, tagSize := protowire.ConsumeVarint(data)
-		value := data[tagSize:size]
-		if kind == protowire.BytesType {
-			value, _ = protowire.ConsumeBytes(value)
-		}
-		if err := visit(number, kind, value); err != nil {
+		if err := visit(number, kind, fieldValue(data[:size], kind)); err != nil {
 			return err
 		}
 		data = data[size:]
@@ -95,12 +92,22 @@ func readFields(data []byte, visit func(protowire.Number, protowire.Type, []byte
 	return nil
 }
 
-func structJSON(data []byte) []byte {
-	var object structpb.Struct
-	if proto.Unmarshal(data, &object) == nil {
-		if text, err := protojson.Marshal(&object); err == nil {
-			return text
-		}
+// fieldValue returns a well-formed field without its tag and length.
+func fieldValue(field []byte, kind protowire.Type) []byte {
+	_, tagSize := protowire.ConsumeVarint(field)
+	value := field[tagSize:]
+	if kind == protowire.BytesType {
+		value, _ = protowire.ConsumeBytes(value)
 	}
-	return []byte(rpc.Unreadable) // too deep, NaN or infinity
+	return value
+}
+
+// readElements visits the checks of a batch, the entries of a Struct or the values of a list.
+func readElements(data []byte, visit func([]byte) error) error {
+	return readFields(data, func(number protowire.Number, kind protowire.Type, value []byte) error {
+		if number != elementField || kind != protowire.BytesType {
+			return nil
+		}
+		return visit(value)
+	})
 }

@@ -1,0 +1,81 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/mem"
+
+	"github.com/tollgate/tollgate/internal/budget"
+)
+
+// grpcStream is what grpc-go's own parser reads from. Its type is internal to grpc-go, so a release that changes
+// these methods fails our tests rather than our build.
+type grpcStream interface {
+	ReadMessageHeader([]byte) error
+	Read(n int) (mem.BufferSlice, error)
+	RecvCompress() string
+}
+
+// receiveGRPC reads the one message of a unary call.
+func receiveGRPC(ctx context.Context, m *message) error {
+	stream, ok := grpc.ServerTransportStreamFromContext(ctx).(grpcStream)
+	if !ok {
+		return errors.New("this version of gRPC does not let its streams be read")
+	}
+	if err := m.receiveNext(ctx, stream); err != nil {
+		return err
+	}
+	// A sender could withhold the end of its stream for ever, so no lease waits for it.
+	if m.lease == (budget.Lease{}) && !errors.Is(stream.ReadMessageHeader(m.prefix[:]), io.EOF) {
+		return errors.New("it does not end after one message")
+	}
+	return nil
+}
+
+// receiveNext reads a stream's next message. Until that has room, flow control holds its sender back.
+func (m *message) receiveNext(ctx context.Context, stream grpcStream) error {
+	if err := stream.ReadMessageHeader(m.prefix[:]); err != nil {
+		return err
+	}
+	if m.prefix.compressed() || m.prefix.size() > m.small {
+		interrupted, interrupt := context.WithCancel(ctx)
+		defer interrupt()
+		return m.fillFramed(ctx, budget.Body{Reader: grpcReader{interrupted, stream}, Interrupt: interrupt}, stream.RecvCompress())
+	}
+	frames, err := stream.Read(int(m.prefix.size()))
+	if err != nil {
+		return err
+	}
+	defer frames.Free()
+	m.buffer = frames.MaterializeToBuffer(mem.DefaultBufferPool())
+	m.data = m.buffer.ReadOnlyData()
+	return nil
+}
+
+// grpcReader can be interrupted while its stream stays open for the denial. It must not be asked for more than
+// the rest of a message.
+type grpcReader struct {
+	ctx    context.Context
+	stream grpcStream
+}
+
+func (r grpcReader) Read(p []byte) (int, error) {
+	const maxRead = 256 << 10 // gRPC widens the stream's window by what is asked for
+	var frames mem.BufferSlice
+	done := make(chan error, 1)
+	go func() { // ends with the stream at the latest
+		var err error
+		frames, err = r.stream.Read(min(len(p), maxRead))
+		done <- err
+	}()
+	select {
+	case <-r.ctx.Done():
+		return 0, r.ctx.Err()
+	case err := <-done:
+		defer frames.Free()
+		return frames.CopyTo(p), err
+	}
+}
