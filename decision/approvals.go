@@ -28,7 +28,13 @@ func (c *call) approveIf(p *policy.Predicate) bool {
 	case c.req.ArgsUnknown:
 		return c.refuse(denial(ReasonInvalidArguments, p.Pointer, "The call needs approval, but the gateway does not pass on its arguments."), p.Shadow)
 	}
-	text := c.Args.Root().AppendCanonical(nil)
+	var text []byte
+	keep := func(part []byte) {
+		if len(text) <= counters.MaxApprovalArgs {
+			text = append(text, part...)
+		}
+	}
+	keep(c.Args.Root().StreamCanonical(nil, keep))
 	if len(text) > counters.MaxApprovalArgs {
 		return c.refuse(denial(ReasonInvalidArguments, p.Pointer, "The call needs approval, but its arguments are too large to show the approver. Send at most %d KiB.",
 			counters.MaxApprovalArgs>>10), p.Shadow)

@@ -11,12 +11,13 @@ import (
 
 // requestDigest tells a repeat of a call from another call. Records hold it, so it never changes.
 func (c *call) requestDigest() [16]byte {
-	text := make([]byte, 0, 256+len(c.req.Args))
+	text := make([]byte, 0, 256+min(len(c.req.Args), 1<<16))
 	for _, part := range []string{c.Tool, c.Server, c.Session} {
 		text = append(binary.AppendUvarint(text, uint64(len(part))), part...)
 	}
-	sum := sha256.Sum256(c.Args.Root().AppendCanonical(text))
-	return [16]byte(sum[:])
+	digest := sha256.New()
+	digest.Write(c.Args.Root().StreamCanonical(text, func(part []byte) { digest.Write(part) }))
+	return [16]byte(digest.Sum(text[:0]))
 }
 
 func (e *Engine) request(c *call, shadow bool) *counters.Request {

@@ -10,6 +10,7 @@ import (
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/format/args"
+	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/format/safetext"
 )
 
@@ -101,15 +102,14 @@ func newDecision(req *decision.Request, result *decision.Result, latency time.Du
 	for _, f := range result.Shadow {
 		d.Shadow = append(d.Shadow, Finding{f.Verdict, f.Reason, f.Rule})
 	}
-	if doc, err := args.Parse(req.Args); err == nil {
-		for key := range doc.Root().Members() {
+	if len(req.Args) <= args.MaxSize {
+		for member := range rawjson.Members(req.Args) {
 			if len(d.ArgKeys) < maxKeys {
-				d.ArgKeys = append(d.ArgKeys, safetext.Clip(string(key.Text()), maxKeyLength))
+				d.ArgKeys = append(d.ArgKeys, safetext.Clip(member.Name, maxKeyLength))
 			} else {
 				d.MoreKeys++
 			}
 		}
-		doc.Release()
 	}
 	return d
 }

@@ -9,7 +9,16 @@ import (
 
 // AppendCanonical writes JSON that is the same for all spellings of a value: keys sorted, strings
 // with the fewest escapes, and numbers as exact decimals. Stored digests depend on it.
-func (v Value) AppendCanonical(b []byte) []byte {
+func (v Value) AppendCanonical(b []byte) []byte { return v.StreamCanonical(b, nil) }
+
+// StreamCanonical is AppendCanonical for text that need not be whole, since it can be six times the size of
+// the value. Whenever b has grown large it goes to drain, and starts again. The rest is returned.
+func (v Value) StreamCanonical(b []byte, drain func([]byte)) []byte {
+	const large = 64 << 10
+	if drain != nil && len(b) > large {
+		drain(b)
+		b = b[:0]
+	}
 	switch v.Kind() {
 	case String:
 		b, _ = jsontext.AppendQuote(b, v.Text()) // Parse has checked it
@@ -21,31 +30,38 @@ func (v Value) AppendCanonical(b []byte) []byte {
 		return append(b, v.Raw()...)
 	case List:
 		b = append(b, '[')
-		for element := range v.Elements() {
-			b = append(element.AppendCanonical(b), ',')
+		for i, element := range v.Children() {
+			b = element.StreamCanonical(separate(b, i), drain)
 		}
-		return append(bytes.TrimSuffix(b, []byte(",")), ']')
+		return append(b, ']')
 	case Object:
-		return v.appendObject(b)
+		return v.streamObject(b, drain)
 	default:
 		return append(b, v.Raw()...)
 	}
 }
 
-func (v Value) appendObject(b []byte) []byte {
+func (v Value) streamObject(b []byte, drain func([]byte)) []byte {
 	type member struct {
 		key   []byte
-		value Value
+		value int32
 	}
 	members := slices.Grow(make([]member, 0, 8), v.Len())
 	for key, value := range v.Members() {
-		members = append(members, member{key.Text(), value})
+		members = append(members, member{key.Text(), value.at})
 	}
 	slices.SortFunc(members, func(a, b member) int { return bytes.Compare(a.key, b.key) })
 	b = append(b, '{')
-	for _, m := range members {
-		b, _ = jsontext.AppendQuote(b, m.key)
-		b = append(m.value.AppendCanonical(append(b, ':')), ',')
+	for i, m := range members {
+		b, _ = jsontext.AppendQuote(separate(b, i), m.key)
+		b = Value{v.doc, m.value}.StreamCanonical(append(b, ':'), drain)
 	}
-	return append(bytes.TrimSuffix(b, []byte(",")), '}')
+	return append(b, '}')
+}
+
+func separate(b []byte, index int) []byte {
+	if index == 0 {
+		return b
+	}
+	return append(b, ',')
 }

@@ -1,0 +1,27 @@
+package args_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/tollgate/tollgate/internal/format/args"
+)
+
+func TestCanonicalTextIsStreamedInSmallParts(t *testing.T) {
+	const count = 20_000
+	doc, err := args.Parse([]byte(`{"a": [` + strings.Repeat(`{"y": 1e9, "x": []}, `, count) + `0]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got strings.Builder
+	keep := func(part []byte) {
+		if len(part) > 65<<10 {
+			t.Errorf("got a part of %d bytes", len(part))
+		}
+		got.Write(part)
+	}
+	keep(doc.Root().StreamCanonical(nil, keep))
+	if want := `{"a":[` + strings.Repeat(`{"x":[],"y":1000000000},`, count) + `0]}`; got.String() != want {
+		t.Errorf("got %d bytes that differ from the %d wanted", got.Len(), len(want))
+	}
+}
