@@ -7,8 +7,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/tollgate/tollgate/decision"
@@ -31,6 +29,7 @@ type Engine struct {
 	Store                Store
 	DecisionLog, Webhook string
 	Options              decision.Options
+	DroppedLogs          func() int64 // if set, it becomes a metric
 }
 
 // running is an engine with its store, telemetry and sinks.
@@ -65,6 +64,9 @@ func (e *Engine) start(ctx context.Context, p *process) (*running, error) {
 	})
 	t.KeepTraceIDs = e.DecisionLog != ""
 
+	if e.DroppedLogs != nil {
+		t.Count("tollgate.log.dropped", "Lines that standard error did not take.", e.DroppedLogs)
+	}
 	sinks, err := e.sinks(p)
 	if err != nil {
 		return nil, err
@@ -115,9 +117,10 @@ func (e *Engine) watchPolicies(p *process) (*reload.Watcher[*decision.Policies],
 func (e *Engine) sinks(p *process) (sinks []events.Sink, err error) {
 	if e.DecisionLog != "" {
 		out := io.Writer(os.Stdout)
-		if e.DecisionLog == standardOutput {
-			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a reader that has gone only costs lines
-		} else if out, err = events.OpenFile(e.DecisionLog); err != nil {
+		if e.DecisionLog != standardOutput {
+			out, err = events.OpenFile(e.DecisionLog)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("--decision-log: %w", err)
 		}
 		sinks = append(sinks, events.DecisionLog(out, p.log))

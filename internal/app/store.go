@@ -4,11 +4,8 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"log/slog"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/counters/redisstore"
@@ -59,7 +56,6 @@ func (s *Store) open(ctx context.Context, p *process, timeout time.Duration) (co
 		}
 		opts.TLS = func() *tls.Config { return clientTLS(current) }
 	}
-	redis.SetLogger(redisLogger{p.log})
 	store, err := redisstore.Open(s.URL, opts)
 	if err != nil {
 		return nil, "", err
@@ -93,11 +89,4 @@ func probe(ctx context.Context, store *redisstore.Store, log *slog.Logger) {
 	for _, warning := range warnings {
 		log.Warn(warning, "redis", store.String())
 	}
-}
-
-// redisLogger keeps go-redis, which writes a line for every failed dial, at the debug level.
-type redisLogger struct{ log *slog.Logger }
-
-func (l redisLogger) Printf(ctx context.Context, format string, args ...any) {
-	l.log.DebugContext(ctx, "go-redis", "detail", fmt.Sprintf(format, args...))
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"regexp"
@@ -41,11 +42,21 @@ type refusedError string
 
 func (e refusedError) Error() string { return string(e) }
 
+// reportedError is the exit code of a command that has printed its error already.
+type reportedError int
+
+func (e reportedError) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
+
 // Main runs the command line and returns the exit code.
-func Main() int {
-	err := newRoot().Execute()
+func Main() int { return report(os.Stderr, newRoot().Execute()) }
+
+// report prints how a command ended, and returns its exit code.
+func report(stderr io.Writer, err error) int {
+	if code, ok := errors.AsType[reportedError](err); ok {
+		return int(code)
+	}
 	if problems, ok := errors.AsType[document.Problems](err); ok {
-		fmt.Fprintln(os.Stderr, problems)
+		fmt.Fprintln(stderr, problems)
 		return exitNegative
 	}
 	switch {
@@ -55,7 +66,7 @@ func Main() int {
 		return exitNegative
 	default:
 		line := strings.Join(strings.Fields(err.Error()), " ")
-		fmt.Fprintln(os.Stderr, "tollgate:", safetext.Text(urlPassword.ReplaceAllString(line, "${1}xxxxx@")))
+		fmt.Fprintln(stderr, "tollgate:", safetext.Text(urlPassword.ReplaceAllString(line, "${1}xxxxx@")))
 		if _, ok := errors.AsType[refusedError](err); ok {
 			return exitNegative
 		}

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tollgate/tollgate/internal/app"
+	"github.com/tollgate/tollgate/internal/events"
 )
 
 type proxyCommand struct {
@@ -29,7 +31,9 @@ func newProxy() *cobra.Command {
 		Example: `  tollgate proxy --policy policy.yaml --grant laptop -- npx @modelcontextprotocol/server-filesystem /srv
   tollgate proxy --policy policies/ --listen 127.0.0.1:7472 --upstream https://mcp.example.com/mcp`,
 		DisableFlagsInUseLine: true,
-		RunE:                  c.run,
+		RunE: func(cmd *cobra.Command, command []string) error {
+			return c.logs.run(func(log *slog.Logger, stderr *events.Stream) error { return c.run(cmd, command, log, stderr) })
+		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&c.app.Proxy.Grant, "grant", "", "who the client is; with --listen, leave it out to go by bearer tokens")
@@ -47,14 +51,14 @@ func newProxy() *cobra.Command {
 	return cmd
 }
 
-func (c *proxyCommand) run(cmd *cobra.Command, command []string) (err error) {
-	log := c.logs.logger()
+func (c *proxyCommand) run(cmd *cobra.Command, command []string, log *slog.Logger, stderr *events.Stream) (err error) {
 	if err := c.app.Validate(); err != nil {
 		return err
 	}
 	if c.app.Proxy.Upstream, err = c.upstream.server(cmd, command, c.timeout, log); err != nil {
 		return err
 	}
+	c.app.Proxy.Upstream.Stderr, c.app.Engine.DroppedLogs = stderr.Relay(), stderr.Dropped
 	if c.app.Local, err = decidesLocally(cmd.Flags()); err != nil {
 		return err
 	}

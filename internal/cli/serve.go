@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"log/slog"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/app"
+	"github.com/tollgate/tollgate/internal/events"
 )
 
 func newServe() *cobra.Command {
@@ -19,9 +21,12 @@ func newServe() *cobra.Command {
 		Example: "  tollgate serve --policy policy.yaml --redis redis://127.0.0.1:6379",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, stop := untilSignalled(cmd.Context())
-			defer stop()
-			return s.Run(ctx, logs.logger())
+			return logs.run(func(log *slog.Logger, stderr *events.Stream) error {
+				ctx, stop := untilSignalled(cmd.Context())
+				defer stop()
+				s.Engine.DroppedLogs = stderr.Dropped
+				return s.Run(ctx, log)
+			})
 		},
 	}
 	flags := cmd.Flags()
