@@ -26,10 +26,9 @@ const (
 	// minLease covers what a message grows to once decoded, and keeps few of them runnable at once.
 	minLease = 512 << 10
 
-	// Each message that waits costs what its transport has buffered.
-	maxWaitingLarge, maxWaitingHuge = 768, 64
-
-	maxWait = 10 * time.Second
+	// queueRoom is for the messages that wait, each of which costs about what its transport has buffered.
+	queueRoom, queuedSize = 64 << 20, 64 << 10
+	maxWait               = 10 * time.Second
 )
 
 // The refusals, worded to follow "because".
@@ -48,50 +47,81 @@ func Transient(err error) bool {
 // Budget is the room for messages in flight. A process has one.
 type Budget struct {
 	large, huge pool
+	queue       *semaphore.Weighted
 	senders     Shares
 }
 
 // New returns a budget with all of its room free.
 func New() *Budget {
 	return &Budget{
-		large: pool{room: semaphore.NewWeighted(largeRoom), maxWaiting: maxWaitingLarge},
-		huge:  pool{room: semaphore.NewWeighted(MaxMessage), maxWaiting: maxWaitingHuge},
+		large: pool{room: semaphore.NewWeighted(largeRoom)},
+		huge:  pool{room: semaphore.NewWeighted(MaxMessage)},
+		queue: semaphore.NewWeighted(queueRoom),
 	}
+}
+
+// admit waits for room for a message whose first bytes have been read. One whose grant is known first waits for
+// that grant's turn, so that a flood queues behind itself rather than ahead of the others.
+func (b *Budget) admit(ctx context.Context, body Body, head []byte) (Lease, error) {
+	queued := queuedSize + 4*int64(len(head)) // a long head may come with a decompressor
+	lease, weight := Lease{pool: &b.large, size: max(body.Size, minLease)}, max(body.Size, maxRunning/16)
+	if body.Size < 0 {
+		lease.size, weight = maxLarge, maxRunning/2
+	} else if body.Size > maxLarge {
+		lease.pool, queued = &b.huge, 8*queued // few of these could be served in time
+	}
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
+	defer cancel()
+	if !b.queue.TryAcquire(queued) {
+		return Lease{}, ErrBusy
+	}
+	defer b.queue.Release(queued)
+
+	if grant := body.grant(head); grant != "" {
+		var err error
+		lease.endTurn, err = b.senders.take(ctx, grant, queued/2, weight) // three quarters of the queue
+		if err != nil {
+			return Lease{}, err
+		}
+	}
+	if !lease.pool.take(ctx, lease.size) {
+		Lease{endTurn: lease.endTurn}.Release()
+		return Lease{}, ErrBusy
+	}
+	return lease, nil
 }
 
 // pool gives out room in the order of arrival.
 type pool struct {
-	room       *semaphore.Weighted
-	maxWaiting int32
-	waiting    atomic.Int32
-	refused    atomic.Int32 // ever, so that a slow sender can tell that it is in the way
+	room *semaphore.Weighted
+	// These tell a slow sender that it is in the way.
+	waiting, refused atomic.Int32
 }
 
-func (p *pool) take(ctx context.Context, size int64) (Lease, error) {
+func (p *pool) take(ctx context.Context, size int64) bool {
 	if p.room.TryAcquire(size) {
-		return Lease{p, size}, nil
+		return true
 	}
+	p.waiting.Add(1)
 	defer p.waiting.Add(-1)
-	if p.waiting.Add(1) > p.maxWaiting || wait(ctx, p.room, size) != nil {
-		return Lease{}, ErrBusy
-	}
-	return Lease{p, size}, nil
-}
-
-func wait(ctx context.Context, room *semaphore.Weighted, size int64) error {
-	ctx, cancel := context.WithTimeout(ctx, maxWait)
-	defer cancel()
-	return room.Acquire(ctx, size)
+	return p.room.Acquire(ctx, size) == nil
 }
 
 // Lease is the room that one message holds. The zero value holds none.
 type Lease struct {
-	pool *pool
-	size int64
+	pool    *pool
+	size    int64
+	endTurn func()
 }
+
+// Held reports whether the message was large enough to need room.
+func (l Lease) Held() bool { return l.size > 0 }
 
 // Release gives the room back. Call it once, when the message and all that was made from it are done with.
 func (l Lease) Release() {
+	if l.endTurn != nil {
+		l.endTurn()
+	}
 	switch {
 	case l.size > maxLarge:
 		// Left to its own pace, the collector would let several such messages pile up as garbage.

@@ -16,6 +16,9 @@ const (
 	grace   = 2 * time.Second
 )
 
+// headSize is how much of a large message is read before it has room.
+const headSize = 2 << 10
+
 // Body is a message that has not been read yet.
 type Body struct {
 	io.Reader
@@ -23,11 +26,19 @@ type Body struct {
 	Size int64
 	// Interrupt makes a Read that is blocked return. It is called from another goroutine.
 	Interrupt func()
-	// Grant is the sender, if it is known already. A grant sends two large messages at a time, and
-	// a refusal comes with the first bytes, which may say whom to answer.
+	// Grant is the sender, if it is known already. A grant's large messages take turns to be read.
 	Grant string
+	// Peek, if set, may tell the sender from the message's first bytes. Its turn then lasts as long as its lease.
+	Peek func(head []byte) (grant string)
 	// Small, if set, stands for the constant, for messages that grow much when they are decoded.
 	Small int64
+}
+
+func (b Body) grant(head []byte) string {
+	if b.Peek == nil {
+		return b.Grant
+	}
+	return b.Peek(head)
 }
 
 // RequestBody returns the body of an HTTP request.
@@ -38,59 +49,45 @@ func RequestBody(w http.ResponseWriter, r *http.Request) Body {
 // Read waits for room, and then reads a message whole. With an error, it returns no lease, and at most
 // the message's first bytes.
 func (b *Budget) Read(ctx context.Context, body Body) ([]byte, Lease, error) {
-	var head []byte
-	if small := cmp.Or(body.Small, Small); body.Size <= small || body.Grant != "" {
-		var err error
-		head, err = fill(body, make([]byte, 0, max(min(body.Size, small)+1, 512)), small)
-		if !errors.Is(err, ErrTooLarge) {
-			return head, Lease{}, err
-		}
+	free := cmp.Or(body.Small, Small)
+	if body.Size > free {
+		free = min(free, headSize)
 	}
-	if body.Size > MaxMessage {
-		return head, Lease{}, ErrTooLarge
+	head, err := fill(body, make([]byte, 0, max(min(body.Size, free)+1, 512)), free)
+	if !errors.Is(err, ErrTooLarge) || body.Size > MaxMessage {
+		return head, Lease{}, err
 	}
-	if body.Grant != "" {
-		release, err := b.senders.Take(ctx, body.Grant, maxRunning/2)
-		if err != nil {
-			return head, Lease{}, err
-		}
-		defer release()
+	lease, err := b.admit(ctx, body, head)
+	if err != nil {
+		return head, Lease{}, err
 	}
-	data, lease, err := b.readLarge(ctx, body, head)
+	data, err := lease.fill(body, grown(head, body.Size))
+	if body.Size < 0 && errors.Is(err, ErrTooLarge) {
+		data, err = b.fillHuge(&lease, body, data)
+	}
 	if err != nil {
 		lease.Release()
 		return head, Lease{}, err
+	}
+	if body.Peek == nil && lease.endTurn != nil {
+		lease.endTurn()
+		lease.endTurn = nil
 	}
 	lease.shrink(int64(cap(data) - 1))
 	return data, lease, nil
 }
 
-func (b *Budget) readLarge(ctx context.Context, body Body, head []byte) ([]byte, Lease, error) {
-	from, size := &b.large, max(body.Size, minLease)
-	if body.Size < 0 {
-		size = maxLarge
-	} else if body.Size > maxLarge {
-		from = &b.huge
-	}
-	lease, err := from.take(ctx, size)
-	if err != nil {
-		return nil, lease, err
-	}
-	data, err := lease.fill(body, grown(head, body.Size))
-	if body.Size >= 0 || !errors.Is(err, ErrTooLarge) {
-		return data, lease, err
-	}
-
-	// To wait for more room here would keep the room that it has from valid calls.
+// fillHuge goes on with a message that has outgrown its lease. It does not wait for room, because meanwhile
+// it would keep the room that it has from valid calls.
+func (b *Budget) fillHuge(lease *Lease, body Body, data []byte) ([]byte, error) {
 	if !b.huge.room.TryAcquire(MaxMessage) {
 		b.huge.refused.Add(1)
-		return nil, lease, ErrBusy
+		return nil, ErrBusy
 	}
 	data = grown(data, MaxMessage)
-	lease.Release()
-	lease = Lease{&b.huge, MaxMessage}
-	data, err = lease.fill(body, data)
-	return data, lease, err
+	b.large.room.Release(lease.size)
+	lease.pool, lease.size = &b.huge, MaxMessage
+	return lease.fill(body, data)
 }
 
 // fill reads as much as the lease covers, and cuts off a slow sender who is in the way of others.
@@ -122,7 +119,7 @@ func (l Lease) fill(body Body, data []byte) ([]byte, error) {
 func fill(r io.Reader, data []byte, limit int64) ([]byte, error) {
 	for {
 		if len(data) == cap(data) {
-			data = grown(data, min(4*int64(len(data)), limit))
+			data = grown(data, min(4*int64(len(data)-1), limit))
 		}
 		n, err := r.Read(data[len(data):cap(data)])
 		data = data[:len(data)+n]

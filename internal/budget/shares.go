@@ -28,12 +28,18 @@ type share struct {
 
 // Take waits for the turn of some work that holds size bytes. Its only error is ErrShare.
 func (s *Shares) Take(ctx context.Context, grant string, size int64) (release func(), _ error) {
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
+	defer cancel()
+	return s.take(ctx, grant, size, size)
+}
+
+func (s *Shares) take(ctx context.Context, grant string, size, weight int64) (release func(), _ error) {
 	own := s.join(grant, size)
 	if own == nil {
 		return nil, ErrShare
 	}
-	weight := min(size, maxRunning)
-	if !own.running.TryAcquire(weight) && wait(ctx, own.running, weight) != nil {
+	weight = min(weight, maxRunning)
+	if !own.running.TryAcquire(weight) && own.running.Acquire(ctx, weight) != nil {
 		s.leave(grant, size)
 		return nil, ErrShare
 	}

@@ -43,9 +43,12 @@ func (b budgeted) RegisterService(service *grpc.ServiceDesc, impl any) {
 }
 
 func (b budgeted) handler(path string, next grpc.MethodHandler) grpc.MethodHandler {
-	blank := message{budget: b.server.budget, small: budget.Small, read: wire.ReadBinary, malformed: codes.Internal, lenient: isAdapter(path)}
-	if path == tollgatev1.DecisionService_CheckBatch_FullMethodName {
-		blank.small = smallBatch
+	blank := message{budget: b.server.budget, small: budget.Small, malformed: codes.Internal, lenient: isAdapter(path)}
+	switch path {
+	case tollgatev1.DecisionService_Check_FullMethodName:
+		blank.peek = wire.PeekCheck
+	case tollgatev1.DecisionService_CheckBatch_FullMethodName:
+		blank.peek, blank.small = wire.PeekBatch, smallBatch
 	}
 	return func(impl any, ctx context.Context, _ func(any) error, interceptor grpc.UnaryServerInterceptor) (any, error) {
 		m := blank
@@ -71,7 +74,8 @@ func (b budgeted) handler(path string, next grpc.MethodHandler) grpc.MethodHandl
 type message struct {
 	budget    *budget.Budget
 	small     int64
-	read      func(data []byte, target any) error
+	peek      func(head []byte, json bool) (grant string)
+	json      bool
 	malformed codes.Code
 	lenient   bool // an adapter's, which is read as empty, and so denied, if an agent's bytes spoil it
 
@@ -118,12 +122,19 @@ func (m *message) fill(ctx context.Context, body budget.Body, compression string
 		}
 	}
 	body.Small = m.small
+	if m.peek != nil {
+		body.Peek = func(head []byte) string { return m.peek(head, m.json) }
+	}
 	m.data, m.lease, err = m.budget.Read(ctx, body)
 	return err
 }
 
 func (m *message) decode(target any) error {
-	err := m.read(m.data, target)
+	read := wire.ReadBinary
+	if m.json {
+		read = wire.ReadJSON
+	}
+	err := read(m.data, target)
 	m.data = nil // so that it is not kept while the call waits
 	if err == nil {
 		return nil

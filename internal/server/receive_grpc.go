@@ -29,7 +29,7 @@ func receiveGRPC(ctx context.Context, m *message) error {
 		return err
 	}
 	// A sender could withhold the end of its stream for ever, so no lease waits for it.
-	if m.lease == (budget.Lease{}) && !errors.Is(stream.ReadMessageHeader(m.prefix[:]), io.EOF) {
+	if !m.lease.Held() && !errors.Is(stream.ReadMessageHeader(m.prefix[:]), io.EOF) {
 		return errors.New("it does not end after one message")
 	}
 	return nil

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tollgate/tollgate/internal/budget"
-	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
 // exchange is an HTTP request and its response. Its zero value is its context key.
@@ -24,9 +23,7 @@ func receiveHTTP(ctx context.Context, m *message) error {
 	body := budget.RequestBody(e.w, e.r)
 	mediaType, _, _ := strings.Cut(strings.ToLower(e.r.Header.Get("Content-Type")), ";")
 	m.malformed = codes.InvalidArgument
-	if strings.Contains(mediaType, "json") {
-		m.read = wire.ReadJSON
-	}
+	m.json = strings.Contains(mediaType, "json")
 	if !strings.HasPrefix(mediaType, "application/grpc") {
 		return m.fill(ctx, body, e.r.Header.Get("Content-Encoding"))
 	}
