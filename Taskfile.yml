@@ -37,7 +37,7 @@ tasks:
       - PATH="$PWD/.bin:$PATH" go -C test run ./bench {{.CLI_ARGS}}
 
   chaos:
-    desc: Check the promises under faults; or measure with -- failover, freeze or listing
+    desc: Check the promises under faults; or measure with -- hostile, memory, failover, freeze or listing
     cmds:
       - scripts/need redis-server redis-server redis redis-server
       - PATH="$PWD/.bin:$PATH" go -C test run ./chaos {{.CLI_ARGS}}

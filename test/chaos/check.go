@@ -14,6 +14,8 @@ const (
 	overcharged violationKind = "overcharged"
 	forgotten   violationKind = "forgotten"
 	wrongAnswer violationKind = "wrong answer"
+	failedOpen  violationKind = "failed open"
+	unbounded   violationKind = "unbounded"
 )
 
 // violation is a broken promise that no timing of the recorded calls can explain.
@@ -121,7 +123,7 @@ func checkAnswers(history []request) (found []violation) {
 	for _, r := range history {
 		passed := false
 		for i, t := range r.tries {
-			if t.outcome == unexpected || i == 0 && t.outcome == replayed || passed && (t.outcome == allowed || t.outcome == limited) {
+			if t.outcome == unexpected || t.outcome == uncounted || i == 0 && t.outcome == replayed || passed && (t.outcome == allowed || t.outcome == limited) {
 				found = append(found, violation{wrongAnswer, 1, fmt.Sprintf("try %d of %+v", i+1, r)})
 			}
 			passed = passed || t.passed()

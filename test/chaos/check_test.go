@@ -58,9 +58,9 @@ func TestLedgerBounds(t *testing.T) {
 }
 
 func TestARepeatMustBeReplayed(t *testing.T) {
-	for repeat, want := range map[outcome]int{replayed: 0, unknown: 0, allowed: 1, limited: 1, unexpected: 1} {
+	for repeat, want := range map[outcome]int{replayed: 0, unknown: 0, allowed: 1, limited: 1, uncounted: 1, unexpected: 1} {
 		if found := checkAnswers([]request{call(kept, answered(allowed, 0, 1), answered(repeat, 2, 3))}); len(found) != want {
-			t.Errorf("outcome %d: found %v, want %d", repeat, found, want)
+			t.Errorf("outcome %s: found %v, want %d", repeat, found, want)
 		}
 	}
 }

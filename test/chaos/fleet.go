@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"sync/atomic"
 	"time"
 
@@ -43,19 +41,11 @@ type fleet struct {
 }
 
 func (w workshop) startFleet(size int, redisURL string, limits []limit) (*fleet, error) {
-	policy, err := policyOf(limits)
+	policy, err := w.writePolicy(limits, nil)
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp(w.dir, "policy-")
-	if err != nil {
-		return nil, err
-	}
-	path := filepath.Join(dir, "policy.json")
-	if err := os.WriteFile(path, policy, 0o600); err != nil {
-		return nil, err
-	}
-	f := &fleet{w.binary, []string{"--policy", path, "--redis", redisURL, "--store-timeout", storeTimeout.String()}, make([]atomic.Pointer[replica], size)}
+	f := &fleet{w.binary, []string{"--policy", policy, "--redis", redisURL, "--store-timeout", storeTimeout.String()}, make([]atomic.Pointer[replica], size)}
 	for i := range size {
 		if err := f.start(i); err != nil {
 			f.kill()
@@ -70,6 +60,10 @@ func (f *fleet) start(i int) error {
 	if err != nil {
 		return err
 	}
+	return f.join(i, server)
+}
+
+func (f *fleet) join(i int, server *localgate.Server) error {
 	conn, err := grpc.NewClient(server.GRPCAddr, rpc.DialOptions(nil, nil)...)
 	if err != nil {
 		server.Kill()

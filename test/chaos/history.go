@@ -5,14 +5,15 @@ import (
 	"time"
 )
 
-type outcome int
+type outcome string
 
 const (
-	allowed outcome = iota + 1
-	replayed
-	limited
-	unknown    // STORE_UNAVAILABLE, or no answer: it may have been charged
-	unexpected // nothing in the run should cause it
+	allowed    outcome = "allowed"
+	replayed   outcome = "replayed"
+	limited    outcome = "limited"
+	unknown    outcome = "unknown"    // STORE_UNAVAILABLE, or no answer: it may have been charged
+	uncounted  outcome = "uncounted"  // it passed unchecked, which only an outage under `allow` excuses
+	unexpected outcome = "unexpected" // nothing in the run should cause it
 )
 
 // try is one Check. Times are on the driver's clock, from the start of the load.

@@ -46,22 +46,30 @@ type load struct {
 	lastUnknown time.Duration
 }
 
-func startLoad(ctx context.Context, f *fleet, seed uint64, m mix) *load {
+func newLoad(ctx context.Context, f *fleet) (*load, context.Context) {
 	l := &load{fleet: f, began: time.Now()}
 	ctx, l.cancel = context.WithCancel(ctx)
+	return l, ctx
+}
+
+func startLoad(ctx context.Context, f *fleet, seed uint64, m mix) *load {
+	l, ctx := newLoad(ctx, f)
 	for caller := range callers {
 		l.running.Go(func() {
 			random := rand.New(rand.NewPCG(seed, uint64(caller)+1))
 			for n := 0; ctx.Err() == nil; n++ {
-				r := l.perform(context.WithoutCancel(ctx), random, m, fmt.Sprintf("%d-%d", caller, n))
-				l.mu.Lock()
-				l.finished = append(l.finished, r)
-				l.mu.Unlock()
+				l.record(l.perform(context.WithoutCancel(ctx), random, m, fmt.Sprintf("%d-%d", caller, n)))
 				pause(ctx, thinking)
 			}
 		})
 	}
 	return l
+}
+
+func (l *load) record(r request) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.finished = append(l.finished, r)
 }
 
 // stop lets each caller finish its request, so that the history is complete.
@@ -146,11 +154,13 @@ func (r *request) message() *tollgatev1.CheckRequest {
 }
 
 func outcomeOf(answer *tollgatev1.CheckResponse, err error) outcome {
-	passed := answer.GetVerdict() == tollgatev1.Verdict_VERDICT_ALLOW && !answer.GetUncounted()
+	passed := answer.GetVerdict() == tollgatev1.Verdict_VERDICT_ALLOW
 	switch code := status.Code(err); {
 	case code == codes.Unavailable, code == codes.DeadlineExceeded, code == codes.Canceled,
 		answer.GetReason() == tollgatev1.Reason_REASON_STORE_UNAVAILABLE:
 		return unknown
+	case answer.GetUncounted():
+		return uncounted
 	case passed && answer.GetReplayed():
 		return replayed
 	case passed:

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -20,6 +21,9 @@ var (
 	length   = flag.Duration("length", 30*time.Second, "how long each run, or the freeze, lasts")
 	crowd    = flag.Int("callers", 512, "callers during the freeze")
 	counters = flag.Int("counters", 1_000_000, "counters in Redis during the listing")
+	program  = flag.String("binary", "", "run this tollgate, rather than build one")
+	only     = flag.String("only", "", "make only the runs whose title has this text")
+	readLog  = flag.Bool("read-log", false, "read the flooded replica's log, to see past a release that hangs on it")
 )
 
 type mode func(context.Context, workshop) error
@@ -37,13 +41,16 @@ var modes = map[string]mode{
 	"failover": func(ctx context.Context, w workshop) error {
 		return onEach([]topology{sentinel, cluster}, func(shape topology) error { return w.failover(ctx, os.Stdout, shape, *seed) })
 	},
+	"hostile": func(ctx context.Context, w workshop) error { return w.hostileRuns(ctx, os.Stdout, *length, *readLog) },
+	"memory":  func(ctx context.Context, w workshop) error { return w.memory(ctx, os.Stdout) },
 	"freeze":  func(ctx context.Context, w workshop) error { return w.freeze(ctx, os.Stdout, *length, *crowd) },
 	"listing": func(ctx context.Context, w workshop) error { return w.listing(ctx, os.Stdout, *counters) },
 }
 
 func main() {
+	floodIfAsked()
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: chaos [flags] [failover|freeze|listing]")
+		fmt.Fprintln(os.Stderr, "usage: chaos [flags] [hostile|memory|failover|freeze|listing]")
 		flag.PrintDefaults()
 	}
 	flag.Parse()
@@ -66,6 +73,9 @@ func buildAndRun(chosen mode) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
+	if *program != "" {
+		return chosen(ctx, workshop{localgate.Binary(*program), dir})
+	}
 	binary, err := localgate.Build(ctx, dir)
 	if err != nil {
 		return err
@@ -73,12 +83,35 @@ func buildAndRun(chosen mode) error {
 	return chosen(ctx, workshop{binary, dir})
 }
 
-func onEach(shapes []topology, run func(topology) error) (all error) {
+func onEach(shapes []topology, run func(topology) error) error {
+	var cases []titled
 	for _, shape := range shapes {
-		fmt.Printf("== %s, seed %d\n", shape, *seed)
-		if err := run(shape); err != nil {
-			all = errors.Join(all, fmt.Errorf("%s: %w", shape, err))
-		}
+		cases = append(cases, titled{fmt.Sprintf("%s, seed %d", shape, *seed), func() error { return run(shape) }})
 	}
-	return all
+	return runTitled(cases)
+}
+
+// titled is one of a mode's runs.
+type titled struct {
+	title string
+	run   func() error
+}
+
+func runTitled(cases []titled) error {
+	var errs []error
+	for _, c := range cases {
+		if !strings.Contains(c.title, *only) {
+			continue
+		}
+		fmt.Println("==", c.title)
+		err := c.run()
+		if err != nil {
+			err = fmt.Errorf("%s: %w", c.title, err)
+		}
+		errs = append(errs, err)
+	}
+	if len(errs) == 0 {
+		return fmt.Errorf("no title has %q", *only)
+	}
+	return errors.Join(errs...)
 }

@@ -2,6 +2,9 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 )
@@ -18,13 +21,23 @@ const (
 
 var allTools = []tool{read, search, pay, export, note}
 
+// scope is who shares a counter. One that grants share has a cluster slot of its own.
+type scope string
+
+const (
+	perGrant   scope = ""
+	perSession scope = "session"
+	perTenant  scope = "tenant"
+	global     scope = "global"
+)
+
 // limit is the one description from which both the policy and the checks are made.
 type limit struct {
 	name     string
 	tools    []tool
 	max      int64
 	window   time.Duration
-	shared   bool // between grants, and so in a cluster slot of its own
+	scope    scope
 	weighted bool
 	// A ledger never fills or slides during a run, so its usage is all that was charged. It has a
 	// counter for each book, so that doubt about one call cannot hide a double charge elsewhere.
@@ -33,21 +46,23 @@ type limit struct {
 
 var limits = []limit{
 	{name: "burst", tools: []tool{read, search}, max: 10, window: time.Second},
-	{name: "pool", tools: []tool{search}, max: 12, window: 2 * time.Second, shared: true},
+	{name: "pool", tools: []tool{search}, max: 12, window: 2 * time.Second, scope: global},
 	{name: "spend", tools: []tool{pay}, max: 120, window: 5 * time.Second, weighted: true},
 	{name: "quota", tools: []tool{export}, max: 10, window: 24 * time.Hour},
 	{name: "ledger", tools: allTools, max: 1e9, window: 24 * time.Hour, weighted: true, ledger: true},
 	// Not on search: where a shared stage can refuse, an interrupted undo may leave quota held.
-	{name: "shared_ledger", tools: []tool{pay}, max: 1e9, window: 24 * time.Hour, weighted: true, ledger: true, shared: true},
+	{name: "shared_ledger", tools: []tool{pay}, max: 1e9, window: 24 * time.Hour, weighted: true, ledger: true, scope: global},
 }
 
 // counter identifies one of a limit's counters. The parts that do not tell them apart are empty.
 type counter struct{ limit, grant, book string }
 
+func (l *limit) shared() bool { return l.scope == perTenant || l.scope == global }
+
 // charge returns what a request owes the limit, if it applies.
 func (l *limit) charge(r *request) (c counter, cost int64, applies bool) {
 	c, cost = counter{limit: l.name}, 1
-	if !l.shared {
+	if !l.shared() {
 		c.grant = r.grant
 	}
 	if l.ledger {
@@ -59,24 +74,47 @@ func (l *limit) charge(r *request) (c counter, cost int64, applies bool) {
 	return c, cost, slices.Contains(l.tools, r.tool)
 }
 
-func policyOf(limits []limit) ([]byte, error) {
+// rules is what a tool has besides limits, as JSON.
+type rules struct {
+	Schema    json.RawMessage `json:"schema,omitempty"`
+	DenyIf    json.RawMessage `json:"deny_if,omitempty"`
+	ApproveIf json.RawMessage `json:"approve_if,omitempty"`
+}
+
+// writePolicy returns a folder that gives every grant one policy and one tenant.
+func (w workshop) writePolicy(limits []limit, others map[tool]rules) (dir string, err error) {
+	policy, err := policyOf(limits, others)
+	if err != nil {
+		return "", err
+	}
+	if dir, err = os.MkdirTemp(w.dir, "policy-"); err != nil {
+		return "", err
+	}
+	return dir, errors.Join(
+		os.WriteFile(filepath.Join(dir, "default.json"), policy, 0o600),
+		os.WriteFile(filepath.Join(dir, "grants.yaml"), []byte(`grants: [{grant: "*", policy: default, tenant: all}]`), 0o600),
+	)
+}
+
+func policyOf(limits []limit, others map[tool]rules) ([]byte, error) {
 	type entry struct {
 		Counter string   `json:"counter"`
 		Max     int64    `json:"max"`
 		Window  int64    `json:"window"`
-		Scope   string   `json:"scope,omitempty"`
+		Scope   scope    `json:"scope,omitempty"`
 		From    string   `json:"increment_from,omitempty"`
 		By      []string `json:"by,omitempty"`
 	}
-	type rules struct {
-		Limits []entry `json:"limits"`
+	type toolEntry struct {
+		rules
+		Limits []entry `json:"limits,omitempty"`
 	}
-	tools := map[tool]rules{}
+	tools := map[tool]toolEntry{}
+	for t, r := range others {
+		tools[t] = toolEntry{rules: r}
+	}
 	for _, l := range limits {
-		e := entry{Counter: l.name, Max: l.max, Window: int64(l.window / time.Second)}
-		if l.shared {
-			e.Scope = "global"
-		}
+		e := entry{Counter: l.name, Max: l.max, Window: int64(l.window / time.Second), Scope: l.scope}
 		if l.weighted {
 			e.From = "args.amount"
 		}
@@ -84,13 +122,13 @@ func policyOf(limits []limit) ([]byte, error) {
 			e.By = []string{bookPath}
 		}
 		for _, t := range l.tools {
-			tools[t] = rules{append(tools[t].Limits, e)}
+			tools[t] = toolEntry{others[t], append(tools[t].Limits, e)}
 		}
 	}
 	return json.Marshal(struct {
-		Version string         `json:"version"`
-		Default string         `json:"default"`
-		Tools   map[tool]rules `json:"tools"`
+		Version string             `json:"version"`
+		Default string             `json:"default"`
+		Tools   map[tool]toolEntry `json:"tools"`
 	}{"1", "deny", tools})
 }
 

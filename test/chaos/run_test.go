@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -17,10 +15,7 @@ import (
 
 func TestRuns(t *testing.T) {
 	testenv.Program(t, localredis.Program())
-	// The test cache does not see what the build reads.
-	for _, dir := range []string{"cmd", "counters", "decision", "gen", "internal", "go.mod"} {
-		_ = filepath.WalkDir(filepath.Join("..", "..", dir), func(string, fs.DirEntry, error) error { return nil })
-	}
+	localgate.WatchSources()
 	binary, err := localgate.Build(t.Context(), t.TempDir())
 	if err != nil {
 		t.Fatal(err)

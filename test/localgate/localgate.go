@@ -2,9 +2,11 @@
 package localgate
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"syscall"
 	"time"
@@ -25,7 +27,51 @@ type Server struct {
 // Serve starts `tollgate serve` on free ports and waits until it listens. The log level must let
 // the "serving" line through, because that is where the ports are read.
 func (b Binary) Serve(env []string, flags ...string) (*Server, error) {
-	return b.Start(env, append([]string{"serve", "--grpc-addr", "127.0.0.1:0", "--http-addr", "127.0.0.1:0"}, flags...)...)
+	return b.Start(env, serveArgs(flags)...)
+}
+
+func serveArgs(flags []string) []string {
+	return append([]string{"serve", "--grpc-addr", "127.0.0.1:0", "--http-addr", "127.0.0.1:0"}, flags...)
+}
+
+// ServeUnread is Serve with a standard error that is, once it listens, a full pipe that nobody reads.
+func (b Binary) ServeUnread(env []string, flags ...string) (*Server, error) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	closePipe := func() {
+		_ = reader.Close()
+		_ = writer.Close()
+	}
+	cmd := b.Command(context.Background(), env, serveArgs(flags)...)
+	cmd.Stderr = writer
+	process, err := child.Start(cmd)
+	if err != nil {
+		closePipe()
+		return nil, err
+	}
+	go func() {
+		<-process.Exited()
+		_ = writer.Close()
+	}()
+	defer time.AfterFunc(patience, process.Kill).Stop()
+	s := &Server{Process: process}
+	var log strings.Builder
+	for lines := bufio.NewScanner(reader); !s.readAddresses(log.String()); fmt.Fprintln(&log, lines.Text()) {
+		if !lines.Scan() {
+			process.Kill()
+			closePipe()
+			return nil, fmt.Errorf("tollgate did not start:\n%s", &log)
+		}
+	}
+	// More than a pipe holds, so the write lasts until the reader is closed.
+	go func() { _, _ = writer.Write(make([]byte, 2<<20)) }()
+	go func() {
+		<-process.Exited()
+		closePipe()
+	}()
+	return s, nil
 }
 
 // Start is Serve for any command that listens.
@@ -36,7 +82,7 @@ func (b Binary) Start(env []string, args ...string) (*Server, error) {
 	}
 	s := &Server{Process: process}
 	giveUp := time.After(patience)
-	for !s.readAddresses() {
+	for !s.readAddresses(s.Output()) {
 		select {
 		case <-time.After(5 * time.Millisecond):
 		case <-s.Exited():
@@ -49,8 +95,8 @@ func (b Binary) Start(env []string, args ...string) (*Server, error) {
 	return s, nil
 }
 
-func (s *Server) readAddresses() bool {
-	for line := range strings.Lines(s.Output()) {
+func (s *Server) readAddresses(log string) bool {
+	for line := range strings.Lines(log) {
 		var entry struct {
 			Msg  string `json:"msg"`
 			GRPC string `json:"grpc"`

@@ -18,10 +18,13 @@ type Process struct {
 	err    error
 }
 
-// Start starts the command and collects its standard output and error.
+// Start starts the command and collects its standard output, and its standard error unless that is set.
 func Start(cmd *exec.Cmd) (*Process, error) {
 	p := &Process{cmd: cmd, exited: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr = &p.output, &p.output
+	cmd.Stdout = &p.output
+	if cmd.Stderr == nil {
+		cmd.Stderr = &p.output
+	}
 	dieWithParent(cmd)
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("start %s: %w", cmd.Path, err)

@@ -1,0 +1,149 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+)
+
+// siegeResult is what a run with a hostile grant saw.
+type siegeResult struct {
+	siege
+	quota, pool           tally // while the hostile grant used them up
+	calm, flooded, frozen service
+	streams               []streamTally
+	full                  tally
+	peaks                 [2]int64
+	liveCounters          int            // the hostile grant's, of sessions and `by` values
+	charged               map[string]int // on each shared ledger
+	stopped               bool           // the flooded replica, on SIGTERM
+}
+
+var sharedLedgers = []string{"tenant_ledger", "global_ledger"}
+
+const tooManyCounters answer = "TOO_MANY_COUNTERS"
+
+func (r *siegeResult) stream(name string) tally {
+	if i := slices.IndexFunc(r.streams, func(s streamTally) bool { return s.Name == name }); i >= 0 {
+		return r.streams[i].Answers
+	}
+	return nil
+}
+
+// owed is the allowed calls that pay the shared ledgers.
+func (r *siegeResult) owed() int {
+	return r.pool[allowed] + r.stream(usedUpShared)[allowed] + r.calm.answers[allowed] + r.flooded.answers[allowed]
+}
+
+// settled allows for quiet calls that were committed, but whose answer came too late.
+func (r *siegeResult) settled() bool {
+	most := r.owed() + r.calm.answers[unknown] + r.flooded.answers[unknown]
+	return !slices.ContainsFunc(sharedLedgers, func(name string) bool { return r.charged[name] > most })
+}
+
+// violations are the faults that no load on the machine can excuse.
+func (r *siegeResult) violations() (found []violation) {
+	add := func(kind violationKind, amount int, format string, args ...any) {
+		if amount > 0 {
+			found = append(found, violation{kind, int64(amount), fmt.Sprintf(format, args...)})
+		}
+	}
+	const whileFull = "used-up limit at maxmemory"
+	whileUp := map[string]tally{
+		"using up quota": r.quota, "using up pool": r.pool, whileFull: r.full,
+		"quiet calls before the flood": r.calm.answers, "quiet calls in the flood": r.flooded.answers,
+	}
+	for _, s := range r.streams {
+		whileUp[s.Name] = s.Answers
+	}
+	mayPass := map[string]int{
+		"using up quota": smallMax, "using up pool": smallMax,
+		approvals: 0, approvalBatches: 0, usedUp: 0, usedUpElsewhere: 0, usedUpShared: 0, whileFull: 0,
+	}
+	for _, name := range slices.Sorted(maps.Keys(whileUp)) {
+		answers := whileUp[name]
+		add(failedOpen, answers[uncounted], "%s: %d uncounted while Redis was up", name, answers[uncounted])
+		if most, ok := mayPass[name]; ok {
+			add(over, answers.passed()-most, "%s: %d passed, where %d may", name, answers.passed(), most)
+		}
+	}
+	add(unbounded, r.liveCounters-r.maxCounters(), "%d live counters, with a cap of %d", r.liveCounters, r.maxCounters())
+	for _, name := range sharedLedgers {
+		add(forgotten, r.owed()-r.charged[name], "%s holds %d of %d allowed calls", name, r.charged[name], r.owed())
+	}
+	if !r.failOpen {
+		add(failedOpen, r.frozen.answers.passed(), "%d calls passed a frozen Redis under deny", r.frozen.answers.passed())
+	}
+	return found
+}
+
+// gaps names the streams that never got an answer which shows that they reached what they test.
+func (r *siegeResult) gaps() (gaps []string) {
+	busy, rateLimited := denied(tollgatev1.Reason_REASON_STORE_UNAVAILABLE), denied(tollgatev1.Reason_REASON_RATE_LIMITED)
+	held := []answer{denied(tollgatev1.Reason_REASON_APPROVAL_PENDING), denied(tollgatev1.Reason_REASON_TOO_MANY_APPROVALS), busy}
+	wanted := map[string][]answer{
+		approvals: held, approvalBatches: held, newCounters: {tooManyCounters},
+		usedUp: {rateLimited, busy}, usedUpElsewhere: {rateLimited}, usedUpShared: {rateLimited, busy},
+	}
+	for _, s := range r.streams {
+		if !s.Answers.hasAny(wanted[s.Name]) {
+			gaps = append(gaps, fmt.Sprintf("%s got only %v", s.Name, s.Answers))
+		}
+	}
+	return gaps
+}
+
+// hasAny with no answers named asks for a decision, or for a refusal of the request's size.
+func (t tally) hasAny(answers []answer) bool {
+	if answers == nil {
+		answers = []answer{
+			allowed, denied(tollgatev1.Reason_REASON_INVALID_ARGUMENTS), denied(tollgatev1.Reason_REASON_STORE_UNAVAILABLE), "ResourceExhausted",
+			httpStatus(http.StatusOK), httpStatus(http.StatusForbidden), httpStatus(http.StatusUnauthorized),
+			httpStatus(http.StatusRequestEntityTooLarge), httpStatus(http.StatusTooManyRequests), httpStatus(http.StatusServiceUnavailable),
+		}
+	}
+	return slices.ContainsFunc(answers, func(a answer) bool { return t[a] > 0 })
+}
+
+// judge also holds the run to the aims that need a machine with time to spare.
+func (r *siegeResult) judge() error {
+	var errs []error
+	failIf := func(failed bool, format string, args ...any) {
+		if failed {
+			errs = append(errs, fmt.Errorf(format, args...))
+		}
+	}
+	for _, v := range r.violations() {
+		errs = append(errs, fmt.Errorf("%s: %s", v.kind, v.detail))
+	}
+	quiet, frozen := r.flooded.answers, r.frozen.answers
+	failIf(quiet[allowed]*1000 < quiet.total()*999, "only %d of %d quiet calls were allowed, under 99.9%%", quiet[allowed], quiet.total())
+	failIf(r.failOpen && r.freeze > 0 && frozen[uncounted]*2 <= frozen.total(), "only %d of %d calls passed a frozen Redis under allow", frozen[uncounted], frozen.total())
+	failIf(!r.stopped, "the flooded replica did not stop within %v", r.grace)
+	failIf(quiet.total() < 1000, "the run proves too little: %d quiet calls, fewer than 1000", quiet.total())
+	for _, gap := range r.gaps() {
+		errs = append(errs, errors.New("the run proves too little: "+gap))
+	}
+	return errors.Join(errs...)
+}
+
+func (r *siegeResult) print(out io.Writer) {
+	for _, s := range r.streams {
+		fmt.Fprintf(out, "hostile %s: %v\n", s.Name, s.Answers)
+	}
+	fmt.Fprintf(out, "quiet, without the flood: %v\nquiet, in the flood: %v\n", r.calm, r.flooded)
+	fmt.Fprintf(out, "peak RSS: %d MiB in the flooded replica, %d in the other\n", r.peaks[0]>>20, r.peaks[1]>>20)
+	fmt.Fprintf(out, "the hostile grant's live counters: %d (cap: %d)\n", r.liveCounters, r.maxCounters())
+	for _, name := range sharedLedgers {
+		fmt.Fprintf(out, "%s: %d charged, %d allowed\n", name, r.charged[name], r.owed())
+	}
+	fmt.Fprintf(out, "used-up limit at maxmemory: %v\n", r.full)
+	if r.freeze > 0 {
+		fmt.Fprintf(out, "quiet, with Redis frozen for %v: %v\n", r.freeze, r.frozen)
+	}
+}

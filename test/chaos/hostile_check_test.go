@@ -1,0 +1,74 @@
+package main
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/proto"
+
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+)
+
+func fairResult() *siegeResult {
+	return &siegeResult{
+		siege: siege{failOpen: true, shrink: 1, freeze: time.Second},
+		quota: tally{allowed: smallMax, limited: 1}, pool: tally{allowed: smallMax, limited: 1},
+		flooded: service{answers: tally{allowed: 999, unknown: 1}},
+		frozen:  service{answers: tally{uncounted: 9, unknown: 1}},
+		streams: []streamTally{
+			{approvals, tally{"TOO_MANY_APPROVALS": 9}},
+			{usedUpElsewhere, tally{"RATE_LIMITED": 9}},
+			{newCounters, tally{allowed: 500, tooManyCounters: 9}},
+		},
+		full:         tally{limited: 50},
+		liveCounters: 500,
+		charged:      map[string]int{"tenant_ledger": 1009, "global_ledger": 1010},
+		stopped:      true,
+	}
+}
+
+func TestEachUnfairnessIsCaught(t *testing.T) {
+	if err := fairResult().judge(); err != nil {
+		t.Fatal(err)
+	}
+	for want, spoil := range map[string]func(*siegeResult){
+		"over: using up quota":              func(r *siegeResult) { r.quota[allowed]++ },
+		"over: " + approvals:                func(r *siegeResult) { r.stream(approvals)[allowed]++ },
+		"over: " + usedUpElsewhere:          func(r *siegeResult) { r.stream(usedUpElsewhere)[uncounted]++ },
+		"over: used-up limit at maxmemory":  func(r *siegeResult) { r.full[uncounted]++ },
+		"failed open: " + newCounters:       func(r *siegeResult) { r.stream(newCounters)[uncounted]++ },
+		"failed open: quiet calls":          func(r *siegeResult) { r.flooded.answers[uncounted]++ },
+		"501 live counters":                 func(r *siegeResult) { r.liveCounters++ },
+		"forgotten: tenant_ledger":          func(r *siegeResult) { r.charged["tenant_ledger"]-- },
+		"under 99.9%":                       func(r *siegeResult) { r.flooded.answers[limited]++ },
+		"passed a frozen Redis under deny":  func(r *siegeResult) { r.failOpen = false },
+		"passed a frozen Redis under allow": func(r *siegeResult) { r.frozen.answers[uncounted] = 0 },
+		"did not stop":                      func(r *siegeResult) { r.stopped = false },
+		"too little: 999 quiet calls":       func(r *siegeResult) { r.flooded.answers[unknown] = 0 },
+		"too little: " + newCounters:        func(r *siegeResult) { r.stream(newCounters)[tooManyCounters] = 0 },
+	} {
+		r := fairResult()
+		spoil(r)
+		if err := r.judge(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%v does not mention %q", err, want)
+		}
+	}
+}
+
+func TestTheFloodReadsItsAnswers(t *testing.T) {
+	message, err := proto.Marshal(&tollgatev1.CheckBatchResponse{Results: []*tollgatev1.CheckResponse{
+		{Verdict: tollgatev1.Verdict_VERDICT_ALLOW, Policy: "default"},
+		{Verdict: tollgatev1.Verdict_VERDICT_ALLOW, Uncounted: true, Steps: []*tollgatev1.Step{{}}},
+		{Verdict: tollgatev1.Verdict_VERDICT_DENY, Reason: tollgatev1.Reason_REASON_RATE_LIMITED, Message: "wait"},
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := tally{}
+	err = tallyCodec{batch: true}.Unmarshal(mem.BufferSlice{mem.SliceBuffer(message)}, got)
+	if want := "1 RATE_LIMITED, 1 allowed, 1 uncounted"; err != nil || got.String() != want {
+		t.Errorf("got %v and error %v, want %s", got, err, want)
+	}
+}
