@@ -2,6 +2,7 @@ package forwardauth_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
@@ -44,4 +45,19 @@ func TestForwardAuthTakesTheProxysTokenInItsOwnHeader(t *testing.T) {
 	rpctest.Post(t, url, echo, "Authorization", "Bearer "+servertest.CheckToken).Expect(t, http.StatusUnauthorized)
 	rpctest.Post(t, url, echo, append(asAlice, "X-Tollgate-Token", servertest.ApproverToken)...).Expect(t, http.StatusForbidden)
 	rpctest.Post(t, url, echo, append(asAlice, "X-Tollgate-Token", servertest.CheckToken)...).Expect(t, http.StatusNoContent)
+}
+
+func TestForwardAuthBoundsWhatItReads(t *testing.T) {
+	t.Parallel()
+	url, padding := urlOf(servertest.Start(t)), strings.Repeat(" ", 1<<20)
+	const list = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
+	rpctest.Post(t, url, list).Expect(t, http.StatusNoContent)
+	rpctest.Post(t, url, list+padding, asAlice...).Expect(t, http.StatusNoContent)
+	rpctest.Post(t, url, list+padding+servertest.ToolCall("send")).Expect(t, http.StatusForbidden, `"id":1`, "no credentials")
+	rpctest.Post(t, url, list+strings.Repeat(padding, 64), asAlice...).Expect(t, http.StatusForbidden, `"id":1`, "64 MiB")
+	rpctest.Post(t, url, `{"id":"`+padding+`","method":"ping"}`, asAlice...).Expect(t, http.StatusForbidden, `"id":null`, "32 KiB")
+
+	wide := `{` + strings.Repeat(`"":0,`, 1000) + `"name":"ping"}`
+	rpctest.Post(t, url, wide, asAlice...).Expect(t, http.StatusForbidden, "1000 keys")
+	rpctest.Post(t, url, `{"id":1,"method":"tools/call","params":`+wide+`}`, asAlice...).Expect(t, http.StatusForbidden, "1000 keys")
 }
