@@ -43,6 +43,7 @@ func discardUnread(next http.Handler) http.HandlerFunc {
 		}
 		control := http.NewResponseController(w)
 		_ = control.EnableFullDuplex()
+		r.Body = io.NopCloser(r.Body) // Connect would close it
 		next.ServeHTTP(w, r)
 		_ = control.Flush()
 		_, _ = io.CopyN(io.Discard, r.Body, 2*budget.MaxMessage)

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/binary"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -124,4 +125,40 @@ func TestWithoutRoomACallIsDeniedOnEveryRoute(t *testing.T) {
 		t.Errorf("a batch got %v", err)
 	}
 	replica.Expect(t, rpctest.CallWith("alice", "ping", argsOfSize(maxArgsBytes)), allowed)
+}
+
+func TestAStalledSenderIsDenied(t *testing.T) {
+	t.Parallel()
+	for _, transport := range []string{"grpc", "http"} {
+		t.Run(transport, func(t *testing.T) {
+			t.Parallel()
+			replica := servertest.Start(t)
+			rest, stall := io.Pipe()
+			defer stall.Close()
+			start := string(binary.BigEndian.AppendUint32([]byte{0}, budget.MaxMessage)) + strings.Repeat("\x00", 1<<20)
+			addr, contentType, protocols := replica.HTTPAddr, "application/grpc-web", new(http.Protocols)
+			if transport == "grpc" {
+				addr, contentType = replica.GRPCAddr, "application/grpc"
+			}
+			protocols.SetUnencryptedHTTP2(transport == "grpc")
+			protocols.SetHTTP1(transport == "http")
+			ctx, cancel := context.WithCancel(rpctest.Context(t))
+			defer cancel()
+			request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+addr+pb.DecisionService_Check_FullMethodName, io.MultiReader(strings.NewReader(start), rest))
+			rpctest.NoError(t, err)
+			request.Header.Set("Content-Type", contentType)
+
+			go func() { // wants the same room
+				for rival := rpctest.CallWith("bob", "ping", argsOfSize(9<<20)); ctx.Err() == nil; {
+					_, _ = replica.Check(ctx, rival)
+				}
+			}()
+			response, err := (&http.Transport{Protocols: protocols, DisableKeepAlives: true}).RoundTrip(request)
+			rpctest.NoError(t, err)
+			answer, _ := io.ReadAll(response.Body)
+			_ = stall.Close()
+			_ = response.Body.Close()
+			rpctest.ExpectMentions(t, string(answer), "slower than the limit of 4 MiB a second")
+		})
+	}
 }

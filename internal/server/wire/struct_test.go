@@ -51,14 +51,18 @@ func TestAStructReadsAsProtobufWouldWriteIt(t *testing.T) {
 func TestPeekingFindsTheGrantOrNothing(t *testing.T) {
 	check := rpctest.CallWith("alice", `["grant"`, `{"grant": "bob", "a": "`+strings.Repeat("x", 200)+`"}`)
 	batch := &pb.CheckBatchRequest{Checks: []*pb.CheckRequest{check, rpctest.Call("carol", "t")}}
-	for message, peek := range map[proto.Message]func([]byte, bool) string{check: PeekCheck, batch: PeekBatch} {
-		for json, marshal := range map[bool]func(proto.Message) ([]byte, error){false: proto.Marshal, true: protojson.Marshal} {
-			data, err := marshal(message)
-			rpctest.NoError(t, err)
-			for cut := range data {
-				if got := peek(data[:cut], json); got != "alice" && (got != "" || cut > 100) {
-					t.Fatalf("%q: got %q", data[:cut], got)
-				}
+	binary := func(message proto.Message) string {
+		data, err := proto.Marshal(message)
+		rpctest.NoError(t, err)
+		return string(data)
+	}
+	json := `{"tool": "[", "args": {"grant": "bob"}, "grant": "alice", "session": "` + strings.Repeat("x", 200) + `"}`
+	for data, peek := range map[string]func([]byte, bool) string{
+		binary(check): PeekCheck, binary(batch): PeekBatch, json: PeekCheck, `{"checks": [` + json + `, {"grant": "carol"}]}`: PeekBatch,
+	} {
+		for cut := range len(data) {
+			if got := peek([]byte(data[:cut]), data[0] == '{'); got != "alice" && (got != "" || cut > 100) {
+				t.Fatalf("%q: got %q", data[:cut], got)
 			}
 		}
 	}
