@@ -30,6 +30,9 @@ type Key struct {
 	Shadow  bool          // shadow limits count apart from enforced ones
 }
 
+// Capped reports whether an agent can multiply counters like this one, so that Call.MaxCounters applies to it.
+func (k *Key) Capped() bool { return k.Session != "" || k.By != "" }
+
 // Filter selects counters. Every part that is set must match; the zero Filter selects all.
 type Filter struct {
 	Policy  string

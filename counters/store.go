@@ -33,6 +33,8 @@ const Never time.Duration = math.MaxInt64
 var (
 	// ErrBadCursor means that a cursor did not come from the store's List.
 	ErrBadCursor = errors.New("the page token is not one that this store issued")
+	// ErrOutage means that the store is down or silent for every caller, which no flood of calls can cause.
+	ErrOutage = errors.New("the store is away")
 	// ErrOverloaded means that the store works, but too many calls are waiting for it.
 	ErrOverloaded = errors.New("too many calls are waiting for the store")
 	// ErrUnreadable means that a key holds something that this release must not touch.
@@ -72,7 +74,7 @@ type Store interface {
 	// Suspensions returns all of those, by grant.
 	Suspensions(ctx context.Context) []Suspension
 
-	// Ping reports whether the store can be reached.
+	// Ping reports why the store cannot decide calls, if it cannot.
 	Ping(ctx context.Context) error
 
 	sealed.Interface
@@ -80,6 +82,12 @@ type Store interface {
 
 // Call is everything that one tool call asks of the store.
 type Call struct {
+	// Grant is whose call it is. A busy store takes grants in turn.
+	Grant string
+	// MaxCounters, unless it is zero, caps the live counters with a Session or a By that the grant has created.
+	// Shadow counters have a cap of their own, of the same size.
+	MaxCounters int
+
 	Charges []Charge // each on a different counter
 	DryRun  bool     // decide, but spend nothing
 	Request *Request // if set, repeating the call charges nothing
@@ -136,13 +144,14 @@ type Status uint8
 
 // The statuses.
 const (
-	Allowed     Status = iota + 1 // every cost fits, and is spent unless this is a dry run
-	Limited                       // a cost does not fit
-	Replayed                      // the request was allowed before, and is not charged again
-	Reused                        // the request's id belongs to another call
-	Refunded                      // the request was refunded
-	Held                          // the call is not approved
-	TooManyHeld                   // it is not, and its grant has MaxPendingApprovals waiting
+	Allowed         Status = iota + 1 // every cost fits, and is spent unless this is a dry run
+	Limited                           // a cost does not fit
+	Replayed                          // the request was allowed before, and is not charged again
+	Reused                            // the request's id belongs to another call
+	Refunded                          // the request was refunded
+	Held                              // the call is not approved
+	TooManyHeld                       // it is not, and its grant has MaxPendingApprovals waiting
+	TooManyCounters                   // every cost fits, but one needs a new counter and the grant has MaxCounters
 )
 
 // Page is part of a listing.
@@ -166,6 +175,9 @@ func (c Call) Validate() error {
 	}
 	if r := c.Request; r != nil && (r.Grant == "" || r.ID == "" || r.TTL <= 0 || r.TTL > MaxWindow) {
 		return errors.New("a request needs a grant, an id and a TTL of at most 366 days")
+	}
+	if c.MaxCounters < 0 || c.MaxCounters > 0 && c.Grant == "" {
+		return errors.New("a cap on counters needs a grant, and may not be negative")
 	}
 	for i := range c.Charges {
 		charge := &c.Charges[i]

@@ -74,7 +74,7 @@ func (e *Engine) applyLimits(ctx context.Context, c *call) {
 
 func (e *Engine) storeCall(c *call, set *chargeSet, deadline time.Time) counters.Call {
 	return counters.Call{
-		Charges: set.charges, DryRun: c.req.DryRun, Request: e.request(c, set == &c.shadowed), Approval: set.approval, Deadline: deadline,
+		Grant: c.Grant, Charges: set.charges, DryRun: c.req.DryRun, Request: e.request(c, set == &c.shadowed), Approval: set.approval, Deadline: deadline,
 	}
 }
 
@@ -109,7 +109,7 @@ func (e *Engine) applyOutcome(ctx context.Context, c *call, set *chargeSet, outc
 	}
 }
 
-// withoutStore lets a call pass only if Redis is away and every limit says so.
+// withoutStore lets a call pass only in an outage, and only if every limit says so.
 func (e *Engine) withoutStore(ctx context.Context, set *chargeSet, err error) *Finding {
 	if i := slices.IndexFunc(set.charges, func(c counters.Charge) bool { return c.Cost > c.Max }); i >= 0 {
 		return new(set.limited(i, counters.Never))
@@ -121,19 +121,13 @@ func (e *Engine) withoutStore(ctx context.Context, set *chargeSet, err error) *F
 	if e.opts.OnStoreError != Allow {
 		closed = cmp.Or(closed, set.undecided)
 	}
-	if len(set.limits) > 0 && !isOutage(ctx, err) {
+	if len(set.limits) > 0 && (ctx.Err() != nil || !errors.Is(err, counters.ErrOutage)) {
 		closed = cmp.Or(closed, set.limits[0])
 	}
 	if closed == nil {
 		return nil
 	}
 	return new(denial(ReasonStoreUnavailable, closed.Pointer, "The call's limits cannot be checked right now. Try again shortly."))
-}
-
-// isOutage leaves out what an agent could cause, and a caller who gave up before the store timeout:
-// that says nothing about Redis.
-func isOutage(ctx context.Context, err error) bool {
-	return ctx.Err() == nil && !errors.Is(err, counters.ErrOverloaded) && !errors.Is(err, counters.ErrUnreadable) && !errors.Is(err, context.Canceled)
 }
 
 func (set *chargeSet) state(used []counters.Amount) []Limit {

@@ -31,7 +31,7 @@ func (s failingStore) Charge(ctx context.Context, call counters.Call) (counters.
 	return counters.Outcome{}, ctx.Err()
 }
 
-var errAway = errors.New("connection refused")
+var errAway = fmt.Errorf("%w: connection refused", counters.ErrOutage)
 
 const outagePolicy = `
 default: deny
@@ -59,7 +59,8 @@ func TestWhatPassesWithoutTheStore(t *testing.T) {
 		{"free", decision.Deny, errAway, "", false},
 		{"trial", decision.Deny, errAway, "", false},
 		{"open", decision.Deny, errAway, "", true},
-		{"open", decision.Deny, nil, "", true},
+		{"open", decision.Allow, nil, unavailable, false}, // a call's own timeout proves nothing
+		{"open", decision.Allow, errors.New("OOM"), unavailable, false},
 		{"unsaid", decision.Allow, errAway, "", true},
 		{"unsaid", "", errAway, unavailable, false},
 		{"closed", decision.Allow, errAway, unavailable, false},
@@ -80,8 +81,8 @@ func TestWhatPassesWithoutTheStore(t *testing.T) {
 }
 
 func TestACallersOwnDeadlineIsNoOutage(t *testing.T) {
-	engine := decision.New(parse(t, outagePolicy), decision.Options{Store: failingStore{}, StoreTimeout: time.Hour})
-	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+	engine := decision.New(parse(t, outagePolicy), decision.Options{Store: failingStore{err: errAway}})
+	ctx, cancel := context.WithTimeout(t.Context(), 0)
 	defer cancel()
 	if r, err := engine.Check(ctx, decision.Request{Grant: "alice", Tool: "open"}); err != nil || r.Reason != decision.ReasonStoreUnavailable {
 		t.Errorf("got %+v and %v, want a denial", r, err)

@@ -240,7 +240,7 @@ func TestFullQueueRefusesAtOnce(t *testing.T) {
 			t.Fatalf("while there is room: got error %v", err)
 		}
 	}
-	if _, err := r.Charge(t.Context(), call); !errors.Is(err, counters.ErrOverloaded) && !errors.Is(err, batch.ErrStalled) {
+	if _, err := r.Charge(t.Context(), call); !errors.Is(err, counters.ErrOverloaded) {
 		t.Errorf("got error %v, want a full queue", err)
 	}
 }

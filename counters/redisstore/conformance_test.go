@@ -26,7 +26,7 @@ func conform(t *testing.T, top topology) {
 	for _, node := range top.primaries {
 		clients = append(clients, redistest.Client(t, node))
 	}
-	cases, suite := 0, storetest.Options{Staged: len(top.primaries) > 1}
+	cases, suite := 0, storetest.Options{Staged: top.sharded}
 	if !strings.HasSuffix(t.Name(), "/node") {
 		suite.Seeds = 3 // the histories test the scripts, which are the same everywhere
 	}
@@ -40,7 +40,7 @@ func conform(t *testing.T, top topology) {
 	}, suite)
 }
 
-var expiringKey = regexp.MustCompile(`}:(request:|attempt:|approvals)`)
+var expiringKey = regexp.MustCompile(`}:(request:|attempt:|approvals|created)`)
 
 // expectTTLs checks that every key outlives its newest entry (Kong#14995). A refund may take
 // that entry away and leave the TTL.

@@ -2,8 +2,6 @@ package redisstore
 
 import (
 	"context"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -14,62 +12,33 @@ import (
 	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
 )
 
-// After a failure to connect, callers get it at once for this long, rather than a dial each.
-const redialPause = 100 * time.Millisecond
-
-// connection is made when first needed, so that a replica may start before Redis does.
-type connection struct {
-	made atomic.Pointer[crossslot.Protocol]
-	mu   sync.Mutex
-	dial *dial
-}
-
-type dial struct {
-	done chan struct{}
-	err  error
-}
-
-// connect returns the way to Redis.
+// connect returns the way to Redis. It is made when first needed, so that a replica may start before Redis does.
 func (s *Store) connect(caller batch.Caller) (*crossslot.Protocol, error) {
-	c := &s.connection
-	if made := c.made.Load(); made != nil {
+	if made := s.connection.Load(); made != nil {
 		return made, nil
 	}
-	c.mu.Lock()
-	d := c.dial
-	if d == nil && s.open.Err() == nil {
-		d = &dial{done: make(chan struct{})}
-		c.dial = d
-		s.running.Go(func() { s.dial(d) })
-	}
-	c.mu.Unlock()
-	if d == nil {
-		return nil, batch.ErrClosed
-	} else if err := caller.Wait(d.done); err != nil {
+	if err := s.dialer.Start(batch.Silence, s.dial).Wait(caller); err != nil {
 		return nil, err
 	}
-	return c.made.Load(), d.err
+	return s.connection.Load(), nil
 }
 
-// dial lasts as long as the connection that it makes.
-func (s *Store) dial(d *dial) {
+func (s *Store) dial() error {
+	if s.connection.Load() != nil {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(s.open, 3*s.timeout)
 	defer cancel()
 	r, err := s.target.Connect(ctx)
-	if err == nil {
-		scheduler := batch.New(r, s.clock, s.timeout)
-		defer scheduler.Close()
-		s.connection.made.Store(&crossslot.Protocol{Scheduler: scheduler, Space: s.keys})
-		close(d.done)
-		<-s.open.Done()
-		return
+	if err != nil {
+		return err
 	}
-	d.err = err
-	close(d.done)
-	time.Sleep(redialPause)
-	s.connection.mu.Lock()
-	defer s.connection.mu.Unlock()
-	s.connection.dial = nil
+	scheduler := batch.New(r, s.clock, s.timeout)
+	s.connection.Store(&crossslot.Protocol{Scheduler: scheduler, Space: s.keys})
+	if s.open.Err() != nil { // Close came too early to see it
+		scheduler.Close()
+	}
+	return nil
 }
 
 // detach is for plain commands, which go beside the queues.

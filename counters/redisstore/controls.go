@@ -1,15 +1,15 @@
 package redisstore
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"strings"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/tidwall/btree"
 
 	"github.com/tollgate/tollgate/counters/redisstore/internal/batch"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/conn"
@@ -38,16 +38,32 @@ func (k controlKind) field(name string) string { return string(k) + ":" + name }
 
 type controls struct {
 	revision string
-	entries  map[controlKind]map[string]scripts.Control
+	entries  *btree.Map[string, scripts.Control] // by field; copies share what they do not change
 	// Redis's clock said redisTime at localTime.
 	redisTime, localTime time.Time
 	confirmedAt          time.Time
+	refusal              error // if Redis forbade the last poll
+}
+
+func (t *controlTable) current() controls {
+	if known := t.copy.Load(); known != nil {
+		return *known
+	}
+	return controls{entries: new(btree.Map[string, scripts.Control])}
+}
+
+// refusal fails every charge while the ACL hides the table, since the grant may be suspended.
+func (t *controlTable) refusal() error {
+	if known := t.copy.Load(); known != nil {
+		return known.refusal
+	}
+	return nil
 }
 
 // ControlsAge is how long ago Redis last confirmed this process's copy of the suspensions. It is false
 // if Redis never has.
 func (s *Store) ControlsAge() (time.Duration, bool) {
-	confirmedAt := cmp.Or(s.controls.copy.Load(), new(controls)).confirmedAt
+	confirmedAt := s.controls.current().confirmedAt
 	return time.Since(confirmedAt), !confirmedAt.IsZero()
 }
 
@@ -66,67 +82,85 @@ func (s *Store) knownControls(ctx context.Context) *controls {
 	}
 	s.controls.watching.Do(s.watchControls)
 	_ = batch.Caller{Context: ctx}.Wait(s.controls.polled)
-	return cmp.Or(s.controls.copy.Load(), new(controls))
+	return new(s.controls.current())
 }
 
-// changeControl returns once this replica obeys the change.
-func (s *Store) changeControl(ctx context.Context, change *scripts.Command) (int64, error) {
-	s.controls.watching.Do(s.watchControls)
+// changeControl makes a change to a field, in Redis and then in the copy, so that this replica obeys at once.
+func (s *Store) changeControl(ctx context.Context, field string, change *scripts.Command) error {
+	s.knownControls(ctx)
 	if _, err := s.apply(ctx, change); err != nil {
-		return 0, err
+		return err
 	}
-	s.pollControls(ctx)
-	return change.Number(), nil
+	s.controls.polling.Lock()
+	defer s.controls.polling.Unlock()
+	known := s.controls.current()
+	known.entries, known.revision = known.entries.Copy(), "unknown" // so the next poll reads all
+	if _, value := change.Answer(); value == "" {
+		known.entries.Delete(field)
+	} else {
+		entry := scripts.ParseControl(value)
+		known.entries.Set(field, entry)
+		known.redisTime, known.localTime = entry.Since, time.Now()
+	}
+	s.controls.copy.Store(&known)
+	return nil
 }
 
 func (s *Store) watchControls() {
 	s.controls.polled = make(chan struct{})
 	release := sync.OnceFunc(func() {
-		s.controls.copy.CompareAndSwap(nil, new(controls))
+		s.controls.copy.CompareAndSwap(nil, new(s.controls.current()))
 		close(s.controls.polled)
 	})
 	time.AfterFunc(max(firstPollTimeout, s.timeout), release)
 	go func() {
 		defer release()
 		for s.open.Err() == nil {
-			s.pollControls(s.open)
+			s.pollControls()
 			release()
 			_ = batch.Caller{Context: s.open, Deadline: time.Now().Add(pollInterval)}.Wait(nil)
 		}
 	}()
 }
 
-// pollControls keeps the old copy if it fails.
-func (s *Store) pollControls(ctx context.Context) {
-	_, _ = detach(ctx, s, func(ctx context.Context, r *conn.Redis) (struct{}, error) {
+// pollControls keeps the old entries if it fails.
+func (s *Store) pollControls() {
+	_, _ = detach(s.open, s, func(ctx context.Context, r *conn.Redis) (struct{}, error) {
 		s.controls.polling.Lock()
 		defer s.controls.polling.Unlock()
-		fresh, err := s.readControls(ctx, r, *cmp.Or(s.controls.copy.Load(), new(controls)))
+		known := s.controls.current()
+		err := s.readControls(ctx, r, &known)
 		if err == nil {
-			fresh.confirmedAt = time.Now()
-			s.controls.copy.Store(&fresh)
+			known.confirmedAt, known.refusal = time.Now(), nil
+		} else if conn.Forbidden(err) {
+			known.refusal = fmt.Errorf("the suspensions cannot be read, because the Redis user's ACL refuses a command: %w", err)
 		}
+		s.controls.copy.Store(&known)
 		return struct{}{}, err
 	})
 }
 
-func (s *Store) readControls(ctx context.Context, r *conn.Redis, old controls) (controls, error) {
+// readControls reads a large table in pieces, so as not to hold Redis up. A change meanwhile shows in the next poll.
+func (s *Store) readControls(ctx context.Context, r *conn.Redis, known *controls) error {
 	key := s.keys.Controls()
 	revision, err := r.HGet(ctx, key, scripts.RevisionField).Result()
 	if err != nil && !errors.Is(err, redis.Nil) {
-		return old, err
-	} else if revision == old.revision {
-		return old, nil
+		return err
+	} else if revision == known.revision {
+		return nil
 	}
-	fields, err := r.HGetAll(ctx, key).Result()
-	now, timeErr := s.timeAt(ctx, r, key, clocks{})
-	fresh := controls{revision: fields[scripts.RevisionField], entries: map[controlKind]map[string]scripts.Control{}, redisTime: now, localTime: time.Now()}
-	for field, value := range fields {
-		kind, name, _ := strings.Cut(field, ":")
-		if fresh.entries[controlKind(kind)] == nil {
-			fresh.entries[controlKind(kind)] = map[string]scripts.Control{}
+	entries, fields := new(btree.Map[string, scripts.Control]), r.HScan(ctx, key, 0, "", scanCount).Iterator()
+	for fields.Next(ctx) {
+		if field := fields.Val(); fields.Next(ctx) && field != scripts.RevisionField {
+			entries.Set(field, scripts.ParseControl(fields.Val()))
 		}
-		fresh.entries[controlKind(kind)][name] = scripts.ParseControl(value)
 	}
-	return fresh, cmp.Or(err, timeErr)
+	if err := fields.Err(); err != nil {
+		return err
+	}
+	now, err := s.timeAt(ctx, r, key, clocks{})
+	if err == nil {
+		*known = controls{revision: revision, entries: entries, redisTime: now, localTime: time.Now()}
+	}
+	return err
 }

@@ -11,14 +11,16 @@ import (
 	"github.com/tollgate/tollgate/counters/redisstore/internal/batch"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/keys"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
+	"github.com/tollgate/tollgate/internal/testkit/faultproxy"
 	"github.com/tollgate/tollgate/internal/testkit/redistest"
 	"github.com/tollgate/tollgate/internal/testkit/storetest"
+	"github.com/tollgate/tollgate/internal/testkit/testenv"
 )
 
 func TestStagesUnderFaults(t *testing.T) {
 	t.Parallel()
 	nodes := redistest.StartCluster(t, 3, 0).Nodes
-	top, clock := topology{nodes[0].URL(), nodes}, new(storetest.Clock)
+	top, clock := topology{nodes[0].URL(), nodes, true}, new(storetest.Clock)
 	s, proxies := top.proxied(t, Options{clock: clock.Now})
 	run := func(t *testing.T, call scripts.Call) {
 		if passed, err := s.scheduler(t).Run(batch.Caller{Context: t.Context()}, call); !passed || err != nil {
@@ -32,7 +34,7 @@ func TestStagesUnderFaults(t *testing.T) {
 		for {
 			serial++
 			own, shared = grantKey(strconv.Itoa(serial)), globalKey()
-			if shared.Name = own.Grant; top.nodeOf(t, s, own) != top.nodeOf(t, s, shared) {
+			if shared.Name = own.Grant; top.node(t, s, own).Addr != top.node(t, s, shared).Addr {
 				return own, shared
 			}
 		}
@@ -55,13 +57,69 @@ func TestStagesUnderFaults(t *testing.T) {
 	t.Run("a refusal stands though another shard is away", func(t *testing.T) {
 		own, shared := apart(t)
 		mustAllow(t, s, callOf(one, one, own, shared))
-		hold := proxies[top.nodeOf(t, s, shared)].HoldReplies()
+		hold := proxies[top.node(t, s, shared).Addr].HoldReplies()
 		defer hold.Release()
 		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 		defer cancel()
 		if got, err := s.Charge(ctx, callOf(one, one, own, shared)); err != nil || got.Status != counters.Limited {
 			t.Errorf("got %+v and error %v, want it limited", got, err)
 		}
+	})
+	t.Run("a call that a shared limit refuses holds nothing", func(t *testing.T) {
+		own, shared := apart(t)
+		mustAllow(t, s, callOf(one, one, shared))
+		node := &redistest.Server{Client: redistest.Client(t, top.node(t, s, own))}
+		writes := stat(t, node, "cmdstat_set:calls=")
+		for _, call := range []counters.Call{callOf(one, one, own, shared), withID("id", callOf(one, one, own, shared))} {
+			if got, err := s.Charge(t.Context(), call); err != nil || got.Status != counters.Limited || got.Blocker != 1 {
+				t.Errorf("got %+v and error %v, want it limited by the shared counter", got, err)
+			}
+		}
+		if n := stat(t, node, "cmdstat_set:calls=") - writes; n != 0 {
+			t.Errorf("the grant's slot was written %d times", n)
+		}
+	})
+	for name, prepare := range map[string]func(counters.Call) counters.Call{
+		"without an id": func(call counters.Call) counters.Call { return call },
+		"with an id":    func(call counters.Call) counters.Call { return withID("id", call) },
+	} {
+		t.Run("a call that is given up "+name+" is undone once Redis answers", func(t *testing.T) {
+			own, shared := apart(t)
+			client, other := redistest.Client(t, top.node(t, s, shared)), open(t, top.url, Options{clock: clock.Now})
+			var stalled *faultproxy.Hold
+			ctx, giveUp := context.WithCancel(t.Context())
+			s, proxies := top.proxied(t, Options{clock: clock.Now})
+			testenv.Eventually(t, "both slots are charged, and the shared one's answer is held", func() bool {
+				if stalled != nil { // the store had forgotten that there is room, so it was the look that was held
+					giveUp()
+					stalled.Release()
+					ctx, giveUp = context.WithCancel(t.Context())
+				}
+				mustAllow(t, s, callOf(0, counters.MaxAmount, own, shared))
+				stalled = proxies[top.node(t, s, shared).Addr].HoldReplies()
+				chargeLater(ctx, s, prepare(callOf(one, counters.MaxAmount, own, shared)))
+				<-stalled.Caught()
+				return client.Exists(t.Context(), s.keys.Counter(&shared)).Val() == 1
+			})
+			expectUsed(t, other, own, one)
+			giveUp()
+			stalled.Release()
+			testenv.Eventually(t, "both slots are undone", func() bool {
+				usages, err := other.Read(t.Context(), []counters.Key{own, shared})
+				return err == nil && len(usages) == 0
+			})
+		})
+	}
+	t.Run("an undo leaves a committed call alone", func(t *testing.T) {
+		own, shared := apart(t)
+		call := withID("id", callOf(one, 5*one, own, shared))
+		first := halt(t, call, 2)
+		mustAllow(t, s, call) // the retry commits the attempt
+		first.Step = scripts.Abandon
+		if passed, err := s.scheduler(t).Run(batch.Caller{Context: t.Context()}, first); passed || err != nil {
+			t.Errorf("the undo passed: %t, with error %v", passed, err)
+		}
+		expectUsed(t, s, own, one)
 	})
 	t.Run("a retry finishes an undo", func(t *testing.T) {
 		own, shared := apart(t)
@@ -96,7 +154,8 @@ func TestACallThatSpansSlotsGoesAloneInABatch(t *testing.T) {
 	onEachTopology(t, func(t *testing.T, top topology) {
 		s, own := open(t, top.url, Options{}), callOf(one, 9*one, grantKey("a"))
 		calls, want := []counters.Call{own, callOf(one, 9*one, grantKey("a"), globalKey()), own}, 3
-		if len(top.primaries) > 1 {
+		mustAllow(t, s, callOf(0, one, grantKey("a"), globalKey())) // which finds a proxy out
+		if top.sharded {
 			want = 1
 		}
 		if got := s.ChargeBatch(t.Context(), calls); len(got) != want {

@@ -98,7 +98,7 @@ func TestRecordsNeverChange(t *testing.T) {
 		call := withID("r", callOf(2500, 10*one, grantKey("a")))
 		call.Request.Digest = [16]byte{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16}
 		names := counter + "\n"
-		if len(top.primaries) > 1 {
+		if top.sharded {
 			call.Charges = append(call.Charges, counters.Charge{Key: globalKey(), Cost: one, Max: one})
 			names += "tollgate:{global}\n"
 		}

@@ -11,19 +11,20 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tollgate/tollgate/counters/redisstore/internal/conn"
+	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
 )
 
-// Ping implements counters.Store. On a cluster, every primary must answer.
+// Ping implements counters.Store. Every primary must answer, have memory, take writes and allow the commands.
 func (s *Store) Ping(ctx context.Context) error {
 	_, err := detach(ctx, s, func(ctx context.Context, r *conn.Redis) (struct{}, error) {
 		nodes, err := r.Nodes(ctx)
 		var group errgroup.Group
 		for _, node := range nodes {
-			group.Go(func() error { return node.Ping(ctx).Err() })
+			group.Go(func() error { return scripts.Health(ctx, node, s.keys.Controls()) })
 		}
 		return struct{}{}, cmp.Or(group.Wait(), err)
 	})
-	return err
+	return cmp.Or(err, s.controls.refusal())
 }
 
 // Warnings lists the settings of Redis that endanger the counters. It uses INFO, since CONFIG is often

@@ -40,7 +40,7 @@ func TestLostReplyChargesOnceOnEveryTopology(t *testing.T) {
 		lose := func(key counters.Key, act func() error) (tries counters.Amount) {
 			testenv.Eventually(t, "a reply is lost", func() bool {
 				tries++
-				proxies[top.nodeOf(t, s, key)].DropNextReply()
+				proxies[top.node(t, s, key).Addr].DropNextReply()
 				return act() != nil
 			})
 			return tries
@@ -67,7 +67,7 @@ func TestLostReplyChargesOnceOnEveryTopology(t *testing.T) {
 			expectUsed(t, s, shared, sharedUsed)
 		}
 
-		proxies[top.nodeOf(t, s, shared)].DropNextReply()
+		proxies[top.node(t, s, shared).Addr].DropNextReply()
 		testenv.Eventually(t, "the refund is answered", func() bool {
 			_, err := s.Refund(t.Context(), call.Request.RequestKey)
 			return err == nil
@@ -149,11 +149,23 @@ func TestRedisAwayIsAnErrorUntilItReturns(t *testing.T) {
 	expectUsed(t, connected, key, 2*one) // the failed calls were not kept for later
 }
 
-func TestFullRedisRefusesChargesButCanBeCleared(t *testing.T) {
+func TestOperatorsCanActOnAFullRedis(t *testing.T) {
 	server, key := redistest.Start(t), grantKey("a")
 	s := open(t, server.URL(), Options{})
 	mustAllow(t, s, callOf(one, 5*one, key))
+	paid := withID("r", callOf(one, 5*one, key))
+	mustAllow(t, s, paid)
+	held, err := s.Charge(t.Context(), needingApproval("a", 1))
+	check(t, err)
 	must(t, server.Client.ConfigSet(t.Context(), "maxmemory", "1"))
+
+	check(t, errorOf(s.Suspend(t.Context(), counters.SuspendRequest{Grant: "a"})))
+	check(t, errorOf(s.Resolve(t.Context(), counters.Resolution{ID: held.Approval.ID})))
+	resumed, resumeErr := s.Resume(t.Context(), "a")
+	refunded, refundErr := s.Refund(t.Context(), paid.Request.RequestKey)
+	if !resumed || !refunded {
+		t.Errorf("Resume got %t and %v, and Refund %t and %v", resumed, resumeErr, refunded, refundErr)
+	}
 
 	if out, err := s.Charge(t.Context(), callOf(one, 5*one, key)); !redis.HasErrorPrefix(err, "OOM") {
 		t.Errorf("got %+v and error %v, want OOM", out, err)
@@ -162,7 +174,7 @@ func TestFullRedisRefusesChargesButCanBeCleared(t *testing.T) {
 	if err != nil || len(page.Counters) != 1 || page.Counters[0].Used != one {
 		t.Errorf("List: got %+v and error %v, want the first call only", page, err)
 	}
-	if err := s.Reset(t.Context(), []counters.Key{key}); err != nil || must(t, server.Client.DBSize(t.Context())) != 0 {
+	if err := s.Reset(t.Context(), []counters.Key{key}); err != nil || must(t, server.Client.Exists(t.Context(), s.keys.Counter(&key))) != 0 {
 		t.Errorf("Reset left the counter; error %v", err)
 	}
 }

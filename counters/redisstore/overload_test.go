@@ -79,15 +79,15 @@ func TestPausedRedisUnderLoadStaysBounded(t *testing.T) {
 	}
 	running.Wait()
 
-	const connections = 2 * conn.PoolSize // go-redis keeps a second pool for pipelines
-	if n := runtime.NumGoroutine() - goroutines; n > 2*batch.MaxDetached+callers+4*connections {
+	const connections = 2*conn.PoolSize + 1 // go-redis keeps a second pool for pipelines, and the probe has its own
+	if n := runtime.NumGoroutine() - goroutines; n > 3*batch.MaxDetached+callers+4*connections {
 		t.Errorf("the load left %d goroutines", n)
 	}
 	if n := stat(t, r.server, "total_connections_received:") - 1; n > connections {
 		t.Errorf("the store made %d connections", n)
 	}
 	for name, method := range everyMethod(r.Store) {
-		if err := method(t.Context()); !errors.Is(err, counters.ErrOverloaded) && !errors.Is(err, batch.ErrStalled) {
+		if err := method(t.Context()); !errors.Is(err, counters.ErrOverloaded) {
 			t.Errorf("%s: got error %v, want a refusal", name, err)
 		}
 	}

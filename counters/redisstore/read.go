@@ -53,7 +53,11 @@ func (s *Store) Reset(ctx context.Context, keys []counters.Key) error {
 	_, err := detach(ctx, s, func(ctx context.Context, r *conn.Redis) ([]redis.Cmder, error) {
 		pipe := r.Pipeline()
 		for i := range keys {
-			pipe.Del(ctx, s.keys.Counter(&keys[i]))
+			key, name := &keys[i], s.keys.Counter(&keys[i])
+			pipe.Del(ctx, name)
+			if key.Capped() && key.Grant != "" { // nothing says who created a shared one
+				pipe.ZRem(ctx, s.keys.Created(key.Grant, key.Shadow), scripts.Member(name))
+			}
 		}
 		return pipe.Exec(ctx)
 	})

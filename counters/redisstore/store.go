@@ -8,11 +8,13 @@ import (
 	"crypto/tls"
 	"errors"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/counters/redisstore/internal/batch"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/conn"
+	"github.com/tollgate/tollgate/counters/redisstore/internal/crossslot"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/keys"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
 	"github.com/tollgate/tollgate/internal/sealed"
@@ -46,12 +48,13 @@ type Store struct {
 	clock    scripts.Clock
 	timeout  time.Duration
 
-	open    context.Context
-	close   context.CancelFunc
-	running sync.WaitGroup
+	open  context.Context
+	close context.CancelFunc
 
-	connection connection
-	controls   controlTable
+	dialer        batch.Prober
+	connection    atomic.Pointer[crossslot.Protocol]
+	approvalIndex atomic.Pointer[approvalIndex] // as last read
+	controls      controlTable
 }
 
 var _ counters.Store = (*Store)(nil)
@@ -75,10 +78,10 @@ func Open(url string, opts Options) (*Store, error) {
 
 // Close fails the calls that are still waiting and closes the connections.
 func (s *Store) Close() error {
-	s.connection.mu.Lock()
 	s.close()
-	s.connection.mu.Unlock()
-	s.running.Wait()
+	if made := s.connection.Load(); made != nil {
+		made.Scheduler.Close()
+	}
 	return nil
 }
 

@@ -2,9 +2,7 @@ package redisstore
 
 import (
 	"context"
-	"maps"
-	"slices"
-	"time"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -20,14 +18,21 @@ func (s *Store) Suspend(ctx context.Context, r counters.SuspendRequest) (counter
 	if err := r.Validate(); err != nil {
 		return counters.Suspension{}, err
 	}
-	details := scripts.SuspensionDetails{Reason: r.Reason, By: r.By}
-	since, err := s.changeControl(ctx, scripts.SetControl(s.keys, suspensions.field(r.Grant), r.Duration, details))
-	return counters.Suspension{SuspendRequest: r, Since: time.UnixMicro(since).UTC(), Remaining: r.Duration}, err
+	field := suspensions.field(r.Grant)
+	change := scripts.SetControl(s.keys, field, r.Duration, scripts.SuspensionDetails{Reason: r.Reason, By: r.By})
+	if err := s.changeControl(ctx, field, change); err != nil {
+		return counters.Suspension{}, err
+	}
+	_, value := change.Answer()
+	return counters.Suspension{SuspendRequest: r, Since: scripts.ParseControl(value).Since, Remaining: r.Duration}, nil
 }
 
 // Resume implements counters.Store.
 func (s *Store) Resume(ctx context.Context, grant string) (bool, error) {
-	was, err := s.changeControl(ctx, scripts.ClearControl(s.keys, suspensions.field(grant)))
+	field := suspensions.field(grant)
+	change := scripts.ClearControl(s.keys, field)
+	err := s.changeControl(ctx, field, change)
+	was, _ := change.Answer()
 	return was == 1, err
 }
 
@@ -40,8 +45,9 @@ func (s *Store) Suspended(ctx context.Context, grant string) (counters.Suspensio
 // Suspensions implements counters.Store.
 func (s *Store) Suspensions(ctx context.Context) (all []counters.Suspension) {
 	known := s.knownControls(ctx)
-	for _, grant := range slices.Sorted(maps.Keys(known.entries[suspensions])) {
-		if suspension, inForce := s.suspension(known, grant); inForce {
+	for _, field := range known.entries.Keys() {
+		grant, ok := strings.CutPrefix(field, suspensions.field(""))
+		if suspension, inForce := s.suspension(known, grant); ok && inForce {
 			all = append(all, suspension)
 		}
 	}
@@ -50,7 +56,7 @@ func (s *Store) Suspensions(ctx context.Context) (all []counters.Suspension) {
 
 // suspension takes an entry in an unknown format for one without end.
 func (s *Store) suspension(known *controls, grant string) (counters.Suspension, bool) {
-	entry, ok := known.entries[suspensions][grant]
+	entry, ok := known.entries.Get(suspensions.field(grant))
 	if !ok {
 		return counters.Suspension{}, false
 	}

@@ -14,6 +14,7 @@ import (
 type topology struct {
 	url       string
 	primaries []*localredis.Server
+	sharded   bool
 }
 
 func onEachTopology(t *testing.T, run func(*testing.T, topology)) {
@@ -21,7 +22,7 @@ func onEachTopology(t *testing.T, run func(*testing.T, topology)) {
 	t.Run("node", func(t *testing.T) {
 		t.Parallel()
 		server := redistest.Start(t)
-		run(t, topology{server.URL(), []*localredis.Server{server.Server}})
+		run(t, topology{url: server.URL(), primaries: []*localredis.Server{server.Server}})
 	})
 	t.Run("sentinel", func(t *testing.T) {
 		t.Parallel()
@@ -29,12 +30,18 @@ func onEachTopology(t *testing.T, run func(*testing.T, topology)) {
 		for _, sentinel := range group.Sentinels { // a busy machine should not look like a failure
 			must(t, redistest.Client(t, sentinel).Do(t.Context(), "sentinel", "set", localredis.MasterName, "down-after-milliseconds", 60_000))
 		}
-		run(t, topology{group.URL(), []*localredis.Server{group.Primary}})
+		run(t, topology{url: group.URL(), primaries: []*localredis.Server{group.Primary}})
+	})
+	t.Run("proxy", func(t *testing.T) {
+		t.Parallel()
+		// Like a sharding proxy, this does not say that it is a cluster, and yet refuses keys of several slots.
+		nodes := redistest.StartCluster(t, 1, 0, "--rename-command", "HELLO", "", "--cluster-announce-ip", "127.0.0.1").Nodes
+		run(t, topology{url: nodes[0].URL(), primaries: nodes, sharded: true})
 	})
 	t.Run("cluster", func(t *testing.T) {
 		t.Parallel()
 		nodes := redistest.StartCluster(t, 3, 0).Nodes
-		run(t, topology{nodes[0].URL(), nodes}) // one address, so the store must find out by itself
+		run(t, topology{nodes[0].URL(), nodes, true}) // one address, so the store must find out by itself
 	})
 }
 
@@ -54,14 +61,14 @@ func (top topology) proxied(t *testing.T, opts Options) (*Store, map[string]*fau
 	return s, proxies
 }
 
-// nodeOf returns the address of the primary that holds a counter.
-func (top topology) nodeOf(t *testing.T, s *Store, key counters.Key) string {
+// node returns the primary that holds a counter.
+func (top topology) node(t *testing.T, s *Store, key counters.Key) *localredis.Server {
 	t.Helper()
 	if len(top.primaries) == 1 {
-		return top.primaries[0].Addr
+		return top.primaries[0]
 	}
 	_, owner := locate(t, &localredis.Cluster{Nodes: top.primaries}, s, key)
-	return owner.Addr
+	return owner
 }
 
 func locate(t *testing.T, c *localredis.Cluster, s *Store, key counters.Key) (slot int, owner *localredis.Server) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 )
 
 // Migration is a slot on its way from one primary to another.
@@ -75,5 +76,18 @@ func (m *Migration) Finish(ctx context.Context) error {
 			_ = node.do(ctx, "cluster", "setslot", m.slot, "node", m.toID) // replicas refuse, and learn it by gossip
 		}
 	}
-	return nil
+	return m.awaitEpoch(ctx)
+}
+
+// awaitEpoch waits until the new owner's claim has reached every node. A move begun earlier could get the same
+// epoch, and be undone by gossip.
+func (m *Migration) awaitEpoch(ctx context.Context) error {
+	info, err := m.to.do(ctx, "cluster", "info").Text()
+	epoch := regexp.MustCompile(`cluster_current_epoch:\d+\s`).FindString(info)
+	for _, node := range m.cluster.Nodes {
+		if err == nil && node.running() {
+			err = node.await(ctx, 1, epoch, "cluster", "info")
+		}
+	}
+	return err
 }

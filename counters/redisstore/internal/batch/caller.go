@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -12,6 +13,10 @@ import (
 type Caller struct {
 	Context  context.Context
 	Deadline time.Time
+	// Grant is whose turn the work takes. It is empty for operators.
+	Grant string
+	// Underway work continues a call that holds quota, and goes before the grant's new calls.
+	Underway bool
 }
 
 // Timers are reused, because a new one or a context costs as much as the rest of a charge.
@@ -36,14 +41,16 @@ func (c Caller) Wait(done <-chan struct{}) error {
 	case <-done:
 		return nil
 	case <-expired:
-		return noAnswer(context.DeadlineExceeded)
 	case <-c.Context.Done():
-		return noAnswer(c.Context.Err())
 	}
+	return noAnswer(c.cause())
 }
+
+func (c Caller) cause() error { return cmp.Or(c.Context.Err(), context.DeadlineExceeded) }
 
 func noAnswer(cause error) error { return fmt.Errorf("no answer from Redis in time: %w", cause) }
 
-func (c Caller) hasLeft(now time.Time) bool {
+// HasLeft reports whether the caller has given up by a time.
+func (c Caller) HasLeft(now time.Time) bool {
 	return c.Context.Err() != nil || !c.Deadline.IsZero() && !now.Before(c.Deadline)
 }

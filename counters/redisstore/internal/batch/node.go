@@ -3,57 +3,54 @@ package batch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
-	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/counters/redisstore/internal/keys"
+	"github.com/tollgate/tollgate/counters/redisstore/internal/conn"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
 )
 
+// A flush holds Redis for a few milliseconds at most, so that a flood through one replica cannot look like
+// silence to another. It also stays below what Lua can unpack.
 const (
-	// QueueSize is how many calls may wait for a node.
-	QueueSize = 16384
-	// A flush holds Redis for a few milliseconds at most, and stays below what Lua can unpack.
-	maxFlushCalls = 256
-	maxFlushOps   = 1024
-	// A full queue behind a flush this old means an outage rather than too many callers.
-	stalledAfter = 100 * time.Millisecond
+	maxFlushCalls  = 256
+	maxFlushWeight = 1024
 )
 
-// ErrStalled is the answer to a call that finds no room while Redis is silent.
-var ErrStalled = errors.New("no answer from Redis, and the queue for it is full")
+// A flush that is this late starts a probe, so that an outage is known by the time that its calls give up.
+const lateAfter = 20 * time.Millisecond
 
 // node is the queue for one primary. One flush is in flight at a time, and the calls that arrive
 // meanwhile go together in the next. The scheduler's lock guards it.
 type node struct {
-	client     *redis.Client
-	queue      []*Task
-	flushing   bool
-	sentAt     time.Time
-	answeredAt atomic.Pointer[time.Time]
+	client, spare *redis.Client
+	prober        Prober
+	queue         queue
+	flushing      bool
+
+	answeredAt time.Time
+	roundTrip  time.Duration // the shortest seen
 }
 
 func (s *Scheduler) enqueue(client *redis.Client, t *Task) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.open.Err() != nil {
+		return ErrClosed
+	}
 	n := s.nodes[client.Options().Addr]
 	if n == nil {
-		n = new(node)
+		n = &node{spare: conn.Spare(client), queue: queue{flows: map[string]*flow{}}}
 		s.nodes[client.Options().Addr] = n
 	}
-	switch {
-	case s.open.Err() != nil:
-		return ErrClosed
-	case len(n.queue) >= QueueSize && time.Since(n.sentAt) > stalledAfter:
-		return ErrStalled
-	case len(n.queue) >= QueueSize:
-		return counters.ErrOverloaded
+	t.node, n.client = n, client
+	if shed := n.queue.push(t); shed != nil {
+		shed.finish(scripts.Reply{}, counters.ErrOverloaded)
 	}
-	t.node, n.client, n.queue = n, client, append(n.queue, t)
 	if !n.flushing {
 		n.flushing = true
 		s.running.Go(func() { s.drain(n) })
@@ -61,114 +58,79 @@ func (s *Scheduler) enqueue(client *redis.Client, t *Task) error {
 	return nil
 }
 
-// busySince reports whether Redis was still answering late in a wait that began at a time.
-func (n *node) busySince(start time.Time) bool {
-	answeredAt := n.answeredAt.Load()
-	return answeredAt != nil && time.Since(*answeredAt) < time.Since(start)/2
-}
-
 func (s *Scheduler) drain(n *node) {
 	for {
-		client, tasks := s.take(n)
+		client, tasks, roundTrip := s.take(n)
 		if len(tasks) == 0 {
 			return
 		}
+		start := time.Now()
 		ctx, cancel := context.WithTimeout(context.Background(), s.timeout)
-		if s.send(ctx, client, s.group(tasks)) {
-			n.answeredAt.Store(new(time.Now()))
-		}
+		late := time.AfterFunc(lateAfter+2*roundTrip, func() { s.probe(n, roundTrip) })
+		answered := s.send(ctx, client, s.group(tasks))
+		late.Stop()
 		cancel()
+		if answered {
+			s.noteAnswer(n, start)
+		}
 		runtime.Gosched() // for the calls that are ready to join the next flush
 	}
 }
 
 // take returns the next flush, leaving out the calls that nobody waits for any more.
-func (s *Scheduler) take(n *node) (*redis.Client, []*Task) {
+func (s *Scheduler) take(n *node) (*redis.Client, []*Task, time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	n.sentAt = time.Now()
-	tasks := make([]*Task, 0, min(len(n.queue), maxFlushCalls))
-	for ops := 0; len(n.queue) > 0 && len(tasks) < maxFlushCalls && ops < maxFlushOps; {
-		t := n.queue[0]
-		n.queue[0], n.queue = nil, n.queue[1:]
-		if !t.caller.hasLeft(n.sentAt) {
-			tasks, ops = append(tasks, t), ops+t.Size()
+	now, tasks := time.Now(), make([]*Task, 0, min(n.queue.size, maxFlushCalls))
+	for weight := 0; n.queue.size > 0 && len(tasks) < maxFlushCalls && weight < maxFlushWeight; {
+		t := n.queue.pop()
+		if t.caller.HasLeft(now) {
+			t.finish(scripts.Reply{}, noAnswer(t.caller.cause()))
+		} else {
+			t.sent = true
+			tasks, weight = append(tasks, t), weight+t.Weight()
 		}
 	}
 	n.flushing = len(tasks) > 0
-	return n.client, tasks
+	return n.client, tasks, n.roundTrip
 }
 
-// group is the tasks that share a run of the script.
-type group struct {
-	batch *scripts.Batch
-	tasks []*Task
-}
-
-func newGroup(first *Task) *group {
-	g := &group{batch: scripts.NewBatch()}
-	g.add(first)
-	return g
-}
-
-func (g *group) add(t *Task) {
-	g.batch.Add(&t.Call)
-	g.tasks = append(g.tasks, t)
-}
-
-func (s *Scheduler) group(tasks []*Task) (groups []*group) {
-	type kind struct {
-		slot   keys.Slot
-		urgent bool
+func (s *Scheduler) noteAnswer(n *node, sentAt time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	n.answeredAt = time.Now()
+	if took := n.answeredAt.Sub(sentAt); n.roundTrip == 0 || took < n.roundTrip {
+		n.roundTrip = took
 	}
-	byKind := map[kind]*group{}
-	for _, t := range tasks {
-		k := kind{urgent: t.Urgent}
-		if s.Redis.Sharded() {
-			k.slot = t.Slot()
+}
+
+// probe allows for the round trips of a new connection.
+func (s *Scheduler) probe(n *node, roundTrip time.Duration) *Probe {
+	return n.prober.Start(Silence+4*roundTrip, func() error { return n.spare.Ping(s.open).Err() })
+}
+
+// diagnose tells an outage from every other failure. A call's own timeout proves nothing.
+func (s *Scheduler) diagnose(t *Task, err error) error {
+	n := t.node
+	if conn.Down(err) {
+		return outage(err)
+	} else if n == nil || conn.Answered(err) || t.caller.Context.Err() != nil {
+		return conn.Explain(err)
+	}
+	lastAnswer := func() (time.Time, time.Duration) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return n.answeredAt, n.roundTrip
+	}
+	// A broken connection casts doubt on any earlier answer, and otherwise a recent one is proof enough.
+	if answeredAt, roundTrip := lastAnswer(); conn.Dropped(err) || time.Since(answeredAt) > lateAfter {
+		blamed := s.probe(n, roundTrip).blame(t.caller, err)
+		if latest, _ := lastAnswer(); errors.Is(blamed, counters.ErrOutage) && latest.Equal(answeredAt) {
+			return blamed
 		}
-		if g := byKind[k]; g != nil {
-			g.add(t)
-		} else {
-			byKind[k] = newGroup(t)
-			groups = append(groups, byKind[k])
-		}
 	}
-	return groups
-}
-
-// send runs the groups and finishes their tasks. It reports whether Redis answered.
-func (s *Scheduler) send(ctx context.Context, client redis.UniversalClient, groups []*group) (answered bool) {
-	for withSource := false; len(groups) > 0; withSource = true {
-		runs := make([]scripts.Run, len(groups))
-		for i, g := range groups {
-			runs[i] = g.batch.Run(ctx, s.clock, withSource)
-		}
-		process(ctx, client, runs)
-		var forgotten []*group
-		for i, g := range groups {
-			if runs[i].Forgotten() && !withSource {
-				forgotten = append(forgotten, g)
-				continue
-			}
-			answered = answered || runs[i].Err() == nil
-			s.Redis.Suspect(runs[i].Err())
-			g.batch.Finish(runs[i], func(call int, reply scripts.Reply, err error) { g.tasks[call].finish(reply, err) })
-		}
-		groups = forgotten
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%w: %w", counters.ErrOverloaded, err)
 	}
-	return answered
-}
-
-// process leaves each run with its own reply or error.
-func process(ctx context.Context, client redis.UniversalClient, runs []scripts.Run) {
-	if len(runs) == 1 {
-		_ = client.Process(ctx, runs[0])
-		return
-	}
-	pipe := client.Pipeline()
-	for _, run := range runs {
-		_ = pipe.Process(ctx, run)
-	}
-	_, _ = pipe.Exec(ctx)
+	return err
 }

@@ -1,5 +1,5 @@
-// Package batch schedules a store's work. Each node of Redis has a queue, and the calls that wait there
-// go together in one script.
+// Package batch schedules a store's work. Each node of Redis has a queue that takes grants in turn, and the
+// calls that wait there go together in one script.
 package batch
 
 import (
@@ -13,8 +13,11 @@ import (
 	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
 )
 
-// MaxDetached bounds the work that runs beside the queues.
-const MaxDetached = 1024
+// The bounds of the work that runs beside the queues. Operators count as one grant, and the total does not stop them.
+const (
+	MaxDetached      = 2048 // for each grant
+	maxDetachedInAll = 4 * MaxDetached
+)
 
 // ErrClosed is the answer to work that comes after Close.
 var ErrClosed = errors.New("the store is closed")
@@ -30,12 +33,13 @@ type Scheduler struct {
 
 	mu       sync.Mutex
 	nodes    map[string]*node // by address
-	detached int
+	detached map[string]int   // by grant
+	total    int
 }
 
 // New returns a scheduler that owns the connections.
 func New(redis *conn.Redis, clock scripts.Clock, hangTimeout time.Duration) *Scheduler {
-	s := &Scheduler{Redis: redis, clock: clock, timeout: hangTimeout, nodes: map[string]*node{}}
+	s := &Scheduler{Redis: redis, clock: clock, timeout: hangTimeout, nodes: map[string]*node{}, detached: map[string]int{}}
 	s.open, s.close = context.WithCancel(context.Background())
 	return s
 }
@@ -44,6 +48,9 @@ func New(redis *conn.Redis, clock scripts.Clock, hangTimeout time.Duration) *Sch
 func (s *Scheduler) Close() {
 	s.mu.Lock()
 	s.close()
+	for _, n := range s.nodes {
+		_ = n.spare.Close()
+	}
 	s.mu.Unlock()
 	_ = s.Redis.Close()
 	s.running.Wait()
@@ -54,9 +61,9 @@ func (s *Scheduler) Load() (queued, detached int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, n := range s.nodes {
-		queued += len(n.queue)
+		queued += n.queue.size
 	}
-	return queued, s.detached
+	return queued, s.total
 }
 
 // Detach runs work on the store's own deadline, so that a caller who stops waiting neither leaves it
@@ -65,9 +72,9 @@ func Detach[T any](s *Scheduler, caller Caller, work func(context.Context) (T, e
 	var none, result T
 	var failure error
 	done := make(chan struct{})
-	err := s.spawn(func() {
+	err := s.Go(caller.Grant, func(open context.Context) {
 		defer close(done)
-		ctx, cancel := context.WithTimeout(s.open, s.timeout)
+		ctx, cancel := context.WithTimeout(open, s.timeout)
 		defer cancel()
 		result, failure = work(ctx)
 		s.Redis.Suspect(failure)
@@ -78,23 +85,29 @@ func Detach[T any](s *Scheduler, caller Caller, work func(context.Context) (T, e
 	if err != nil {
 		return none, err
 	}
-	return result, failure
+	return result, conn.Explain(failure)
 }
 
-func (s *Scheduler) spawn(work func()) error {
+// Go runs work beside the queues, under a context that ends when the store is closed.
+func (s *Scheduler) Go(grant string, work func(context.Context)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.open.Err() != nil {
 		return ErrClosed
-	} else if s.detached >= MaxDetached {
+	} else if s.detached[grant] >= MaxDetached || grant != "" && s.total >= maxDetachedInAll {
 		return counters.ErrOverloaded
 	}
-	s.detached++
+	s.detached[grant]++
+	s.total++
 	s.running.Go(func() {
-		work()
+		work(s.open)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.detached--
+		s.total--
+		s.detached[grant]--
+		if s.detached[grant] == 0 {
+			delete(s.detached, grant)
+		}
 	})
 	return nil
 }

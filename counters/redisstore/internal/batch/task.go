@@ -2,7 +2,6 @@ package batch
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -17,9 +16,11 @@ const migrationPause = 5 * time.Millisecond
 // Task is a call on its way through a queue. It may be used again once Wait has returned no error.
 type Task struct {
 	scripts.Call
-	caller   Caller
-	node     *node
-	queuedAt time.Time
+	caller    Caller
+	node      *node
+	sent      bool // the scheduler's lock guards it
+	regrouped bool
+	pending   bool // done has not been received yet
 
 	done  chan struct{}
 	reply scripts.Reply
@@ -39,7 +40,7 @@ func (s *Scheduler) Start(caller Caller, t *Task) {
 	if t.done == nil {
 		t.done = make(chan struct{}, 1)
 	}
-	t.caller, t.queuedAt, t.node = caller, time.Now(), nil
+	t.caller, t.node, t.sent, t.pending = caller, nil, false, true
 	client, err := s.Redis.NodeFor(caller.Context, string(t.Slot()))
 	s.Redis.Suspect(err)
 	if err == nil {
@@ -57,25 +58,40 @@ func (t *Task) finish(reply scripts.Reply, err error) {
 
 // Wait waits for a task that was started, and hands its operations their answers.
 func (s *Scheduler) Wait(t *Task) error {
-	if err := t.caller.Wait(t.done); errors.Is(err, context.DeadlineExceeded) && t.node.busySince(t.queuedAt) {
-		return fmt.Errorf("%w: %w", counters.ErrOverloaded, err)
-	} else if err != nil {
-		return err
+	if err := t.caller.Wait(t.done); err != nil {
+		return s.diagnose(t, err)
 	}
+	t.pending = false
 	reply, err := t.reply, t.err
 	if conn.Redirected(err) {
 		reply, err = s.follow(t)
+	} else if conn.CrossSlot(err) && !t.SpansSlots() && !t.regrouped { // a neighbour's keys were the cause
+		t.regrouped = true
+		s.Start(t.caller, t)
+		return s.Wait(t)
 	}
 	if err != nil {
-		return err
+		return s.diagnose(t, err)
 	}
 	return t.Accept(reply)
+}
+
+// Ran waits until a task whose caller has left can no longer be sent, and reports whether it may have run.
+func (s *Scheduler) Ran(t *Task) bool {
+	s.mu.Lock()
+	sent := t.sent
+	s.mu.Unlock()
+	if sent && t.pending {
+		<-t.done // within the hang timeout
+		t.pending = false
+	}
+	return sent
 }
 
 // follow follows the cluster's redirections, without neighbours whose keys may be elsewhere.
 func (s *Scheduler) follow(t *Task) (scripts.Reply, error) {
 	return Detach(s, t.caller, func(ctx context.Context) (scripts.Reply, error) {
-		for !t.caller.hasLeft(time.Now()) {
+		for !t.caller.HasLeft(time.Now()) {
 			alone := &Task{Call: t.Call, done: make(chan struct{}, 1)}
 			s.send(ctx, s.Redis, []*group{newGroup(alone)})
 			if !conn.Redirected(alone.err) {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -19,6 +20,7 @@ type Redis struct {
 	redis.UniversalClient
 	primary *redis.Client        // unless it is a cluster
 	cluster *redis.ClusterClient // if it is one
+	proxied atomic.Bool          // a sharding proxy looks like one node until it refuses keys of several slots
 }
 
 // Connect finds out what is at the target.
@@ -59,7 +61,7 @@ func (t *Target) Connect(ctx context.Context) (*Redis, error) {
 }
 
 // Sharded reports whether a script may use the keys of only one slot.
-func (r *Redis) Sharded() bool { return r.cluster != nil }
+func (r *Redis) Sharded() bool { return r.cluster != nil || r.proxied.Load() }
 
 // NodeFor returns the primary that holds a key.
 func (r *Redis) NodeFor(ctx context.Context, key string) (*redis.Client, error) {
@@ -109,19 +111,18 @@ func (r *Redis) replaced(ctx context.Context) map[string]bool {
 	return addrs
 }
 
-// Suspect looks at the cluster's shape again after a failure. go-redis does not after a timeout.
+// Suspect revises what is known of Redis's shape after a failure. go-redis does not after a timeout.
 func (r *Redis) Suspect(err error) {
 	if err != nil && r.cluster != nil {
 		r.cluster.ReloadState(context.Background())
+	} else if CrossSlot(err) {
+		r.proxied.Store(true)
 	}
 }
 
-// Redirected reports whether a node refused a command, unrun, because its slot has moved or is moving.
-func Redirected(err error) bool {
-	if err == nil {
-		return false
-	}
-	_, moved := redis.IsMovedError(err)
-	_, ask := redis.IsAskError(err)
-	return moved || ask || redis.IsTryAgainError(err)
+// Spare returns another client for a node, with one connection of its own.
+func Spare(node *redis.Client) *redis.Client {
+	options := *node.Options()
+	options.PoolSize, options.MaxActiveConns, options.MaxRetries = 1, 1, -1
+	return redis.NewClient(&options)
 }

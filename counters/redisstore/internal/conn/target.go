@@ -12,7 +12,7 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
-// PoolSize is the most connections to a node. One carries its batches, and the rest are for listings and probes.
+// PoolSize is the most connections to a node. One carries its batches, and the rest are for operators.
 const PoolSize = 16
 
 // Options are those of redisstore.Options that concern the connection.

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
+	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/batch"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/keys"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
@@ -13,7 +15,7 @@ import (
 // Refund returns what a request was charged in any slot, and reports whether anything came back.
 func (p *Protocol) Refund(caller batch.Caller, record string) (bool, error) {
 	return batch.Detach(p.Scheduler, caller, func(ctx context.Context) (bool, error) {
-		u := undoing{Protocol: p, caller: batch.Caller{Context: ctx}, attempt: anyAttempt}
+		u := undoing{Protocol: p, caller: batch.Caller{Context: ctx, Grant: caller.Grant}, attempt: anyAttempt}
 		found, err := u.step(scripts.Refund, record, nil)
 		if err == nil && found.State != scripts.Absent {
 			u.attempt = found.Attempt
@@ -23,32 +25,52 @@ func (p *Protocol) Refund(caller batch.Caller, record string) (bool, error) {
 	})
 }
 
-// undo takes back the stages that are held, unless a concurrent repeat has committed them.
-func (a *attempt) undo() (committed bool, _ error) {
-	if a.held == 0 {
-		return false, nil
-	}
-	first, provisional, others := a.record(0).Name, a.provisional(), slotsOf(a.stages[1:])
-	if a.request == nil {
-		others = others[:a.held-1] // only an earlier try of a request can have come further
-	}
-	committed, err := batch.Detach(a.Scheduler, a.caller, func(ctx context.Context) (bool, error) {
-		u := undoing{Protocol: a.Protocol, caller: batch.Caller{Context: ctx}, attempt: a.number}
-		found, err := u.step(scripts.Abandon, first, provisional)
-		if err != nil || found.State == scripts.Committed {
-			return err == nil, err
+// An undo is tried again, after a growing pause, until Redis answers or this long has passed.
+const undoFor = time.Minute
+
+// undo takes back whatever may be held, and goes on after the caller has left. It reports whether it found
+// the attempt committed, by a concurrent repeat or by a commit whose answer was lost.
+func (a *attempt) undo() bool {
+	committed, done := false, make(chan struct{})
+	err := a.Scheduler.Go(a.caller.Grant, func(open context.Context) {
+		defer close(done)
+		var held []keys.Slot
+		for _, s := range a.stages {
+			if s.hold != nil && a.Scheduler.Ran(s.hold) {
+				held = append(held, s.slot)
+			}
 		}
-		// The first record goes last, so that whoever finds it can finish the job.
-		if err := u.abort(slices.Compact(slices.Sorted(slices.Values(slices.Concat(others, found.Slots))))); err != nil {
-			return false, err
+		caller := batch.Caller{Context: open, Deadline: time.Now().Add(undoFor), Grant: a.caller.Grant, Underway: true}
+		for pause := 10 * time.Millisecond; len(held) > 0 && !caller.HasLeft(time.Now()); pause = min(2*pause, time.Second) {
+			var err error
+			committed, err = a.takeBack(caller, held[1:])
+			if err == nil || errors.Is(err, counters.ErrUnreadable) {
+				return
+			}
+			_ = batch.Caller{Context: open, Deadline: time.Now().Add(pause)}.Wait(nil)
 		}
-		_, err = a.Scheduler.Run(u.caller, scripts.Call{Step: scripts.Abort, Attempt: u.attempt, Record: &scripts.Record{Name: first}, Urgent: true})
-		return false, err
 	})
-	if committed {
-		a.request.Found = scripts.StoredRecord{State: scripts.Committed, Digest: a.request.Digest}
+	if err != nil || a.caller.Wait(done) != nil || !committed {
+		return false
 	}
-	return committed, err
+	a.request.Found = scripts.StoredRecord{State: scripts.Committed, Digest: a.request.Digest}
+	return true
+}
+
+// takeBack first abandons the record that decides, unless it is committed. No commit can follow that.
+func (a *attempt) takeBack(caller batch.Caller, others []keys.Slot) (committed bool, _ error) {
+	u, first := undoing{Protocol: a.Protocol, caller: caller, attempt: a.number}, a.record(a.stages[0]).Name
+	found, err := u.step(scripts.Abandon, first, a.provisional())
+	if err != nil || found.State == scripts.Committed {
+		return err == nil, err
+	}
+	// Another try of the request may have come further.
+	if err := u.abort(slices.Compact(slices.Sorted(slices.Values(slices.Concat(others, found.Slots))))); err != nil {
+		return false, err
+	}
+	// The first record goes last, so that whoever finds it can finish the job.
+	_, err = a.Scheduler.Run(caller, scripts.Call{Step: scripts.Abort, Attempt: u.attempt, Record: &scripts.Record{Name: first}, Urgent: true})
+	return false, err
 }
 
 const anyAttempt = -1

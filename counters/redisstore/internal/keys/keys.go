@@ -80,6 +80,15 @@ func (ks Space) Approvals(grant string) string {
 // ApprovalCalls names the hash of the calls that those are for.
 func (ks Space) ApprovalCalls(grant string) string { return ks.Approvals(grant) + ":calls" }
 
+// Created names the set of the capped counters that a grant has created.
+func (ks Space) Created(grant string, shadow bool) string {
+	name := string(ks.appendOwner(nil, &counters.Key{Grant: grant})) + ":created"
+	if shadow {
+		name += ":shadow"
+	}
+	return name
+}
+
 // ApprovalIndex names the set of grants that may have approvals.
 func (ks Space) ApprovalIndex() string { return string(ks) + "{global}:approvals" }
 

@@ -90,8 +90,7 @@ func (a StoredApproval) operation(space keys.Space, kind string, operands input)
 // Exists reports whether Redis has the approval.
 func (a *Approval) Exists() bool { return a.value != "" }
 
-// NeedsCommit implements Op.
-func (*Approval) NeedsCommit() bool { return true }
+func (*Approval) provisional() {}
 
 // Report implements Op. Want of an approval overrules the limits.
 func (a *Approval) Report(o *counters.Outcome, kept bool) {

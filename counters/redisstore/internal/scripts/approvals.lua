@@ -15,6 +15,9 @@ local VERSION, LAYOUT, HEADER = 1, '<BBddddd', 42
 local WAITING, APPROVED, REJECTED, TAKEN = 1, 2, 3, 4
 local TAKEN_FOR = 10000000 -- after which it counts as used
 local MAX_WAITING = 100
+local NOTE = 'waiting' -- a field among the calls; see count
+
+local counts = {} -- of those that wait, by key
 
 local approvals = {WAITING = WAITING, APPROVED = APPROVED, REJECTED = REJECTED, TAKEN = TAKEN, NONE = NONE}
 
@@ -42,19 +45,30 @@ function approvals.find(op)
   return op.found and value or value and not a and UNREADABLE or NONE, a
 end
 
--- room returns NONE if the grant may open one more, and otherwise FULL. It may sweep out what is gone.
-function approvals.room(op, sweep)
-  if not sweep and call('HLEN', op.states) < MAX_WAITING then return NONE end
-  local all, waiting = call('HGETALL', op.states), 0
+-- count returns how many approvals wait, and sweeps out those that are gone. Reading them all is slow, so a grant
+-- that has many gets the count noted, until the first of them lapses. The note lasts at most a second, because
+-- older releases do not know to clear it.
+local function count(op)
+  local note = call('HGET', op.calls, NOTE)
+  if note and read('<d', note) > clock.now then return (read('<d', note, 9)) end
+  local all, kept, waiting, valid_until = call('HGETALL', op.states), 0, 0, clock.now + 1000000
   for i = 1, #all, 2 do
     local a = parse(all[i + 1])
-    if a and a.gone then
-      if sweep then approvals.drop(op, all[i]) end
-    elseif a and a.state == WAITING then
-      waiting = waiting + 1
-    end
+    if a and a.gone then approvals.drop(op, all[i]) else kept = kept + 1 end
+    if a and not a.gone and a.state == WAITING then waiting, valid_until = waiting + 1, math.min(valid_until, a.expires) end
   end
-  return waiting < MAX_WAITING and NONE or FULL
+  if kept >= MAX_WAITING then
+    call('HSET', op.calls, NOTE, struct.pack('<dd', valid_until, waiting))
+    clock.keep(op.calls, valid_until)
+  end
+  return waiting
+end
+
+-- room returns NONE if the grant may open one more, and otherwise FULL. Unless it must sweep, it counts only if need be.
+function approvals.room(op, sweep)
+  if not counts[op.states] and not sweep and call('HLEN', op.states) < MAX_WAITING then return NONE end
+  counts[op.states] = counts[op.states] or count(op)
+  return counts[op.states] < MAX_WAITING and NONE or FULL
 end
 
 function approvals.drop(op, digest)
@@ -68,13 +82,14 @@ function approvals.write(op, a)
   return value
 end
 
--- restart writes an approval with its whole timeout ahead of it.
+-- restart writes an approval that was just opened or decided, with its whole timeout ahead of it.
 function approvals.restart(op, a)
   a.expires = clock.now + a.timeout
-  local value, second = approvals.write(op, a), clock.expiry(a.expires)
-  for _, key in ipairs({op.states, op.calls}) do
-    if call('EXPIRETIME', key) < tonumber(second) then call('EXPIREAT', key, second) end
-  end
+  local value = approvals.write(op, a)
+  counts[op.states] = a.state == WAITING and counts[op.states] + 1 or nil
+  call('HDEL', op.calls, NOTE)
+  clock.keep(op.states, a.expires)
+  clock.keep(op.calls, a.expires)
   return value
 end
 

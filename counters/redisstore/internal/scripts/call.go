@@ -31,14 +31,18 @@ const (
 type Op interface {
 	// Key is one of the keys that it uses, all of which share a slot.
 	Key() string
-	// NeedsCommit reports whether what Hold applies lapses or lingers without a Commit.
-	NeedsCommit() bool
 	// Report adds its part to an outcome, over that of earlier operations. Kept is whether the call's effects stand.
 	Report(outcome *counters.Outcome, kept bool)
 
 	encode(b *Batch, call *Call)
 	decode(a answer, call *Call) error
 }
+
+// Provisional is an operation whose Hold lapses or lingers unless a Commit or an undo names it.
+type Provisional interface{ provisional() }
+
+// Roomy is an operation that can tell, once it has been checked, that it is far from refusing a call.
+type Roomy interface{ Roomy() bool }
 
 // Call is what runs atomically in one slot. Nothing in it may change while it is queued.
 type Call struct {
@@ -73,6 +77,27 @@ func (c *Call) Size() int {
 		return len(c.Ops) + 1
 	}
 	return len(c.Ops)
+}
+
+// Weight is about what the call costs Redis, in operations.
+func (c *Call) Weight() int {
+	weight := c.Size()
+	for _, op := range c.Ops {
+		if a, ok := op.(*Approval); ok {
+			weight += len(a.operands) / 512
+		}
+	}
+	return weight
+}
+
+// SpansSlots reports whether the call could not run in one script on a cluster.
+func (c *Call) SpansSlots() bool {
+	for op := range c.All() {
+		if keys.SlotOf(op.Key()) != c.Slot() {
+			return true
+		}
+	}
+	return false
 }
 
 // Slot is that of the first operation.
@@ -133,14 +158,11 @@ type Command struct {
 // Key implements Op.
 func (c *Command) Key() string { return c.keys[0] }
 
-// NeedsCommit implements Op.
-func (*Command) NeedsCommit() bool { return false }
-
 // Report implements Op.
 func (*Command) Report(*counters.Outcome, bool) {}
 
-// Number returns the answer.
-func (c *Command) Number() int64 { return c.number }
+// Answer returns the answer, which is a number or a stored value.
+func (c *Command) Answer() (number int64, value string) { return c.number, c.value }
 
 func (c *Command) encode(b *Batch, _ *Call) {
 	b.calls = b.calls.name(c.kind)

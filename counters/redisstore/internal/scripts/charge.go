@@ -2,6 +2,7 @@ package scripts
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
@@ -16,6 +17,8 @@ type Charge struct {
 	used, paid counters.Amount
 	wait       time.Duration
 	returned   bool
+	capped     bool
+	unused     atomic.Bool // as last seen; a Cap in another slot reads it
 }
 
 // Returned reports whether an undo gave any cost back.
@@ -29,8 +32,10 @@ func (c *Call) Returned() bool {
 // Key implements Op.
 func (c *Charge) Key() string { return c.Counter }
 
-// NeedsCommit implements Op.
-func (*Charge) NeedsCommit() bool { return false }
+// Roomy implements Roomy. Whether a capped counter is new can be learnt only by a look.
+func (c *Charge) Roomy() bool {
+	return !c.capped && c.Max-c.used >= max(c.Max/10, exactCalls*c.Cost)
+}
 
 // Report implements Op. The charge that must wait longest is the blocker, or the first of several.
 func (c *Charge) Report(o *counters.Outcome, kept bool) {
@@ -53,6 +58,7 @@ func (c *Charge) decode(a answer, call *Call) error {
 		return nil
 	}
 	c.used, c.paid, c.wait = a.used, 0, time.Duration(a.number)*time.Microsecond
+	c.unused.Store(c.used == 0)
 	if a.number < 0 {
 		c.wait = counters.Never
 	}

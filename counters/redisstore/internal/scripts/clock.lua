@@ -10,4 +10,10 @@ end
 -- expiry is for a value that matters until a time. The key outlives it by a second or two.
 local function expiry(time) return string.format('%d', time / 1000000 + 2) end
 
-return {now = now, random = random, expiry = expiry}
+-- keep makes a key last until a time at least.
+local function keep(key, time)
+  local second = expiry(time)
+  if redis.call('EXPIRETIME', key) < tonumber(second) then redis.call('EXPIREAT', key, second) end
+end
+
+return {now = now, random = random, expiry = expiry, keep = keep}

@@ -22,7 +22,7 @@ type SuspensionDetails struct {
 	By     string `json:"by"`
 }
 
-// SetControl returns the operation that sets an entry. It answers with the time, in microseconds.
+// SetControl returns the operation that sets an entry. It answers with the entry.
 func SetControl[T SuspensionDetails](space keys.Space, field string, duration time.Duration, details T) *Command {
 	micros := (duration + time.Microsecond - 1).Microseconds() // never down to zero, which has no end
 	return control(space, input{}.numbers(micros).text(field).text(encodeJSON(details)))

@@ -7,7 +7,7 @@
 -- The field "revision" changes with every change, so that replicas can watch it cheaply.
 --
 -- operands  the hash; the duration, or -1 to clear; the field; the details
--- answer    the time, after setting; whether there was an entry, after clearing
+-- answer    the entry, after setting; whether there was one in force, after clearing
 local clock = require 'clock'
 local call = redis.call
 
@@ -30,16 +30,16 @@ function control.check() return true, 0 end
 
 function control.apply(op)
   local key = KEYS[op.key]
-  local all = call('HGETALL', key)
-  for i = 1, #all, 2 do
-    if has_ended(all[i + 1]) then call('HDEL', key, all[i]) end
+  local some = call('HSCAN', key, string.format('%d', clock.random))[2] -- each change sweeps a few, from anywhere
+  for i = 1, #some, 2 do
+    if has_ended(some[i + 1]) then call('HDEL', key, some[i]) end
   end
 
-  local was = call('HDEL', key, op.field)
-  if op.duration >= 0 then call('HSET', key, op.field, struct.pack('<Bdd', VERSION, clock.now, op.duration) .. op.details) end
+  local old, new = call('HGET', key, op.field), struct.pack('<Bdd', VERSION, clock.now, op.duration) .. op.details
+  if op.duration >= 0 then call('HSET', key, op.field, new) else call('HDEL', key, op.field) end
   call('HSET', key, 'revision', string.format('%d', clock.random))
   if call('HLEN', key) == 1 then call('DEL', key) end
-  return op.duration >= 0 and clock.now or was
+  return op.duration >= 0 and new or old and not has_ended(old) and 1 or 0
 end
 
 return control

@@ -47,9 +47,6 @@ type StoredRecord struct {
 // Key implements Op.
 func (r *Record) Key() string { return r.Name }
 
-// NeedsCommit implements Op.
-func (*Record) NeedsCommit() bool { return true }
-
 // Unfinished reports whether an earlier try of the same call stopped between slots.
 func (r *Record) Unfinished() bool {
 	return r.Found.Digest == r.Digest && (r.Found.State == Pending || r.Found.State == Abandoned)

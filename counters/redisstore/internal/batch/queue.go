@@ -1,0 +1,81 @@
+package batch
+
+import "github.com/gammazero/deque"
+
+// QueueSize is how many calls may wait for a node.
+const QueueSize = 16384
+
+// queue takes grants in turn, and when it is full sheds from the grant that has most waiting.
+type queue struct {
+	flows    map[string]*flow
+	turns    deque.Deque[*flow]
+	spare    []*flow
+	size     int
+	heaviest *flow // sought at most once between two pops
+}
+
+// flow is one grant's waiting tasks.
+type flow struct {
+	grant string
+	deque.Deque[*Task]
+}
+
+// push returns the task that was shed to make room, if any. That may be the new one.
+func (q *queue) push(t *Task) (shed *Task) {
+	f := q.flows[t.caller.Grant]
+	if f == nil {
+		f = q.open(t.caller.Grant)
+	}
+	if t.caller.Underway {
+		f.PushFront(t)
+	} else {
+		f.PushBack(t)
+	}
+	if q.size < QueueSize {
+		q.size++
+		return nil
+	}
+	if q.heaviest == nil {
+		q.heaviest = f
+		for other := range q.turns.Iter() {
+			q.weigh(other)
+		}
+	}
+	q.weigh(f)
+	return q.heaviest.PopBack()
+}
+
+func (q *queue) weigh(f *flow) {
+	if f.Len() >= q.heaviest.Len() {
+		q.heaviest = f
+	}
+}
+
+func (q *queue) open(grant string) *flow {
+	if len(q.spare) == 0 {
+		q.spare = append(q.spare, new(flow))
+	}
+	f := q.spare[len(q.spare)-1]
+	f.grant, q.spare = grant, q.spare[:len(q.spare)-1]
+	q.flows[grant] = f
+	q.turns.PushBack(f)
+	return f
+}
+
+// pop returns a task of the grant whose turn it is. The queue may not be empty.
+func (q *queue) pop() (t *Task) {
+	for t == nil {
+		f := q.turns.PopFront()
+		if f.Len() > 0 { // or else all of it was shed
+			t = f.PopFront()
+		}
+		if f.Len() > 0 {
+			q.turns.PushBack(f)
+		} else {
+			delete(q.flows, f.grant)
+			q.spare = append(q.spare, f)
+		}
+	}
+	q.size, q.heaviest = q.size-1, nil
+	return t
+}

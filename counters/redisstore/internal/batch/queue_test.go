@@ -1,0 +1,62 @@
+package batch
+
+import (
+	"math/rand/v2"
+	"strconv"
+	"testing"
+)
+
+func taskOf(grant string) *Task { return &Task{caller: Caller{Grant: grant}} }
+
+func TestGrantsTakeTurnsAndCallsUnderwayGoFirst(t *testing.T) {
+	q, order := queue{flows: map[string]*flow{}}, ""
+	for _, grant := range "aaaabcb" {
+		q.push(taskOf(string(grant)))
+	}
+	underway := &Task{caller: Caller{Grant: "a", Underway: true}}
+	q.push(underway)
+	for q.size > 0 {
+		task := q.pop()
+		if (order == "") != (task == underway) {
+			t.Errorf("after %q, the call that is under way: %t", order, task == underway)
+		}
+		order += task.caller.Grant
+	}
+	if order != "abcabaaa" {
+		t.Errorf("the order is %q", order)
+	}
+}
+
+func TestOnlyTheHeaviestIsShedAndNothingIsLost(t *testing.T) {
+	random, q := rand.New(rand.NewPCG(1, 2)), queue{flows: map[string]*flow{}}
+	waiting, shed := map[*Task]bool{}, 0
+	leave := func(task *Task) {
+		if !waiting[task] {
+			t.Fatalf("a task of %q left twice", task.caller.Grant)
+		}
+		delete(waiting, task)
+	}
+	for range 3 * QueueSize {
+		task := taskOf("flood")
+		if random.IntN(10) == 0 {
+			task = taskOf(strconv.Itoa(random.IntN(50)))
+		}
+		waiting[task] = true
+		if victim := q.push(task); victim != nil {
+			leave(victim)
+			shed++
+			if victim.caller.Grant != "flood" {
+				t.Fatalf("a task of the quiet grant %q was shed", victim.caller.Grant)
+			}
+		}
+		if random.IntN(20) == 0 {
+			leave(q.pop())
+		}
+	}
+	for q.size > 0 {
+		leave(q.pop())
+	}
+	if len(waiting) > 0 || shed == 0 {
+		t.Errorf("%d tasks were lost, and %d shed", len(waiting), shed)
+	}
+}

@@ -1,0 +1,35 @@
+package scripts
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Commands is all that the store asks of a node, beyond connecting. KEY stands for a key.
+var Commands = []string{
+	"EVAL return 0", "EVALSHA sha 0", "TIME", "SCAN 0", "EXISTS KEY", "DEL KEY", "EXPIREAT KEY 0", "EXPIRETIME KEY",
+	"GET KEY", "MGET KEY", "SET KEY value", "SETRANGE KEY 0 value",
+	"HGET KEY field", "HMGET KEY field", "HGETALL KEY", "HSCAN KEY 0", "HLEN KEY", "HSET KEY field value", "HDEL KEY field",
+	"ZADD KEY 0 member", "ZSCORE KEY member", "ZCOUNT KEY 0 0", "ZRANGE KEY 0 0", "ZREM KEY member",
+	"ZREMRANGEBYRANK KEY 0 0", "ZREMRANGEBYSCORE KEY 0 0",
+}
+
+// Health reports why a node would refuse the store's work on keys like this one.
+func Health(ctx context.Context, node *redis.Client, key string) error {
+	if err := node.Ping(ctx).Err(); err != nil { // a long command would hide a want of credentials
+		return err
+	}
+	source, _ := modules.ReadFile("health.lua")
+	commands, spell := make([]any, len(Commands)), strings.NewReplacer(" ", "\n", "KEY", key)
+	for i, command := range Commands {
+		commands[i] = spell.Replace(command)
+	}
+	refused, err := node.Eval(ctx, "#!lua\n"+string(source), nil, commands...).StringSlice()
+	if len(refused) > 0 {
+		return fmt.Errorf("the Redis user's ACL refuses %s on keys like %q", strings.Join(refused, ", "), key)
+	}
+	return err
+}

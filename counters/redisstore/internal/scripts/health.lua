@@ -1,0 +1,12 @@
+-- Finds the commands that the user's ACL refuses. Redis does not even start it if it is full or read-only.
+--
+-- ARGV   commands, each with its arguments, joined by line breaks
+-- reply  the names of those that are refused
+local refused = {}
+for _, command in ipairs(ARGV) do
+  local words = {}
+  for word in command:gmatch('[^\n]+') do words[#words + 1] = word end
+  local known, allowed = pcall(function() return redis.acl_check_cmd(unpack(words)) end) -- some services lack it
+  if known and not allowed then refused[#refused + 1] = words[1] end
+end
+return refused
