@@ -51,13 +51,3 @@ func (p *process) followSecret(what, path string) (func() string, error) {
 	}
 	return current, nil
 }
-
-// ballast returns memory that is never touched, and so never resident, but counts as live. Our
-// own heap is so small that the collector would otherwise run all the time. Unlike a
-// high GOGC, this does not multiply a heap that has grown.
-func ballast(size int) []byte {
-	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
-		return nil
-	}
-	return make([]byte, size)
-}

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 	"time"
 
@@ -55,7 +54,6 @@ func (x *Proxy) Validate() error {
 
 // Run serves until ctx ends, or the client on stdio does.
 func (x *Proxy) Run(ctx context.Context, log *slog.Logger) (err error) {
-	defer runtime.KeepAlive(ballast(16 << 20))
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP) // a terminal that has gone must not cost the clean-up
 	p := &process{log: log}
 	defer p.stop()

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
 
 	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/server"
@@ -23,7 +22,6 @@ type Service struct {
 
 // Run serves until ctx ends.
 func (s *Service) Run(ctx context.Context, log *slog.Logger) error {
-	defer runtime.KeepAlive(ballast(48 << 20))
 	p := &process{log: log}
 	defer p.stop()
 

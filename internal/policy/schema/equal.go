@@ -1,7 +1,7 @@
 package schema
 
 import (
-	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"hash/maphash"
 
@@ -62,7 +62,7 @@ func duplicates(list args.Value) (first, second int, found bool) {
 		sum := hash(seed, element)
 		if _, repeated := hashes[sum]; repeated {
 			for j, earlier := range list.Children() {
-				if j < i && hash(seed, earlier) == sum && bytes.Equal(earlier.AppendCanonical(nil), element.AppendCanonical(nil)) {
+				if j < i && hash(seed, earlier) == sum && digest(earlier) == digest(element) {
 					return j, i, true
 				}
 			}
@@ -70,6 +70,13 @@ func duplicates(list args.Value) (first, second int, found bool) {
 		hashes[sum] = struct{}{}
 	}
 	return 0, 0, false
+}
+
+// digest settles what a hash only suggests.
+func digest(v args.Value) [sha256.Size]byte {
+	h := sha256.New()
+	h.Write(v.StreamCanonical(nil, func(part []byte) { h.Write(part) }))
+	return [sha256.Size]byte(h.Sum(nil))
 }
 
 // hash is the same for all spellings of a value.

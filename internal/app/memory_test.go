@@ -1,0 +1,33 @@
+package app
+
+import (
+	"os"
+	"os/exec"
+	"runtime"
+	"runtime/debug"
+	"testing"
+
+	"github.com/tollgate/tollgate/internal/testkit/testenv"
+)
+
+func TestTheMemoryLimitFollowsTheHeap(t *testing.T) {
+	const inChild = "PACE_COLLECTOR"
+	if os.Getenv(inChild) == "" { // the setting lasts, so it gets a process of its own
+		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run", t.Name())
+		cmd.Env = append(os.Environ(), inChild+"=1", "GOGC=", "GOMEMLIMIT=")
+		if output, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, output)
+		}
+		return
+	}
+	const ballast, grown = 1 << 20, 200 << 20
+	limit := func() int64 {
+		runtime.GC()
+		return debug.SetMemoryLimit(-1)
+	}
+	PaceCollector(ballast)
+	heap := make([]byte, grown)
+	testenv.Eventually(t, "the limit is above the heap", func() bool { return limit() > grown*3/2 })
+	runtime.KeepAlive(heap)
+	testenv.Eventually(t, "the limit is back down", func() bool { return limit() == ballast+minLimit })
+}
