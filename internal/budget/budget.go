@@ -46,17 +46,18 @@ func Transient(err error) bool {
 
 // Budget is the room for messages in flight. A process has one.
 type Budget struct {
-	large, huge pool
-	queue       *semaphore.Weighted
-	senders     Shares
+	large, huge      pool
+	queue            *semaphore.Weighted
+	senders, keepers Shares
 }
 
 // New returns a budget with all of its room free.
 func New() *Budget {
 	return &Budget{
-		large: pool{room: semaphore.NewWeighted(largeRoom)},
-		huge:  pool{room: semaphore.NewWeighted(MaxMessage)},
-		queue: semaphore.NewWeighted(queueRoom),
+		large:   pool{room: semaphore.NewWeighted(largeRoom)},
+		huge:    pool{room: semaphore.NewWeighted(MaxMessage)},
+		queue:   semaphore.NewWeighted(queueRoom),
+		keepers: Shares{room: maxHeld},
 	}
 }
 
@@ -77,15 +78,19 @@ func (b *Budget) admit(ctx context.Context, body Body, head []byte) (Lease, erro
 	}
 	defer b.queue.Release(queued)
 
+	shares := &b.senders
+	if body.Kept {
+		shares, weight = &b.keepers, min(lease.size, maxLarge)
+	}
 	if grant := body.grant(head); grant != "" {
 		var err error
-		lease.endTurn, err = b.senders.take(ctx, grant, queued/2, weight) // three quarters of the queue
+		lease.turn, err = shares.take(ctx, grant, queued/2, weight) // three quarters of the queue
 		if err != nil {
 			return Lease{}, err
 		}
 	}
 	if !lease.pool.take(ctx, lease.size) {
-		Lease{endTurn: lease.endTurn}.Release()
+		Lease{turn: lease.turn}.Release()
 		return Lease{}, ErrBusy
 	}
 	return lease, nil
@@ -109,9 +114,9 @@ func (p *pool) take(ctx context.Context, size int64) bool {
 
 // Lease is the room that one message holds. The zero value holds none.
 type Lease struct {
-	pool    *pool
-	size    int64
-	endTurn func()
+	pool *pool
+	size int64
+	turn *turn
 }
 
 // Held reports whether the message was large enough to need room.
@@ -119,8 +124,8 @@ func (l Lease) Held() bool { return l.size > 0 }
 
 // Release gives the room back. Call it once, when the message and all that was made from it are done with.
 func (l Lease) Release() {
-	if l.endTurn != nil {
-		l.endTurn()
+	if l.turn != nil {
+		l.turn.end()
 	}
 	switch {
 	case l.size > maxLarge:
@@ -139,5 +144,8 @@ func (l *Lease) shrink(size int64) {
 	if size = max(size, minLease); size < l.size {
 		l.pool.room.Release(l.size - size)
 		l.size = size
+	}
+	if l.turn != nil {
+		l.turn.shrink(l.size)
 	}
 }

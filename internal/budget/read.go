@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -30,6 +31,9 @@ type Body struct {
 	Grant string
 	// Peek, if set, may tell the sender from the message's first bytes. Its turn then lasts as long as its lease.
 	Peek func(head []byte) (grant string)
+	// Kept is for a message whose lease lasts as long as some peer likes. It takes no turns, and counts against
+	// its grant's share until it is released.
+	Kept bool
 	// Small, if set, stands for the constant, for messages that grow much when they are decoded.
 	Small int64
 }
@@ -63,24 +67,29 @@ func (b *Budget) Read(ctx context.Context, body Body) ([]byte, Lease, error) {
 	}
 	data, err := lease.fill(body, grown(head, body.Size))
 	if body.Size < 0 && errors.Is(err, ErrTooLarge) {
-		data, err = b.fillHuge(&lease, body, data)
+		data, err = b.fillHuge(ctx, &lease, body, data)
 	}
 	if err != nil {
 		lease.Release()
 		return head, Lease{}, err
 	}
-	if body.Peek == nil && lease.endTurn != nil {
-		lease.endTurn()
-		lease.endTurn = nil
+	if body.Peek == nil && !body.Kept && lease.turn != nil {
+		lease.turn.end()
+		lease.turn = nil
+	}
+	if body.Kept && body.Size < 0 && len(data) <= maxLarge {
+		data = bytes.Clone(data) // without the space that it did not fill
 	}
 	lease.shrink(int64(cap(data) - 1))
 	return data, lease, nil
 }
 
-// fillHuge goes on with a message that has outgrown its lease. It does not wait for room, because meanwhile
-// it would keep the room that it has from valid calls.
-func (b *Budget) fillHuge(lease *Lease, body Body, data []byte) ([]byte, error) {
-	if !b.huge.room.TryAcquire(MaxMessage) {
+// fillHuge goes on with a message that has outgrown its lease. It waits for room only within a grant's share,
+// because meanwhile it keeps the room that it has from valid calls.
+func (b *Budget) fillHuge(ctx context.Context, lease *Lease, body Body, data []byte) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
+	defer cancel()
+	if !b.huge.room.TryAcquire(MaxMessage) && (!body.Kept || !b.huge.take(ctx, MaxMessage)) {
 		b.huge.refused.Add(1)
 		return nil, ErrBusy
 	}

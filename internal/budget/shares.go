@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -17,6 +18,7 @@ const (
 // Shares makes each grant's heavy work take turns, blocked rather than runnable, so that no grant can
 // crowd the others off the processors. The zero value is ready to use.
 type Shares struct {
+	room   int64 // for one grant's running work, if not maxRunning
 	mu     sync.Mutex
 	grants map[string]*share // only those with work
 }
@@ -30,23 +32,44 @@ type share struct {
 func (s *Shares) Take(ctx context.Context, grant string, size int64) (release func(), _ error) {
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
-	return s.take(ctx, grant, size, size)
+	t, err := s.take(ctx, grant, size, size)
+	if err != nil {
+		return nil, err
+	}
+	return t.end, nil
 }
 
-func (s *Shares) take(ctx context.Context, grant string, size, weight int64) (release func(), _ error) {
+func (s *Shares) take(ctx context.Context, grant string, size, weight int64) (*turn, error) {
 	own := s.join(grant, size)
 	if own == nil {
 		return nil, ErrShare
 	}
-	weight = min(weight, maxRunning)
+	weight = min(weight, cmp.Or(s.room, maxRunning))
 	if !own.running.TryAcquire(weight) && own.running.Acquire(ctx, weight) != nil {
 		s.leave(grant, size)
 		return nil, ErrShare
 	}
-	return func() {
-		own.running.Release(weight)
-		s.leave(grant, size)
-	}, nil
+	return &turn{s, own, grant, size, weight}, nil
+}
+
+// turn is work that is running.
+type turn struct {
+	shares       *Shares
+	own          *share
+	grant        string
+	size, weight int64
+}
+
+func (t *turn) end() {
+	t.own.running.Release(t.weight)
+	t.shares.leave(t.grant, t.size)
+}
+
+func (t *turn) shrink(weight int64) {
+	if weight < t.weight {
+		t.own.running.Release(t.weight - weight)
+		t.weight = weight
+	}
 }
 
 func (s *Shares) join(grant string, size int64) *share {
@@ -57,7 +80,7 @@ func (s *Shares) join(grant string, size int64) *share {
 	}
 	own := s.grants[grant]
 	if own == nil {
-		own = &share{running: semaphore.NewWeighted(maxRunning)}
+		own = &share{running: semaphore.NewWeighted(cmp.Or(s.room, maxRunning))}
 		s.grants[grant] = own
 	} else if own.held+size > maxHeld {
 		return nil

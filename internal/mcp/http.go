@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"errors"
-	"io"
 	"mime"
 	"net/http"
 	"strconv"
@@ -18,19 +17,6 @@ const (
 )
 
 var errCutShort = errors.New("its body is missing or cut short")
-
-// ReadBody stops just past MaxMessage, so that Parse refuses what is longer.
-func ReadBody(r io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(r, MaxMessage+1)) }
-
-// ReadHTTP is ParseHTTP for a request that was sent to us.
-func ReadHTTP(r *http.Request, method string) (*Message, error) {
-	body, err := ReadBody(r.Body)
-	m, parseErr := ParseHTTP(method, r.Header, body)
-	if err != nil {
-		return m, errCutShort
-	}
-	return m, parseErr
-}
 
 // ReceiveHTTP is ParseHTTP for a body that is yet to be read. The caller releases the lease, even with an error.
 func ReceiveHTTP(r *http.Request, method string, room *budget.Budget, body budget.Body) (*Message, budget.Lease, error) {

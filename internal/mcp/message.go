@@ -164,6 +164,9 @@ type Key string
 
 // KeyOf returns the empty key for no value.
 func KeyOf(value jsontext.Value) Key {
+	if len(value) > maxID { // no id is, and such a token is not worth a copy
+		return ""
+	}
 	if text, ok := rawjson.Unquote(value); ok {
 		return Key(`"` + text)
 	}

@@ -97,7 +97,7 @@ func FuzzParse(f *testing.F) {
 			Method Method
 			Params stdjson.RawMessage
 		}
-		if err := stdjson.Unmarshal(Line(text), &lenient); err != nil && !strings.Contains(err.Error(), "max depth") || err == nil && lenient.Method != m.Method {
+		if err := stdjson.Unmarshal(line(text), &lenient); err != nil && !strings.Contains(err.Error(), "max depth") || err == nil && lenient.Method != m.Method {
 			t.Fatalf("got the method %q; a server gets %q, %v", m.Method, lenient.Method, err)
 		}
 		if lenient.Method != CallTool {
@@ -111,8 +111,14 @@ func FuzzParse(f *testing.F) {
 		if string(params.Arguments) == "null" {
 			params.Arguments = nil
 		}
-		if params.Name != m.Tool || !bytes.Equal(Line(params.Arguments), Line(m.Arguments)) {
+		if params.Name != m.Tool || !bytes.Equal(line(params.Arguments), line(m.Arguments)) {
 			t.Fatalf("got %q %s; a server gets %q %s", m.Tool, m.Arguments, params.Name, params.Arguments)
 		}
 	})
+}
+
+func line(message []byte) []byte {
+	var out bytes.Buffer
+	_, _ = WriteLine(&out, message)
+	return out.Bytes()
 }

@@ -1,9 +1,7 @@
 package mcp
 
 import (
-	"bufio"
 	"bytes"
-	"errors"
 	"io"
 	"iter"
 	"mime"
@@ -21,39 +19,6 @@ func IsEventStream(contentType string) bool {
 	return mediaType == EventStream
 }
 
-// Lines yields each line with its end, in memory of its own, until the input ends or fails. A line is
-// cut off once it is past MaxMessage.
-func Lines(r io.Reader) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		in := bufio.NewReader(r)
-		for line := []byte(nil); ; {
-			part, err := in.ReadSlice('\n')
-			if len(line) <= MaxMessage+len("\r\n") {
-				line = append(line, part...)
-			}
-			if errors.Is(err, bufio.ErrBufferFull) {
-				continue
-			}
-			if len(line) > 0 && !yield(line) || err != nil {
-				return
-			}
-			line = nil
-		}
-	}
-}
-
-// Line puts a message on one line. Inside valid JSON, a line break is only space, but some servers would
-// take what follows it, even after a lone CR, for a message of its own.
-func Line(message []byte) []byte {
-	line := append(append(make([]byte, 0, len(message)+1), bytes.TrimSpace(message)...), '\n')
-	for i, c := range line[:len(line)-1] {
-		if c == '\r' || c == '\n' {
-			line[i] = ' '
-		}
-	}
-	return line
-}
-
 // Event is a server-sent event. It keeps its text, so that comments and all can be relayed as they came.
 type Event struct {
 	Raw   []byte
@@ -62,45 +27,56 @@ type Event struct {
 	Retry time.Duration
 }
 
-// Events yields a stream's events as they arrive. One that is cut short or oversize ends it.
-func Events(r io.Reader) iter.Seq[*Event] {
-	return func(yield func(*Event) bool) {
-		e := new(Event)
-		for line := range Lines(r) {
-			if len(e.Raw)+len(line) > MaxMessage {
+// Events yields a stream's events as they arrive, each of which has its room until the next. One that is
+// cut short ends it, and one that is refused does so with an error.
+func (intake Intake) Events(r io.Reader) iter.Seq2[*Event, error] {
+	return func(yield func(*Event, error) bool) {
+		for in, more := newFrameReader(r, true), true; more && in.next(); {
+			f := in.read(intake)
+			if f.Refusal != nil {
+				yield(nil, f.Refusal)
 				return
 			}
-			e.Raw = append(e.Raw, line...)
-			text := bytes.TrimRight(line, "\r\n")
-			switch field, value, _ := bytes.Cut(text, []byte(":")); string(field) {
-			case "data":
-				e.Data = append(append(e.Data, value...), '\n')
-			case "id":
-				e.ID = string(bytes.TrimSpace(value))
-			case "retry":
-				millis, _ := strconv.ParseUint(string(bytes.TrimSpace(value)), 10, 31)
-				e.Retry = time.Duration(millis) * time.Millisecond
-			}
-			if len(text) == 0 {
-				e.Data = bytes.TrimSpace(e.Data)
-				if !yield(e) {
-					return
-				}
-				e = new(Event)
-			}
+			more = in.ended && yield(parseEvent(f.Text), nil)
+			f.Lease.Release()
 		}
 	}
 }
 
-// With returns the event with another message in it.
-func (e *Event) With(message []byte) []byte {
-	others := slices.DeleteFunc(slices.Collect(bytes.Lines(e.Raw)), func(line []byte) bool {
-		return bytes.HasPrefix(line, []byte("data")) || len(bytes.TrimSpace(line)) == 0
-	})
-	return slices.Concat(bytes.Join(others, nil), EventOf(message))
+func parseEvent(raw []byte) *Event {
+	e := &Event{Raw: raw}
+	for line := range bytes.Lines(raw) {
+		switch field, value, _ := bytes.Cut(bytes.TrimRight(line, "\r\n"), []byte(":")); string(field) {
+		case "data":
+			if e.Data == nil {
+				e.Data = slices.Clip(value) // so that only a second line makes a copy
+			} else {
+				e.Data = append(append(e.Data, '\n'), value...)
+			}
+		case "id":
+			e.ID = string(bytes.TrimSpace(value))
+		case "retry":
+			millis, _ := strconv.ParseUint(string(bytes.TrimSpace(value)), 10, 31)
+			e.Retry = time.Duration(millis) * time.Millisecond
+		}
+	}
+	e.Data = bytes.TrimSpace(e.Data)
+	return e
 }
 
-// EventOf returns an event that holds a message.
-func EventOf(message []byte) []byte {
-	return slices.Concat([]byte("data: "), Line(message), []byte("\n"))
+// WriteWith writes the event with another message in it.
+func (e *Event) WriteWith(w io.Writer, message []byte) {
+	for line := range bytes.Lines(e.Raw) {
+		if !bytes.HasPrefix(line, []byte("data")) && len(bytes.TrimSpace(line)) > 0 {
+			_, _ = w.Write(line)
+		}
+	}
+	WriteEvent(w, message)
+}
+
+// WriteEvent writes an event that holds a message. A client that has gone shows in its request's context.
+func WriteEvent(w io.Writer, message []byte) {
+	_, _ = io.WriteString(w, "data: ")
+	_, _ = WriteLine(w, message)
+	_, _ = io.WriteString(w, "\n")
 }

@@ -21,7 +21,10 @@ func readSaved(path string) (jsontext.Value, error) {
 		path = "/dev/stdin"
 	}
 	f := document.Read(path)
-	for event := range mcp.Events(bytes.NewReader(append(slices.Clip(f.Data), "\n\n"...))) { // as curl saves a streamed reply
+	for event, err := range mcp.Intake(nil).Events(bytes.NewReader(append(slices.Clip(f.Data), "\n\n"...))) { // as curl saves a streamed reply
+		if err != nil {
+			break
+		}
 		if reply := jsontext.Value(event.Data); rawjson.Lookup(reply, "id") != nil && rawjson.Lookup(reply, "method") == nil {
 			return reply, nil
 		}

@@ -12,6 +12,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/tollgate/tollgate/internal/auth"
+	"github.com/tollgate/tollgate/internal/budget"
 	"github.com/tollgate/tollgate/internal/mcp"
 )
 
@@ -22,6 +23,7 @@ type backend func(http.ResponseWriter, *http.Request, *exchange)
 
 // Serve serves Streamable HTTP on every path, until ctx ends.
 func (p *Proxy) Serve(ctx context.Context, listener net.Listener) error {
+	p.rooms = newRooms()
 	next := p.relay
 	if p.Upstream.URL == nil {
 		children := newSessions(p)
@@ -53,16 +55,20 @@ func (p *Proxy) handler(serving context.Context, next backend, loopback bool) ht
 		if !ok {
 			return
 		}
-		m, err := new(mcp.Message), error(nil)
+		m, lease, err := new(mcp.Message), budget.Lease{}, error(nil)
 		switch r.Method {
 		case http.MethodPost:
-			m, err = mcp.ReadHTTP(r, r.Method)
+			body := budget.RequestBody(w, r)
+			body.Grant, body.Kept = grant, true
+			m, lease, err = mcp.ReceiveHTTP(r, r.Method, p.rooms.requests, body)
 		case http.MethodGet, http.MethodDelete:
 		default:
 			w.Header().Set("Allow", "GET, POST, DELETE")
 			w.WriteHeader(http.StatusMethodNotAllowed)
 			return
 		}
+		ex := p.newExchange(m, lease, grant, r.Header.Get(mcp.SessionHeader))
+		defer ex.release()
 		if err != nil {
 			deny(w, m, p.Gate.RefuseUnreadable(r.Context(), mcp.Caller{Grant: grant, Server: p.Server}, err))
 			return
@@ -72,7 +78,6 @@ func (p *Proxy) handler(serving context.Context, next backend, loopback bool) ht
 		if r.Method == http.MethodGet || m.Method == mcp.Listen { // these would hold up the drain
 			defer context.AfterFunc(serving, cancel)()
 		}
-		ex := p.newExchange(m, grant, r.Header.Get(mcp.SessionHeader))
 		if r.Method == http.MethodDelete && ex.caller.Session != "" {
 			p.waiters.endSession(ex.caller)
 		}
@@ -130,4 +135,10 @@ func failureStatus(m *mcp.Message) int {
 func flush(w http.ResponseWriter, data []byte) {
 	_, _ = w.Write(data)
 	_ = http.NewResponseController(w).Flush()
+}
+
+// flushEvent sends a message at once, as an event.
+func flushEvent(w http.ResponseWriter, message []byte) {
+	mcp.WriteEvent(w, message)
+	flush(w, nil)
 }

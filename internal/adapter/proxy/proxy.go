@@ -7,8 +7,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
+	"github.com/tollgate/tollgate/internal/budget"
 	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
@@ -27,6 +29,7 @@ type Proxy struct {
 	Log          *slog.Logger
 
 	waiters waiters
+	rooms   rooms
 }
 
 // exchange is a client's message, and what comes back for it.
@@ -34,10 +37,13 @@ type exchange struct {
 	*mcp.Message
 	proxy  *Proxy
 	caller mcp.Caller
+	lease  budget.Lease
+	users  atomic.Int32 // of the lease
 }
 
-func (p *Proxy) newExchange(m *mcp.Message, grant, session string) *exchange {
-	ex := &exchange{m, p, mcp.Caller{Grant: grant, Session: session, Server: p.Server}}
+func (p *Proxy) newExchange(m *mcp.Message, lease budget.Lease, grant, session string) *exchange {
+	ex := &exchange{Message: m, proxy: p, caller: mcp.Caller{Grant: grant, Session: session, Server: p.Server}, lease: lease}
+	ex.retain()
 	if m.Method == mcp.CallTool {
 		ex.caller.RequestID = rand.Text() // for a refund, and so that asking the service again is safe
 	}

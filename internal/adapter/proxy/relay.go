@@ -52,9 +52,10 @@ func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, ex *exchange) {
 		return
 	}
 
-	body, err := mcp.ReadBody(resp.Body)
-	if err != nil || len(body) > mcp.MaxMessage {
-		respond(w, failureStatus(ex.Message), ex.fail(ctx, cmp.Or(context.Cause(ctx), errors.New("the MCP server's response is cut short or oversize"))))
+	body, lease, err := intake(ctx, p.rooms.responses, ex.caller.Grant).Read(resp.Body, resp.ContentLength)
+	defer lease.Release()
+	if err != nil {
+		respond(w, failureStatus(ex.Message), ex.fail(ctx, cmp.Or(context.Cause(ctx), upstream.ReadFailure(err))))
 		return
 	}
 	maps.Copy(w.Header(), endToEnd(resp.Header))
@@ -65,17 +66,29 @@ func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, ex *exchange) {
 		body = ex.fail(ctx, errors.New("the MCP server's response is unreadable"))
 	}
 	w.WriteHeader(resp.StatusCode)
-	_, _ = w.Write(body)
+	p.deliver(w, func() { _, _ = w.Write(body) })
 }
 
-func (ex *exchange) relayEvents(ctx context.Context, w http.ResponseWriter, body io.Reader, timeout *time.Timer) {
+// deliver bounds a write, so that a client that does not read cannot keep a response's room for ever.
+func (p *Proxy) deliver(w http.ResponseWriter, write func()) {
+	controller := http.NewResponseController(w)
+	_ = controller.SetWriteDeadline(time.Now().Add(p.Upstream.Timeout))
+	write()
+	_ = controller.SetWriteDeadline(time.Time{})
+}
+
+func (ex *exchange) relayEvents(ctx context.Context, w http.ResponseWriter, body io.ReadCloser, timeout *time.Timer) {
 	due, resumable := ex.IsRequest() && ex.Method != mcp.Listen, false
 	if !due {
 		timeout.Stop()
 		flush(w, nil) // otherwise the headers go with the first event
 	}
-	stream := &watchedReader{Reader: body}
-	for event := range mcp.Events(stream) {
+	stream, failure := &watchedReader{ReadCloser: body}, upstream.ErrNoResponse
+	for event, err := range intake(ctx, ex.proxy.rooms.responses, ex.caller.Grant).Events(stream) {
+		if err != nil {
+			failure, resumable = upstream.ReadFailure(err), false
+			break
+		}
 		resumable = resumable || event.ID != ""
 		if due && len(event.Data) > 0 {
 			timeout.Reset(ex.proxy.Upstream.Timeout)
@@ -86,24 +99,27 @@ func (ex *exchange) relayEvents(ctx context.Context, w http.ResponseWriter, body
 		case err != nil && len(event.Data) > 0 && ex.Method == mcp.ListTools:
 			// It may be the list, so it is dropped.
 		case isResponse && ex.isList(m):
-			flush(w, event.With(ex.answer(ctx, m)))
+			ex.proxy.deliver(w, func() {
+				event.WriteWith(w, ex.answer(ctx, m))
+				flush(w, nil)
+			})
 		default:
-			flush(w, event.Raw)
+			ex.proxy.deliver(w, func() { flush(w, event.Raw) })
 		}
 		due = due && !isResponse
 	}
 	if paused := resumable && errors.Is(stream.err, io.EOF); due && !paused {
-		flush(w, mcp.EventOf(ex.fail(ctx, cmp.Or(context.Cause(ctx), upstream.ErrNoResponse))))
+		flushEvent(w, ex.fail(ctx, cmp.Or(context.Cause(ctx), failure)))
 	}
 }
 
 // watchedReader tells a stream that the server closed from one that broke.
 type watchedReader struct {
-	io.Reader
+	io.ReadCloser
 	err error
 }
 
 func (r *watchedReader) Read(p []byte) (n int, _ error) {
-	n, r.err = r.Reader.Read(p)
+	n, r.err = r.ReadCloser.Read(p)
 	return n, r.err
 }

@@ -94,8 +94,8 @@ func (r *rig) overStdio(t *testing.T) client {
 		_, _ = in.Close(), out.Close()
 	})
 	running.Go(func() {
-		for line := range mcp.Lines(output) {
-			c.messages <- string(line)
+		for line := range mcp.Intake(nil).Lines(output) {
+			c.messages <- string(line.Text)
 		}
 	})
 	t.Cleanup(running.Wait)
@@ -123,8 +123,8 @@ func (r *rig) request(t *testing.T, method, message string, messages chan<- stri
 	}
 	defer resp.Body.Close()
 	if mcp.IsEventStream(resp.Header.Get("Content-Type")) {
-		for event := range mcp.Events(resp.Body) {
-			if len(event.Data) > 0 {
+		for event, err := range mcp.Intake(nil).Events(resp.Body) {
+			if err == nil && len(event.Data) > 0 {
 				messages <- string(event.Data)
 			}
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/tollgate/tollgate/internal/budget"
 	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
@@ -58,6 +59,7 @@ func (s *session) post(w http.ResponseWriter, r *http.Request, ex *exchange, sha
 		m, restore = s.renumber(m)
 	}
 	progress, final := make(chan []byte), make(chan []byte, 1)
+	ex.retain() // the connection has the message even if the client leaves
 	go s.conn.Send(m, upstream.Handler{
 		Progress: func(notification []byte) {
 			select {
@@ -66,10 +68,14 @@ func (s *session) post(w http.ResponseWriter, r *http.Request, ex *exchange, sha
 			}
 		},
 		Done: func(response *mcp.Message, err error) {
+			defer ex.release()
 			if errors.Is(err, upstream.ErrCancelled) {
 				final <- ex.fail(ctx, err) // clients take a stream without a response badly
 			} else {
 				final <- ex.reply(context.WithoutCancel(ctx), response, err)
+			}
+			if response != nil && len(response.Raw) > budget.Small {
+				<-ctx.Done() // which keeps the response's room until it is written
 			}
 		},
 	})
@@ -83,10 +89,10 @@ func (s *session) post(w http.ResponseWriter, r *http.Request, ex *exchange, sha
 		case message := <-unsolicited:
 			out.event(message)
 		case message := <-progress:
-			out.event(restore(message))
+			ex.proxy.deliver(w, func() { out.event(restore(message)) })
 		case message := <-final:
 			out.drain(unsolicited)
-			out.last(m, restore(message))
+			ex.proxy.deliver(w, func() { out.last(m, restore(message)) })
 			return
 		case <-ctx.Done():
 			if shared && m.IsRequest() {
@@ -129,7 +135,7 @@ func (out *replyWriter) open() {
 
 func (out *replyWriter) event(message []byte) {
 	out.open()
-	flush(out.w, mcp.EventOf(message))
+	flushEvent(out.w, message)
 }
 
 func (out *replyWriter) drain(messages <-chan []byte) {

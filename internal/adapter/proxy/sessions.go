@@ -107,7 +107,7 @@ func (all *sessions) start(grant, id string) (s *session, err error) {
 		return nil, errNoRoom
 	}
 	s = &session{unsolicited: make(chan []byte, maxUnsolicited)}
-	if s.conn, err = all.proxy.Upstream.Dial(s.queue); err != nil {
+	if s.conn, err = all.proxy.dial(grant, s.queue); err != nil {
 		all.proxy.Log.Error("the MCP server did not start", "error", err)
 		return nil, fmt.Errorf("%w: the MCP server did not start", upstream.ErrNotSent)
 	}

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"sync"
@@ -27,15 +26,16 @@ type stdioClient struct {
 
 // ServeStdio serves one client until its input ends, ctx ends or the server does. Only the last is an error.
 func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) (err error) {
+	p.rooms = newRooms()
 	c := &stdioClient{proxy: p, out: out}
 	ctx, c.stop = context.WithCancel(ctx)
 	defer c.stop()
-	if c.conn, err = p.Upstream.Dial(c.write); err != nil {
+	if c.conn, err = p.dial(p.Grant, c.write); err != nil {
 		return err
 	}
 	var busy sync.Mutex // so that a call under way when the server ends gets its refund and its error
 	go func() {
-		for line := range c.read(in) {
+		for line := range c.read(ctx, in) {
 			busy.Lock()
 			c.handle(ctx, line)
 			busy.Unlock()
@@ -65,30 +65,34 @@ func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) (er
 }
 
 // read stays some lines ahead, so that the input's end is seen even if the server has stopped reading.
-func (c *stdioClient) read(in io.Reader) <-chan []byte {
-	lines := make(chan []byte, 16)
+func (c *stdioClient) read(ctx context.Context, in io.Reader) <-chan mcp.Frame {
+	lines := make(chan mcp.Frame, 16)
 	go func() {
 		defer close(lines)
-		for line := range mcp.Lines(in) {
-			if line = bytes.TrimSpace(line); len(line) > 0 {
-				lines <- line
-			}
+		for line := range intake(ctx, c.proxy.rooms.requests, c.proxy.Grant).Lines(in) {
+			lines <- line
 		}
 		time.AfterFunc(stdioDrain, c.stop)
 	}()
 	return lines
 }
 
-func (c *stdioClient) handle(ctx context.Context, line []byte) {
-	m, err := mcp.Parse(line)
-	if err != nil {
-		c.write(c.proxy.Gate.RefuseUnreadable(ctx, mcp.Caller{Grant: c.proxy.Grant, Server: c.proxy.Server}, err).Error(m))
+func (c *stdioClient) handle(ctx context.Context, line mcp.Frame) {
+	m, err := line.Parse()
+	ex := c.proxy.newExchange(m, line.Lease, c.proxy.Grant, "")
+	defer ex.release()
+	if len(m.Raw) == 0 {
 		return
 	}
-	ex := c.proxy.newExchange(m, c.proxy.Grant, "")
+	if err != nil {
+		c.write(c.proxy.Gate.RefuseUnreadable(ctx, ex.caller, err).Error(m))
+		return
+	}
 	denial := ex.decide(ctx)
 	if call := ex.addWaiter(ctx, denial); call != nil {
+		ex.retain()
 		c.due.Go(func() {
+			defer ex.release()
 			denial := call.wait(denial, c.write)
 			if !call.cancelled() {
 				c.forwardOrDeny(ctx, ex, denial)
@@ -115,8 +119,10 @@ func (c *stdioClient) forward(ctx context.Context, ex *exchange) {
 		c.due.Add(1)
 		done = c.due.Done
 	}
+	ex.retain()
 	c.conn.Send(ex.Message, upstream.Handler{Progress: c.write, Done: func(response *mcp.Message, err error) {
 		defer done()
+		defer ex.release()
 		if reply := ex.reply(ctx, response, err); reply != nil && ex.IsRequest() {
 			c.write(reply)
 		}
@@ -124,10 +130,9 @@ func (c *stdioClient) forward(ctx context.Context, ex *exchange) {
 }
 
 func (c *stdioClient) write(message []byte) {
-	line := mcp.Line(message)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if _, err := c.out.Write(line); err != nil {
+	if _, err := mcp.WriteLine(c.out, message); err != nil {
 		c.stop()
 	}
 }

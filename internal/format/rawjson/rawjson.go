@@ -129,13 +129,16 @@ func Text(value jsontext.Value, path ...string) string {
 
 // Replace returns a copy of text with another value at a path of keys, if it has one there.
 func Replace(text []byte, value jsontext.Value, path ...string) []byte {
-	if len(path) == 0 {
-		return value
+	start, old := 0, text
+	for _, name := range path {
+		o, _ := ReadObject(old)
+		m := o.Find(name)
+		if m.Value == nil {
+			return text
+		}
+		start, old = start+m.end-len(m.Value), m.Value
 	}
-	if m := find(text, path[0]); m.Value != nil {
-		return m.Replace(text, Replace(m.Value, value, path[1:]...))
-	}
-	return text
+	return slices.Concat(text[:start], value, text[start+len(old):])
 }
 
 // Elements yields the values in an array, as far as they can be read, and nothing for any other value.

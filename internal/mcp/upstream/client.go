@@ -65,11 +65,11 @@ func (c *client) post(ctx context.Context, m *mcp.Message) error {
 	s := &stream{request: m}
 	if mcp.IsEventStream(resp.Header.Get("Content-Type")) {
 		c.read(s, resp.Body)
-		if !s.answered && s.lastID != "" {
+		if !s.answered && s.err == nil && s.lastID != "" {
 			c.follow(ctx, s)
 		}
-	} else if body, _ := mcp.ReadBody(resp.Body); resp.StatusCode/100 == 2 || resp.StatusCode != http.StatusUnauthorized && s.isAnswer(body) != nil {
-		c.deliver(s, body)
+	} else {
+		c.readWhole(s, resp)
 	}
 	switch {
 	case s.answered:
@@ -79,7 +79,7 @@ func (c *client) post(ctx context.Context, m *mcp.Message) error {
 	case resp.StatusCode/100 != 2:
 		return fmt.Errorf("the MCP server answered with HTTP %d", resp.StatusCode)
 	case m.IsRequest():
-		return cmp.Or(context.Cause(ctx), ErrNoResponse)
+		return cmp.Or(context.Cause(ctx), s.err, ErrNoResponse)
 	default:
 		return nil
 	}
@@ -92,6 +92,7 @@ type stream struct {
 	lastID   string
 	retry    time.Duration
 	events   int
+	err      error // why a message could not be read
 }
 
 func (s *stream) isAnswer(text []byte) *mcp.Message {
@@ -101,8 +102,22 @@ func (s *stream) isAnswer(text []byte) *mcp.Message {
 	return nil
 }
 
+func (c *client) readWhole(s *stream, resp *http.Response) {
+	body, lease, err := c.conn.server.Intake.Read(resp.Body, resp.ContentLength)
+	defer lease.Release()
+	if err != nil {
+		s.err = ReadFailure(err)
+	} else if resp.StatusCode/100 == 2 || resp.StatusCode != http.StatusUnauthorized && s.isAnswer(body) != nil {
+		c.deliver(s, body)
+	}
+}
+
 func (c *client) read(s *stream, body io.Reader) {
-	for event := range mcp.Events(body) {
+	for event, err := range c.conn.server.Intake.Events(body) {
+		if err != nil {
+			s.err = ReadFailure(err)
+			return
+		}
 		s.lastID, s.retry, s.events = cmp.Or(event.ID, s.lastID), cmp.Or(event.Retry, s.retry), s.events+1
 		c.deliver(s, event.Data)
 		if s.answered && s.request.Method == mcp.Initialize {

@@ -207,10 +207,7 @@ func (c *Conn) route(text []byte) {
 	switch m, err := mcp.Parse(text); {
 	case len(text) == 0:
 	case err != nil:
-		c.server.Log.Warn("the MCP server sent something that is no message", "error", err, "text", safetext.Clip(string(text[:min(len(text), 800)]), 200))
-		if r := c.find(mcp.KeyOf(m.ID), false); r != nil && m.Method == "" {
-			c.complete(r, nil, errors.New("the MCP server's response is unreadable, because "+err.Error()))
-		}
+		c.unreadable(m, err)
 	case m.Method == "" && m.ID != nil: // one that nobody awaits any more is dropped
 		if r := c.find(mcp.KeyOf(m.ID), m.ListsTools()); r != nil {
 			c.complete(r, m, nil)
@@ -223,6 +220,14 @@ func (c *Conn) route(text []byte) {
 		} else {
 			c.unsolicited(text)
 		}
+	}
+}
+
+// unreadable fails the request that a message seems to answer.
+func (c *Conn) unreadable(m *mcp.Message, err error) {
+	c.server.Log.Warn("the MCP server sent something that is no message", "error", err, "text", safetext.Clip(string(m.Raw[:min(len(m.Raw), 800)]), 200))
+	if r := c.find(mcp.KeyOf(m.ID), false); r != nil && m.Method == "" {
+		c.complete(r, nil, Unreadable(err))
 	}
 }
 

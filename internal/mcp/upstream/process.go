@@ -59,8 +59,13 @@ func startProcess(s *Server) (*process, error) {
 }
 
 func (p *process) relay(c *Conn) {
-	for line := range mcp.Lines(p.stdout) {
-		c.receive(line)
+	for line := range p.server.Intake.Lines(p.stdout) {
+		if line.Refusal == nil {
+			c.receive(line.Text)
+		} else {
+			c.unreadable(line.Parse())
+		}
+		line.Lease.Release()
 	}
 	_ = p.stdout.Close()
 	p.close()
@@ -70,7 +75,7 @@ func (p *process) relay(c *Conn) {
 func (p *process) send(_ context.Context, m *mcp.Message, sent func(error)) {
 	p.writing.Lock()
 	_ = p.stdin.SetWriteDeadline(time.Now().Add(p.server.Timeout))
-	n, err := p.stdin.Write(mcp.Line(m.Raw))
+	n, err := mcp.WriteLine(p.stdin, m.Raw)
 	if err != nil {
 		_ = p.stdin.Close() // half a line must not be joined by the next
 		err = errors.New("the MCP server takes no more input")

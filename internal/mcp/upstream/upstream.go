@@ -9,6 +9,9 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/mcp"
 )
 
 var (
@@ -32,6 +35,8 @@ type Server struct {
 	// Timeout is how long a request may go without a response or progress.
 	Timeout time.Duration
 	Log     *slog.Logger
+	// Intake, if set, gives what the server sends its room.
+	Intake mcp.Intake
 }
 
 // ErrTimeout is the error of a request that has timed out.
@@ -49,5 +54,18 @@ func (e *UnauthorizedError) Error() string {
 	return fmt.Sprintf("%v (HTTP %d)", ErrUnauthorized, e.Status)
 }
 func (*UnauthorizedError) Unwrap() error { return ErrUnauthorized }
+
+// Unreadable is the error of a request whose response could not be read.
+func Unreadable(cause error) error {
+	return fmt.Errorf("the MCP server's response is unreadable, because %w", cause)
+}
+
+// ReadFailure is Unreadable for an error of reading, which may hold an address unless it is a refusal.
+func ReadFailure(cause error) error {
+	if budget.Transient(cause) || errors.Is(cause, budget.ErrTooLarge) {
+		return Unreadable(cause)
+	}
+	return Unreadable(errors.New("it is cut short"))
+}
 
 func notSent(cause error) error { return fmt.Errorf("%w: %w", ErrNotSent, cause) }

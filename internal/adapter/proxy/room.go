@@ -1,0 +1,38 @@
+package proxy
+
+import (
+	"context"
+
+	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/mcp"
+	"github.com/tollgate/tollgate/internal/mcp/upstream"
+)
+
+// rooms bounds the messages in flight. A request keeps its room until it is answered, so responses need their own.
+type rooms struct{ requests, responses *budget.Budget }
+
+func newRooms() rooms { return rooms{budget.New(), budget.New()} }
+
+// intake reads a grant's messages within a budget.
+func intake(ctx context.Context, room *budget.Budget, grant string) mcp.Intake {
+	return func(body budget.Body) ([]byte, budget.Lease, error) {
+		body.Grant, body.Kept = grant, true
+		return room.Read(ctx, body)
+	}
+}
+
+// dial connects to the server on behalf of a grant.
+func (p *Proxy) dial(grant string, unsolicited func(message []byte)) (*upstream.Conn, error) {
+	server := *p.Upstream
+	server.Intake = intake(context.Background(), p.rooms.responses, grant)
+	return server.Dial(unsolicited)
+}
+
+// retain keeps the message's room until a matching release. A new exchange is retained once.
+func (ex *exchange) retain() { ex.users.Add(1) }
+
+func (ex *exchange) release() {
+	if ex.users.Add(-1) == 0 {
+		ex.lease.Release()
+	}
+}

@@ -1,0 +1,136 @@
+package mcp
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"io"
+	"iter"
+
+	"github.com/tollgate/tollgate/internal/budget"
+)
+
+// Intake reads one message whole, once there is room for it. With an error, it returns the first bytes.
+type Intake func(budget.Body) ([]byte, budget.Lease, error)
+
+// Read reads all of r, whose size is negative if unknown. A nil Intake bounds only the one message.
+func (intake Intake) Read(r io.Reader, size int64) ([]byte, budget.Lease, error) {
+	if intake == nil {
+		data, err := io.ReadAll(io.LimitReader(r, MaxMessage+1))
+		if len(data) > MaxMessage {
+			err = ErrTooLarge
+		}
+		return data, budget.Lease{}, err
+	}
+	return intake(budget.Body{Reader: r, Size: size, Interrupt: func() { closeReader(r) }})
+}
+
+func closeReader(r io.Reader) {
+	if closer, ok := r.(io.Closer); ok {
+		_ = closer.Close()
+	}
+}
+
+// Frame is a line or an event, with its end. If it was refused, Text is only its start.
+type Frame struct {
+	Text    []byte
+	Lease   budget.Lease // for the receiver to release
+	Refusal error
+}
+
+// Parse is the package's Parse, or else the refusal.
+func (f Frame) Parse() (*Message, error) {
+	m, err := Parse(bytes.TrimSpace(f.Text))
+	return m, cmp.Or(f.Refusal, err)
+}
+
+// Lines yields each line, in memory of its own, until the input ends or fails.
+func (intake Intake) Lines(r io.Reader) iter.Seq[Frame] {
+	return func(yield func(Frame) bool) {
+		for in := newFrameReader(r, false); in.next(); {
+			if !yield(in.read(intake)) {
+				return
+			}
+		}
+	}
+}
+
+// frameReader ends at the end of each frame.
+type frameReader struct {
+	source  io.Reader
+	in      *bufio.Reader
+	toBlank bool // a frame ends with a blank line, and not with any line
+	blank   bool // the line so far
+	ended   bool
+	err     error
+}
+
+func newFrameReader(r io.Reader, toBlank bool) *frameReader {
+	return &frameReader{source: r, in: bufio.NewReaderSize(r, budget.Small), toBlank: toBlank, ended: true}
+}
+
+// next skips what is left of a refused frame, and waits for another.
+func (r *frameReader) next() bool {
+	if !r.ended {
+		_, _ = io.Copy(io.Discard, r)
+	}
+	r.ended, r.blank = false, true
+	return r.fill()
+}
+
+func (r *frameReader) fill() bool {
+	if r.err == nil {
+		_, r.err = r.in.Peek(1)
+	}
+	return r.err == nil
+}
+
+func (r *frameReader) read(intake Intake) (f Frame) {
+	f.Text, f.Lease, f.Refusal = intake.Read(r, -1)
+	return f
+}
+
+func (r *frameReader) Read(p []byte) (int, error) {
+	if r.ended || !r.fill() {
+		return 0, io.EOF
+	}
+	buffered, _ := r.in.Peek(min(len(p), r.in.Buffered()))
+	part, _, endsLine := bytes.Cut(buffered, []byte("\n"))
+	r.blank = r.blank && len(bytes.TrimLeft(part, "\r")) == 0
+	size := len(part)
+	if endsLine {
+		size++
+		r.ended, r.blank = r.blank || !r.toBlank, true
+	}
+	return r.in.Read(p[:size])
+}
+
+func (r *frameReader) Close() error {
+	closeReader(r.source)
+	return nil
+}
+
+// WriteLine puts a message on one line, without copying it whole. Inside valid JSON, a line break is only
+// space, but some servers would take what follows it, even after a lone CR, for a message of its own.
+func WriteLine(w io.Writer, message []byte) (written int, _ error) {
+	const partSize = 64 << 10
+	message = bytes.TrimSpace(message)
+	part := make([]byte, 0, min(len(message), partSize)+1)
+	for {
+		part = append(part[:0], message[:min(len(message), partSize)]...)
+		message = message[len(part):]
+		for i, c := range part {
+			if c == '\r' || c == '\n' {
+				part[i] = ' '
+			}
+		}
+		if len(message) == 0 {
+			part = append(part, '\n')
+		}
+		n, err := w.Write(part)
+		written += n
+		if err != nil || len(message) == 0 {
+			return written, err
+		}
+	}
+}

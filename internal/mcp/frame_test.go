@@ -1,0 +1,45 @@
+package mcp
+
+import (
+	"io"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/tollgate/tollgate/internal/budget"
+)
+
+func TestFramesDoNotDependOnHowTheyArrive(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, arrive := range []func(io.Reader) io.Reader{iotest.OneByteReader, iotest.HalfReader, iotest.DataErrReader} {
+		var text string
+		var want []string
+		for range 8 {
+			end := []string{"\n", "\r\n"}[random.IntN(2)]
+			data := strings.Repeat("a", 1+random.IntN(2*budget.Small))
+			text += ": comment" + end + "data: " + data + end + "data:b" + end + end
+			want = append(want, data+"\nb")
+		}
+		text += "data: cut short"
+
+		var lines, events []string
+		for line := range Intake(nil).Lines(arrive(strings.NewReader(text))) {
+			lines = append(lines, string(line.Text))
+		}
+		for event := range Intake(nil).Events(arrive(strings.NewReader(text))) {
+			events = append(events, string(event.Data))
+		}
+		if !slices.Equal(lines, slices.Collect(strings.Lines(text))) || !slices.Equal(events, want) {
+			t.Errorf("got %d lines and %d events, some of them wrong", len(lines), len(events))
+		}
+	}
+}
+
+func TestALongMessageIsWrittenAsOneLine(t *testing.T) {
+	const count = 50_000
+	if got := line([]byte(strings.Repeat("a\r\n", count))); string(got) != strings.Repeat("a  ", count-1)+"a\n" {
+		t.Errorf("got %d bytes, some of them wrong", len(got))
+	}
+}
