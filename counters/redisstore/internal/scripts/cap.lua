@@ -22,11 +22,15 @@ function cap.read(op, input, at)
   return at
 end
 
+local function has_place(op, i)
+  return tonumber(call('ZSCORE', op.key, op[i].digest) or 0) > clock.now
+end
+
 function cap.check(op)
   local needed = 0
   for i = 1, op.size do
     -- One that was refunded or reset may still have its place.
-    if op[i].is_new and tonumber(call('ZSCORE', op.key, op[i].digest) or 0) <= clock.now then needed = needed + 1 end
+    if op[i].is_new and not has_place(op, i) then needed = needed + 1 end
   end
   local fits = needed == 0 or call('ZCOUNT', op.key, '(' .. now, '+inf') + needed <= op.max
   return fits, fits and 0 or 1
@@ -39,8 +43,11 @@ function cap.apply(op)
       local lapsed = call('ZCOUNT', op.key, '-inf', now)
       if lapsed > 0 then call('ZREMRANGEBYRANK', op.key, 0, math.min(lapsed, SWEEP) - 1) end
     end
-    call('ZADD', op.key, op[i].is_new and 'GT' or 'XX', format('%d', ends), op[i].digest)
-    latest[op.key] = math.max(latest[op.key] or 0, ends)
+    -- A place that has lapsed may not be swept yet, and must not come back past the cap.
+    if op[i].is_new or has_place(op, i) then
+      call('ZADD', op.key, 'GT', format('%d', ends), op[i].digest)
+      latest[op.key] = math.max(latest[op.key] or 0, ends)
+    end
   end
 end
 
