@@ -12,8 +12,11 @@ import (
 )
 
 var (
-	approvalTable = kv.NewTable[*approval]("approval", true)         // by id
-	approvalIndex = kv.NewTable[*approvalRef]("approval-call", true) // by grant and call
+	approvalTable = kv.NewTable[*approval]("approval", false)         // by id
+	approvalIndex = kv.NewTable[*approvalRef]("approval-call", false) // by grant and call
+	// The pending ones are apart, so that finding them takes no longer however many are decided.
+	pendingByID    = kv.NewTable[*approvalRef]("pending", true)
+	pendingByGrant = kv.NewTable[*approvalRef]("pending-grant", true) // and then by id
 )
 
 type approval struct{ Approval }
@@ -22,7 +25,6 @@ func (a *approval) Expiry() micros { return micros(a.ExpiresAt.UnixMicro()) }
 
 type approvalRef struct {
 	ID      string
-	Pending bool
 	Expires micros
 }
 
@@ -37,7 +39,25 @@ func approvalRefRow(tx *kv.Tx, r *ApprovalRequest) kv.Row[*approvalRef] {
 func (a *approval) save(tx *kv.Tx) {
 	a.ExpiresAt = approvalTime(tx).Add(a.Timeout)
 	approvalTable.Row(tx, a.ID).Put(a)
-	approvalRefRow(tx, &a.ApprovalRequest).Put(&approvalRef{a.ID, a.State == Pending, a.Expiry()})
+	ref := &approvalRef{a.ID, a.Expiry()}
+	approvalRefRow(tx, &a.ApprovalRequest).Put(ref)
+	for _, row := range [...]kv.Row[*approvalRef]{pendingByID.Row(tx, a.ID), pendingByGrant.Row(tx, a.Grant, a.ID)} {
+		if a.State == Pending {
+			row.Put(ref)
+		} else {
+			row.Delete()
+		}
+	}
+}
+
+// listPending returns a page of the pending approvals, and whether another follows.
+func listPending(tx *kv.Tx, query ApprovalQuery) (page []*approvalRef, more bool) {
+	rows, after := pendingByID.Row(tx), query.After
+	if query.Grant != "" {
+		rows, after = pendingByGrant.Row(tx, query.Grant, ""), "" // it has few
+	}
+	page, next := rows.List(after, query.Size, func(r *approvalRef) bool { return r.ID > query.After })
+	return page, next != ""
 }
 
 func approvalTime(tx *kv.Tx) time.Time { return tx.Time().UTC().Truncate(time.Microsecond) }
@@ -59,8 +79,7 @@ func (approvalOp) check(tx *kv.Tx, a *attempt) {
 }
 
 func openApproval(tx *kv.Tx, request *ApprovalRequest, dryRun bool) Outcome {
-	isPending := func(r *approvalRef) bool { return r.Pending }
-	if pending, _ := approvalIndex.Row(tx, request.Grant, "").List("", MaxPendingApprovals, isPending); len(pending) == MaxPendingApprovals {
+	if pending, _ := listPending(tx, ApprovalQuery{Grant: request.Grant, Size: MaxPendingApprovals}); len(pending) == MaxPendingApprovals {
 		return Outcome{Status: TooManyHeld}
 	}
 	a := &approval{Approval{ApprovalRequest: *request, State: Pending}}
@@ -88,12 +107,14 @@ func (approvalOp) undo(*kv.Tx, RequestKey, *record) bool { return false }
 
 func (s *embedded) Approvals(ctx context.Context, query ApprovalQuery) (page ApprovalPage, err error) {
 	err = s.db.View(ctx, func(tx *kv.Tx) {
-		found, next := approvalTable.Row(tx).List(query.After, query.Size, func(a *approval) bool {
-			return a.State == Pending && (query.Grant == "" || query.Grant == a.Grant)
-		})
-		page.Next = next
-		for _, a := range found {
-			page.Approvals = append(page.Approvals, a.Approval)
+		refs, more := listPending(tx, query)
+		if more {
+			page.Next = refs[len(refs)-1].ID
+		}
+		for _, ref := range refs {
+			if a, ok := approvalTable.Row(tx, ref.ID).Get(); ok {
+				page.Approvals = append(page.Approvals, a.Approval)
+			}
 		}
 	})
 	return page, err
