@@ -37,6 +37,7 @@ type attempt struct {
 	Call
 	out      Outcome
 	counters []chargedCounter
+	claims   []claim
 	receipts []receipt
 }
 
@@ -51,17 +52,19 @@ type operation interface {
 }
 
 // The request follows the charges, since it records their receipts and a replay shows their usage.
-// It precedes the approval, since a replay needs none.
-var operations = []operation{chargeOp{}, requestOp{}, approvalOp{}}
+// It precedes the approval, since a replay needs none. Any other refusal says more than the cap's.
+var operations = []operation{chargeOp{}, requestOp{}, approvalOp{}, capOp{}}
 
 func (s *embedded) Charge(ctx context.Context, call Call) (out Outcome, err error) {
 	if err := call.Validate(); err != nil {
 		return Outcome{}, err
 	}
 	err = s.db.Update(ctx, func(tx *kv.Tx) {
-		s.attempt = attempt{Call: call, out: Outcome{Status: Allowed}, counters: s.attempt.counters[:0]}
-		s.attempt.run(tx)
-		out = s.attempt.out
+		a := &s.attempt
+		a.Call, a.out = call, Outcome{Status: Allowed}
+		a.counters, a.claims, a.receipts = a.counters[:0], a.claims[:0], nil // a record keeps the receipts
+		a.run(tx)
+		out = a.out
 	})
 	if err != nil {
 		return Outcome{}, err

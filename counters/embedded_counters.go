@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"math/rand/v2"
-	"strconv"
 
 	"github.com/tollgate/tollgate/counters/internal/kv"
 )
@@ -27,9 +26,12 @@ func (c *counter) usage(now micros) Usage {
 
 // counterRow puts the grant first, so that its counters are listed without reading the others.
 func counterRow(tx *kv.Tx, k *Key) kv.Row[*counter] {
-	window := binary.AppendUvarint(make([]byte, 0, binary.MaxVarintLen64), uint64(k.Window))
-	return counterTable.Row(tx, k.Grant, string(k.Scope), k.Policy, k.Session, k.Tenant, k.Server, k.Name, k.By,
-		string(window), strconv.FormatBool(k.Shadow))
+	var last [9]byte
+	binary.BigEndian.PutUint64(last[:], uint64(k.Window))
+	if k.Shadow {
+		last[8] = 1
+	}
+	return counterTable.Row(tx, k.Grant, string(k.Scope), k.Policy, k.Session, k.Tenant, k.Server, k.Name, k.By, string(last[:]))
 }
 
 // receipt is a cost that a counter was charged.
@@ -131,7 +133,11 @@ func (s *embedded) List(ctx context.Context, filter Filter, cursor string, size 
 func (s *embedded) Reset(ctx context.Context, keys []Key) error {
 	return s.db.Update(ctx, func(tx *kv.Tx) {
 		for _, key := range keys {
-			counterRow(tx, &key).Delete()
+			row := counterRow(tx, &key)
+			row.Delete()
+			if key.Capped() && key.Grant != "" { // nothing says who created a shared one
+				new(placeOf(key.Grant, key.Shadow, row)).free(tx)
+			}
 		}
 	})
 }

@@ -31,6 +31,8 @@ type Backend interface {
 	Delete(key []byte)
 	// Scan yields in order the keys that have the prefix and are not before from.
 	Scan(schema *Schema, prefix, from string) iter.Seq2[string, Value]
+	// HasMore reports whether Scan would yield more than n keys, in far less time.
+	HasMore(n int, prefix, from string) bool
 	// Expire frees a bounded number of expired values.
 	Expire(now Micros)
 	End(commit bool) error

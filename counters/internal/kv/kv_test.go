@@ -135,6 +135,10 @@ func TestRandomHistoriesMatchAMap(t *testing.T) {
 			if want := slices.Sorted(maps.Keys(model[group])); !slices.Equal(got, want) {
 				t.Fatalf("at %d, %q lists %q, want %q", f.now, group, got, want)
 			}
+			from, _ := slices.BinarySearch(got, key)
+			if n := random.IntN(6); notes.Row(tx, group, "").HasMore(n, row) != (len(got)-from > n) {
+				t.Fatalf("at %d, %q has %q, but is wrong on whether more than %d are from %q on", f.now, group, got, n, key)
+			}
 			f.holds(live)
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"maps"
+	"sort"
 	"strings"
 
 	"github.com/tidwall/btree"
@@ -75,6 +76,16 @@ func (m *memory) Scan(_ *Schema, prefix, from string) iter.Seq2[string, Value] {
 			return strings.HasPrefix(key, prefix) && yield(key, m.items[key].value)
 		})
 	}
+}
+
+func (m *memory) HasMore(n int, prefix, from string) bool {
+	// The tree finds a key by its rank, but not the reverse. The last n cannot be the first of more than n.
+	first := sort.Search(max(m.ordered.Len()-n, 0), func(rank int) bool {
+		key, _ := m.ordered.GetAt(rank)
+		return key >= from
+	})
+	key, ok := m.ordered.GetAt(first + n)
+	return ok && strings.HasPrefix(key, prefix)
 }
 
 func (m *memory) Expire(now Micros) {

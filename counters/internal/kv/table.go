@@ -32,10 +32,20 @@ func (t *Table[V]) Row(tx *Tx, parts ...string) Row[V] {
 		if i < len(parts)-1 {
 			keys = binary.AppendUvarint(keys, uint64(len(part)))
 		}
-		keys = append(keys, part...)
+		if part != "" { // as many are, and copying nothing still costs a call
+			keys = append(keys, part...)
+		}
 	}
 	tx.keys = keys
 	return Row[V]{t, tx, keys[start:]}
+}
+
+// Key returns the row's key, which is valid until the transaction ends.
+func (r Row[V]) Key() []byte { return r.key }
+
+// HasMore reports whether more than n keys start with the row's, from one such row on. Their values may have expired.
+func (r Row[V]) HasMore(n int, from Row[V]) bool {
+	return r.tx.backend.HasMore(n, string(r.key), string(from.key))
 }
 
 // Get returns the value, unless there is none or it has expired.

@@ -41,6 +41,7 @@ func Run(t *testing.T, open Open, opts Options) {
 		{"requests", requestCases},
 		{"refund", refundCases},
 		{"approvals", approvalCases},
+		{"cap", capCases},
 		{"suspensions", suspensionCases},
 	} {
 		t.Run(topic.name, func(t *testing.T) {
