@@ -1,6 +1,8 @@
 package decision
 
 import (
+	"sync/atomic"
+
 	"github.com/tollgate/tollgate/internal/format/document"
 	"github.com/tollgate/tollgate/internal/policy"
 )
@@ -9,6 +11,8 @@ import (
 type Policies struct {
 	set      *policy.Set
 	warnings document.Problems
+
+	lastListing atomic.Pointer[keyListing]
 }
 
 // LoadPolicies reads a policy file, which applies to every grant, or a folder of them with a
@@ -22,7 +26,7 @@ func newPolicies(set *policy.Set, problems document.Problems) (*Policies, error)
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}
-	return &Policies{set, problems}, nil
+	return &Policies{set: set, warnings: problems}, nil
 }
 
 // Warnings lists what is legal but probably wrong, each on a line that starts with its position.

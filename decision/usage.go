@@ -25,7 +25,7 @@ type Counter struct {
 	HasMax bool
 }
 
-// CounterQuery storeCalls for a page of counters.
+// CounterQuery asks for a page of counters.
 type CounterQuery struct {
 	Filter counters.Filter
 	// PageSize is 100 by default and at most 1,000.
@@ -65,12 +65,9 @@ func (e *Engine) list(ctx context.Context, filter counters.Filter, token string,
 	if filter.Grant == "" || token != "" && !direct {
 		return e.opts.Store.List(ctx, filter, token, size)
 	}
-	keys, complete := e.Policies().set.KeysOf(filter)
+	keys, complete := e.Policies().keysOf(filter, e.opts.Shadow)
 	if !complete {
 		return e.opts.Store.List(ctx, filter, "", size)
-	}
-	if e.opts.Shadow {
-		keys = withShadowTwins(keys)
 	}
 	at, err := strconv.Atoi(cmp.Or(offset, "0"))
 	if err != nil || at < 0 {
@@ -78,19 +75,42 @@ func (e *Engine) list(ctx context.Context, filter counters.Filter, token string,
 	}
 
 	var page counters.Page
-	for ; at < len(keys); at += maxPageSize {
-		usages, err := e.opts.Store.Read(ctx, keys[at:min(at+maxPageSize, len(keys))])
+	// What is read beyond the page is read again for the next, so the steps start small.
+	for step := size + 1; at < len(keys); at, step = at+step, min(2*step, maxPageSize) {
+		usages, err := e.opts.Store.Read(ctx, keys[at:min(at+step, len(keys))])
 		if err != nil {
 			return counters.Page{}, err
 		}
 		page.Counters = append(page.Counters, usages...)
 		if len(page.Counters) > size {
-			page.Next = directToken + strconv.Itoa(slices.Index(keys, page.Counters[size].Key))
+			page.Next = directToken + strconv.Itoa(at+slices.Index(keys[at:], page.Counters[size].Key))
 			page.Counters = page.Counters[:size]
 			break
 		}
 	}
 	return page, nil
+}
+
+// keyListing is the keys that a filter can select.
+type keyListing struct {
+	filter counters.Filter
+	shadow bool
+	keys   []counters.Key
+}
+
+// keysOf keeps its last answer, which the listing's next page asks for again.
+func (p *Policies) keysOf(filter counters.Filter, shadow bool) (keys []counters.Key, complete bool) {
+	if last := p.lastListing.Load(); last != nil && last.filter == filter && last.shadow == shadow {
+		return last.keys, true
+	}
+	keys, complete = p.set.KeysOf(filter)
+	if shadow {
+		keys = withShadowTwins(keys)
+	}
+	if complete {
+		p.lastListing.Store(&keyListing{filter, shadow, keys})
+	}
+	return keys, complete
 }
 
 func withShadowTwins(keys []counters.Key) []counters.Key {

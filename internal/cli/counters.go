@@ -93,8 +93,12 @@ func (c *countersCommand) fetch(ctx context.Context) (*tollgatev1.ListCountersRe
 			break
 		}
 	}
+	owners := make(map[*tollgatev1.Counter]string, len(all.GetCounters()))
+	for _, counter := range all.GetCounters() {
+		owners[counter] = owner(counter)
+	}
 	slices.SortFunc(all.GetCounters(), func(a, b *tollgatev1.Counter) int {
-		return cmp.Or(cmp.Compare(owner(a), owner(b)), cmp.Compare(a.GetCounter(), b.GetCounter()),
+		return cmp.Or(cmp.Compare(owners[a], owners[b]), cmp.Compare(a.GetCounter(), b.GetCounter()),
 			cmp.Compare(a.GetWindow().GetSeconds(), b.GetWindow().GetSeconds()))
 	})
 	return all, nil
