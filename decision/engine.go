@@ -19,6 +19,7 @@ import (
 const (
 	DefaultStoreTimeout = 150 * time.Millisecond
 	DefaultRequestTTL   = 5 * time.Minute
+	DefaultMaxCounters  = 100_000
 )
 
 // Options configures New. The zero value counts in this process's memory.
@@ -32,6 +33,9 @@ type Options struct {
 	OnStoreError Verdict
 	// RequestTTL is how long a call with a RequestID can be repeated or refunded.
 	RequestTTL time.Duration
+	// MaxCounters caps the live counters for sessions and "by" values that one grant has created. A negative
+	// number lifts the cap.
+	MaxCounters int
 	// Shadow enforces no policy, and reports what each would have done.
 	Shadow bool
 	// OnApprovalRequest is told of each approval that this engine opens. It runs inside Check, so it
@@ -53,6 +57,7 @@ func New(policies *Policies, opts Options) *Engine {
 	}
 	opts.StoreTimeout = cmp.Or(opts.StoreTimeout, DefaultStoreTimeout)
 	opts.RequestTTL = min(cmp.Or(opts.RequestTTL, DefaultRequestTTL), counters.MaxWindow)
+	opts.MaxCounters = max(cmp.Or(opts.MaxCounters, DefaultMaxCounters), 0)
 	e := &Engine{opts: opts}
 	e.SetPolicies(policies)
 	return e

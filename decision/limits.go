@@ -74,7 +74,8 @@ func (e *Engine) applyLimits(ctx context.Context, c *call) {
 
 func (e *Engine) storeCall(c *call, set *chargeSet, deadline time.Time) counters.Call {
 	return counters.Call{
-		Grant: c.Grant, Charges: set.charges, DryRun: c.req.DryRun, Request: e.request(c, set == &c.shadowed), Approval: set.approval, Deadline: deadline,
+		Grant: c.Grant, MaxCounters: e.opts.MaxCounters,
+		Charges: set.charges, DryRun: c.req.DryRun, Request: e.request(c, set == &c.shadowed), Approval: set.approval, Deadline: deadline,
 	}
 }
 
@@ -93,6 +94,8 @@ func (e *Engine) applyOutcome(ctx context.Context, c *call, set *chargeSet, outc
 		c.result.ApprovalID = cmp.Or(c.result.ApprovalID, outcome.UsedApproval)
 	case counters.Limited:
 		c.refuse(set.limited(outcome.Blocker, outcome.Wait), shadow)
+	case counters.TooManyCounters:
+		c.refuse(set.tooManyCounters(outcome.Used, e.opts.MaxCounters), shadow)
 	case counters.Held, counters.TooManyHeld:
 		e.held(c, outcome)
 	case counters.Reused:
@@ -137,6 +140,19 @@ func (set *chargeSet) state(used []counters.Amount) []Limit {
 		limits[i] = Limit{charge.Key.Name, charge.Key.Scope, charge.Key.Window, charge.Max, used[i]}
 	}
 	return limits
+}
+
+// tooManyCounters points to the first limit that needs a new counter. A limit's own message is about its
+// maximum, so it would mislead here.
+func (set *chargeSet) tooManyCounters(used []counters.Amount, most int) Finding {
+	var rule policy.Pointer
+	for i := range used {
+		if charge := &set.charges[i]; charge.Key.Capped() && charge.Cost > 0 && used[i] == 0 {
+			rule = cmp.Or(rule, set.limits[i].Pointer)
+		}
+	}
+	return denial(ReasonTooManyCounters, rule, "The limit is %s for your sessions and argument values, and this call needs a new one. "+
+		"Keep to the sessions and values that you have used already, or try again later.", humanize.Count(most, "counter"))
 }
 
 func (set *chargeSet) limited(blocker int, wait time.Duration) Finding {

@@ -35,6 +35,7 @@ const (
 	ReasonApprovalRejected Reason = "approval_rejected"
 	ReasonTooManyApprovals Reason = "too_many_approvals"
 	ReasonRateLimited      Reason = "rate_limited"
+	ReasonTooManyCounters  Reason = "too_many_counters"
 	ReasonStoreUnavailable Reason = "store_unavailable"
 )
 

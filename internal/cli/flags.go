@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -57,5 +59,20 @@ func (p *positive) Set(text string) error {
 		return errors.New("expected a time above zero, such as 150ms or 2m")
 	}
 	*p = positive(d)
+	return nil
+}
+
+// ceiling is a count flag that 0 lifts. It is then negative, since zero asks the engine for its default.
+type ceiling int
+
+func (c *ceiling) String() string { return strconv.Itoa(max(int(*c), 0)) }
+func (*ceiling) Type() string     { return "int" }
+
+func (c *ceiling) Set(text string) error {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 0 {
+		return errors.New("expected a whole number such as 100000, or 0 for no cap")
+	}
+	*c = ceiling(cmp.Or(n, -1))
 	return nil
 }

@@ -2,6 +2,7 @@ package compat
 
 import (
 	"encoding/binary"
+	"encoding/hex"
 	"fmt"
 	"math"
 	"regexp"
@@ -48,6 +49,9 @@ func takeSnapshot(t *testing.T, client *redis.Client, known names) snapshot {
 		case "zset":
 			for _, member := range must(client.ZRangeWithScores(ctx, key, 0, -1).Result())(t) {
 				v.Field, v.Score = fmt.Sprint(member.Member), member.Score
+				if holdsDigests.MatchString(key) {
+					v.Field = hex.EncodeToString([]byte(v.Field))
+				}
 				s.Values = append(s.Values, v)
 			}
 		default:
@@ -76,6 +80,9 @@ func (s snapshot) restore(t *testing.T, client *redis.Client) {
 		case "hash":
 			check(t, client.HSet(ctx, v.Key, v.Field, bytes).Err())
 		case "zset":
+			if holdsDigests.MatchString(v.Key) {
+				v.Field = string(must(hex.DecodeString(v.Field))(t))
+			}
 			check(t, client.ZAdd(ctx, v.Key, redis.Z{Member: v.Field, Score: v.Score + shift}).Err())
 		}
 		if v.TTL > 0 {
@@ -88,6 +95,7 @@ const day = 24 * time.Hour
 
 var (
 	attemptInKey = regexp.MustCompile(`:attempt:[0-9a-z]+$`)
+	holdsDigests = regexp.MustCompile(`}:created(:shadow)?$`) // which JSON takes only in hex
 	timeInJSON   = regexp.MustCompile(`"\d{4}-\d\d-\d\dT[\d:.]+Z"`)
 	onlyDigits   = regexp.MustCompile(`^\d+$`)
 )

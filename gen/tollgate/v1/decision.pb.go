@@ -114,6 +114,8 @@ const (
 	Reason_REASON_TOO_MANY_APPROVALS Reason = 13
 	// The check, in a batch, lacks a tool or a grant, or has a name that is too long.
 	Reason_REASON_INVALID_REQUEST Reason = 14
+	// The call needs a new counter for a session or a "by" value, but its grant has created as many as --max-counters allows.
+	Reason_REASON_TOO_MANY_COUNTERS Reason = 15
 )
 
 // Enum value maps for Reason.
@@ -134,6 +136,7 @@ var (
 		12: "REASON_REFUNDED",
 		13: "REASON_TOO_MANY_APPROVALS",
 		14: "REASON_INVALID_REQUEST",
+		15: "REASON_TOO_MANY_COUNTERS",
 	}
 	Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED":        0,
@@ -151,6 +154,7 @@ var (
 		"REASON_REFUNDED":           12,
 		"REASON_TOO_MANY_APPROVALS": 13,
 		"REASON_INVALID_REQUEST":    14,
+		"REASON_TOO_MANY_COUNTERS":  15,
 	}
 )
 
@@ -1259,7 +1263,7 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rVERDICT_ALLOW\x10\x01\x12\x10\n" +
 	"\fVERDICT_DENY\x10\x02\x12\x1d\n" +
-	"\x19VERDICT_APPROVAL_REQUIRED\x10\x03*\x85\x03\n" +
+	"\x19VERDICT_APPROVAL_REQUIRED\x10\x03*\xa3\x03\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10REASON_NO_POLICY\x10\x01\x12\x11\n" +
@@ -1276,7 +1280,8 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\x18REASON_REQUEST_ID_REUSED\x10\v\x12\x13\n" +
 	"\x0fREASON_REFUNDED\x10\f\x12\x1d\n" +
 	"\x19REASON_TOO_MANY_APPROVALS\x10\r\x12\x1a\n" +
-	"\x16REASON_INVALID_REQUEST\x10\x0e*\x8a\x01\n" +
+	"\x16REASON_INVALID_REQUEST\x10\x0e\x12\x1c\n" +
+	"\x18REASON_TOO_MANY_COUNTERS\x10\x0f*\x8a\x01\n" +
 	"\x05Scope\x12\x15\n" +
 	"\x11SCOPE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSCOPE_SESSION\x10\x01\x12\x0f\n" +

@@ -112,7 +112,7 @@ func (s service) visible(ctx context.Context, grant string, servers []string) mc
 
 func errorOf(denial *mcp.Denial) *extmcp.AuthorizationError {
 	e := &extmcp.AuthorizationError{Code: extmcp.AuthorizationError_PERMISSION_DENIED, Reason: denial.Text, McpError: mcp.Marshal(denial.Details)}
-	if denial.Reason == decision.ReasonRateLimited {
+	if denial.Reason == decision.ReasonRateLimited || denial.Reason == decision.ReasonTooManyCounters {
 		e.Code = extmcp.AuthorizationError_RESOURCE_EXHAUSTED
 	}
 	return e
