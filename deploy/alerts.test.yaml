@@ -43,8 +43,22 @@ tests:
         eval_time: 4m
         exp_alerts:
           - exp_labels: {severity: critical, job: tollgate, instance: a}
-            exp_annotations: {summary: "a cannot reach Redis, or a shard of it."}
+            exp_annotations: {summary: "a finds Redis, or a shard of it, away, full, read-only or refusing a command. Run tollgate status."}
       - {alertname: TollgateStoreDown, eval_time: 5m}
+
+  - name: the suspensions grow old in an outage, and stay so after it
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_store_up{job="tollgate", instance="a"}', values: 1 0 0 0 1 1 1}
+      - {series: 'tollgate_suspensions_age_seconds{job="tollgate", instance="a"}', values: 0.1 60 120 180 240 300 0.1}
+    alert_rule_test:
+      - {alertname: TollgateSuspensionsStale, eval_time: 3m}
+      - alertname: TollgateSuspensionsStale
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tollgate, instance: a}
+            exp_annotations: {summary: "a cannot read the suspensions, so it may miss new ones."}
+      - {alertname: TollgateSuspensionsStale, eval_time: 6m}
 
   - name: store denials rise from 0.5% to 5%, among many ordinary denials
     interval: 1m

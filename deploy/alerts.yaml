@@ -22,9 +22,17 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} cannot reach Redis, or a shard of it."
+          summary: "{{ $labels.instance }} finds Redis, or a shard of it, away, full, read-only or refusing a command. Run tollgate status."
 
-      # Overload and a full Redis deny calls while tollgate_store_up is 1.
+      # An outage makes the copy old too, and has the alert above.
+      - alert: TollgateSuspensionsStale
+        expr: tollgate_suspensions_age_seconds > 30 unless tollgate_store_up == 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read the suspensions, so it may miss new ones."
+
+      # Overload and unreadable values deny calls while tollgate_store_up is 1.
       - alert: TollgateStoreDenials
         expr: |
           sum by (job) (rate(tollgate_decisions_total{reason="store_unavailable"}[5m]))

@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/tollgate/tollgate/counters/redisstore"
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/app/reload"
 	"github.com/tollgate/tollgate/internal/events"
@@ -90,7 +91,16 @@ func (e *Engine) start(ctx context.Context, p *process) (*running, error) {
 		defer cancel()
 		return store.Ping(ctx)
 	}
-	t.Flag("tollgate.store.up", "0 while Redis, or a shard of it, does not answer.", ping)
+	t.Flag("tollgate.store.up", "0 while Redis, or a shard of it, is away, full or read-only, or refuses a command.", ping)
+	if shared, ok := store.(*redisstore.Store); ok {
+		started := time.Now()
+		t.Age("tollgate.suspensions.age", "How long ago Redis confirmed this replica's copy of the suspensions.", func() time.Duration {
+			if age, confirmed := shared.ControlsAge(); confirmed {
+				return age
+			}
+			return time.Since(started)
+		})
+	}
 	t.Flag("tollgate.policy.current", "0 while the last reload failed and earlier policies are in force.",
 		func(context.Context) error { return policies.State().Err })
 	return &running{t.Observe(engine, bus), t, server.Admin{

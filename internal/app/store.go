@@ -77,7 +77,7 @@ func probe(ctx context.Context, store *redisstore.Store, log *slog.Logger) {
 			break
 		}
 		if tries == 0 && ctx.Err() == nil {
-			log.Warn("Redis cannot be used yet", "redis", store.String(), "error", err)
+			log.Warn("Redis cannot decide calls yet", "redis", store.String(), "error", err)
 		}
 		select {
 		case <-ctx.Done():

@@ -16,8 +16,9 @@ func newStatus() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show a replica's policies, store and suspensions",
-		Long:  "Show a replica's policies, store and suspensions. Exits 1 if the store cannot be reached or the last reload failed.",
-		Args:  cobra.NoArgs,
+		Long: `Show a replica's policies, store and suspensions. Exits 1, and says why, if the last reload failed, or
+if Redis is away, full or read-only, or its ACL refuses a command.`,
+		Args: cobra.NoArgs,
 		RunE: c.connected(func(cmd *cobra.Command, _ []string) error {
 			resp, err := c.admin.GetStatus(cmd.Context(), &tollgatev1.GetStatusRequest{})
 			if err != nil {
@@ -37,7 +38,7 @@ func describeStatus(t *table, resp *tollgatev1.GetStatusResponse) {
 	if store := resp.GetStore(); store.GetReachable() {
 		t.row("store", store.GetLocation()+" is reachable")
 	} else {
-		t.row("store", fmt.Sprintf("%s is UNREACHABLE: %s", store.GetLocation(), store.GetError()))
+		t.row("store", fmt.Sprintf("%s CANNOT DECIDE CALLS: %s", store.GetLocation(), store.GetError()))
 	}
 	for _, p := range resp.GetPolicies() {
 		name := p.GetName()

@@ -1426,9 +1426,9 @@ type StoreStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "memory", or the Redis URL with its passwords masked.
 	Location string `protobuf:"bytes,1,opt,name=location,proto3" json:"location,omitempty"`
-	// Whether it answered just now.
+	// Whether it could decide calls just now. A Redis cannot if it is away, full or read-only, or if its ACL refuses a command.
 	Reachable *bool `protobuf:"varint,2,opt,name=reachable,proto3,oneof" json:"reachable,omitempty"`
-	// Why it did not.
+	// Why it could not.
 	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

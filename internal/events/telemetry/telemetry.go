@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -95,6 +96,15 @@ func (t *Telemetry) Flag(name, description string, check func(context.Context) e
 			} else {
 				gauge.Observe(0)
 			}
+			return nil
+		})))
+}
+
+// Age reports a gauge in seconds.
+func (t *Telemetry) Age(name, description string, age func() time.Duration) {
+	logged(t.meters.Meter(scope).Float64ObservableGauge(name, metric.WithDescription(description), metric.WithUnit("s"),
+		metric.WithFloat64Callback(func(_ context.Context, gauge metric.Float64Observer) error {
+			gauge.Observe(age().Seconds())
 			return nil
 		})))
 }
