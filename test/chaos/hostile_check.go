@@ -26,7 +26,7 @@ type siegeResult struct {
 
 var sharedLedgers = []string{"tenant_ledger", "global_ledger"}
 
-const tooManyCounters answer = "TOO_MANY_COUNTERS"
+var tooManyCounters = denied(tollgatev1.Reason_REASON_TOO_MANY_COUNTERS)
 
 func (r *siegeResult) stream(name string) tally {
 	if i := slices.IndexFunc(r.streams, func(s streamTally) bool { return s.Name == name }); i >= 0 {
@@ -103,7 +103,7 @@ func (t tally) hasAny(answers []answer) bool {
 	if answers == nil {
 		answers = []answer{
 			allowed, denied(tollgatev1.Reason_REASON_INVALID_ARGUMENTS), denied(tollgatev1.Reason_REASON_STORE_UNAVAILABLE), "ResourceExhausted",
-			httpStatus(http.StatusOK), httpStatus(http.StatusForbidden), httpStatus(http.StatusUnauthorized),
+			httpStatus(http.StatusOK), httpStatus(http.StatusNoContent), httpStatus(http.StatusForbidden), httpStatus(http.StatusUnauthorized),
 			httpStatus(http.StatusRequestEntityTooLarge), httpStatus(http.StatusTooManyRequests), httpStatus(http.StatusServiceUnavailable),
 		}
 	}

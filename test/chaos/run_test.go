@@ -13,6 +13,11 @@ import (
 	"github.com/tollgate/tollgate/test/localgate"
 )
 
+func TestMain(m *testing.M) {
+	floodIfAsked()
+	m.Run()
+}
+
 func TestRuns(t *testing.T) {
 	testenv.Program(t, localredis.Program())
 	localgate.WatchSources()
@@ -37,6 +42,18 @@ func TestRuns(t *testing.T) {
 			}
 		})
 	}
+
+	t.Run("a hostile grant stays within its limits", func(t *testing.T) {
+		s := siege{shape: single, failOpen: true, shrink: 16, storeTimeout: patience / 2, length: time.Second, grace: patience}
+		r, err := workshop{binary, t.TempDir()}.hostile(t.Context(), s)
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.print(t.Output())
+		if found, gaps := r.violations(), r.gaps(); len(found)+len(gaps) > 0 {
+			t.Errorf("violations: %v; gaps: %v", found, gaps)
+		}
+	})
 
 	t.Run("a store that forgets is caught", func(t *testing.T) {
 		// The quota's window outlasts the run, so going over it takes calls but no speed.
