@@ -14,15 +14,15 @@ import (
 func TestFramesDoNotDependOnHowTheyArrive(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, arrive := range []func(io.Reader) io.Reader{iotest.OneByteReader, iotest.HalfReader, iotest.DataErrReader} {
-		var text string
+		var stream strings.Builder
 		var want []string
 		for range 8 {
 			end := []string{"\n", "\r\n"}[random.IntN(2)]
 			data := strings.Repeat("a", 1+random.IntN(2*budget.Small))
-			text += ": comment" + end + "data: " + data + end + "data:b" + end + end
+			stream.WriteString(": comment" + end + "data: " + data + end + "data:b" + end + end)
 			want = append(want, data+"\nb")
 		}
-		text += "data: cut short"
+		text := stream.String() + "data: cut short"
 
 		var lines, events []string
 		for line := range Intake(nil).Lines(arrive(strings.NewReader(text))) {

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net/http"
@@ -54,10 +55,11 @@ func (s *session) listen(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *session) post(w http.ResponseWriter, r *http.Request, ex *exchange, shared bool) {
-	ctx, m, restore := r.Context(), ex.Message, func(message []byte) []byte { return message }
-	if shared && m.IsRequest() {
-		m, restore = s.renumber(m)
+	ctx, restore := r.Context(), func(message []byte) []byte { return message }
+	if shared && ex.IsRequest() {
+		restore = s.renumber(ex)
 	}
+	m := ex.Message
 	progress, final := make(chan []byte), make(chan []byte, 1)
 	ex.retain() // the connection has the message even if the client leaves
 	go s.conn.Send(m, upstream.Handler{
@@ -103,18 +105,21 @@ func (s *session) post(w http.ResponseWriter, r *http.Request, ex *exchange, sha
 	}
 }
 
-// renumber gives a request an id and a progress token that no other client of the process has.
-func (s *session) renumber(m *mcp.Message) (*mcp.Message, func([]byte) []byte) {
-	unique, token := jsontext.Value(strconv.FormatInt(s.lastID.Add(1), 10)), rawjson.Lookup(m.Meta, "progressToken")
-	renumbered, _ := mcp.Parse(rawjson.Replace(rawjson.Replace(m.Raw, unique, "id"), unique, "params", "_meta", "progressToken"))
-	return renumbered, func(message []byte) []byte {
+// renumber gives a request an id and a progress token that no other client of the process has. It lets go
+// of the original, since the request has room for only one copy.
+func (s *session) renumber(ex *exchange) (restore func([]byte) []byte) {
+	unique := jsontext.Value(strconv.FormatInt(s.lastID.Add(1), 10))
+	id, token := bytes.Clone(ex.ID), bytes.Clone(rawjson.Lookup(ex.Meta, "progressToken"))
+	ex.Message = &mcp.Message{Raw: rawjson.Replace(ex.Raw, unique, "id")}
+	ex.Message, _ = mcp.Parse(rawjson.Replace(ex.Raw, unique, "params", "_meta", "progressToken"))
+	return func(message []byte) []byte {
 		if rawjson.Text(message, "method") == string(mcp.Progress) && token != nil {
 			return rawjson.Replace(message, token, "params", "progressToken")
 		}
 		for _, part := range []string{"params", "result"} {
-			message = rawjson.Replace(message, m.ID, part, "_meta", upstream.SubscriptionKey)
+			message = rawjson.Replace(message, id, part, "_meta", upstream.SubscriptionKey)
 		}
-		return rawjson.Replace(message, m.ID, "id")
+		return rawjson.Replace(message, id, "id")
 	}
 }
 

@@ -139,13 +139,14 @@ func (c *validation) checkList(s *subschema, v args.Value, seen evaluated) {
 		}
 	}
 	for i, element := range v.Children() {
+		item := rest
 		if i < len(prefix) {
-			c.apply(prefix[i], element, nil)
-		} else if rest == nil && s.AdditionalItems == nil || c.stopped() {
-			break
-		} else {
-			c.apply(rest, element, nil)
+			item = prefix[i]
 		}
+		if item == nil && s.AdditionalItems == nil || c.stopped() {
+			break
+		}
+		c.apply(item, element, nil)
 		seen.mark(i)
 	}
 	if s.Contains != nil {
