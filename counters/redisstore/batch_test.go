@@ -16,6 +16,7 @@ import (
 	"github.com/tollgate/tollgate/internal/testkit/faultproxy"
 	"github.com/tollgate/tollgate/internal/testkit/redistest"
 	"github.com/tollgate/tollgate/internal/testkit/storetest"
+	"github.com/tollgate/tollgate/internal/testkit/testenv"
 )
 
 // rig is a store behind a proxy, connected and with its script loaded.
@@ -86,6 +87,31 @@ func TestWaitingCallsShareOneScript(t *testing.T) {
 		if n := stat(t, r.server, "cmdstat_"+command+":calls="); n != 2 {
 			t.Errorf("%s ran %d times, want once for the stalled call and once for the other 100", command, n)
 		}
+	}
+}
+
+func TestADistantNodeHasSeveralScriptsInFlightAndBatchesKeepTheirOrder(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	proxy := faultproxy.Start(t, server.Addr)
+	proxy.DelayReplies(200 * time.Millisecond)
+	s := open(t, "redis://"+proxy.Addr, Options{maxInFlight: batch.MaxInFlight})
+	tries := 0
+	testenv.Eventually(t, "a call reaches Redis before the last one is answered", func() bool {
+		tries++
+		first, second := grantKey(strconv.Itoa(tries)), grantKey(strconv.Itoa(-tries))
+		reached := func(key counters.Key) bool { return server.Client.Exists(t.Context(), s.keys.Counter(&key)).Val() == 1 }
+		firstDone := chargeLater(t.Context(), s, callOf(one, one, first))
+		testenv.Eventually(t, "the first call reaches Redis", func() bool { return reached(first) })
+		hold := proxy.HoldReplies()
+		defer hold.Release()
+		chargeLater(t.Context(), s, callOf(one, one, second))
+		time.Sleep(100 * time.Millisecond)
+		return reached(second) && len(firstDone) == 0
+	})
+
+	for i, a := range s.ChargeBatch(t.Context(), slices.Repeat([]counters.Call{callOf(one, 1000*one, grantKey("a"))}, 600)) {
+		answer{a.Outcome, a.Err}.expect(t, counters.Allowed, 0, counters.Amount(i+1)*one)
 	}
 }
 

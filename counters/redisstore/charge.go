@@ -11,7 +11,7 @@ import (
 // Charge implements counters.Store. If ctx carries a recording span, it adds a child span.
 func (s *Store) Charge(ctx context.Context, call counters.Call) (counters.Outcome, error) {
 	span := startSpan(ctx, len(call.Charges))
-	outcome, err := s.finish(s.start(ctx, &call, call.Grant))
+	outcome, err := s.finish(s.start(batch.Caller{Context: ctx, Grant: call.Grant}, &call))
 	span.end(err != nil)
 	return outcome, err
 }
@@ -19,9 +19,10 @@ func (s *Store) Charge(ctx context.Context, call counters.Call) (counters.Outcom
 // ChargeBatch implements counters.Store. It stops after a call that needs approval. One that spans a
 // cluster's slots goes alone, so that its neighbours use none of its time.
 func (s *Store) ChargeBatch(ctx context.Context, calls []counters.Call) []counters.Answer {
-	started, charges, grant := make([]*job, 0, len(calls)), 0, majority(calls)
+	started, charges := make([]*job, 0, len(calls)), 0
+	caller := batch.Caller{Context: ctx, Grant: majority(calls), Sequence: new(batch.Sequence)}
 	for i := range calls {
-		j := s.start(ctx, &calls[i], grant)
+		j := s.start(caller, &calls[i])
 		if j.spansSlots && i > 0 {
 			break // nothing of it is queued
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/counters/redisstore/internal/batch"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/keys"
 	"github.com/tollgate/tollgate/internal/testkit/redistest"
 	"github.com/tollgate/tollgate/internal/testkit/storetest"
@@ -32,7 +33,7 @@ func conform(t *testing.T, top topology) {
 	}
 	storetest.Run(t, func(t *testing.T, now func() time.Time) []counters.Store {
 		cases++
-		opts := Options{Prefix: fmt.Sprintf("case%d:", cases), clock: now}
+		opts := Options{Prefix: fmt.Sprintf("case%d:", cases), clock: now, maxInFlight: batch.MaxInFlight}
 		for _, client := range clients {
 			t.Cleanup(func() { expectTTLs(t, client, opts.Prefix) })
 		}

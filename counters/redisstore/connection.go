@@ -33,7 +33,7 @@ func (s *Store) dial() error {
 	if err != nil {
 		return err
 	}
-	scheduler := batch.New(r, s.clock, s.timeout)
+	scheduler := batch.New(r, s.clock, s.timeout, s.maxInFlight)
 	s.connection.Store(&crossslot.Protocol{Scheduler: scheduler, Space: s.keys})
 	if s.open.Err() != nil { // Close came too early to see it
 		scheduler.Close()

@@ -81,9 +81,7 @@ func TestSilenceIsAnOutageOnlyIfAProbeMeetsItToo(t *testing.T) {
 	}
 	hold, _ := r.stall(t.Context())
 	for _, s := range []*Store{r.Store, open(t, "redis://"+r.proxy.Addr, Options{})} {
-		if err := charge(s); !errors.Is(err, counters.ErrOutage) {
-			t.Errorf("with every connection silent: got error %v", err)
-		}
+		testenv.Eventually(t, "silence on every connection is an outage", func() bool { return errors.Is(charge(s), counters.ErrOutage) })
 	}
 	hold.Release()
 

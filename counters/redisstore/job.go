@@ -2,7 +2,6 @@ package redisstore
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"sync"
 
@@ -29,7 +28,7 @@ type job struct {
 var spareJobs = sync.Pool{New: func() any { return new(job) }}
 
 // start queues a call, unless it spans slots.
-func (s *Store) start(ctx context.Context, call *counters.Call, grant string) *job {
+func (s *Store) start(caller batch.Caller, call *counters.Call) *job {
 	if err := cmp.Or(call.Validate(), s.controls.refusal()); err != nil {
 		return &job{err: err}
 	}
@@ -37,7 +36,8 @@ func (s *Store) start(ctx context.Context, call *counters.Call, grant string) *j
 	if j.task.Size() == 0 {
 		return j
 	}
-	j.caller = batch.Caller{Context: ctx, Deadline: call.Deadline, Grant: grant}
+	j.caller = caller
+	j.caller.Deadline = call.Deadline
 	j.redis, j.err = s.connect(j.caller)
 	j.spansSlots = j.err == nil && j.redis.Needed(&j.task.Call)
 	if j.err == nil && !j.spansSlots {

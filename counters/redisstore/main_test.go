@@ -22,12 +22,14 @@ func TestMain(m *testing.M) {
 
 const one = counters.One
 
-// open returns a store that ends with the test, and is patient enough for a busy machine.
+// open returns a store that ends with the test, and is patient enough for a busy machine. Unless it is told
+// otherwise it has one script in flight and sends no pings, so that a test knows which reply it holds or drops.
 func open(t *testing.T, url string, opts Options) *Store {
 	t.Helper()
 	if opts.HangTimeout == 0 {
 		opts.HangTimeout = time.Minute
 	}
+	opts.maxInFlight = max(opts.maxInFlight, 1)
 	s, err := Open(url, opts)
 	if err != nil {
 		t.Fatal(err)

@@ -36,17 +36,20 @@ type Options struct {
 	// Password replaces the URL's password. It is called for each new connection.
 	Password func() string
 
-	clock scripts.Clock
+	// These are for tests.
+	clock       scripts.Clock
+	maxInFlight int
 }
 
 // Store is a counters.Store in Redis.
 type Store struct {
 	sealed.Seal
-	location string
-	target   *conn.Target
-	keys     keys.Space
-	clock    scripts.Clock
-	timeout  time.Duration
+	location    string
+	target      *conn.Target
+	keys        keys.Space
+	clock       scripts.Clock
+	timeout     time.Duration
+	maxInFlight int
 
 	open  context.Context
 	close context.CancelFunc
@@ -72,6 +75,7 @@ func Open(url string, opts Options) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{location: conn.Mask(url), target: target, keys: keys.Space(cmp.Or(opts.Prefix, DefaultPrefix)), clock: opts.clock, timeout: opts.HangTimeout}
+	s.maxInFlight = cmp.Or(opts.maxInFlight, batch.MaxInFlight)
 	s.open, s.close = context.WithCancel(context.Background())
 	return s, nil
 }

@@ -17,7 +17,12 @@ type Caller struct {
 	Grant string
 	// Underway work continues a call that holds quota, and goes before the grant's new calls.
 	Underway bool
+	// Sequence, if set, has the calls that share it run in the order in which they were started, on each node.
+	Sequence *Sequence
 }
+
+// Sequence is known by its address.
+type Sequence struct{ _ byte }
 
 // Timers are reused, because a new one or a context costs as much as the rest of a charge.
 var timers = sync.Pool{New: func() any { return time.NewTimer(time.Hour) }}

@@ -2,135 +2,109 @@ package batch
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"runtime"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/conn"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
 )
 
-// A flush holds Redis for a few milliseconds at most, so that a flood through one replica cannot look like
-// silence to another. It also stays below what Lua can unpack.
 const (
-	maxFlushCalls  = 256
-	maxFlushWeight = 1024
+	// MaxInFlight is the most flushes that a distant node has in flight, each on a connection of its own.
+	MaxInFlight = 12
+	// Flushes leave this many to a round trip, or fewer if that would make them too small to be worth a script.
+	flushesPerTrip = 8
+	minGap         = 500 * time.Microsecond
+
+	measureEvery = 30 * time.Second
 )
 
-// A flush that is this late starts a probe, so that an outage is known by the time that its calls give up.
-const lateAfter = 20 * time.Millisecond
-
-// node is the queue for one primary. One flush is in flight at a time, and the calls that arrive
-// meanwhile go together in the next. The scheduler's lock guards it.
+// node is the queue for one primary. The scheduler's lock guards it.
 type node struct {
 	client, spare *redis.Client
 	prober        Prober
 	queue         queue
-	flushing      bool
+	inFlight      []*flush // oldest first
+	sending       bool     // whether a goroutine is on its way to take the next flush
 
-	answeredAt time.Time
-	roundTrip  time.Duration // the shortest seen
+	roundTrip              time.Duration // zero until it is known
+	measuredAt, answeredAt time.Time
 }
 
-func (s *Scheduler) enqueue(client *redis.Client, t *Task) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.open.Err() != nil {
-		return ErrClosed
-	}
+// node returns the queue for a primary. The caller holds the lock.
+func (s *Scheduler) node(client *redis.Client) *node {
 	n := s.nodes[client.Options().Addr]
 	if n == nil {
 		n = &node{spare: conn.Spare(client), queue: queue{flows: map[string]*flow{}}}
 		s.nodes[client.Options().Addr] = n
 	}
-	t.node, n.client = n, client
-	if shed := n.queue.push(t); shed != nil {
-		shed.finish(scripts.Reply{}, counters.ErrOverloaded)
-	}
-	if !n.flushing {
-		n.flushing = true
-		s.running.Go(func() { s.drain(n) })
-	}
-	return nil
+	n.client = client
+	return n
 }
 
-func (s *Scheduler) drain(n *node) {
-	for {
-		client, tasks, roundTrip := s.take(n)
-		if len(tasks) == 0 {
-			return
-		}
-		start := time.Now()
-		ctx, cancel := context.WithTimeout(context.Background(), s.timeout)
-		late := time.AfterFunc(lateAfter+2*roundTrip, func() { s.probe(n, roundTrip) })
-		answered := s.send(ctx, client, s.group(tasks))
-		late.Stop()
-		cancel()
-		if answered {
-			s.noteAnswer(n, start)
-		}
-		runtime.Gosched() // for the calls that are ready to join the next flush
+// due says how soon another flush may leave, unless it must wait for one to land. Others join the first only while
+// the network is the wait: once that one is overdue, Redis is, and more would only queue there, out of turn.
+func (n *node) due(maxInFlight int) (wait time.Duration, ok bool) {
+	if len(n.inFlight) == 0 {
+		return 0, true
+	} else if len(n.inFlight) >= maxInFlight || n.roundTrip < minGap {
+		return 0, false
 	}
+	wait = max(time.Until(n.inFlight[len(n.inFlight)-1].sentAt.Add(max(n.roundTrip/flushesPerTrip, minGap))), 0)
+	return wait, time.Since(n.inFlight[0].sentAt)+wait < n.roundTrip*3/2
 }
 
-// take returns the next flush, leaving out the calls that nobody waits for any more.
-func (s *Scheduler) take(n *node) (*redis.Client, []*Task, time.Duration) {
+// ready reports whether a task may leave. Flushes can overtake each other, so a sequence is in one at a time.
+func (n *node) ready(t *Task) bool {
+	return t.caller.Sequence == nil || !slices.ContainsFunc(n.inFlight, func(f *flush) bool { return f.sequences[t.caller.Sequence] })
+}
+
+// prepare measures every node before its first call.
+func (s *Scheduler) prepare() {
+	ctx, cancel := context.WithTimeout(s.open, s.timeout)
+	defer cancel()
+	clients, _ := s.Redis.Nodes(ctx) // one that is missed is measured when it is used
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now, tasks := time.Now(), make([]*Task, 0, min(n.queue.size, maxFlushCalls))
-	for weight := 0; n.queue.size > 0 && len(tasks) < maxFlushCalls && weight < maxFlushWeight; {
-		t := n.queue.pop()
-		if t.caller.HasLeft(now) {
-			t.finish(scripts.Reply{}, noAnswer(t.caller.cause()))
-		} else {
-			t.sent = true
-			tasks, weight = append(tasks, t), weight+t.Weight()
+	for _, client := range clients {
+		if s.open.Err() == nil {
+			s.measure(s.node(client), time.Now())
 		}
 	}
-	n.flushing = len(tasks) > 0
-	return n.client, tasks, n.roundTrip
 }
 
-func (s *Scheduler) noteAnswer(n *node, sentAt time.Time) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	n.answeredAt = time.Now()
-	if took := n.answeredAt.Sub(sentAt); n.roundTrip == 0 || took < n.roundTrip {
-		n.roundTrip = took
+// measure learns a node's round trip now and then, from pings, since a flush's time includes Redis's. For a distant
+// node it also opens connections and loads the scripts, which would cost calls several round trips. The caller holds the lock.
+func (s *Scheduler) measure(n *node, now time.Time) {
+	if now.Sub(n.measuredAt) < measureEvery || s.maxInFlight == 1 {
+		return
 	}
-}
-
-// probe allows for the round trips of a new connection.
-func (s *Scheduler) probe(n *node, roundTrip time.Duration) *Probe {
-	return n.prober.Start(Silence+4*roundTrip, func() error { return n.spare.Ping(s.open).Err() })
-}
-
-// diagnose tells an outage from every other failure. A call's own timeout proves nothing.
-func (s *Scheduler) diagnose(t *Task, err error) error {
-	n := t.node
-	if conn.Down(err) {
-		return outage(err)
-	} else if n == nil || conn.Answered(err) || t.caller.Context.Err() != nil {
-		return conn.Explain(err)
-	}
-	lastAnswer := func() (time.Time, time.Duration) {
+	n.measuredAt = now
+	client := n.client
+	s.running.Go(func() {
+		var trips [3]time.Duration
+		for i := range trips {
+			start := time.Now()
+			if !conn.Answered(n.spare.Ping(s.open).Err()) {
+				return
+			}
+			trips[i] = time.Since(start)
+		}
+		shortest := slices.Min(trips[:])
 		s.mu.Lock()
-		defer s.mu.Unlock()
-		return n.answeredAt, n.roundTrip
-	}
-	// A broken connection casts doubt on any earlier answer, and otherwise a recent one is proof enough.
-	if answeredAt, roundTrip := lastAnswer(); conn.Dropped(err) || time.Since(answeredAt) > lateAfter {
-		blamed := s.probe(n, roundTrip).blame(t.caller, err)
-		if latest, _ := lastAnswer(); errors.Is(blamed, counters.ErrOutage) && latest.Equal(answeredAt) {
-			return blamed
+		wasNear := n.roundTrip < minGap
+		n.roundTrip = shortest
+		s.mu.Unlock()
+		if wasNear && shortest >= minGap {
+			var opening sync.WaitGroup
+			for range s.maxInFlight {
+				opening.Go(func() { client.Ping(s.open) })
+			}
+			scripts.Load(s.open, client)
+			opening.Wait()
 		}
-	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("%w: %w", counters.ErrOverloaded, err)
-	}
-	return err
+	})
 }

@@ -62,12 +62,13 @@ func (q *queue) open(grant string) *flow {
 	return f
 }
 
-// pop returns a task of the grant whose turn it is. The queue may not be empty.
-func (q *queue) pop() (t *Task) {
-	for t == nil {
+// pop returns a task of the first grant in turn that has one ready, or nil.
+func (q *queue) pop(ready func(*Task) bool) (t *Task) {
+	for left := q.turns.Len(); left > 0 && t == nil; left-- {
 		f := q.turns.PopFront()
-		if f.Len() > 0 { // or else all of it was shed
+		if f.Len() > 0 && ready(f.Front()) { // all of it may have been shed
 			t = f.PopFront()
+			q.size--
 		}
 		if f.Len() > 0 {
 			q.turns.PushBack(f)
@@ -76,6 +77,6 @@ func (q *queue) pop() (t *Task) {
 			q.spare = append(q.spare, f)
 		}
 	}
-	q.size, q.heaviest = q.size-1, nil
+	q.heaviest = nil
 	return t
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 )
 
+func always(*Task) bool { return true }
+
 func taskOf(grant string) *Task { return &Task{caller: Caller{Grant: grant}} }
 
 func TestGrantsTakeTurnsAndCallsUnderwayGoFirst(t *testing.T) {
@@ -16,7 +18,7 @@ func TestGrantsTakeTurnsAndCallsUnderwayGoFirst(t *testing.T) {
 	underway := &Task{caller: Caller{Grant: "a", Underway: true}}
 	q.push(underway)
 	for q.size > 0 {
-		task := q.pop()
+		task := q.pop(always)
 		if (order == "") != (task == underway) {
 			t.Errorf("after %q, the call that is under way: %t", order, task == underway)
 		}
@@ -50,11 +52,11 @@ func TestOnlyTheHeaviestIsShedAndNothingIsLost(t *testing.T) {
 			}
 		}
 		if random.IntN(20) == 0 {
-			leave(q.pop())
+			leave(q.pop(always))
 		}
 	}
 	for q.size > 0 {
-		leave(q.pop())
+		leave(q.pop(always))
 	}
 	if len(waiting) > 0 || shed == 0 {
 		t.Errorf("%d tasks were lost, and %d shed", len(waiting), shed)

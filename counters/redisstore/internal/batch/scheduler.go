@@ -24,12 +24,13 @@ var ErrClosed = errors.New("the store is closed")
 
 // Scheduler sends work to one Redis.
 type Scheduler struct {
-	Redis   *conn.Redis
-	clock   scripts.Clock
-	timeout time.Duration // for one answer from Redis
-	open    context.Context
-	close   context.CancelFunc
-	running sync.WaitGroup
+	Redis       *conn.Redis
+	clock       scripts.Clock
+	timeout     time.Duration // for one answer from Redis
+	maxInFlight int
+	open        context.Context
+	close       context.CancelFunc
+	running     sync.WaitGroup
 
 	mu       sync.Mutex
 	nodes    map[string]*node // by address
@@ -38,9 +39,12 @@ type Scheduler struct {
 }
 
 // New returns a scheduler that owns the connections.
-func New(redis *conn.Redis, clock scripts.Clock, hangTimeout time.Duration) *Scheduler {
-	s := &Scheduler{Redis: redis, clock: clock, timeout: hangTimeout, nodes: map[string]*node{}, detached: map[string]int{}}
+func New(redis *conn.Redis, clock scripts.Clock, hangTimeout time.Duration, maxInFlight int) *Scheduler {
+	s := &Scheduler{Redis: redis, clock: clock, timeout: hangTimeout, maxInFlight: maxInFlight, nodes: map[string]*node{}, detached: map[string]int{}}
 	s.open, s.close = context.WithCancel(context.Background())
+	if maxInFlight > 1 {
+		s.running.Go(s.prepare)
+	}
 	return s
 }
 

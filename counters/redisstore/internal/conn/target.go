@@ -12,8 +12,8 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
-// PoolSize is the most connections to a node. One carries its batches, and the rest are for operators.
-const PoolSize = 16
+// PoolSize is the most connections to a node. They carry its batches and the operators' work.
+const PoolSize = 24
 
 // Options are those of redisstore.Options that concern the connection.
 type Options struct {
@@ -47,7 +47,7 @@ func Parse(rawURL string, opts Options) (*Target, error) {
 	t.ContextTimeoutEnabled = true
 	t.ReadTimeout, t.WriteTimeout, t.DialTimeout = opts.HangTimeout, opts.HangTimeout, 2*opts.HangTimeout
 	t.PoolSize, t.MaxActiveConns = PoolSize, PoolSize
-	t.Protocol = 2
+	t.Protocol, t.DisableIdentity = 2, true // which saves each new connection a round trip
 	t.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	return t, nil
 }

@@ -42,6 +42,13 @@ func link(shebang string) script {
 	return script{source.String(), redis.NewScript(source.String()).Hash()}
 }
 
+// Load has a node learn the scripts, by running them on no calls. If that fails, the first call does it.
+func Load(ctx context.Context, node *redis.Client) {
+	for _, s := range []script{ordinary, urgent} {
+		_ = node.Process(ctx, s.run(ctx, true, nil, Clock(nil).input(), input{}.index(0).flag(true)))
+	}
+}
+
 // Run is a run of a script that go-redis must not repeat: left to itself, it sends a script again when
 // the reply is lost, and that would charge twice.
 type Run struct{ *redis.Cmd }

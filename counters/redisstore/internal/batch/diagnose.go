@@ -1,0 +1,45 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/counters/redisstore/internal/conn"
+)
+
+// A flush that is this late starts a probe, so that an outage is known by the time that its calls give up.
+const lateAfter = 20 * time.Millisecond
+
+// probe allows for the round trips of a new connection.
+func (s *Scheduler) probe(n *node, roundTrip time.Duration) *Probe {
+	return n.prober.Start(Silence+4*roundTrip, func() error { return n.spare.Ping(s.open).Err() })
+}
+
+// diagnose tells an outage from every other failure. A call's own timeout proves nothing.
+func (s *Scheduler) diagnose(t *Task, err error) error {
+	n := t.node
+	if conn.Down(err) {
+		return outage(err)
+	} else if n == nil || conn.Answered(err) || t.caller.Context.Err() != nil {
+		return conn.Explain(err)
+	}
+	lastAnswer := func() (time.Time, time.Duration) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return n.answeredAt, n.roundTrip
+	}
+	// A broken connection casts doubt on any earlier answer, and otherwise a recent one is proof enough.
+	if answeredAt, roundTrip := lastAnswer(); conn.Dropped(err) || time.Since(answeredAt) > lateAfter {
+		blamed := s.probe(n, roundTrip).blame(t.caller, err)
+		if latest, _ := lastAnswer(); errors.Is(blamed, counters.ErrOutage) && latest.Equal(answeredAt) {
+			return blamed
+		}
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%w: %w", counters.ErrOverloaded, err)
+	}
+	return err
+}

@@ -1,0 +1,49 @@
+package batch
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestWhenAnotherFlushIsDue(t *testing.T) {
+	const ms, never = time.Millisecond, -1
+	synctest.Test(t, func(t *testing.T) {
+		for name, c := range map[string]struct {
+			roundTrip time.Duration
+			ages      []time.Duration // of the flushes in flight
+			want      time.Duration
+		}{
+			"nothing is in flight":    {32 * ms, nil, 0},
+			"Redis is near":           {ms / 10, []time.Duration{0}, never},
+			"one has just left":       {32 * ms, []time.Duration{20 * ms, ms}, 3 * ms},
+			"the last left long ago":  {32 * ms, []time.Duration{20 * ms}, 0},
+			"the first is overdue":    {32 * ms, []time.Duration{50 * ms, 10 * ms}, never},
+			"all connections are out": {32 * ms, make([]time.Duration, MaxInFlight), never},
+		} {
+			n := node{roundTrip: c.roundTrip}
+			for _, age := range c.ages {
+				n.inFlight = append(n.inFlight, &flush{sentAt: time.Now().Add(-age)})
+			}
+			if wait, ok := n.due(MaxInFlight); ok != (c.want != never) || ok && wait != c.want {
+				t.Errorf("%s: got %v and %t", name, wait, ok)
+			}
+		}
+	})
+}
+
+func TestASequenceInFlightHoldsUpOnlyItself(t *testing.T) {
+	sequence := new(Sequence)
+	n := node{queue: queue{flows: map[string]*flow{}}, inFlight: []*flush{new(flush)}}
+	n.inFlight[0].add(&Task{caller: Caller{Grant: "a", Sequence: sequence}})
+	held, other := &Task{caller: Caller{Grant: "a", Sequence: sequence}}, taskOf("b")
+	n.queue.push(held)
+	n.queue.push(other)
+	if n.queue.pop(n.ready) != other || n.queue.pop(n.ready) != nil {
+		t.Error("only the other grant's call should leave")
+	}
+	n.inFlight = nil
+	if n.queue.pop(n.ready) != held {
+		t.Error("the sequence should go on once its flush has landed")
+	}
+}
