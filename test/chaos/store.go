@@ -2,11 +2,8 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/redis/go-redis/v9"
 
@@ -69,31 +66,20 @@ func (s *store) kill() {
 
 // addRelays puts a relay before each node. A cluster announces them, so that redirections use them too.
 func (s *store) addRelays(ctx context.Context, twice bool) error {
+	var addrs []string
 	for _, node := range s.nodes {
 		r, err := startRelay(node.Addr, twice)
 		if err != nil {
 			return err
 		}
 		s.relays = append(s.relays, r)
-		if s.cluster != nil {
-			if err := command(ctx, node, "config", "set", "cluster-announce-port", r.addr.Port).Err(); err != nil {
-				return err
-			}
-		}
+		addrs = append(addrs, r.addr.String())
 	}
-	s.url = "redis://" + s.relays[0].addr.String()
+	s.url = "redis://" + addrs[0]
 	if s.cluster == nil {
 		return nil
 	}
-	return eventually(ctx, "every node knows the relays", func() error {
-		for _, node := range s.nodes {
-			known, err := command(ctx, node, "cluster", "nodes").Text()
-			if slices.ContainsFunc(s.relays, func(r *relay) bool { return !strings.Contains(known, r.addr.String()+"@") }) {
-				return errors.Join(err, fmt.Errorf("%s knows only:\n%s", node.Addr, known))
-			}
-		}
-		return nil
-	})
+	return s.cluster.Announce(ctx, addrs)
 }
 
 // ownerOf returns the index of the node that serves a key. The others redirect.

@@ -1,7 +1,8 @@
-// Package faultproxy is a TCP proxy for tests that loses or holds a server's replies on demand.
+// Package faultproxy is a TCP proxy for tests and benchmarks that delays, holds or loses a server's replies on demand.
 package faultproxy
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net"
@@ -16,6 +17,7 @@ type Proxy struct {
 	// Addr is the loopback address to use in place of the server's.
 	Addr string
 
+	stop   func()
 	drop   atomic.Bool
 	hold   atomic.Pointer[Hold]
 	delay  atomic.Int64
@@ -25,11 +27,21 @@ type Proxy struct {
 // Start starts a proxy to the target address. It ends with the test.
 func Start(tb testing.TB, target string) *Proxy {
 	tb.Helper()
-	ctx, cancel := context.WithCancel(context.Background())
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	p, err := Listen(target)
 	if err != nil {
 		tb.Fatal(err)
 	}
+	tb.Cleanup(p.Close)
+	return p
+}
+
+// Listen starts a proxy to the target address, which the caller must close.
+func Listen(target string) (*Proxy, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
 	p := &Proxy{Addr: listener.Addr().String()}
 	p.Retarget(target)
 	var running sync.WaitGroup
@@ -42,18 +54,21 @@ func Start(tb testing.TB, target string) *Proxy {
 			running.Go(func() { p.serve(ctx, client, *p.target.Load()) })
 		}
 	})
-	tb.Cleanup(func() {
+	p.stop = func() {
 		cancel()
 		_ = listener.Close()
 		running.Wait()
-	})
-	return p
+	}
+	return p, nil
 }
+
+// Close ends the proxy and its connections.
+func (p *Proxy) Close() { p.stop() }
 
 // DropNextReply discards the next bytes from the server, held or not, and closes that connection.
 func (p *Proxy) DropNextReply() { p.drop.Store(true) }
 
-// DelayReplies makes all later replies that much slower.
+// DelayReplies delivers each later reply that long after it arrived. As on a long wire, many can be on their way.
 func (p *Proxy) DelayReplies(d time.Duration) { p.delay.Store(int64(d)) }
 
 // Retarget sends new connections elsewhere and leaves the open ones, as a change in DNS does.
@@ -90,23 +105,46 @@ func (p *Proxy) serve(ctx context.Context, client net.Conn, target string) {
 		defer hangUp()
 		_, _ = io.Copy(server, client)
 	})
+	replies := make(chan chunk, maxChunksInFlight)
+	directions.Go(func() {
+		defer close(replies)
+		p.receive(ctx, replies, server)
+	})
 	directions.Go(func() {
 		defer hangUp()
-		p.forwardReplies(ctx, client, server)
+		p.deliver(ctx, client, replies)
 	})
 	<-ctx.Done()
 	_, _ = client.Close(), server.Close()
 	directions.Wait()
 }
 
-func (p *Proxy) forwardReplies(ctx context.Context, client io.Writer, server io.Reader) {
+const maxChunksInFlight = 4096
+
+// chunk is what one read from the server gave.
+type chunk struct {
+	data []byte
+	due  time.Time
+}
+
+func (p *Proxy) receive(ctx context.Context, replies chan<- chunk, server io.Reader) {
 	buf := make([]byte, 32<<10)
 	for {
 		n, err := server.Read(buf)
 		if err != nil {
 			return
 		}
-		time.Sleep(time.Duration(p.delay.Load()))
+		select {
+		case replies <- chunk{bytes.Clone(buf[:n]), time.Now().Add(time.Duration(p.delay.Load()))}:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (p *Proxy) deliver(ctx context.Context, client io.Writer, replies <-chan chunk) {
+	for reply := range replies {
+		time.Sleep(time.Until(reply.due))
 		if h := p.hold.Load(); h != nil {
 			h.catch.Do(func() { close(h.caught) })
 			select {
@@ -118,7 +156,7 @@ func (p *Proxy) forwardReplies(ctx context.Context, client io.Writer, server io.
 		if p.drop.CompareAndSwap(true, false) {
 			return
 		}
-		if _, err := client.Write(buf[:n]); err != nil {
+		if _, err := client.Write(reply.data); err != nil {
 			return
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strconv"
 )
 
@@ -94,6 +95,30 @@ func (c *Cluster) URL() string {
 		url, separator = url+separator+"addr="+node.Addr, "&"
 	}
 	return url
+}
+
+// Announce has each node tell clients another loopback address for itself, such as a relay's, and waits until
+// all nodes know them. SlotOwner and MoveSlot no longer work after that.
+func (c *Cluster) Announce(ctx context.Context, addrs []string) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for i, node := range c.Nodes {
+		_, port, err := net.SplitHostPort(addrs[i])
+		if err != nil {
+			return err
+		}
+		if err := node.do(ctx, "config", "set", "cluster-announce-port", port).Err(); err != nil {
+			return err
+		}
+	}
+	for _, node := range c.Nodes {
+		for _, addr := range addrs {
+			if err := node.await(ctx, 1, addr+"@", "cluster", "nodes"); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // Kill ends every node.
