@@ -13,25 +13,36 @@ import (
 // target makes call number i on a caller's connection. Any verdict but the expected one is an error.
 type target func(ctx context.Context, caller, i int) error
 
+var errDenied = errors.New("a call was denied")
+
 // driver makes a load.
 type driver struct {
 	load
 	target target
+	// countsDenials is set where denials are a result, and so do not end the run.
+	countsDenials bool
 	// sent goes on from run to run, so that every grant gets its turn.
 	sent atomic.Int64
 }
 
-func newDriver(p pool, c contender) *driver {
-	if c.peer {
-		return &driver{load: c.load, target: rateLimitTarget(p, c.load)}
+func newDriver(r *rig, l load) *driver {
+	d := &driver{load: l, countsDenials: r.delay > 0}
+	switch {
+	case r.peer:
+		d.target = rateLimitTarget(r.pool, l)
+	case l.goClient:
+		d.target = clientTarget(r.client, l)
+	default:
+		d.target = checkTarget(r.pool, l)
 	}
-	return &driver{load: c.load, target: checkTarget(p, c.load)}
+	return d
 }
 
 // sample is what one run of the driver saw.
 type sample struct {
 	elapsed   time.Duration
 	decisions int
+	denied    int             // of the decisions, those that should have been allowed
 	latencies []time.Duration // one an RPC, sorted
 }
 
@@ -71,12 +82,11 @@ func pace(ctx context.Context, arrivals chan<- time.Time, rate int, end time.Tim
 	}
 }
 
-func (d *driver) eachGrantOnce(ctx context.Context) error {
+func (d *driver) eachGrantOnce(ctx context.Context) (sample, error) {
 	var taken atomic.Int64
-	_, err := d.run(ctx, time.Duration(d.grants)*time.Millisecond, func(bool) (time.Time, bool) {
+	return d.run(ctx, time.Duration(d.grants)*time.Millisecond, func(bool) (time.Time, bool) {
 		return time.Now(), taken.Add(1) <= int64(d.grants)
 	})
-	return err
 }
 
 // run has each caller make calls for as long as next says when one is due.
@@ -88,12 +98,16 @@ func (d *driver) run(ctx context.Context, expected time.Duration, next func(firs
 
 	latencies, start := make([][]time.Duration, d.callers), time.Now()
 	var callers sync.WaitGroup
+	var denied atomic.Int64
 	for caller := range d.callers {
 		callers.Go(func() {
 			ctx, cancel := context.WithCancel(ctx) // each call locks its parent
 			defer cancel()
 			for due, ok := next(true); ok; due, ok = next(false) {
-				if err := d.target(ctx, caller, int(d.sent.Add(1))); err != nil {
+				err := d.target(ctx, caller, int(d.sent.Add(1)))
+				if d.countsDenials && errors.Is(err, errDenied) {
+					denied.Add(1)
+				} else if err != nil {
 					fail(err)
 					return
 				}
@@ -102,7 +116,7 @@ func (d *driver) run(ctx context.Context, expected time.Duration, next func(firs
 		})
 	}
 	callers.Wait()
-	s := sample{elapsed: time.Since(start), latencies: slices.Concat(latencies...)}
+	s := sample{elapsed: time.Since(start), denied: int(denied.Load()), latencies: slices.Concat(latencies...)}
 	slices.Sort(s.latencies)
 	s.decisions = len(s.latencies) * max(d.batch, 1)
 	return s, context.Cause(ctx)

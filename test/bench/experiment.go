@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"runtime"
 	"time"
 )
 
@@ -10,6 +12,7 @@ import (
 type experiment struct {
 	name, summary string
 	contenders    []contender
+	byDefault     bool
 	plotted       bool
 }
 
@@ -21,11 +24,13 @@ type contender struct {
 
 // setup is a server and its Redis. Contenders with equal setups share them.
 type setup struct {
-	peer   bool
-	policy string
-	shards int
-	traced float64 // the share of calls
-	apart  bool    // so that its load leaves no trace in an otherwise equal setup
+	peer    bool
+	policy  string
+	tenants bool // whether a grants.yaml puts the grants in tenants
+	shards  int
+	delay   time.Duration // added to each round trip to Redis
+	traced  float64       // the share of calls
+	apart   bool          // so that its load leaves no trace in an otherwise equal setup
 }
 
 // load is what the driver asks for.
@@ -34,59 +39,113 @@ type load struct {
 	rate            int // calls a second; without one, each caller waits for its answer
 	batch           int // checks in a CheckBatch; without one, it is Check
 	requestIDs      bool
-	denied          bool          // whether every measured call must be denied, rather than allowed
-	fillFor         time.Duration // more warm-up
+	goClient        bool // whether the calls go through remote.Client
+	overLimit       bool // whether every call must be denied, rather than allowed
 }
 
 // result is a contender's runs.
 type result struct {
 	contender
-	runs []figures
+	runs         []figures
+	warmUpDenied int
 
 	driver *driver
-	meter  meter
+	rig    *rig
 }
 
 func (e experiment) run(ctx context.Context, opts *options, dir string) (results []*result, _ error) {
 	rigs := map[setup]*rig{}
 	for _, c := range e.contenders {
-		if c.peer && opts.peer.location == "" {
+		if c.peer && !opts.peer.canRun(c.setup) {
 			continue
 		}
-		r, shared := rigs[c.setup]
-		if !shared {
-			r = new(rig)
-			defer r.close()
-			if err := r.start(c.setup, opts, dir); err != nil {
+		next := &result{contender: c, rig: rigs[c.setup]}
+		if next.rig == nil {
+			next.rig = &rig{setup: c.setup}
+			defer next.rig.close()
+			if err := next.rig.start(ctx, opts, dir); err != nil {
 				return nil, fmt.Errorf("start %s: %w", c.label, err)
 			}
-			if err := warmUp(ctx, r, c, opts); err != nil {
+			if err := next.warmUp(ctx, opts); err != nil {
 				return nil, fmt.Errorf("warm up %s: %w", c.label, err)
 			}
-			rigs[c.setup] = r
+			rigs[c.setup] = next.rig
 		}
-		results = append(results, &result{contender: c, driver: newDriver(r.pool, c), meter: r.meter})
+		next.driver = newDriver(next.rig, c.load)
+		results = append(results, next)
 	}
 	for run := range opts.runs {
 		for _, r := range results {
-			f, err := r.meter.measure(ctx, r.driver, opts.duration)
-			if err != nil {
+			if err := r.measure(ctx, opts.duration, opts.profilePath(e, r, run)); err != nil {
 				return nil, fmt.Errorf("%s, run %d: %w", r.label, run+1, err)
 			}
-			r.runs = append(r.runs, f)
 		}
 	}
 	return results, nil
 }
 
-// warmUp calls as each grant once, so that all counters exist, and then goes on for a while.
-func warmUp(ctx context.Context, r *rig, c contender, opts *options) error {
-	first := c
-	first.load = load{callers: opts.callers, grants: c.grants}
-	if err := newDriver(r.pool, first).eachGrantOnce(ctx); err != nil {
+func (r *result) warmUp(ctx context.Context, opts *options) error {
+	if !r.peer {
+		if err := r.findLogs(ctx); err != nil {
+			return err
+		}
+	}
+	l := r.load
+	if l.rate > 0 {
+		l.rate, l.callers = 0, opts.callers
+	}
+	if err := r.reachSteadyState(ctx); err != nil {
 		return err
 	}
-	c.rate, c.callers = 0, min(c.callers, opts.callers)
-	_, err := newDriver(r.pool, c).drive(ctx, opts.warmUp+c.fillFor)
+	s, err := newDriver(r.rig, l).drive(ctx, opts.warmUp)
+	r.warmUpDenied += s.denied
+	return err
+}
+
+// findLogs has one grant of each tenant allowed once, and sees what that leaves in Redis.
+func (r *result) findLogs(ctx context.Context) error {
+	const tries = 10 // over a slow network, a replica's first calls may time out while it connects
+	d := newDriver(r.rig, load{callers: 1, grants: min(tenants, r.grants)})
+	for range tries {
+		s, err := d.eachGrantOnce(ctx)
+		if err != nil {
+			return err
+		}
+		r.warmUpDenied += s.denied
+		if s.denied == 0 {
+			break
+		}
+	}
+	return r.rig.logs.find(ctx, r.rig.meter.redis, r.grants)
+}
+
+// reachSteadyState comes before each run, since counters drain and expire while other contenders have their turn.
+func (r *result) reachSteadyState(ctx context.Context) error {
+	defer runtime.GC() // so that the run does not pay for this work's garbage
+	if !r.peer {
+		return r.rig.logs.fill(ctx)
+	}
+	_, err := newDriver(r.rig, load{callers: 512, grants: r.grants}).eachGrantOnce(ctx)
+	return err
+}
+
+// measure adds a run, and writes its CPU profile if there is a path for one.
+func (r *result) measure(ctx context.Context, duration time.Duration, profilePath string) error {
+	if err := r.reachSteadyState(ctx); err != nil {
+		return err
+	}
+	awaitProfile := r.rig.profile(ctx, duration, profilePath)
+	f, err := r.rig.meter.measure(ctx, r.driver, duration)
+	if err := errors.Join(err, awaitProfile()); err != nil {
+		return err
+	}
+	if !r.peer {
+		chargesEach := f[perSecond] * duration.Seconds() / float64(r.grants)
+		if r.overLimit {
+			chargesEach = 0
+		}
+		f[logEntries], err = r.rig.logs.verify(ctx, duration, chargesEach)
+	}
+	r.runs = append(r.runs, f)
 	return err
 }

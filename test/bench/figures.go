@@ -9,7 +9,7 @@ import (
 type figure int
 
 const (
-	perSecond figure = iota // decisions
+	perSecond figure = iota // decisions, less those denied against expectation
 	p50                     // of an RPC, in milliseconds
 	p99
 	serverCPU // microseconds a decision
@@ -18,6 +18,8 @@ const (
 	perScript  // decisions
 	serverMiB  // resident
 	redisBytes // more than before, for each decision
+	logEntries // the mean, after the run
+	denied     // calls that should have been allowed
 	figureCount
 )
 
@@ -27,7 +29,8 @@ type figures [figureCount]float64
 func newFigures(s sample, before, after reading) figures {
 	decisions := float64(s.decisions)
 	f := figures{
-		perSecond:  decisions / s.elapsed.Seconds(),
+		perSecond:  float64(s.decisions-s.denied) / s.elapsed.Seconds(),
+		denied:     float64(s.denied),
 		p50:        percentile(s.latencies, 50).Seconds() * 1e3,
 		p99:        percentile(s.latencies, 99).Seconds() * 1e3,
 		serverCPU:  (after.serverCPU - before.serverCPU).Seconds() * 1e6 / decisions,

@@ -1,9 +1,10 @@
 // Bench measures Tollgate, and beside it any server of Envoy's rate limit protocol, all on loopback.
 //
-//	go run ./test/bench [flags] [experiment...]
+//	go -C test run ./bench [flags] [experiment...]
 //
 // An experiment has contenders, which take turns. Each is a setup (a server and its Redis) under a load.
 // A target speaks the protocol, the driver makes the load, and a meter reads what it cost.
+// Every run is of the steady state: the limits are a minute long, and their logs are full.
 package main
 
 import (
@@ -27,7 +28,7 @@ type options struct {
 	peer                               peerOptions
 	binary                             localgate.Binary
 	serveFlags                         []string
-	plot                               string
+	plot, profiles                     string
 	experiments                        []experiment
 }
 
@@ -57,17 +58,25 @@ func parseOptions(args []string) (o options, err error) {
 	flags.DurationVar(&o.warmUp, "warm-up", 3*time.Second, "unmeasured load before the first run")
 	flags.StringVar(&o.peer.location, "peer", "", "the `path` of envoyproxy/ratelimit, or the address of a running server of its protocol")
 	flags.IntVar(&o.peer.pid, "peer-pid", 0, "a running peer's process `id`, to measure its CPU")
-	flags.StringVar(&o.peer.redis, "peer-redis", "", "the `address` of a running peer's Redis, to measure its CPU")
+	flags.StringVar(&o.peer.redis, "peer-redis", "", "the `address` of a running peer's Redis, which it must be seen to use")
 	flags.StringVar((*string)(&o.binary), "tollgate", "", "measure this `binary` instead of building one")
 	flags.StringVar(&o.plot, "plot", "", "draw the rates experiment into this .svg or .png `file`")
+	flags.StringVar(&o.profiles, "profile", "", "write a CPU profile of the replica for each run into this `folder`")
+	flags.Func("peer-env", "more `variables` for the peer, as NAME=VALUE", func(text string) error {
+		o.peer.env = append(o.peer.env, strings.Fields(text)...)
+		return nil
+	})
 	flags.Func("serve", "more `flags` for tollgate serve", func(text string) error {
 		o.serveFlags = append(o.serveFlags, strings.Fields(text)...)
 		return nil
 	})
 	flags.Usage = func() {
-		fmt.Fprintln(flags.Output(), "Usage: bench [flags] [all | experiment...]\n\nThe first two experiments are the default:")
+		fmt.Fprintln(flags.Output(), "Usage: bench [flags] [all | experiment...]\n\nThe experiments with a star are the default:")
 		for _, e := range experiments(&o) {
-			fmt.Fprintf(flags.Output(), "  %-12s %s\n", e.name, e.summary)
+			if e.byDefault {
+				e.name += " *"
+			}
+			fmt.Fprintf(flags.Output(), "  %-13s %s\n", e.name, e.summary)
 		}
 		fmt.Fprintln(flags.Output())
 		flags.PrintDefaults()
@@ -77,6 +86,12 @@ func parseOptions(args []string) (o options, err error) {
 	}
 	if min(o.callers, o.connections, o.grants, o.runs) < 1 || o.duration <= 0 {
 		return o, errors.New("callers, connections, grants, runs and duration must be above zero")
+	}
+	if o.peer.isRunning() && o.peer.redis == "" {
+		return o, errors.New("a running peer needs -peer-redis")
+	}
+	if o.profiles != "" && (o.binary != "" || o.duration%time.Second != 0) {
+		return o, errors.New("-profile needs a duration of whole seconds, and a binary of its own in place of -tollgate")
 	}
 	o.experiments, err = choose(experiments(&o), flags.Args())
 	return o, err
@@ -89,7 +104,7 @@ func bench(ctx context.Context, opts *options, out io.Writer) error {
 	}
 	defer os.RemoveAll(dir)
 	if opts.binary == "" {
-		if opts.binary, err = localgate.Build(ctx, dir); err != nil {
+		if opts.binary, err = build(ctx, dir, opts.profiles != ""); err != nil {
 			return err
 		}
 	}
@@ -107,4 +122,17 @@ func bench(ctx context.Context, opts *options, out io.Writer) error {
 		}
 	}
 	return nil
+}
+
+// build compiles Tollgate as scripts/dist does.
+func build(ctx context.Context, dir string, withProfiler bool) (localgate.Binary, error) {
+	flags := []string{"-tags=grpcnotrace", "-ldflags=-s -w"}
+	if withProfiler {
+		overlay, err := writeProfilerOverlay(dir)
+		if err != nil {
+			return "", err
+		}
+		flags = append(flags, "-overlay="+overlay)
+	}
+	return localgate.Build(ctx, dir, flags...)
 }

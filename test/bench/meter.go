@@ -23,7 +23,10 @@ type reading struct {
 	serverCPU, redisCPU, driverCPU time.Duration
 	serverBytes, redisBytes        int64
 	scripts                        int64
+	keyUses                        int64 // reads that found a key, and writes
 }
+
+var errRedisIdle = errors.New("the server answered without work in Redis")
 
 // measure drives one run between two readings.
 func (m meter) measure(ctx context.Context, d *driver, duration time.Duration) (figures, error) {
@@ -36,6 +39,9 @@ func (m meter) measure(ctx context.Context, d *driver, duration time.Duration) (
 		return figures{}, err
 	}
 	after, err := m.read(ctx)
+	if err == nil && after.keyUses == before.keyUses {
+		err = errRedisIdle
+	}
 	return newFigures(s, before, after), err
 }
 
@@ -59,7 +65,7 @@ func (m meter) read(ctx context.Context) (r reading, err error) {
 }
 
 func (r *reading) addRedis(ctx context.Context, node *redis.Client) error {
-	info, err := node.InfoMap(ctx, "cpu", "memory", "commandstats").Result()
+	info, err := node.InfoMap(ctx, "cpu", "memory", "persistence", "stats", "commandstats").Result()
 	if err != nil {
 		return err
 	}
@@ -69,5 +75,8 @@ func (r *reading) addRedis(ctx context.Context, node *redis.Client) error {
 	var scripts int64
 	_, scriptsErr := fmt.Sscanf(cmp.Or(info["Commandstats"]["cmdstat_evalsha"], "calls=0"), "calls=%d", &scripts)
 	r.redisCPU, r.redisBytes, r.scripts = r.redisCPU+user+system, r.redisBytes+bytes, r.scripts+scripts
-	return errors.Join(userErr, systemErr, bytesErr, scriptsErr)
+	hits, hitsErr := strconv.ParseInt(info["Stats"]["keyspace_hits"], 10, 64)
+	writes, writesErr := strconv.ParseInt(info["Persistence"]["rdb_changes_since_last_save"], 10, 64)
+	r.keyUses += hits + writes
+	return errors.Join(userErr, systemErr, bytesErr, scriptsErr, hitsErr, writesErr)
 }

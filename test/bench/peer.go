@@ -14,6 +14,7 @@ import (
 
 type peerOptions struct {
 	location string
+	env      []string
 	// Those of a peer that runs already.
 	pid   int
 	redis string
@@ -25,12 +26,17 @@ func (o peerOptions) isRunning() bool {
 	return notAddress == nil && notFile != nil
 }
 
+// canRun is false without a peer, and where a delay would have to come between a running one and its Redis.
+func (o peerOptions) canRun(s setup) bool {
+	return o.location != "" && (s.delay == 0 || !o.isRunning())
+}
+
 const (
 	peerDomain = "bench"
 	peerConfig = `domain: ` + peerDomain + `
 descriptors:
   - key: grant
-    rate_limit: {unit: hour, requests_per_unit: 1000000000}
+    rate_limit: {unit: minute, requests_per_unit: 1000000000}
     descriptors:
       - key: tool
         rate_limit: {unit: minute, requests_per_unit: 1000000000}
@@ -38,7 +44,8 @@ descriptors:
 )
 
 // startPeer runs envoyproxy/ratelimit at its fastest settings.
-func (r *rig) startPeer(path, dir, redisAddr string) (addr string, _ error) {
+func (r *rig) startPeer(opts peerOptions, dir, redisAddr string) (addr string, _ error) {
+	path := opts.location
 	configs := filepath.Join(dir, "peer", "config")
 	if err := os.MkdirAll(configs, 0o700); err != nil {
 		return "", err
@@ -57,6 +64,11 @@ func (r *rig) startPeer(path, dir, redisAddr string) (addr string, _ error) {
 		"RUNTIME_ROOT=" + dir, "RUNTIME_SUBDIRECTORY=peer", "RUNTIME_WATCH_ROOT=false",
 		"GRPC_HOST=127.0.0.1", "GRPC_PORT=" + strconv.Itoa(port), "HOST=127.0.0.1", "PORT=0", "DEBUG_HOST=127.0.0.1", "DEBUG_PORT=0",
 	}
+	if r.delay > 0 {
+		// Each of its connections has at most 128 calls in flight, and the window lets them share writes.
+		cmd.Env = append(cmd.Env, "REDIS_POOL_SIZE=8", "REDIS_PIPELINE_WINDOW=150us")
+	}
+	cmd.Env = append(cmd.Env, opts.env...)
 	process, err := child.Start(cmd)
 	if err != nil {
 		return "", err

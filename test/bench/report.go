@@ -19,14 +19,16 @@ var columns = [figureCount]struct{ heading, format string }{
 	perScript:  {"calls/script", "%.1f"},
 	serverMiB:  {"server memory", "%.0f MiB"},
 	redisBytes: {"Redis growth", "%.0f B"},
+	logEntries: {"log entries", "%.1f"},
+	denied:     {"denied", "%.0f"},
 }
 
 func printHeading(ctx context.Context, out io.Writer, opts *options) {
 	fmt.Fprintf(out, "Machine   %s\n", describeMachine(ctx))
 	fmt.Fprintf(out, "Versions  %s; %s\n", outputOf(ctx, string(opts.binary), "version"), describeRedis(ctx))
 	fmt.Fprintf(out, "Servers   one replica, %s; peer: %s\n", cmp.Or(strings.Join(opts.serveFlags, " "), "default flags"), cmp.Or(opts.peer.location, "none"))
-	fmt.Fprintf(out, "Work      %d grants, two limits a call, %d callers on %d connections\n", opts.grants, opts.callers, opts.connections)
-	fmt.Fprintf(out, "Figures   medians of %d alternating runs of %v; CPU and growth are for one call\n", opts.runs, opts.duration)
+	fmt.Fprintf(out, "Work      %d grants, two limits a minute, full logs, %d callers on %d connections\n", opts.grants, opts.callers, opts.connections)
+	fmt.Fprintf(out, "Figures   medians of %d alternating runs of %v; CPU and growth are for one call; denied is the sum of the runs\n", opts.runs, opts.duration)
 }
 
 func printResults(out io.Writer, e experiment, results []*result) {
@@ -43,7 +45,12 @@ func printResults(out io.Writer, e experiment, results []*result) {
 	row("", figureCount-1, func(f figure) string { return columns[f].heading })
 	for _, r := range results {
 		middle := medians(r.runs)
-		row(r.label, figureCount-1, func(f figure) string { return cell(columns[f].format, middle[f]) })
+		row(r.label, figureCount-1, func(f figure) string {
+			if f == denied && r.delay > 0 {
+				return fmt.Sprintf("%d (%d in warm-up)", r.totalDenied(), r.warmUpDenied)
+			}
+			return cell(columns[f].format, middle[f])
+		})
 	}
 	if !e.plotted {
 		for _, r := range results[1:] {
@@ -51,6 +58,14 @@ func printResults(out io.Writer, e experiment, results []*result) {
 			row(r.label+" ÷ "+results[0].label, redisCPU, func(f figure) string { return cell("%.2f", middle[f]) })
 		}
 	}
+}
+
+// totalDenied is a sum, since a median would hide the denials of a few bad runs.
+func (r *result) totalDenied() (total int) {
+	for _, run := range r.runs {
+		total += int(run[denied])
+	}
+	return total
 }
 
 func cell(format string, value float64) string {

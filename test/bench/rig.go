@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,48 +12,70 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/tollgate/tollgate/decision/remote"
+	"github.com/tollgate/tollgate/internal/testkit/child"
+	"github.com/tollgate/tollgate/internal/testkit/faultproxy"
 	"github.com/tollgate/tollgate/internal/testkit/localredis"
 )
 
 // rig is a setup that runs.
 type rig struct {
-	pool  pool
-	meter meter
-	undo  []func()
+	setup
+	pool         pool
+	client       *remote.Client
+	meter        meter
+	logs         logs
+	profilerAddr string
+	undo         []func()
 }
 
-func (r *rig) start(s setup, opts *options, parent string) error {
-	addr, err := r.startServer(s, opts, parent)
-	if err == nil {
-		r.pool, err = dialPool(addr, opts.connections)
-		r.undo = append(r.undo, r.pool.close)
+func (r *rig) start(ctx context.Context, opts *options, parent string) error {
+	addr, err := r.startServer(ctx, opts, parent)
+	if err != nil {
+		return err
 	}
-	return err
+	if r.pool, err = dialPool(addr, opts.connections); err != nil {
+		return err
+	}
+	r.undo = append(r.undo, r.pool.close)
+	if r.client, err = remote.New(addr, remote.Options{}); err != nil {
+		return err
+	}
+	r.closeLater(r.client)
+	return nil
 }
 
-func (r *rig) startServer(s setup, opts *options, parent string) (addr string, _ error) {
-	if s.peer && opts.peer.isRunning() {
-		if r.meter.serverPID = opts.peer.pid; opts.peer.redis != "" {
-			r.watch(opts.peer.redis)
-		}
+func (r *rig) startServer(ctx context.Context, opts *options, parent string) (addr string, _ error) {
+	if r.peer && opts.peer.isRunning() {
+		r.meter.serverPID = opts.peer.pid
+		r.watch(opts.peer.redis)
 		return opts.peer.location, nil
 	}
 	dir, err := os.MkdirTemp(parent, "")
 	if err != nil {
 		return "", err
 	}
-	redisAddr, err := r.startRedis(dir, s.shards)
+	redisAddr, err := r.startRedis(ctx, dir)
 	if err != nil {
 		return "", err
-	} else if s.peer {
-		return r.startPeer(opts.peer.location, dir, redisAddr)
+	} else if r.peer {
+		return r.startPeer(opts.peer, dir, redisAddr)
 	}
 
-	policy := filepath.Join(dir, "policy.json")
-	if err := os.WriteFile(policy, []byte(s.policy), 0o600); err != nil {
+	policy, err := r.writePolicy(filepath.Join(dir, "policies"))
+	if err != nil {
 		return "", err
 	}
-	gate, err := opts.binary.Serve(r.tracing(s.traced), append([]string{"--policy", policy, "--redis", "redis://" + redisAddr}, opts.serveFlags...)...)
+	env := r.tracing(r.traced)
+	if opts.profiles != "" {
+		port, err := child.FreePort()
+		if err != nil {
+			return "", err
+		}
+		r.profilerAddr = fmt.Sprint("127.0.0.1:", port)
+		env = append(env, "BENCH_PROFILER_ADDR="+r.profilerAddr)
+	}
+	gate, err := opts.binary.Serve(env, append([]string{"--policy", policy, "--redis", "redis://" + redisAddr}, opts.serveFlags...)...)
 	if err != nil {
 		return "", err
 	}
@@ -60,31 +83,70 @@ func (r *rig) startServer(s setup, opts *options, parent string) (addr string, _
 	return gate.GRPCAddr, nil
 }
 
-func (r *rig) startRedis(dir string, shards int) (addr string, _ error) {
-	var nodes []*localredis.Server
-	if shards > 1 {
-		cluster, err := localredis.StartCluster(dir, shards, 0)
-		if err != nil {
-			return "", err
-		}
-		nodes = cluster.Nodes
-	} else {
+// writePolicy returns what --policy takes.
+func (r *rig) writePolicy(dir string) (path string, _ error) {
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return "", err
+	}
+	file := filepath.Join(dir, "default.json")
+	if err := os.WriteFile(file, []byte(r.policy), 0o600); err != nil || !r.tenants {
+		return file, err
+	}
+	return dir, os.WriteFile(filepath.Join(dir, "grants.yaml"), grantsFile(), 0o600)
+}
+
+// startRedis returns the address for the server, which is behind the delay.
+func (r *rig) startRedis(ctx context.Context, dir string) (addr string, _ error) {
+	if r.shards == 1 {
 		node, err := localredis.Start(dir)
 		if err != nil {
 			return "", err
 		}
-		nodes = append(nodes, node)
-	}
-	for _, node := range nodes {
 		r.undo = append(r.undo, node.Kill)
-		r.watch(node.Addr)
+		r.logs.redis = r.watch(node.Addr)
+		return r.delayed(node.Addr)
 	}
-	return nodes[0].Addr, nil
+
+	cluster, err := localredis.StartCluster(dir, r.shards, 0)
+	if err != nil {
+		return "", err
+	}
+	r.undo = append(r.undo, cluster.Kill)
+	addrs := make([]string, r.shards)
+	for i, node := range cluster.Nodes {
+		r.watch(node.Addr)
+		if addrs[i], err = r.delayed(node.Addr); err != nil {
+			return "", err
+		}
+	}
+	r.logs.redis = redis.NewClusterClient(&redis.ClusterOptions{Addrs: addrs})
+	r.closeLater(r.logs.redis)
+	return addrs[0], cluster.Announce(ctx, addrs)
 }
 
-func (r *rig) watch(redisAddr string) {
+// delayed returns an address that leads to a node with the setup's delay.
+func (r *rig) delayed(node string) (addr string, _ error) {
+	if r.delay == 0 {
+		return node, nil
+	}
+	proxy, err := faultproxy.Listen(node)
+	if err != nil {
+		return "", err
+	}
+	proxy.DelayReplies(r.delay)
+	r.undo = append(r.undo, proxy.Close)
+	return proxy.Addr, nil
+}
+
+func (r *rig) watch(redisAddr string) *redis.Client {
 	client := redis.NewClient(&redis.Options{Addr: redisAddr})
-	r.undo, r.meter.redis = append(r.undo, func() { _ = client.Close() }), append(r.meter.redis, client)
+	r.closeLater(client)
+	r.meter.redis = append(r.meter.redis, client)
+	return client
+}
+
+func (r *rig) closeLater(c io.Closer) {
+	r.undo = append(r.undo, func() { _ = c.Close() })
 }
 
 // tracing starts a collector that drops what it gets, and returns the variables that lead there.

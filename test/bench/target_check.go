@@ -27,7 +27,7 @@ func checkTarget(p pool, l load) target {
 		}
 		return b
 	}
-	expect := expectation(l.denied)
+	expect := expectation(l.overLimit)
 
 	if l.batch == 0 {
 		return func(ctx context.Context, caller, i int) error {
@@ -70,6 +70,9 @@ func expectation(denied bool) func(encoded) error {
 		var got tollgatev1.CheckResponse
 		if err := proto.Unmarshal(reply, &got); err != nil {
 			return err
+		}
+		if !denied && got.GetVerdict() == tollgatev1.Verdict_VERDICT_DENY {
+			return fmt.Errorf("%w, for %v: %s", errDenied, got.GetReason(), got.GetMessage())
 		}
 		return fmt.Errorf("every call must get %v, but one got %v, %v: %s", want.GetVerdict(), got.GetVerdict(), got.GetReason(), got.GetMessage())
 	}

@@ -16,9 +16,9 @@ import (
 // Binary is the path of a tollgate executable.
 type Binary string
 
-// Build compiles cmd/tollgate into dir, with the race detector if the running program has it.
-// The working directory must be inside the repository.
-func Build(ctx context.Context, dir string) (Binary, error) {
+// Build compiles cmd/tollgate into dir, with any further flags for go build, and with the race detector if the
+// running program has it. The working directory must be inside the repository.
+func Build(ctx context.Context, dir string, flags ...string) (Binary, error) {
 	root, err := productRoot(ctx)
 	if err != nil {
 		return "", err
@@ -27,7 +27,7 @@ func Build(ctx context.Context, dir string) (Binary, error) {
 	if err != nil {
 		return "", err
 	}
-	args := []string{"build", "-C", root, "-o", path}
+	args := append([]string{"build", "-C", root, "-o", path}, flags...)
 	if hasRaceDetector() {
 		args = append(args, "-race")
 	}
