@@ -45,9 +45,12 @@ type Options struct {
 
 // Client asks a Tollgate service. It is safe for concurrent use.
 type Client struct {
-	opts    Options
-	conn    *grpc.ClientConn
-	service tollgatev1.DecisionServiceClient
+	opts Options
+	// Each kind of traffic has its own connections, made when it first needs them. Kinds that alternate would
+	// otherwise each keep to one replica of two, and large checks would hold up small ones.
+	streams         *streamer
+	checks, service tollgatev1.DecisionServiceClient
+	conns           []*grpc.ClientConn
 }
 
 // New returns a client that connects when first used. The address is the service's gRPC address: a
@@ -55,24 +58,40 @@ type Client struct {
 // in turn, and carry the trace context of their ctx.
 func New(address string, opts Options) (*Client, error) {
 	opts.Timeout = cmp.Or(opts.Timeout, defaultTimeout)
-	conn, err := connect(address, &opts)
-	if err != nil {
-		return nil, fmt.Errorf("the service's address %q: %w", address, err)
+	c := &Client{opts: opts, streams: &streamer{token: opts.Token}}
+	for _, service := range []*tollgatev1.DecisionServiceClient{&c.streams.service, &c.checks, &c.service} {
+		conn, err := connect(address, &opts)
+		if err != nil {
+			return nil, errors.Join(fmt.Errorf("the service's address %q: %w", address, err), c.Close())
+		}
+		c.conns = append(c.conns, conn)
+		*service = tollgatev1.NewDecisionServiceClient(conn)
 	}
-	return &Client{opts, conn, tollgatev1.NewDecisionServiceClient(conn)}, nil
+	return c, nil
 }
 
 // Close closes the connections.
-func (c *Client) Close() error { return c.conn.Close() }
+func (c *Client) Close() (err error) {
+	for _, conn := range c.conns {
+		err = cmp.Or(err, conn.Close())
+	}
+	return err
+}
 
 // Check decides a call and, if it is allowed, charges it. It tries again only if the call has a
-// RequestID, is a dry run, or provably was not sent. An unreachable service gives a Result; errors are
-// for malformed requests and refused credentials.
+// RequestID, is a dry run, or provably was not started. An unreachable service gives a Result; errors are
+// for malformed requests and refused credentials. Concurrent calls share the frames of a stream.
 func (c *Client) Check(ctx context.Context, req decision.Request) (decision.Result, error) {
 	if err := sendableRequest(&req); err != nil {
 		return decision.Result{}, err
 	}
-	resp, err := invoke(ctx, c, c.service.Check, rpc.EncodeRequest(&req), isRepeatable(&req))
+	message := rpc.EncodeRequest(&req)
+	resp, err := retry(ctx, c.opts.Timeout, isRepeatable(&req), func(deadline time.Time) answer {
+		if a := c.streams.check(ctx, message, deadline); !errors.Is(a.err, errUseUnary) {
+			return a
+		}
+		return unary(ctx, c.checks.Check, message, deadline)
+	})
 	if errors.Is(err, ErrUnreachable) {
 		return c.unanswered(ctx, err), nil
 	} else if err != nil {
@@ -98,7 +117,7 @@ func (c *Client) CheckBatch(ctx context.Context, reqs []decision.Request) ([]dec
 		batch.Checks, sent = append(batch.Checks, rpc.EncodeRequest(req)), append(sent, i)
 		repeatable = repeatable && isRepeatable(req)
 	}
-	resp, err := invoke(ctx, c, c.service.CheckBatch, batch, repeatable)
+	resp, err := invoke(ctx, c, c.checks.CheckBatch, batch, repeatable)
 	if err != nil && !errors.Is(err, ErrUnreachable) {
 		return nil, err
 	} else if err == nil && len(resp.GetResults()) != len(sent) {

@@ -57,42 +57,66 @@ func connect(address string, opts *Options) (*grpc.ClientConn, error) {
 	return grpc.NewClient("replicas:///tollgate", append(options, grpc.WithResolvers(list))...)
 }
 
-// invoke makes an RPC. One that is safe to repeat gives its first try half of the time, so that a frozen
-// replica leaves some for another.
-func invoke[Req, Resp any](ctx context.Context, c *Client, method func(context.Context, Req, ...grpc.CallOption) (Resp, error), req Req, repeatable bool) (Resp, error) {
-	ctx, cancel := context.WithTimeout(withTrace(ctx), c.opts.Timeout)
-	defer cancel()
-	for try := 1; ; try++ {
-		timeout := c.opts.Timeout
-		if repeatable && try == 1 {
-			timeout /= 2
+// attempt is what came of one try at an RPC.
+type attempt[Resp any] struct {
+	resp    Resp
+	err     error
+	started bool // false only if the service certainly did nothing
+}
+
+type method[Req, Resp any] func(context.Context, Req, ...grpc.CallOption) (Resp, error)
+
+// invoke makes a unary RPC, with retries.
+func invoke[Req, Resp any](ctx context.Context, c *Client, call method[Req, Resp], req Req, repeatable bool) (Resp, error) {
+	return retry(ctx, c.opts.Timeout, repeatable, func(deadline time.Time) attempt[Resp] { return unary(ctx, call, req, deadline) })
+}
+
+// retry tries until there is an answer. An RPC that is safe to repeat gives its first try half of the time, so
+// that a frozen replica leaves some for another.
+func retry[Resp any](ctx context.Context, timeout time.Duration, repeatable bool, try func(deadline time.Time) attempt[Resp]) (Resp, error) {
+	end := time.Now().Add(timeout)
+	for tries := 1; ; tries++ {
+		deadline := end
+		if repeatable && tries == 1 {
+			deadline = end.Add(-timeout / 2)
 		}
-		var reached peer.Peer
-		attempt, cancel := context.WithTimeout(ctx, timeout)
-		resp, err := method(attempt, req, grpc.Peer(&reached))
-		cancel()
-		switch st := status.Convert(err); st.Code() {
+		a := try(deadline)
+		switch st := status.Convert(a.err); st.Code() {
 		case codes.InvalidArgument:
-			return resp, fmt.Errorf("%w%s", decision.ErrInvalidRequest, strings.TrimPrefix(st.Message(), decision.ErrInvalidRequest.Error()))
+			return a.resp, fmt.Errorf("%w%s", decision.ErrInvalidRequest, strings.TrimPrefix(st.Message(), decision.ErrInvalidRequest.Error()))
 		case codes.Unavailable, codes.DeadlineExceeded, codes.Canceled:
-			sent := reached.Addr != nil
-			if sent && !repeatable || try == maxTries || ctx.Err() != nil {
-				return resp, fmt.Errorf("%w: %w", ErrUnreachable, err)
+			if a.started && !repeatable || tries == maxTries || ctx.Err() != nil || time.Until(end) <= retryPause {
+				return a.resp, fmt.Errorf("%w: %w", ErrUnreachable, a.err)
 			}
 			time.Sleep(retryPause)
 		default:
-			return resp, err
+			return a.resp, a.err
 		}
 	}
 }
 
-// withTrace sends W3C trace context even where no global propagator was set.
-func withTrace(ctx context.Context) context.Context {
+func unary[Req, Resp any](ctx context.Context, call method[Req, Resp], req Req, deadline time.Time) attempt[Resp] {
+	for key, value := range traceContext(ctx) {
+		ctx = metadata.AppendToOutgoingContext(ctx, key, value)
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	var reached peer.Peer
+	resp, err := call(ctx, req, grpc.Peer(&reached))
+	return attempt[Resp]{resp, err, reached.Addr != nil}
+}
+
+// traceContext has W3C's headers even where no global propagator was set.
+func traceContext(ctx context.Context) map[string]string {
 	carrier := propagation.MapCarrier{}
 	propagation.TraceContext{}.Inject(ctx, carrier)
 	otel.GetTextMapPropagator().Inject(ctx, carrier)
-	for key, value := range carrier {
-		ctx = metadata.AppendToOutgoingContext(ctx, key, value)
+	if len(carrier) == 0 {
+		return nil
 	}
-	return ctx
+	headers := make(map[string]string, len(carrier))
+	for key, value := range carrier {
+		headers[strings.ToLower(key)] = strings.ToValidUTF8(value, "") // or protobuf would refuse the whole frame
+	}
+	return headers
 }

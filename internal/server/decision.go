@@ -28,6 +28,7 @@ type decisionService struct {
 	tollgatev1.UnimplementedDecisionServiceServer
 	engine   Decider
 	policies func() *decision.Policies
+	stream   func(grpc.ServerStream) error
 }
 
 // register has the engine itself answer Check and CheckBatch, whose types the codecs know.
@@ -61,6 +62,10 @@ func setHandler[Request, Response any](service *grpc.ServiceDesc, name string, c
 		}
 		return interceptor(ctx, &m.req, info, func(ctx context.Context, _ any) (any, error) { return answer(ctx, &m.req, &m.resp) })
 	}
+}
+
+func (s *decisionService) CheckStream(stream tollgatev1.DecisionService_CheckStreamServer) error {
+	return s.stream(stream)
 }
 
 func (s *decisionService) Refund(ctx context.Context, req *tollgatev1.RefundRequest) (*tollgatev1.RefundResponse, error) {

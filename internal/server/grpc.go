@@ -38,13 +38,14 @@ func (s *Server) newGRPC() *grpc.Server {
 	if s.TLS != nil {
 		transport = credentials.NewTLS(s.TLS)
 	}
+	grace := s.MaxConnectionAge + time.Minute // outlasts a CheckStream that began just before its connection was retired
 	server := grpc.NewServer(
 		grpc.Creds(transport),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.MaxRecvMsgSize(budget.Small), // for health and reflection, the only ones that gRPC reads itself
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.MaxHeaderListSize(http.DefaultMaxHeaderBytes),
-		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: s.MaxConnectionAge, MaxConnectionAgeGrace: time.Minute}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: s.MaxConnectionAge, MaxConnectionAgeGrace: grace}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		grpc.NumStreamWorkers(uint32(workersPerCore*runtime.GOMAXPROCS(0))),
 		grpc.StaticStreamWindowSize(streamWindow),

@@ -61,10 +61,8 @@ func (b budgeted) handler(path string, next grpc.MethodHandler) grpc.MethodHandl
 		case budget.Transient(err) && path == tollgatev1.DecisionService_Check_FullMethodName:
 			denial := b.server.Gate.RefuseUnreadable(ctx, mcp.Caller{}, err)
 			return &decision.Result{Verdict: decision.Deny, Reason: denial.Reason, Message: denial.Text}, nil
-		case budget.Transient(err), errors.Is(err, budget.ErrTooLarge):
-			return nil, status.Error(codes.ResourceExhausted, mcp.Unreadable(err).Text)
 		default:
-			return nil, status.Errorf(m.malformed, "cannot read the request: %v", err)
+			return nil, unreadable(m.malformed, err)
 		}
 		return next(impl, ctx, m.decode, interceptor)
 	}
@@ -143,7 +141,15 @@ func (m *message) decode(target any) error {
 		proto.Reset(spoilt)
 		return nil
 	}
-	return status.Errorf(m.malformed, "cannot read the request: %.1000s", err)
+	return unreadable(m.malformed, err)
+}
+
+// unreadable is the error for a request that the budget refused, or that is malformed.
+func unreadable(malformed codes.Code, err error) error {
+	if budget.Transient(err) || errors.Is(err, budget.ErrTooLarge) {
+		return status.Error(codes.ResourceExhausted, mcp.Unreadable(err).Text)
+	}
+	return status.Errorf(malformed, "cannot read the request: %.1000s", err)
 }
 
 func (m *message) release() {

@@ -19,11 +19,19 @@ type grpcStream interface {
 	RecvCompress() string
 }
 
-// receiveGRPC reads the one message of a unary call.
-func receiveGRPC(ctx context.Context, m *message) error {
+func grpcStreamOf(ctx context.Context) (grpcStream, error) {
 	stream, ok := grpc.ServerTransportStreamFromContext(ctx).(grpcStream)
 	if !ok {
-		return errors.New("this version of gRPC does not let its streams be read")
+		return nil, errors.New("this version of gRPC does not let its streams be read")
+	}
+	return stream, nil
+}
+
+// receiveGRPC reads the one message of a unary call.
+func receiveGRPC(ctx context.Context, m *message) error {
+	stream, err := grpcStreamOf(ctx)
+	if err != nil {
+		return err
 	}
 	if err := m.receiveNext(ctx, stream); err != nil {
 		return err

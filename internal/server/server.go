@@ -60,6 +60,9 @@ type Server struct {
 	Config
 	budget    *budget.Budget
 	health    *healthService
+	workers   *workers
+	stopping  context.Context // ends when the listeners close
+	stop      context.CancelFunc
 	grpc      *grpc.Server
 	http, ops *http.Server
 	started   time.Time
@@ -69,13 +72,15 @@ type Server struct {
 // New returns a server that does not listen yet.
 func New(config Config) *Server {
 	s := &Server{Config: config, budget: budget.New(), health: newHealthService(), started: time.Now(), logPanic: rate.Sometimes{First: 10, Interval: time.Second}}
+	s.stopping, s.stop = context.WithCancel(context.Background())
+	s.workers = &workers{tasks: make(chan *task), stop: s.stopping.Done()}
 	s.grpc, s.http, s.ops = s.newGRPC(), s.newHTTP(), s.httpServer(s.opsRoutes())
 	return s
 }
 
 // register adds Tollgate's own services, which both listeners serve.
 func (s *Server) register(registrar grpc.ServiceRegistrar) {
-	(&decisionService{engine: s.Engine, policies: s.Admin.Engine.Policies}).register(registrar)
+	(&decisionService{engine: s.Engine, policies: s.Admin.Engine.Policies, stream: s.checkStream}).register(registrar)
 	tollgatev1.RegisterAdminServiceServer(registrar, &adminService{Admin: s.Admin, log: s.Log, started: s.started})
 }
 
@@ -132,6 +137,7 @@ func (s *Server) drain(ctx context.Context) {
 	s.Log.Info("stopping")
 	s.health.shutdown()
 	time.Sleep(s.DrainDelay)
+	s.stop()
 	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, s.grpc.Stop)()

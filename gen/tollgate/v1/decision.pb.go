@@ -660,6 +660,300 @@ func (x *CheckBatchResponse) GetResults() []*CheckResponse {
 	return nil
 }
 
+// CheckStreamRequest is a frame of checks. One above 32 KiB waits for room, and holds up the frames behind it.
+type CheckStreamRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 1,000, which are decided in no particular order.
+	Checks        []*StreamedCheck `protobuf:"bytes,1,rep,name=checks,proto3" json:"checks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckStreamRequest) Reset() {
+	*x = CheckStreamRequest{}
+	mi := &file_tollgate_v1_decision_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckStreamRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckStreamRequest) ProtoMessage() {}
+
+func (x *CheckStreamRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_decision_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckStreamRequest.ProtoReflect.Descriptor instead.
+func (*CheckStreamRequest) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *CheckStreamRequest) GetChecks() []*StreamedCheck {
+	if x != nil {
+		return x.Checks
+	}
+	return nil
+}
+
+// StreamedCheck is a call, with what Check would take from its headers.
+type StreamedCheck struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Comes back with the answer, and means nothing else. It is not the request_id.
+	Id uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The call.
+	Request *CheckRequest `protobuf:"bytes,2,opt,name=request,proto3" json:"request,omitempty"`
+	// How long the answer is of use, from when the replica reads the frame. Absent or zero sets no limit.
+	Timeout *durationpb.Duration `protobuf:"bytes,3,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// The call's trace headers, such as traceparent, by their names in lower case.
+	TraceContext  map[string]string `protobuf:"bytes,4,rep,name=trace_context,json=traceContext,proto3" json:"trace_context,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StreamedCheck) Reset() {
+	*x = StreamedCheck{}
+	mi := &file_tollgate_v1_decision_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StreamedCheck) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StreamedCheck) ProtoMessage() {}
+
+func (x *StreamedCheck) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_decision_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StreamedCheck.ProtoReflect.Descriptor instead.
+func (*StreamedCheck) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *StreamedCheck) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *StreamedCheck) GetRequest() *CheckRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *StreamedCheck) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
+}
+
+func (x *StreamedCheck) GetTraceContext() map[string]string {
+	if x != nil {
+		return x.TraceContext
+	}
+	return nil
+}
+
+// CheckStreamResponse is a frame of the answers that were ready.
+type CheckStreamResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// They may belong to any frames, and come in any order.
+	Answers       []*StreamedAnswer `protobuf:"bytes,1,rep,name=answers,proto3" json:"answers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckStreamResponse) Reset() {
+	*x = CheckStreamResponse{}
+	mi := &file_tollgate_v1_decision_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckStreamResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckStreamResponse) ProtoMessage() {}
+
+func (x *CheckStreamResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_decision_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckStreamResponse.ProtoReflect.Descriptor instead.
+func (*CheckStreamResponse) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *CheckStreamResponse) GetAnswers() []*StreamedAnswer {
+	if x != nil {
+		return x.Answers
+	}
+	return nil
+}
+
+// StreamedAnswer is what became of one check. It has either a response or an error.
+type StreamedAnswer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The check's id.
+	Id uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The decision.
+	Response *CheckResponse `protobuf:"bytes,2,opt,name=response,proto3" json:"response,omitempty"`
+	// Why there is no decision. The stream's other checks are not affected.
+	Error         *CheckError `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StreamedAnswer) Reset() {
+	*x = StreamedAnswer{}
+	mi := &file_tollgate_v1_decision_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StreamedAnswer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StreamedAnswer) ProtoMessage() {}
+
+func (x *StreamedAnswer) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_decision_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StreamedAnswer.ProtoReflect.Descriptor instead.
+func (*StreamedAnswer) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *StreamedAnswer) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *StreamedAnswer) GetResponse() *CheckResponse {
+	if x != nil {
+		return x.Response
+	}
+	return nil
+}
+
+func (x *StreamedAnswer) GetError() *CheckError {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+// CheckError is the failure of one check in a stream.
+type CheckError struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The gRPC status code, such as 3 for INVALID_ARGUMENT.
+	Code uint32 `protobuf:"varint,1,opt,name=code,proto3" json:"code,omitempty"`
+	// What went wrong, written for the gateway's developer.
+	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// The check was not started, because the stream is ending or its grant has too many under way.
+	// It may be sent again, even without a request_id.
+	SafeToResend  bool `protobuf:"varint,3,opt,name=safe_to_resend,json=safeToResend,proto3" json:"safe_to_resend,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckError) Reset() {
+	*x = CheckError{}
+	mi := &file_tollgate_v1_decision_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckError) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckError) ProtoMessage() {}
+
+func (x *CheckError) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_decision_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckError.ProtoReflect.Descriptor instead.
+func (*CheckError) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *CheckError) GetCode() uint32 {
+	if x != nil {
+		return x.Code
+	}
+	return 0
+}
+
+func (x *CheckError) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *CheckError) GetSafeToResend() bool {
+	if x != nil {
+		return x.SafeToResend
+	}
+	return false
+}
+
 // Finding is what a shadow rule would have answered.
 type Finding struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -677,7 +971,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[4]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -689,7 +983,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[4]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -702,7 +996,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{4}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Finding) GetVerdict() Verdict {
@@ -746,7 +1040,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[5]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -758,7 +1052,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[5]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -771,7 +1065,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{5}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Step) GetRule() string {
@@ -801,7 +1095,7 @@ type RefundRequest struct {
 
 func (x *RefundRequest) Reset() {
 	*x = RefundRequest{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[6]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -813,7 +1107,7 @@ func (x *RefundRequest) String() string {
 func (*RefundRequest) ProtoMessage() {}
 
 func (x *RefundRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[6]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -826,7 +1120,7 @@ func (x *RefundRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RefundRequest.ProtoReflect.Descriptor instead.
 func (*RefundRequest) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{6}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RefundRequest) GetGrant() string {
@@ -855,7 +1149,7 @@ type RefundResponse struct {
 
 func (x *RefundResponse) Reset() {
 	*x = RefundResponse{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[7]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -867,7 +1161,7 @@ func (x *RefundResponse) String() string {
 func (*RefundResponse) ProtoMessage() {}
 
 func (x *RefundResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[7]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -880,7 +1174,7 @@ func (x *RefundResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RefundResponse.ProtoReflect.Descriptor instead.
 func (*RefundResponse) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{7}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RefundResponse) GetRefunded() bool {
@@ -905,7 +1199,7 @@ type FilterToolsRequest struct {
 
 func (x *FilterToolsRequest) Reset() {
 	*x = FilterToolsRequest{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[8]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -917,7 +1211,7 @@ func (x *FilterToolsRequest) String() string {
 func (*FilterToolsRequest) ProtoMessage() {}
 
 func (x *FilterToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[8]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -930,7 +1224,7 @@ func (x *FilterToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilterToolsRequest.ProtoReflect.Descriptor instead.
 func (*FilterToolsRequest) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{8}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FilterToolsRequest) GetGrant() string {
@@ -965,7 +1259,7 @@ type FilterToolsResponse struct {
 
 func (x *FilterToolsResponse) Reset() {
 	*x = FilterToolsResponse{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[9]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +1271,7 @@ func (x *FilterToolsResponse) String() string {
 func (*FilterToolsResponse) ProtoMessage() {}
 
 func (x *FilterToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[9]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,7 +1284,7 @@ func (x *FilterToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilterToolsResponse.ProtoReflect.Descriptor instead.
 func (*FilterToolsResponse) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{9}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *FilterToolsResponse) GetTools() []string {
@@ -1011,7 +1305,7 @@ type LookupGrantRequest struct {
 
 func (x *LookupGrantRequest) Reset() {
 	*x = LookupGrantRequest{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[10]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1317,7 @@ func (x *LookupGrantRequest) String() string {
 func (*LookupGrantRequest) ProtoMessage() {}
 
 func (x *LookupGrantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[10]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1330,7 @@ func (x *LookupGrantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupGrantRequest.ProtoReflect.Descriptor instead.
 func (*LookupGrantRequest) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{10}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *LookupGrantRequest) GetTokenSha256() string {
@@ -1057,7 +1351,7 @@ type LookupGrantResponse struct {
 
 func (x *LookupGrantResponse) Reset() {
 	*x = LookupGrantResponse{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[11]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1069,7 +1363,7 @@ func (x *LookupGrantResponse) String() string {
 func (*LookupGrantResponse) ProtoMessage() {}
 
 func (x *LookupGrantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[11]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1082,7 +1376,7 @@ func (x *LookupGrantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupGrantResponse.ProtoReflect.Descriptor instead.
 func (*LookupGrantResponse) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{11}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *LookupGrantResponse) GetGrant() string {
@@ -1113,7 +1407,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[12]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1125,7 +1419,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[12]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1138,7 +1432,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{12}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Limit) GetCounter() string {
@@ -1222,7 +1516,28 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\x11CheckBatchRequest\x121\n" +
 	"\x06checks\x18\x01 \x03(\v2\x19.tollgate.v1.CheckRequestR\x06checks\"J\n" +
 	"\x12CheckBatchResponse\x124\n" +
-	"\aresults\x18\x01 \x03(\v2\x1a.tollgate.v1.CheckResponseR\aresults\"\x94\x01\n" +
+	"\aresults\x18\x01 \x03(\v2\x1a.tollgate.v1.CheckResponseR\aresults\"H\n" +
+	"\x12CheckStreamRequest\x122\n" +
+	"\x06checks\x18\x01 \x03(\v2\x1a.tollgate.v1.StreamedCheckR\x06checks\"\x9d\x02\n" +
+	"\rStreamedCheck\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x123\n" +
+	"\arequest\x18\x02 \x01(\v2\x19.tollgate.v1.CheckRequestR\arequest\x123\n" +
+	"\atimeout\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12Q\n" +
+	"\rtrace_context\x18\x04 \x03(\v2,.tollgate.v1.StreamedCheck.TraceContextEntryR\ftraceContext\x1a?\n" +
+	"\x11TraceContextEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"L\n" +
+	"\x13CheckStreamResponse\x125\n" +
+	"\aanswers\x18\x01 \x03(\v2\x1b.tollgate.v1.StreamedAnswerR\aanswers\"\x87\x01\n" +
+	"\x0eStreamedAnswer\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x126\n" +
+	"\bresponse\x18\x02 \x01(\v2\x1a.tollgate.v1.CheckResponseR\bresponse\x12-\n" +
+	"\x05error\x18\x03 \x01(\v2\x17.tollgate.v1.CheckErrorR\x05error\"`\n" +
+	"\n" +
+	"CheckError\x12\x12\n" +
+	"\x04code\x18\x01 \x01(\rR\x04code\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12$\n" +
+	"\x0esafe_to_resend\x18\x03 \x01(\bR\fsafeToResend\"\x94\x01\n" +
 	"\aFinding\x12.\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x14.tollgate.v1.VerdictR\averdict\x12+\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x13.tollgate.v1.ReasonR\x06reason\x12\x18\n" +
@@ -1289,11 +1604,12 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\fSCOPE_TENANT\x10\x03\x12\x10\n" +
 	"\fSCOPE_POLICY\x10\x04\x12\x10\n" +
 	"\fSCOPE_SERVER\x10\x05\x12\x10\n" +
-	"\fSCOPE_GLOBAL\x10\x062\x87\x03\n" +
+	"\fSCOPE_GLOBAL\x10\x062\xdd\x03\n" +
 	"\x0fDecisionService\x12>\n" +
 	"\x05Check\x12\x19.tollgate.v1.CheckRequest\x1a\x1a.tollgate.v1.CheckResponse\x12M\n" +
 	"\n" +
-	"CheckBatch\x12\x1e.tollgate.v1.CheckBatchRequest\x1a\x1f.tollgate.v1.CheckBatchResponse\x12A\n" +
+	"CheckBatch\x12\x1e.tollgate.v1.CheckBatchRequest\x1a\x1f.tollgate.v1.CheckBatchResponse\x12T\n" +
+	"\vCheckStream\x12\x1f.tollgate.v1.CheckStreamRequest\x1a .tollgate.v1.CheckStreamResponse(\x010\x01\x12A\n" +
 	"\x06Refund\x12\x1a.tollgate.v1.RefundRequest\x1a\x1b.tollgate.v1.RefundResponse\x12P\n" +
 	"\vFilterTools\x12\x1f.tollgate.v1.FilterToolsRequest\x1a .tollgate.v1.FilterToolsResponse\x12P\n" +
 	"\vLookupGrant\x12\x1f.tollgate.v1.LookupGrantRequest\x1a .tollgate.v1.LookupGrantResponseB>Z<github.com/tollgate/tollgate/gen/tollgate/v1;tollgatev1b\x06proto3"
@@ -1311,7 +1627,7 @@ func file_tollgate_v1_decision_proto_rawDescGZIP() []byte {
 }
 
 var file_tollgate_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_tollgate_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_tollgate_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_tollgate_v1_decision_proto_goTypes = []any{
 	(Verdict)(0),                // 0: tollgate.v1.Verdict
 	(Reason)(0),                 // 1: tollgate.v1.Reason
@@ -1320,47 +1636,62 @@ var file_tollgate_v1_decision_proto_goTypes = []any{
 	(*CheckResponse)(nil),       // 4: tollgate.v1.CheckResponse
 	(*CheckBatchRequest)(nil),   // 5: tollgate.v1.CheckBatchRequest
 	(*CheckBatchResponse)(nil),  // 6: tollgate.v1.CheckBatchResponse
-	(*Finding)(nil),             // 7: tollgate.v1.Finding
-	(*Step)(nil),                // 8: tollgate.v1.Step
-	(*RefundRequest)(nil),       // 9: tollgate.v1.RefundRequest
-	(*RefundResponse)(nil),      // 10: tollgate.v1.RefundResponse
-	(*FilterToolsRequest)(nil),  // 11: tollgate.v1.FilterToolsRequest
-	(*FilterToolsResponse)(nil), // 12: tollgate.v1.FilterToolsResponse
-	(*LookupGrantRequest)(nil),  // 13: tollgate.v1.LookupGrantRequest
-	(*LookupGrantResponse)(nil), // 14: tollgate.v1.LookupGrantResponse
-	(*Limit)(nil),               // 15: tollgate.v1.Limit
-	(*structpb.Struct)(nil),     // 16: google.protobuf.Struct
-	(*durationpb.Duration)(nil), // 17: google.protobuf.Duration
+	(*CheckStreamRequest)(nil),  // 7: tollgate.v1.CheckStreamRequest
+	(*StreamedCheck)(nil),       // 8: tollgate.v1.StreamedCheck
+	(*CheckStreamResponse)(nil), // 9: tollgate.v1.CheckStreamResponse
+	(*StreamedAnswer)(nil),      // 10: tollgate.v1.StreamedAnswer
+	(*CheckError)(nil),          // 11: tollgate.v1.CheckError
+	(*Finding)(nil),             // 12: tollgate.v1.Finding
+	(*Step)(nil),                // 13: tollgate.v1.Step
+	(*RefundRequest)(nil),       // 14: tollgate.v1.RefundRequest
+	(*RefundResponse)(nil),      // 15: tollgate.v1.RefundResponse
+	(*FilterToolsRequest)(nil),  // 16: tollgate.v1.FilterToolsRequest
+	(*FilterToolsResponse)(nil), // 17: tollgate.v1.FilterToolsResponse
+	(*LookupGrantRequest)(nil),  // 18: tollgate.v1.LookupGrantRequest
+	(*LookupGrantResponse)(nil), // 19: tollgate.v1.LookupGrantResponse
+	(*Limit)(nil),               // 20: tollgate.v1.Limit
+	nil,                         // 21: tollgate.v1.StreamedCheck.TraceContextEntry
+	(*structpb.Struct)(nil),     // 22: google.protobuf.Struct
+	(*durationpb.Duration)(nil), // 23: google.protobuf.Duration
 }
 var file_tollgate_v1_decision_proto_depIdxs = []int32{
-	16, // 0: tollgate.v1.CheckRequest.args:type_name -> google.protobuf.Struct
+	22, // 0: tollgate.v1.CheckRequest.args:type_name -> google.protobuf.Struct
 	0,  // 1: tollgate.v1.CheckResponse.verdict:type_name -> tollgate.v1.Verdict
 	1,  // 2: tollgate.v1.CheckResponse.reason:type_name -> tollgate.v1.Reason
-	17, // 3: tollgate.v1.CheckResponse.retry_after:type_name -> google.protobuf.Duration
-	15, // 4: tollgate.v1.CheckResponse.limits:type_name -> tollgate.v1.Limit
-	7,  // 5: tollgate.v1.CheckResponse.shadow:type_name -> tollgate.v1.Finding
-	8,  // 6: tollgate.v1.CheckResponse.steps:type_name -> tollgate.v1.Step
+	23, // 3: tollgate.v1.CheckResponse.retry_after:type_name -> google.protobuf.Duration
+	20, // 4: tollgate.v1.CheckResponse.limits:type_name -> tollgate.v1.Limit
+	12, // 5: tollgate.v1.CheckResponse.shadow:type_name -> tollgate.v1.Finding
+	13, // 6: tollgate.v1.CheckResponse.steps:type_name -> tollgate.v1.Step
 	3,  // 7: tollgate.v1.CheckBatchRequest.checks:type_name -> tollgate.v1.CheckRequest
 	4,  // 8: tollgate.v1.CheckBatchResponse.results:type_name -> tollgate.v1.CheckResponse
-	0,  // 9: tollgate.v1.Finding.verdict:type_name -> tollgate.v1.Verdict
-	1,  // 10: tollgate.v1.Finding.reason:type_name -> tollgate.v1.Reason
-	2,  // 11: tollgate.v1.Limit.scope:type_name -> tollgate.v1.Scope
-	17, // 12: tollgate.v1.Limit.window:type_name -> google.protobuf.Duration
-	3,  // 13: tollgate.v1.DecisionService.Check:input_type -> tollgate.v1.CheckRequest
-	5,  // 14: tollgate.v1.DecisionService.CheckBatch:input_type -> tollgate.v1.CheckBatchRequest
-	9,  // 15: tollgate.v1.DecisionService.Refund:input_type -> tollgate.v1.RefundRequest
-	11, // 16: tollgate.v1.DecisionService.FilterTools:input_type -> tollgate.v1.FilterToolsRequest
-	13, // 17: tollgate.v1.DecisionService.LookupGrant:input_type -> tollgate.v1.LookupGrantRequest
-	4,  // 18: tollgate.v1.DecisionService.Check:output_type -> tollgate.v1.CheckResponse
-	6,  // 19: tollgate.v1.DecisionService.CheckBatch:output_type -> tollgate.v1.CheckBatchResponse
-	10, // 20: tollgate.v1.DecisionService.Refund:output_type -> tollgate.v1.RefundResponse
-	12, // 21: tollgate.v1.DecisionService.FilterTools:output_type -> tollgate.v1.FilterToolsResponse
-	14, // 22: tollgate.v1.DecisionService.LookupGrant:output_type -> tollgate.v1.LookupGrantResponse
-	18, // [18:23] is the sub-list for method output_type
-	13, // [13:18] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	8,  // 9: tollgate.v1.CheckStreamRequest.checks:type_name -> tollgate.v1.StreamedCheck
+	3,  // 10: tollgate.v1.StreamedCheck.request:type_name -> tollgate.v1.CheckRequest
+	23, // 11: tollgate.v1.StreamedCheck.timeout:type_name -> google.protobuf.Duration
+	21, // 12: tollgate.v1.StreamedCheck.trace_context:type_name -> tollgate.v1.StreamedCheck.TraceContextEntry
+	10, // 13: tollgate.v1.CheckStreamResponse.answers:type_name -> tollgate.v1.StreamedAnswer
+	4,  // 14: tollgate.v1.StreamedAnswer.response:type_name -> tollgate.v1.CheckResponse
+	11, // 15: tollgate.v1.StreamedAnswer.error:type_name -> tollgate.v1.CheckError
+	0,  // 16: tollgate.v1.Finding.verdict:type_name -> tollgate.v1.Verdict
+	1,  // 17: tollgate.v1.Finding.reason:type_name -> tollgate.v1.Reason
+	2,  // 18: tollgate.v1.Limit.scope:type_name -> tollgate.v1.Scope
+	23, // 19: tollgate.v1.Limit.window:type_name -> google.protobuf.Duration
+	3,  // 20: tollgate.v1.DecisionService.Check:input_type -> tollgate.v1.CheckRequest
+	5,  // 21: tollgate.v1.DecisionService.CheckBatch:input_type -> tollgate.v1.CheckBatchRequest
+	7,  // 22: tollgate.v1.DecisionService.CheckStream:input_type -> tollgate.v1.CheckStreamRequest
+	14, // 23: tollgate.v1.DecisionService.Refund:input_type -> tollgate.v1.RefundRequest
+	16, // 24: tollgate.v1.DecisionService.FilterTools:input_type -> tollgate.v1.FilterToolsRequest
+	18, // 25: tollgate.v1.DecisionService.LookupGrant:input_type -> tollgate.v1.LookupGrantRequest
+	4,  // 26: tollgate.v1.DecisionService.Check:output_type -> tollgate.v1.CheckResponse
+	6,  // 27: tollgate.v1.DecisionService.CheckBatch:output_type -> tollgate.v1.CheckBatchResponse
+	9,  // 28: tollgate.v1.DecisionService.CheckStream:output_type -> tollgate.v1.CheckStreamResponse
+	15, // 29: tollgate.v1.DecisionService.Refund:output_type -> tollgate.v1.RefundResponse
+	17, // 30: tollgate.v1.DecisionService.FilterTools:output_type -> tollgate.v1.FilterToolsResponse
+	19, // 31: tollgate.v1.DecisionService.LookupGrant:output_type -> tollgate.v1.LookupGrantResponse
+	26, // [26:32] is the sub-list for method output_type
+	20, // [20:26] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_tollgate_v1_decision_proto_init() }
@@ -1372,15 +1703,15 @@ func file_tollgate_v1_decision_proto_init() {
 		(*CheckRequest_Args)(nil),
 		(*CheckRequest_ArgsJson)(nil),
 	}
-	file_tollgate_v1_decision_proto_msgTypes[7].OneofWrappers = []any{}
 	file_tollgate_v1_decision_proto_msgTypes[12].OneofWrappers = []any{}
+	file_tollgate_v1_decision_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tollgate_v1_decision_proto_rawDesc), len(file_tollgate_v1_decision_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   13,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

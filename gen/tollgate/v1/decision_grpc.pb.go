@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	DecisionService_Check_FullMethodName       = "/tollgate.v1.DecisionService/Check"
 	DecisionService_CheckBatch_FullMethodName  = "/tollgate.v1.DecisionService/CheckBatch"
+	DecisionService_CheckStream_FullMethodName = "/tollgate.v1.DecisionService/CheckStream"
 	DecisionService_Refund_FullMethodName      = "/tollgate.v1.DecisionService/Refund"
 	DecisionService_FilterTools_FullMethodName = "/tollgate.v1.DecisionService/FilterTools"
 	DecisionService_LookupGrant_FullMethodName = "/tollgate.v1.DecisionService/LookupGrant"
@@ -37,6 +38,11 @@ type DecisionServiceClient interface {
 	Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error)
 	// CheckBatch decides up to 1,000 calls in order, each as Check would. None depends on another's verdict.
 	CheckBatch(ctx context.Context, in *CheckBatchRequest, opts ...grpc.CallOption) (*CheckBatchResponse, error)
+	// CheckStream decides independent calls side by side, each as Check would, and answers each when it is ready.
+	// A replica ends a stream with OK when the client has finished, when it stops, or when the stream is old. It has
+	// then answered every check that it started, so the rest may be sent again. After any other end, an unanswered
+	// check may have been charged. It is served on the gRPC port only.
+	CheckStream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[CheckStreamRequest, CheckStreamResponse], error)
 	// Refund returns what an allowed call was charged, once. Use it only if the tool certainly did not run.
 	Refund(ctx context.Context, in *RefundRequest, opts ...grpc.CallOption) (*RefundResponse, error)
 	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
@@ -72,6 +78,19 @@ func (c *decisionServiceClient) CheckBatch(ctx context.Context, in *CheckBatchRe
 	}
 	return out, nil
 }
+
+func (c *decisionServiceClient) CheckStream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[CheckStreamRequest, CheckStreamResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &DecisionService_ServiceDesc.Streams[0], DecisionService_CheckStream_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[CheckStreamRequest, CheckStreamResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type DecisionService_CheckStreamClient = grpc.BidiStreamingClient[CheckStreamRequest, CheckStreamResponse]
 
 func (c *decisionServiceClient) Refund(ctx context.Context, in *RefundRequest, opts ...grpc.CallOption) (*RefundResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -114,6 +133,11 @@ type DecisionServiceServer interface {
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
 	// CheckBatch decides up to 1,000 calls in order, each as Check would. None depends on another's verdict.
 	CheckBatch(context.Context, *CheckBatchRequest) (*CheckBatchResponse, error)
+	// CheckStream decides independent calls side by side, each as Check would, and answers each when it is ready.
+	// A replica ends a stream with OK when the client has finished, when it stops, or when the stream is old. It has
+	// then answered every check that it started, so the rest may be sent again. After any other end, an unanswered
+	// check may have been charged. It is served on the gRPC port only.
+	CheckStream(grpc.BidiStreamingServer[CheckStreamRequest, CheckStreamResponse]) error
 	// Refund returns what an allowed call was charged, once. Use it only if the tool certainly did not run.
 	Refund(context.Context, *RefundRequest) (*RefundResponse, error)
 	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
@@ -135,6 +159,9 @@ func (UnimplementedDecisionServiceServer) Check(context.Context, *CheckRequest) 
 }
 func (UnimplementedDecisionServiceServer) CheckBatch(context.Context, *CheckBatchRequest) (*CheckBatchResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CheckBatch not implemented")
+}
+func (UnimplementedDecisionServiceServer) CheckStream(grpc.BidiStreamingServer[CheckStreamRequest, CheckStreamResponse]) error {
+	return status.Error(codes.Unimplemented, "method CheckStream not implemented")
 }
 func (UnimplementedDecisionServiceServer) Refund(context.Context, *RefundRequest) (*RefundResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Refund not implemented")
@@ -201,6 +228,13 @@ func _DecisionService_CheckBatch_Handler(srv interface{}, ctx context.Context, d
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _DecisionService_CheckStream_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(DecisionServiceServer).CheckStream(&grpc.GenericServerStream[CheckStreamRequest, CheckStreamResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type DecisionService_CheckStreamServer = grpc.BidiStreamingServer[CheckStreamRequest, CheckStreamResponse]
 
 func _DecisionService_Refund_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(RefundRequest)
@@ -284,6 +318,13 @@ var DecisionService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _DecisionService_LookupGrant_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "CheckStream",
+			Handler:       _DecisionService_CheckStream_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+	},
 	Metadata: "tollgate/v1/decision.proto",
 }

@@ -27,6 +27,8 @@ func (c GRPC) Marshal(response any) (_ mem.BufferSlice, err error) {
 	const typicalSize = 192
 	var data []byte
 	switch r := response.(type) {
+	case Answers:
+		data = r
 	case *decision.Result:
 		data, err = appendResult(make([]byte, 0, typicalSize), r)
 	case *[]decision.Result:

@@ -28,6 +28,9 @@ const (
 	DecisionServiceCheckProcedure = "/tollgate.v1.DecisionService/Check"
 	// DecisionServiceCheckBatchProcedure is the procedure name of the DecisionService's CheckBatch RPC.
 	DecisionServiceCheckBatchProcedure = "/tollgate.v1.DecisionService/CheckBatch"
+	// DecisionServiceCheckStreamProcedure is the procedure name of the DecisionService's CheckStream
+	// RPC.
+	DecisionServiceCheckStreamProcedure = "/tollgate.v1.DecisionService/CheckStream"
 	// DecisionServiceRefundProcedure is the procedure name of the DecisionService's Refund RPC.
 	DecisionServiceRefundProcedure = "/tollgate.v1.DecisionService/Refund"
 	// DecisionServiceFilterToolsProcedure is the procedure name of the DecisionService's FilterTools
@@ -51,6 +54,13 @@ var (
 			StreamType: connect.StreamTypeUnary,
 			Schema:     v1.File_tollgate_v1_decision_proto.Services().ByName("DecisionService").Methods().ByName("CheckBatch"),
 			Procedure:  DecisionServiceCheckBatchProcedure,
+		}
+	})
+	decisionServiceCheckStreamSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeBidi,
+			Schema:     v1.File_tollgate_v1_decision_proto.Services().ByName("DecisionService").Methods().ByName("CheckStream"),
+			Procedure:  DecisionServiceCheckStreamProcedure,
 		}
 	})
 	decisionServiceRefundSpec = sync.OnceValue(func() connect.Spec {
@@ -83,6 +93,11 @@ type DecisionServiceClient interface {
 	Check(context.Context, *v1.CheckRequest) (*v1.CheckResponse, error)
 	// CheckBatch decides up to 1,000 calls in order, each as Check would. None depends on another's verdict.
 	CheckBatch(context.Context, *v1.CheckBatchRequest) (*v1.CheckBatchResponse, error)
+	// CheckStream decides independent calls side by side, each as Check would, and answers each when it is ready.
+	// A replica ends a stream with OK when the client has finished, when it stops, or when the stream is old. It has
+	// then answered every check that it started, so the rest may be sent again. After any other end, an unanswered
+	// check may have been charged. It is served on the gRPC port only.
+	CheckStream(context.Context) (DecisionServiceCheckStreamClientStream, error)
 	// Refund returns what an allowed call was charged, once. Use it only if the tool certainly did not run.
 	Refund(context.Context, *v1.RefundRequest) (*v1.RefundResponse, error)
 	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
@@ -97,6 +112,43 @@ func NewDecisionServiceClient(client *connect.Client) DecisionServiceClient {
 	return &decisionServiceClient{client: client}
 }
 
+// DecisionServiceCheckStreamClientStream is the client stream for the DecisionService's CheckStream
+// RPC.
+type DecisionServiceCheckStreamClientStream struct {
+	stream connect.ClientStream
+}
+
+// SendHeaders opens the stream and flushes the request headers without a message. The first Send or
+// Receive does this implicitly.
+func (s DecisionServiceCheckStreamClientStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a request message to the server.
+func (s DecisionServiceCheckStreamClientStream) Send(req *v1.CheckStreamRequest) error {
+	return s.stream.Send(req)
+}
+
+// CloseSend closes the request side of the stream.
+func (s DecisionServiceCheckStreamClientStream) CloseSend() error {
+	return s.stream.CloseSend()
+}
+
+// Receive returns the next response message from the server.
+func (s DecisionServiceCheckStreamClientStream) Receive() (*v1.CheckStreamResponse, error) {
+	var res v1.CheckStreamResponse
+	if err := s.stream.Receive(&res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+// Close releases the stream's resources. It is idempotent and is typically deferred to clean up a
+// stream abandoned before io.EOF.
+func (s DecisionServiceCheckStreamClientStream) Close() error {
+	return s.stream.Close()
+}
+
 // DecisionServiceHandler is an implementation of the tollgate.v1.DecisionService service.
 type DecisionServiceHandler interface {
 	// Check decides one call and, if it is allowed, charges it to its limits.
@@ -104,6 +156,11 @@ type DecisionServiceHandler interface {
 	Check(context.Context, *v1.CheckRequest) (*v1.CheckResponse, error)
 	// CheckBatch decides up to 1,000 calls in order, each as Check would. None depends on another's verdict.
 	CheckBatch(context.Context, *v1.CheckBatchRequest) (*v1.CheckBatchResponse, error)
+	// CheckStream decides independent calls side by side, each as Check would, and answers each when it is ready.
+	// A replica ends a stream with OK when the client has finished, when it stops, or when the stream is old. It has
+	// then answered every check that it started, so the rest may be sent again. After any other end, an unanswered
+	// check may have been charged. It is served on the gRPC port only.
+	CheckStream(context.Context, DecisionServiceCheckStreamServerStream) error
 	// Refund returns what an allowed call was charged, once. Use it only if the tool certainly did not run.
 	Refund(context.Context, *v1.RefundRequest) (*v1.RefundResponse, error)
 	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
@@ -119,10 +176,36 @@ func RegisterDecisionServiceHandler(server *connect.Server, svc DecisionServiceH
 	server.Register(
 		connect.Method{Spec: decisionServiceCheckSpec(), Handler: adapter.check},
 		connect.Method{Spec: decisionServiceCheckBatchSpec(), Handler: adapter.checkBatch},
+		connect.Method{Spec: decisionServiceCheckStreamSpec(), Handler: adapter.checkStream},
 		connect.Method{Spec: decisionServiceRefundSpec(), Handler: adapter.refund},
 		connect.Method{Spec: decisionServiceFilterToolsSpec(), Handler: adapter.filterTools},
 		connect.Method{Spec: decisionServiceLookupGrantSpec(), Handler: adapter.lookupGrant},
 	)
+}
+
+// DecisionServiceCheckStreamServerStream is the server stream for the DecisionService's CheckStream
+// RPC.
+type DecisionServiceCheckStreamServerStream struct {
+	stream connect.ServerStream
+}
+
+// Receive returns the next request message from the client.
+func (s DecisionServiceCheckStreamServerStream) Receive() (*v1.CheckStreamRequest, error) {
+	var req v1.CheckStreamRequest
+	if err := s.stream.Receive(&req); err != nil {
+		return nil, err
+	}
+	return &req, nil
+}
+
+// SendHeaders flushes the response headers without a message. The first Send does this implicitly.
+func (s DecisionServiceCheckStreamServerStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a response message to the client.
+func (s DecisionServiceCheckStreamServerStream) Send(res *v1.CheckStreamResponse) error {
+	return s.stream.Send(res)
 }
 
 // UnimplementedDecisionServiceHandler returns CodeUnimplemented from all methods.
@@ -134,6 +217,10 @@ func (UnimplementedDecisionServiceHandler) Check(context.Context, *v1.CheckReque
 
 func (UnimplementedDecisionServiceHandler) CheckBatch(context.Context, *v1.CheckBatchRequest) (*v1.CheckBatchResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.DecisionService.CheckBatch is not implemented")
+}
+
+func (UnimplementedDecisionServiceHandler) CheckStream(context.Context, DecisionServiceCheckStreamServerStream) error {
+	return connect.NewError(connect.CodeUnimplemented, "tollgate.v1.DecisionService.CheckStream is not implemented")
 }
 
 func (UnimplementedDecisionServiceHandler) Refund(context.Context, *v1.RefundRequest) (*v1.RefundResponse, error) {
@@ -166,6 +253,14 @@ func (c *decisionServiceClient) CheckBatch(ctx context.Context, req *v1.CheckBat
 		return nil, err
 	}
 	return &res, nil
+}
+
+func (c *decisionServiceClient) CheckStream(ctx context.Context) (DecisionServiceCheckStreamClientStream, error) {
+	stream, err := c.client.CallClientStream(ctx, decisionServiceCheckStreamSpec())
+	if err != nil {
+		return DecisionServiceCheckStreamClientStream{}, err
+	}
+	return DecisionServiceCheckStreamClientStream{stream: stream}, nil
 }
 
 func (c *decisionServiceClient) Refund(ctx context.Context, req *v1.RefundRequest) (*v1.RefundResponse, error) {
@@ -216,6 +311,10 @@ func (h decisionServiceHandler) checkBatch(ctx context.Context, _ connect.Spec, 
 		return err
 	}
 	return stream.Send(res)
+}
+
+func (h decisionServiceHandler) checkStream(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	return h.svc.CheckStream(ctx, DecisionServiceCheckStreamServerStream{stream: stream})
 }
 
 func (h decisionServiceHandler) refund(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {

@@ -1,0 +1,251 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"io"
+	"runtime"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/budget"
+)
+
+const (
+	// A stream takes new checks until it reaches one of these. gRPC's balancer then places the next, so calls
+	// spread over whichever replicas are healthy, and none waits for room behind a slow grant's.
+	streamFrames, streamChecks, streamBytes = 32, 512, 64 << 10
+
+	// maxStreamed is the size above which a check goes alone.
+	maxStreamed = 8 << 10
+	// envelopeSize is at least what a frame adds to a check: its id, its timeout and its length.
+	envelopeSize = 32
+	// unaryChecks is how many checks go by Check, once a replica has lacked CheckStream, before it is tried again.
+	unaryChecks = 1000
+)
+
+var (
+	errUseUnary = errors.New("the check must go by a unary call")
+	errEnded    = status.Error(codes.Unavailable, "the replica ended the stream before it started the check")
+)
+
+type answer = attempt[*tollgatev1.CheckResponse]
+
+// streamer sends checks over a succession of streams, of which one at a time takes new checks.
+type streamer struct {
+	service tollgatev1.DecisionServiceClient
+	token   func() string // may be nil
+
+	mu        sync.Mutex // guards the streams too
+	current   *stream
+	unaryLeft int
+}
+
+// stream is one CheckStream. Once it is retired it takes no more checks, but still sends and answers those it has.
+type stream struct {
+	token  string
+	wake   chan struct{} // tells the sender of new calls, and is closed on retirement
+	cancel context.CancelFunc
+
+	calls         []*call // by id, and nil once settled
+	sent          int     // the ids below this may have reached the replica
+	waiting       int
+	frames, bytes int
+}
+
+// call is a caller's wait for one answer.
+type call struct {
+	check    *tollgatev1.StreamedCheck
+	size     int
+	deadline time.Time
+	timer    *time.Timer
+	done     chan answer
+}
+
+var idleCalls = sync.Pool{New: func() any { return &call{timer: time.NewTimer(time.Hour), done: make(chan answer, 1)} }}
+
+// check makes one try. It gives errUseUnary for a check that is large, or that the replica cannot take by stream.
+func (s *streamer) check(ctx context.Context, req *tollgatev1.CheckRequest, deadline time.Time) answer {
+	if ctx.Err() != nil {
+		return answer{err: status.FromContextError(ctx.Err()).Err()}
+	}
+	check := &tollgatev1.StreamedCheck{Request: req, TraceContext: traceContext(ctx)}
+	size := proto.Size(check) + envelopeSize
+	if size > maxStreamed {
+		return answer{err: errUseUnary}
+	}
+	c, _ := idleCalls.Get().(*call)
+	defer idleCalls.Put(c)
+	c.check, c.size, c.deadline = check, size, deadline
+	if own, ok := ctx.Deadline(); ok && own.Before(deadline) {
+		c.deadline = own
+	}
+	st, id := s.add(c)
+	if st == nil {
+		return answer{err: errUseUnary}
+	}
+	c.timer.Reset(time.Until(deadline))
+	defer c.timer.Stop()
+	select {
+	case a := <-c.done:
+		return a
+	case <-c.timer.C:
+		s.abandon(st, id, context.DeadlineExceeded)
+	case <-ctx.Done():
+		s.abandon(st, id, ctx.Err())
+	}
+	return <-c.done
+}
+
+// add queues a call, unless streams are not to be tried yet.
+func (s *streamer) add(c *call) (_ *stream, id int) {
+	var token string
+	if s.token != nil {
+		token = s.token()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.unaryLeft > 0 {
+		s.unaryLeft--
+		return nil, 0
+	}
+	st := s.current
+	if st == nil || st.token != token || st.frames >= streamFrames || len(st.calls) >= streamChecks || st.bytes >= streamBytes {
+		s.retire(st)
+		ctx, cancel := context.WithCancel(context.Background())
+		st = &stream{token: token, wake: make(chan struct{}, 1), cancel: cancel}
+		s.current = st
+		go s.run(ctx, st)
+	}
+	st.calls = append(st.calls, c)
+	st.waiting++
+	st.bytes += c.size
+	select {
+	case st.wake <- struct{}{}:
+	default:
+	}
+	return st, len(st.calls) - 1
+}
+
+// retire needs the lock.
+func (s *streamer) retire(st *stream) {
+	if st != nil && st == s.current {
+		s.current = nil
+		close(st.wake)
+	}
+}
+
+// settle gives a call its answer, unless it has had one. It needs the lock.
+func (st *stream) settle(id int, a answer) {
+	if id < 0 || id >= len(st.calls) || st.calls[id] == nil {
+		return
+	}
+	st.calls[id].done <- a
+	st.calls[id] = nil
+	st.waiting--
+}
+
+// abandon stops waiting for a call. Its replica may be frozen, so later calls take another stream.
+func (s *streamer) abandon(st *stream, id int, cause error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	st.settle(id, answer{err: status.FromContextError(cause).Err(), started: id < st.sent})
+	s.retire(st)
+	if st.waiting == 0 {
+		st.cancel()
+	}
+}
+
+// run opens a stream, and delivers its answers until it ends.
+func (s *streamer) run(ctx context.Context, st *stream) {
+	defer st.cancel()
+	rpc, err := s.service.CheckStream(ctx)
+	if err == nil {
+		go s.send(st, rpc)
+	}
+	for err == nil {
+		var frame *tollgatev1.CheckStreamResponse
+		frame, err = rpc.Recv()
+		s.deliver(st, frame.GetAnswers())
+	}
+	s.end(st, err)
+}
+
+func (s *streamer) send(st *stream, rpc tollgatev1.DecisionService_CheckStreamClient) {
+	for open := true; open; {
+		_, open = <-st.wake
+		runtime.Gosched() // so that callers who are ready to run join the frame
+		for checks := s.nextFrame(st); len(checks) > 0; checks = s.nextFrame(st) {
+			if rpc.Send(&tollgatev1.CheckStreamRequest{Checks: checks}) != nil {
+				return // Recv gives the cause
+			}
+		}
+	}
+	_ = rpc.CloseSend()
+}
+
+// nextFrame takes as many of the queued checks as a replica reads at once.
+func (s *streamer) nextFrame(st *stream) []*tollgatev1.StreamedCheck {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	checks := make([]*tollgatev1.StreamedCheck, 0, len(st.calls)-st.sent)
+	now := time.Now()
+	var timeout *durationpb.Duration
+	for size := 0; st.sent < len(st.calls) && size+maxStreamed <= budget.Small; st.sent++ {
+		c := st.calls[st.sent]
+		if c == nil {
+			continue
+		}
+		// Rounded up, since neighbours with the same timeout share a timer in the replica.
+		left := max(c.deadline.Sub(now), 0).Truncate(time.Millisecond) + time.Millisecond
+		if left != timeout.AsDuration() {
+			timeout = durationpb.New(left)
+		}
+		c.check.Id, c.check.Timeout = uint64(st.sent), timeout
+		checks = append(checks, c.check)
+		size += c.size
+	}
+	if len(checks) > 0 {
+		st.frames++
+	}
+	return checks
+}
+
+func (s *streamer) deliver(st *stream, answers []*tollgatev1.StreamedAnswer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, streamed := range answers {
+		a := answer{resp: streamed.GetResponse(), started: true}
+		if failure := streamed.GetError(); failure.GetSafeToResend() {
+			a = answer{err: status.Error(codes.Unavailable, failure.GetMessage())}
+			s.retire(st)
+		} else if failure != nil {
+			a.err = status.Error(codes.Code(failure.GetCode()), failure.GetMessage())
+		}
+		st.settle(int(streamed.GetId()), a)
+	}
+}
+
+// end settles the calls that a stream has left unanswered.
+func (s *streamer) end(st *stream, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.retire(st)
+	doubtful := st.sent
+	switch {
+	case errors.Is(err, io.EOF):
+		err, doubtful = errEnded, 0
+	case status.Code(err) == codes.Unimplemented:
+		err, doubtful = errUseUnary, 0
+		s.unaryLeft = unaryChecks
+	}
+	for id := range st.calls {
+		st.settle(id, answer{err: err, started: id < doubtful})
+	}
+}
