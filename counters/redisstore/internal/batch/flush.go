@@ -79,6 +79,7 @@ func (s *Scheduler) take(n *node) *flush {
 		s.wake(n)
 		return nil
 	}
+	n.queue.flushes++
 	f := &flush{client: n.client, tasks: make([]*Task, 0, min(n.queue.size, maxFlushCalls)), sentAt: time.Now(), roundTrip: n.roundTrip}
 	for weight := 0; len(f.tasks) < maxFlushCalls && weight < maxFlushWeight; {
 		t := n.queue.pop(n.ready)

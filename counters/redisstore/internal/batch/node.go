@@ -19,6 +19,10 @@ const (
 	flushesPerTrip = 8
 	minGap         = 500 * time.Microsecond
 
+	// A flush takes this many of a grant's single calls, or more where the network is the wait. Each answer wakes a
+	// goroutine, and while the rest of a flood stays in the queue, it takes no CPU from other grants.
+	maxPerGrant = 32
+
 	measureEvery = 30 * time.Second
 )
 
@@ -58,8 +62,11 @@ func (n *node) due(maxInFlight int) (wait time.Duration, ok bool) {
 }
 
 // ready reports whether a task may leave. Flushes can overtake each other, so a sequence is in one at a time.
-func (n *node) ready(t *Task) bool {
-	return t.caller.Sequence == nil || !slices.ContainsFunc(n.inFlight, func(f *flush) bool { return f.sequences[t.caller.Sequence] })
+func (n *node) ready(t *Task, taken int) bool {
+	if t.caller.Sequence == nil {
+		return t.caller.Grant == "" || taken < maxPerGrant*max(1, len(n.inFlight))
+	}
+	return !slices.ContainsFunc(n.inFlight, func(f *flush) bool { return f.sequences[t.caller.Sequence] })
 }
 
 // prepare measures every node before its first call.

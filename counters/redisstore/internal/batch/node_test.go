@@ -32,6 +32,22 @@ func TestWhenAnotherFlushIsDue(t *testing.T) {
 	})
 }
 
+func TestAFlushTakesOnlySomeOfAFlood(t *testing.T) {
+	n := node{queue: queue{flows: map[string]*flow{}}}
+	for range 3 * maxPerGrant {
+		n.queue.push(taskOf("flood"))
+	}
+	for left := 2; left >= 0; left-- {
+		n.queue.flushes++
+		for task := new(Task); task != nil; {
+			task = n.queue.pop(n.ready)
+		}
+		if n.queue.size != left*maxPerGrant {
+			t.Fatalf("%d calls are left, want %d", n.queue.size, left*maxPerGrant)
+		}
+	}
+}
+
 func TestASequenceInFlightHoldsUpOnlyItself(t *testing.T) {
 	sequence := new(Sequence)
 	n := node{queue: queue{flows: map[string]*flow{}}, inFlight: []*flush{new(flush)}}

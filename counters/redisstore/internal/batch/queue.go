@@ -12,12 +12,14 @@ type queue struct {
 	spare    []*flow
 	size     int
 	heaviest *flow // sought at most once between two pops
+	flushes  int   // how many have begun
 }
 
 // flow is one grant's waiting tasks.
 type flow struct {
 	grant string
 	deque.Deque[*Task]
+	flush, taken int // the last flush that took from it, and how many
 }
 
 // push returns the task that was shed to make room, if any. That may be the new one.
@@ -56,18 +58,23 @@ func (q *queue) open(grant string) *flow {
 		q.spare = append(q.spare, new(flow))
 	}
 	f := q.spare[len(q.spare)-1]
-	f.grant, q.spare = grant, q.spare[:len(q.spare)-1]
+	f.grant, f.taken, q.spare = grant, 0, q.spare[:len(q.spare)-1]
 	q.flows[grant] = f
 	q.turns.PushBack(f)
 	return f
 }
 
-// pop returns a task of the first grant in turn that has one ready, or nil.
-func (q *queue) pop(ready func(*Task) bool) (t *Task) {
+// pop returns a task of the first grant in turn that has one ready, or nil. It tells ready how many the
+// grant has in this flush already.
+func (q *queue) pop(ready func(t *Task, taken int) bool) (t *Task) {
 	for left := q.turns.Len(); left > 0 && t == nil; left-- {
 		f := q.turns.PopFront()
-		if f.Len() > 0 && ready(f.Front()) { // all of it may have been shed
+		if f.flush != q.flushes {
+			f.flush, f.taken = q.flushes, 0
+		}
+		if f.Len() > 0 && ready(f.Front(), f.taken) { // all of it may have been shed
 			t = f.PopFront()
+			f.taken++
 			q.size--
 		}
 		if f.Len() > 0 {

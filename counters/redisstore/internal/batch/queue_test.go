@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func always(*Task) bool { return true }
+func always(*Task, int) bool { return true }
 
 func taskOf(grant string) *Task { return &Task{caller: Caller{Grant: grant}} }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/batch"
+	"github.com/tollgate/tollgate/counters/redisstore/internal/conn"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/keys"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
 )
@@ -44,7 +45,7 @@ func (a *attempt) undo() bool {
 		for pause := 10 * time.Millisecond; len(held) > 0 && !caller.HasLeft(time.Now()); pause = min(2*pause, time.Second) {
 			var err error
 			committed, err = a.takeBack(caller, held[1:])
-			if err == nil || errors.Is(err, counters.ErrUnreadable) {
+			if err == nil || errors.Is(err, counters.ErrUnreadable) || conn.Forbidden(err) {
 				return
 			}
 			_ = batch.Caller{Context: open, Deadline: time.Now().Add(pause)}.Wait(nil)

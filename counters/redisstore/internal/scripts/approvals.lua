@@ -15,7 +15,7 @@ local VERSION, LAYOUT, HEADER = 1, '<BBddddd', 42
 local WAITING, APPROVED, REJECTED, TAKEN = 1, 2, 3, 4
 local TAKEN_FOR = 10000000 -- after which it counts as used
 local MAX_WAITING = 100
-local NOTE = 'waiting' -- a field among the calls; see count
+local NOTE = 'waiting' -- a field among the calls; see note
 
 local counts = {} -- of those that wait, by key
 
@@ -45,30 +45,42 @@ function approvals.find(op)
   return op.found and value or value and not a and UNREADABLE or NONE, a
 end
 
--- count returns how many approvals wait, and sweeps out those that are gone. Reading them all is slow, so a grant
--- that has many gets the count noted, until the first of them lapses. The note lasts at most a second, because
--- older releases do not know to clear it.
+-- note keeps a count for later runs, since reading all of a grant's approvals is slow. It holds until the first of
+-- them lapses, and for a second at most, because older releases do not keep it up.
+local function note(op, count)
+  if call('HLEN', op.states) < MAX_WAITING then return call('HDEL', op.calls, NOTE) end
+  call('HSET', op.calls, NOTE, struct.pack('<dd', count.valid_until, count.waiting))
+  clock.keep(op.calls, count.valid_until)
+end
+
+-- count returns how many of the grant's approvals wait. Whenever it reads them all, it sweeps out those that are gone.
 local function count(op)
-  local note = call('HGET', op.calls, NOTE)
-  if note and read('<d', note) > clock.now then return (read('<d', note, 9)) end
-  local all, kept, waiting, valid_until = call('HGETALL', op.states), 0, 0, clock.now + 1000000
+  local found = counts[op.states]
+  if found then return found end
+  local noted = call('HGET', op.calls, NOTE)
+  found = {}
+  counts[op.states] = found
+  if noted then found.valid_until, found.waiting = read('<dd', noted) end
+  if noted and found.valid_until > clock.now then return found end
+
+  local all = call('HGETALL', op.states)
+  found.valid_until, found.waiting = clock.now + 1000000, 0
   for i = 1, #all, 2 do
     local a = parse(all[i + 1])
-    if a and a.gone then approvals.drop(op, all[i]) else kept = kept + 1 end
-    if a and not a.gone and a.state == WAITING then waiting, valid_until = waiting + 1, math.min(valid_until, a.expires) end
+    if a and a.gone then
+      approvals.drop(op, all[i])
+    elseif a and a.state == WAITING then
+      found.valid_until, found.waiting = math.min(found.valid_until, a.expires), found.waiting + 1
+    end
   end
-  if kept >= MAX_WAITING then
-    call('HSET', op.calls, NOTE, struct.pack('<dd', valid_until, waiting))
-    clock.keep(op.calls, valid_until)
-  end
-  return waiting
+  note(op, found)
+  return found
 end
 
 -- room returns NONE if the grant may open one more, and otherwise FULL. Unless it must sweep, it counts only if need be.
 function approvals.room(op, sweep)
   if not counts[op.states] and not sweep and call('HLEN', op.states) < MAX_WAITING then return NONE end
-  counts[op.states] = counts[op.states] or count(op)
-  return counts[op.states] < MAX_WAITING and NONE or FULL
+  return count(op).waiting < MAX_WAITING and NONE or FULL
 end
 
 function approvals.drop(op, digest)
@@ -85,9 +97,10 @@ end
 -- restart writes an approval that was just opened or decided, with its whole timeout ahead of it.
 function approvals.restart(op, a)
   a.expires = clock.now + a.timeout
+  local found = count(op)
   local value = approvals.write(op, a)
-  counts[op.states] = a.state == WAITING and counts[op.states] + 1 or nil
-  call('HDEL', op.calls, NOTE)
+  found.waiting = found.waiting + (a.state == WAITING and 1 or -1) -- a new one outlasts the note
+  note(op, found)
   clock.keep(op.states, a.expires)
   clock.keep(op.calls, a.expires)
   return value

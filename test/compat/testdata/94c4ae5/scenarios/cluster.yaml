@@ -5,10 +5,12 @@ write:
   - {call: *check, with: &pending {grant: bo, tool: deploy, server: git, requestId: r}, want: {approvalId: $taken}}
   - {call: AdminService/ResolveApproval, with: {approvalId: $taken, approve: true}}
 
-  # With the server's slot out of reach, a request stays pending and its approval stays taken.
-  - redis: [acl, setuser, default, resetkeys, "~tollgate:{g*"]
+  # The server's counter can be read, but its slot takes no record, and no record can change its state. So a request
+  # stays pending and its approval stays taken.
+  - redis: [acl, setuser, default, resetkeys, "~tollgate:{g*", "~tollgate:{s:git}:server:*", -setrange]
   - {call: *check, with: *pending, want: &failed {reason: REASON_STORE_UNAVAILABLE}}
-  # A retry after more than a second abandons the request, and cannot finish undoing it.
+  # A request is abandoned, by a retry after more than a second at the latest, and cannot be undone to the end.
+  - redis: [acl, setuser, default, +setrange]
   - {call: *check, with: &abandoned {grant: cy, tool: sync, server: git, requestId: r}, want: *failed}
   - {wait: 1100ms, call: *check, with: *abandoned, want: *failed}
   - redis: [acl, setuser, default, allkeys]
