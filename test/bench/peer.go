@@ -64,8 +64,8 @@ func (r *rig) startPeer(opts peerOptions, dir, redisAddr string) (addr string, _
 		"RUNTIME_ROOT=" + dir, "RUNTIME_SUBDIRECTORY=peer", "RUNTIME_WATCH_ROOT=false",
 		"GRPC_HOST=127.0.0.1", "GRPC_PORT=" + strconv.Itoa(port), "HOST=127.0.0.1", "PORT=0", "DEBUG_HOST=127.0.0.1", "DEBUG_PORT=0",
 	}
-	if r.delay > 0 {
-		// Each of its connections has at most 128 calls in flight, and the window lets them share writes.
+	if r.delay >= 10*time.Millisecond {
+		// A connection has about 128 calls in flight at most, so two no longer fill the wire. The window lets calls share writes.
 		cmd.Env = append(cmd.Env, "REDIS_POOL_SIZE=8", "REDIS_PIPELINE_WINDOW=150us")
 	}
 	cmd.Env = append(cmd.Env, opts.env...)
