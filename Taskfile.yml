@@ -8,7 +8,7 @@ tasks:
 
   build:
     desc: Build ./tollgate
-    cmd: CGO_ENABLED=0 go build ./cmd/tollgate
+    cmd: CGO_ENABLED=0 go build -tags grpcnotrace ./cmd/tollgate
 
   dist:
     desc: Build release archives for Linux and macOS into dist/

@@ -5,7 +5,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION=devel
-RUN CGO_ENABLED=0 go build -trimpath \
+RUN CGO_ENABLED=0 go build -trimpath -tags grpcnotrace \
     -ldflags "-s -w -X github.com/tollgate/tollgate/internal/version.stamped=$VERSION" \
     -o tollgate ./cmd/tollgate
 
