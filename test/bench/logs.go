@@ -36,8 +36,7 @@ func (l *logs) find(ctx context.Context, nodes []*redis.Client, grants int) erro
 	first := string(appendGrant(nil, 0))
 	for _, node := range nodes {
 		keys := node.ScanType(ctx, 0, "", 1000, "string").Iterator()
-		for keys.Next(ctx) {
-			key := keys.Val()
+		for key := range keys.Vals(ctx) {
 			if entryTimes([]byte(node.Get(ctx, key).Val())) == nil {
 				continue
 			}
