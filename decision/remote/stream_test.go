@@ -1,0 +1,276 @@
+package remote_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/decision/remote"
+	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/server"
+	"github.com/tollgate/tollgate/internal/testkit/faultproxy"
+	"github.com/tollgate/tollgate/internal/testkit/rpctest"
+	"github.com/tollgate/tollgate/internal/testkit/servertest"
+	"github.com/tollgate/tollgate/internal/testkit/testenv"
+)
+
+// echo answers with the method that carried a check, its session and its trace. It holds the grant "slow".
+type echo struct {
+	server.Decider
+	server.Telemetry
+}
+
+func withEcho(c *server.Config) {
+	e := echo{c.Engine, c.Telemetry}
+	c.Engine, c.Telemetry = e, e
+}
+
+func (echo) Join(ctx context.Context, headers propagation.TextMapCarrier) context.Context {
+	return propagation.TraceContext{}.Extract(ctx, headers)
+}
+
+func (echo) Check(ctx context.Context, req decision.Request) (decision.Result, error) {
+	if req.Grant == "slow" {
+		<-ctx.Done()
+	}
+	method, _ := grpc.Method(ctx)
+	return decision.Result{Verdict: decision.Deny, Rule: method, Message: req.Session + " " + trace.SpanContextFromContext(ctx).TraceID().String()}, nil
+}
+
+func fetches(t *testing.T, replica *servertest.Replica) float64 {
+	t.Helper()
+	return replica.As(servertest.AdminToken).Usage(t, &pb.ListCountersRequest{})["alice/fetches"]
+}
+
+func TestConcurrentCallsKeepTheirOwnTracesAndAnswers(t *testing.T) {
+	t.Parallel()
+	c := dial(t, servertest.Start(t, withEcho).GRPCAddr, remote.Options{})
+	var callers sync.WaitGroup
+	for caller := range byte(100) {
+		callers.Go(func() {
+			for n := range byte(20) {
+				id, session := trace.TraceID{1, caller, n}, fmt.Sprint(caller, n)
+				ctx := trace.ContextWithSpanContext(t.Context(), trace.NewSpanContext(trace.SpanContextConfig{TraceID: id, SpanID: trace.SpanID{1}}))
+				size, method := int(n)*300, pb.DecisionService_CheckStream_FullMethodName
+				if n == 10 {
+					size, method = 10<<10, pb.DecisionService_Check_FullMethodName
+				}
+				got, err := c.Check(ctx, decision.Request{Grant: "alice", Session: session, Args: []byte(strings.Repeat(" ", size))})
+				if err != nil || got.Message != session+" "+id.String() || got.Rule != method {
+					t.Errorf("%s: got %+v, %v", session, got, err)
+				}
+			}
+		})
+	}
+	callers.Wait()
+}
+
+func TestSlowCallsDelayNoOthersAndEndWithTheirContexts(t *testing.T) {
+	t.Parallel()
+	c := dial(t, servertest.Start(t, withEcho).GRPCAddr, remote.Options{})
+	ctx, cancel := context.WithCancel(t.Context())
+	var flood sync.WaitGroup
+	for range 5000 {
+		flood.Go(func() {
+			if got, _ := c.Check(ctx, decision.Request{Grant: "slow"}); got.Reason != remote.ReasonUnreachable || ctx.Err() == nil {
+				t.Errorf("got %+v", got)
+			}
+		})
+	}
+	for range 100 {
+		if got := ask(t, c, "ping", ""); got.Rule != pb.DecisionService_CheckStream_FullMethodName {
+			t.Errorf("got %+v", got)
+		}
+	}
+	cancel()
+	flood.Wait()
+}
+
+func TestChecksSpreadOverReplicasBetweenLookups(t *testing.T) {
+	t.Parallel()
+	for name, padding := range map[string]int{"streamed": 0, "large": 10 << 10} {
+		t.Run(name, func(t *testing.T) {
+			a, b := servertest.Start(t, servertest.WithTokens), servertest.Start(t, servertest.WithTokens)
+			c := dial(t, a.GRPCAddr+","+b.GRPCAddr, remote.Options{Token: func() string { return servertest.CheckToken }})
+			asProxy := func() {
+				grant, err := c.LookupGrant(t.Context(), servertest.AliceToken)
+				rpctest.NoError(t, err)
+				_, err = c.Check(t.Context(), decision.Request{Grant: grant, Tool: "fetch", Args: []byte("{}" + strings.Repeat(" ", padding))})
+				rpctest.NoError(t, err)
+			}
+			testenv.Eventually(t, "both replicas are connected", func() bool {
+				asProxy()
+				return fetches(t, a) > 0 && fetches(t, b) > 0
+			})
+			before := fetches(t, a)
+			for range 100 {
+				asProxy()
+			}
+			if got := fetches(t, a) - before; got < 30 || got > 70 {
+				t.Errorf("one replica got %v of 100 calls", got)
+			}
+		})
+	}
+}
+
+func TestNoCallIsLostOrChargedTwiceAsStreamsEnd(t *testing.T) {
+	t.Parallel()
+	store := counters.NewMemory(counters.MemoryOptions{})
+	stopping := servertest.StartOn(t, store, func(c *server.Config) { c.DrainDelay = 100 * time.Millisecond })
+	aging := servertest.StartOn(t, store, func(c *server.Config) { c.MaxConnectionAge = 300 * time.Millisecond })
+	c := dial(t, stopping.GRPCAddr+","+aging.GRPCAddr, remote.Options{})
+	ctx, stop := context.WithCancel(t.Context())
+	var calls atomic.Int64
+	var callers sync.WaitGroup
+	for range 8 {
+		callers.Go(func() {
+			for ; ctx.Err() == nil; time.Sleep(time.Millisecond) {
+				if got, err := c.Check(t.Context(), decision.Request{Grant: "alice", Tool: "fetch"}); !got.Allowed() {
+					t.Errorf("got %+v, %v", got, err)
+				}
+				calls.Add(1)
+			}
+		})
+	}
+	testenv.Eventually(t, "calls flow", func() bool { return calls.Load() > 500 })
+	stopping.Stop()
+	time.Sleep(time.Second)
+	stop()
+	callers.Wait()
+	if got := fetches(t, aging); got != float64(calls.Load()) {
+		t.Errorf("%d calls were charged as %v", calls.Load(), got)
+	}
+}
+
+func TestARepeatableCallGetsPastAFrozenReplica(t *testing.T) {
+	t.Parallel()
+	a, b := servertest.Start(t), servertest.Start(t)
+	network := faultproxy.Start(t, a.GRPCAddr)
+	c := dial(t, network.Addr+","+b.GRPCAddr, remote.Options{Timeout: 4 * time.Second})
+	testenv.Eventually(t, "the calls have moved from the second replica to the first", func() bool {
+		before := fetches(t, a)
+		ask(t, c, "fetch", "")
+		return fetches(t, b) > 0 && fetches(t, a) > before
+	})
+	hold := network.HoldReplies()
+	defer hold.Release()
+	if got := ask(t, c, "fetch", "1"); !got.Allowed() {
+		t.Errorf("got %+v", got)
+	}
+	<-hold.Caught()
+}
+
+func TestANewTokenIsUsedAtOnce(t *testing.T) {
+	t.Parallel()
+	var token atomic.Pointer[string]
+	c := dial(t, servertest.Start(t, servertest.WithTokens).GRPCAddr, remote.Options{Token: func() string { return *token.Load() }})
+	for _, next := range []string{servertest.CheckToken, servertest.ApproverToken, servertest.CheckToken} {
+		token.Store(&next)
+		got, err := c.Check(t.Context(), decision.Request{Grant: "alice", Tool: "ping"})
+		if good := next == servertest.CheckToken; got.Allowed() != good || !good && status.Code(err) != codes.PermissionDenied {
+			t.Errorf("with %s: got %+v, %v", next, got, err)
+		}
+	}
+}
+
+// scripted answers Check by itself, and each stream as its next step says. Without one it lacks CheckStream.
+type scripted struct {
+	pb.UnimplementedDecisionServiceServer
+	steps chan step
+}
+
+type step func(stream pb.DecisionService_CheckStreamServer, id uint64) error
+
+func startScripted(t *testing.T) (*remote.Client, chan<- step) {
+	t.Helper()
+	s, listener, steps := grpc.NewServer(), must(net.Listen("tcp", "127.0.0.1:0")), make(chan step, 2)
+	pb.RegisterDecisionServiceServer(s, scripted{steps: steps})
+	go func() { _ = s.Serve(listener) }()
+	t.Cleanup(s.Stop)
+	return dial(t, listener.Addr().String(), remote.Options{}), steps
+}
+
+func (scripted) Check(context.Context, *pb.CheckRequest) (*pb.CheckResponse, error) {
+	return &pb.CheckResponse{Message: "unary"}, nil
+}
+
+func (s scripted) CheckStream(stream pb.DecisionService_CheckStreamServer) error {
+	if len(s.steps) == 0 {
+		return s.UnimplementedDecisionServiceServer.CheckStream(stream)
+	}
+	frame, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	return (<-s.steps)(stream, frame.GetChecks()[0].GetId())
+}
+
+// answering sends an answer twice, after one that nobody asked for, and stays until the client has finished.
+func answering(response *pb.CheckResponse, failure *pb.CheckError) step {
+	return func(stream pb.DecisionService_CheckStreamServer, id uint64) error {
+		answer := &pb.StreamedAnswer{Id: id, Response: response, Error: failure}
+		_ = stream.Send(&pb.CheckStreamResponse{Answers: []*pb.StreamedAnswer{{Id: 1 << 63}, answer, answer}})
+		if _, err := stream.Recv(); !errors.Is(err, io.EOF) {
+			return err
+		}
+		return nil
+	}
+}
+
+func ending(code codes.Code) step {
+	return func(pb.DecisionService_CheckStreamServer, uint64) error { return status.Error(code, "the end") }
+}
+
+func TestACheckIsSentAgainOnlyIfThatIsSafe(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		first step
+		req   decision.Request
+		again bool
+	}{
+		"an orderly end":      {first: ending(codes.OK), again: true},
+		"a refusal":           {first: answering(nil, &pb.CheckError{Code: uint32(codes.Unavailable), SafeToResend: true}), again: true},
+		"a failure":           {first: answering(nil, &pb.CheckError{Code: uint32(codes.Unavailable)})},
+		"a break":             {first: ending(codes.Unavailable)},
+		"a break, with an id": {ending(codes.Unavailable), decision.Request{RequestID: "1"}, true},
+		"a break, in dry run": {ending(codes.Unavailable), decision.Request{DryRun: true}, true},
+	} {
+		c, steps := startScripted(t)
+		steps <- test.first
+		steps <- answering(&pb.CheckResponse{Verdict: pb.Verdict_VERDICT_ALLOW}, nil)
+		got, err := c.Check(rpctest.Context(t), test.req)
+		if err != nil || got.Allowed() != test.again || !test.again && got.Reason != remote.ReasonUnreachable {
+			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+	}
+}
+
+func TestAnOlderServerGetsCheckUntilItIsUpgraded(t *testing.T) {
+	t.Parallel()
+	c, steps := startScripted(t)
+	if got := ask(t, c, "ping", ""); got.Message != "unary" {
+		t.Fatalf("got %+v", got)
+	}
+	steps <- answering(&pb.CheckResponse{Message: "streamed"}, nil)
+	calls := 0
+	for ; ask(t, c, "ping", "").Message == "unary" && calls < 2000; calls++ {
+	}
+	if calls != 1000 {
+		t.Errorf("the stream was tried again after %d calls", calls)
+	}
+}

@@ -1,0 +1,277 @@
+package server_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/tollgate/tollgate/decision"
+	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/auth"
+	"github.com/tollgate/tollgate/internal/server"
+	"github.com/tollgate/tollgate/internal/testkit/rpctest"
+	"github.com/tollgate/tollgate/internal/testkit/servertest"
+	"github.com/tollgate/tollgate/internal/testkit/testenv"
+)
+
+// moodyEngine holds the checks of grants named slow until it is released, and has other moods by name.
+type moodyEngine struct {
+	server.Decider
+	release chan struct{}
+	started atomic.Int64
+}
+
+func (e *moodyEngine) Check(ctx context.Context, req decision.Request) (decision.Result, error) {
+	e.started.Add(1)
+	switch {
+	case req.Grant == "panic":
+		panic(cause)
+	case req.Grant == "wordy":
+		return decision.Result{Verdict: decision.Deny, Message: strings.Repeat("x", 8<<10)}, nil
+	case strings.HasPrefix(req.Grant, "slow"):
+		select {
+		case <-e.release:
+		case <-ctx.Done():
+			return decision.Result{Verdict: decision.Deny, Reason: decision.ReasonStoreUnavailable}, nil
+		}
+	}
+	return e.Decider.Check(ctx, req)
+}
+
+func startMoody(t *testing.T, changes ...func(*server.Config)) (*servertest.Replica, *moodyEngine) {
+	t.Helper()
+	engine := &moodyEngine{release: make(chan struct{})}
+	return servertest.Start(t, append(changes, func(c *server.Config) { engine.Decider, c.Engine = c.Engine, engine })...), engine
+}
+
+type checkStream struct {
+	pb.DecisionService_CheckStreamClient
+	t *testing.T
+}
+
+func openStream(t *testing.T, replica *servertest.Replica, options ...grpc.CallOption) checkStream {
+	t.Helper()
+	ctx := metadata.AppendToOutgoingContext(rpctest.Context(t), "authorization", "Bearer "+servertest.CheckToken)
+	stream, err := replica.CheckStream(ctx, options...)
+	rpctest.NoError(t, err)
+	return checkStream{stream, t}
+}
+
+func streamed(id uint64, grant string) *pb.StreamedCheck {
+	return &pb.StreamedCheck{Id: id, Request: rpctest.Call(grant, "ping")}
+}
+
+func fullFrame(grant string) []*pb.StreamedCheck {
+	return slices.Repeat([]*pb.StreamedCheck{streamed(0, grant)}, decision.MaxBatch)
+}
+
+// send leaves a failure for Recv to report.
+func (s checkStream) send(checks ...*pb.StreamedCheck) {
+	_ = s.Send(&pb.CheckStreamRequest{Checks: checks})
+}
+
+// answers returns the next n, by id.
+func (s checkStream) answers(n int) (answers []*pb.StreamedAnswer) {
+	s.t.Helper()
+	for len(answers) < n {
+		frame, err := s.Recv()
+		rpctest.NoError(s.t, err)
+		answers = append(answers, frame.GetAnswers()...)
+	}
+	if len(answers) > n {
+		s.t.Fatalf("got %d answers, want %d", len(answers), n)
+	}
+	slices.SortFunc(answers, func(a, b *pb.StreamedAnswer) int { return int(a.GetId()) - int(b.GetId()) })
+	return answers
+}
+
+func (s checkStream) expectAllowed(id uint64) {
+	s.t.Helper()
+	if got := s.answers(1)[0]; got.GetId() != id || !rpctest.Decided(got.GetResponse(), allowed) {
+		s.t.Errorf("got {%v}, want %d allowed", got, id)
+	}
+}
+
+func (s checkStream) expectEnd(code codes.Code) {
+	s.t.Helper()
+	frame, err := s.Recv()
+	if ok := errors.Is(err, io.EOF); ok != (code == codes.OK) || !ok && status.Code(err) != code {
+		s.t.Errorf("got {%v} and %v, want the end with %v", frame, err, code)
+	}
+}
+
+func TestAStreamAnswersEachCheckAsCheckDoes(t *testing.T) {
+	t.Parallel()
+	replica, _ := startMoody(t)
+	notUTF8 := rpctest.Call("alice", "")
+	notUTF8.ProtoReflect().SetUnknown(protowire.AppendString([]byte{1<<3 | 2}, "\xff"))
+	requests := []*pb.CheckRequest{
+		rpctest.Call("alice", "ping"), rpctest.Call("alice", "drop_table"), rpctest.Call("alice", ""), notUTF8, rpctest.Call("panic", "ping"), {},
+		{Grant: "alice", Tool: "send", DryRun: true, Explain: true}, rpctest.CallWith("alice", "ping", argsOfSize(maxArgsBytes)),
+	}
+	for _, options := range [][]grpc.CallOption{nil, {compressed}} {
+		var checks []*pb.StreamedCheck
+		for id, request := range requests {
+			checks = append(checks, &pb.StreamedCheck{Id: uint64(id), Request: request})
+		}
+		stream := openStream(t, replica, options...)
+		stream.send(checks...)
+		rpctest.NoError(t, stream.CloseSend())
+		for id, got := range stream.answers(len(requests)) {
+			response, err := replica.Check(rpctest.Context(t), requests[id])
+			want := &pb.StreamedAnswer{Id: uint64(id), Response: response}
+			if err != nil {
+				want.Error = &pb.CheckError{Code: uint32(status.Code(err)), Message: status.Convert(err).Message()}
+			}
+			if !proto.Equal(got, want) {
+				t.Errorf("got {%v}, want {%v}", got, want)
+			}
+		}
+		stream.expectEnd(codes.OK)
+	}
+}
+
+func TestLargeFramesGiveTheirRoomBack(t *testing.T) {
+	t.Parallel()
+	stream := openStream(t, servertest.Start(t))
+	for id := range uint64(100) { // the budget holds 64
+		stream.send(&pb.StreamedCheck{Id: id, Request: rpctest.CallWith("alice", "ping", argsOfSize(40<<10))})
+		stream.expectAllowed(id)
+	}
+}
+
+func TestALongFrameEndsItsStreamUnstarted(t *testing.T) {
+	t.Parallel()
+	replica, engine := startMoody(t)
+	stream := openStream(t, replica)
+	stream.send(append(fullFrame("alice"), streamed(1, "alice"))...)
+	stream.expectEnd(codes.InvalidArgument)
+	if n := engine.started.Load(); n != 0 {
+		t.Errorf("%d checks were started", n)
+	}
+}
+
+func TestEachStreamedCheckHasItsOwnTimeout(t *testing.T) {
+	t.Parallel()
+	replica, engine := startMoody(t)
+	var checks []*pb.StreamedCheck
+	for id, timeout := range []time.Duration{time.Millisecond, 0, -1, time.Hour} {
+		checks = append(checks, streamed(uint64(id), "slow"))
+		checks[id].Timeout = durationpb.New(timeout)
+	}
+	stream := openStream(t, replica)
+	stream.send(checks...)
+	got := stream.answers(2)
+	if got[0].GetId() != 0 || got[0].GetResponse().GetReason() != pb.Reason_REASON_STORE_UNAVAILABLE || codes.Code(got[1].GetError().GetCode()) != codes.InvalidArgument {
+		t.Errorf("got %v", got)
+	}
+	close(engine.release)
+	for _, answer := range stream.answers(2) {
+		if !rpctest.Decided(answer.GetResponse(), allowed) {
+			t.Errorf("got {%v}", answer)
+		}
+	}
+}
+
+func TestAFloodingGrantHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	replica, engine := startMoody(t)
+	stream := openStream(t, replica)
+	const frames, share = 6, 1024
+	for range frames {
+		stream.send(fullFrame("slow")...)
+	}
+	for _, answer := range stream.answers(frames*decision.MaxBatch - share) {
+		if got := answer.GetError(); codes.Code(got.GetCode()) != codes.ResourceExhausted || !got.GetSafeToResend() {
+			t.Fatalf("got {%v}", answer)
+		}
+	}
+	stream.send(streamed(1, "alice"))
+	stream.expectAllowed(1)
+	close(engine.release)
+	stream.answers(share)
+}
+
+func TestAFullStreamIsNotRead(t *testing.T) {
+	t.Parallel()
+	for name, grants := range map[string][]string{
+		"of checks under way": {"slow1", "slow2", "slow3", "slow4", "slow5", "slow6", "slow7", "slow8"},
+		"of unread answers":   slices.Repeat([]string{"wordy"}, 8),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			replica, engine := startMoody(t)
+			stream := openStream(t, replica)
+			go func() {
+				for _, grant := range grants {
+					stream.send(fullFrame(grant)...)
+				}
+			}()
+			testenv.Eventually(t, "checks start", func() bool { return engine.started.Load() >= decision.MaxBatch })
+			time.Sleep(200 * time.Millisecond)
+			if n := engine.started.Load(); n > 5*decision.MaxBatch {
+				t.Errorf("%d checks were started", n)
+			}
+			close(engine.release)
+			stream.answers(len(grants) * decision.MaxBatch)
+		})
+	}
+}
+
+func TestAnEndingStreamAnswersAllThatItStarted(t *testing.T) {
+	t.Parallel()
+	replica, engine := startMoody(t)
+	stream := openStream(t, replica)
+	stream.send(streamed(1, "slow"))
+	testenv.Eventually(t, "the check starts", func() bool { return engine.started.Load() == 1 })
+	go replica.Stop()
+	testenv.Eventually(t, "new checks are turned away", func() bool {
+		before := engine.started.Load()
+		stream.send(streamed(2, "alice"))
+		return stream.answers(1)[0].GetError().GetSafeToResend() && engine.started.Load() == before
+	})
+	close(engine.release)
+	stream.expectAllowed(1)
+	stream.expectEnd(codes.OK)
+}
+
+func TestAnOldStreamEnds(t *testing.T) {
+	t.Parallel()
+	openStream(t, servertest.Start(t, func(c *server.Config) { c.MaxConnectionAge = 200 * time.Millisecond }), grpc.WaitForReady(true)).expectEnd(codes.OK)
+}
+
+func TestARevokedTokenEndsItsStream(t *testing.T) {
+	t.Parallel()
+	var revoked atomic.Bool
+	replica, engine := startMoody(t, servertest.WithTokens, func(c *server.Config) {
+		tokens := c.Tokens
+		c.Tokens = func() auth.Tokens {
+			if revoked.Load() {
+				return nil
+			}
+			return tokens()
+		}
+	})
+	stream := openStream(t, replica)
+	stream.send(streamed(1, "alice"))
+	stream.expectAllowed(1)
+	revoked.Store(true)
+	stream.send(streamed(2, "alice"))
+	stream.expectEnd(codes.Unauthenticated)
+	if n := engine.started.Load(); n != 1 {
+		t.Errorf("%d checks were started", n)
+	}
+}
