@@ -4,11 +4,12 @@ import "fmt"
 
 // evidence is how much a run has put to the test.
 type evidence struct {
-	answers map[outcome]int
-	refunds int
-	rescued int // requests that passed after an unknown outcome
-	faults  map[string]int
-	fullest map[string]int64
+	answers  map[outcome]int
+	refunds  int
+	rescued  int // requests that passed after an unknown outcome
+	streamed int // requests that passed through the Go client
+	faults   map[string]int
+	fullest  map[string]int64
 }
 
 func evidenceOf(history []request, faults map[string]int) evidence {
@@ -17,6 +18,9 @@ func evidenceOf(history []request, faults map[string]int) evidence {
 	for _, r := range history {
 		for _, t := range r.tries {
 			e.answers[t.outcome]++
+		}
+		if r.streamed && r.saw(allowed) {
+			e.streamed++
 		}
 		if r.refund == refunded {
 			e.refunds++
@@ -36,6 +40,7 @@ func (e evidence) gaps() (gaps []string) {
 		}
 	}
 	need("allowed", e.answers[allowed], 200)
+	need("allowed over a stream", e.streamed, 50)
 	need("limited", e.answers[limited], 100)
 	need("replayed", e.answers[replayed], 10)
 	need("refunds", e.refunds, 10)
@@ -52,6 +57,6 @@ func (e evidence) gaps() (gaps []string) {
 }
 
 func (e evidence) String() string {
-	return fmt.Sprintf("answers: %d allowed, %d replayed, %d limited, %d unknown; %d refunds; %d passed after an unknown outcome\nfaults: %v\nfullest windows: %v",
-		e.answers[allowed], e.answers[replayed], e.answers[limited], e.answers[unknown], e.refunds, e.rescued, e.faults, e.fullest)
+	return fmt.Sprintf("answers: %d allowed, %d replayed, %d limited, %d unknown; %d refunds; %d passed after an unknown outcome; %d over a stream\nfaults: %v\nfullest windows: %v",
+		e.answers[allowed], e.answers[replayed], e.answers[limited], e.answers[unknown], e.refunds, e.rescued, e.streamed, e.faults, e.fullest)
 }

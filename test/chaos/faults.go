@@ -83,7 +83,10 @@ func (s scene) killReplica(context.Context) (int, error) {
 	}
 	i := s.random.IntN(len(s.fleet.replicas))
 	s.fleet.at(i).kill()
-	return 1, s.fleet.start(i)
+	if err := s.fleet.start(i); err != nil {
+		return 0, err
+	}
+	return 1, s.fleet.connect()
 }
 
 // reshard moves one grant's slot and the shared one.

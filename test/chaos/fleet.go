@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/tollgate/tollgate/decision/remote"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/rpc"
 	"github.com/tollgate/tollgate/test/localgate"
@@ -38,6 +39,7 @@ type fleet struct {
 	binary   localgate.Binary
 	flags    []string
 	replicas []atomic.Pointer[replica]
+	client   atomic.Pointer[remote.Client] // nil until connect
 }
 
 func (w workshop) startFleet(size int, redisURL string, limits []limit) (*fleet, error) {
@@ -45,7 +47,8 @@ func (w workshop) startFleet(size int, redisURL string, limits []limit) (*fleet,
 	if err != nil {
 		return nil, err
 	}
-	f := &fleet{w.binary, []string{"--policy", policy, "--redis", redisURL, "--store-timeout", storeTimeout.String()}, make([]atomic.Pointer[replica], size)}
+	f := &fleet{binary: w.binary, replicas: make([]atomic.Pointer[replica], size)}
+	f.flags = []string{"--policy", policy, "--redis", redisURL, "--store-timeout", storeTimeout.String()}
 	for i := range size {
 		if err := f.start(i); err != nil {
 			f.kill()
@@ -76,6 +79,9 @@ func (f *fleet) join(i int, server *localgate.Server) error {
 func (f *fleet) at(i int) *replica { return f.replicas[i%len(f.replicas)].Load() }
 
 func (f *fleet) kill() {
+	if client := f.client.Load(); client != nil {
+		_ = client.Close()
+	}
 	for i := range f.replicas {
 		if r := f.at(i); r != nil {
 			r.kill()

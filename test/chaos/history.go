@@ -32,14 +32,15 @@ const (
 	refunded
 )
 
-// request is one tool call and all that became of it. Its tries do not overlap, and only a request
-// with an id has more than one.
+// request is one tool call and all that became of it. Only a request with an id has more than one try. They
+// do not overlap, but those within one call of the Go client all have that call's times.
 type request struct {
 	grant, book, id string
 	tool            tool
 	amount          int64
 	tries           []try
 	refund          refundState
+	streamed        bool
 }
 
 func (r *request) saw(o outcome) bool {

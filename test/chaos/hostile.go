@@ -142,10 +142,10 @@ func (w workshop) startPair(s siege, redisURL string) (*fleet, error) {
 	}
 	// As a variable, the cap lets a release that has none start and be caught.
 	env := []string{fmt.Sprint("TOLLGATE_MAX_COUNTERS=", s.maxCounters())}
-	f := &fleet{w.binary, []string{
+	f := &fleet{binary: w.binary, flags: []string{
 		"--policy", policy, "--redis", redisURL, "--grant-header", grantHeader,
 		"--store-timeout", s.storeTimeout.String(), "--on-store-error", s.onStoreError(),
-	}, make([]atomic.Pointer[replica], 2)}
+	}, replicas: make([]atomic.Pointer[replica], 2)}
 	for i := range f.replicas {
 		serve := w.binary.Serve
 		if i == 0 && !s.readLog {

@@ -32,6 +32,7 @@ type mix struct {
 	tools     []tool
 	maxAmount int64
 	ownBooks  bool // a book for each request, so that no doubtful charge can hide a lost one
+	streams   bool // half of the requests go through the Go client
 }
 
 // load is callers at work. The seed fixes what they ask, but not how their calls interleave.
@@ -96,6 +97,7 @@ func (l *load) now() time.Duration { return time.Since(l.began) }
 func (l *load) perform(ctx context.Context, random *rand.Rand, m mix, id string) request {
 	book, at := random.IntN(books), random.IntN(len(l.fleet.replicas))
 	r := request{grant: pick(random, grants), tool: pick(random, m.tools), amount: 1 + random.Int64N(m.maxAmount), book: fmt.Sprintf("%d-%d", book, l.now()/bookLife)}
+	r.streamed = m.streams && random.IntN(2) == 0
 	if m.ownBooks {
 		r.book = id
 	}
@@ -124,16 +126,24 @@ func (l *load) perform(ctx context.Context, random *rand.Rand, m mix, id string)
 func (l *load) check(ctx context.Context, r *request, at int) outcome {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	t := try{sent: l.now()}
-	t.outcome = outcomeOf(l.fleet.at(at).decisions.Check(ctx, r.message()))
-	t.received = l.now()
-	r.tries = append(r.tries, t)
-	if t.outcome == unknown {
+	sent := l.now()
+	var outcomes []outcome
+	if r.streamed {
+		outcomes = l.fleet.stream(ctx, r)
+	} else {
+		outcomes = []outcome{outcomeOf(l.fleet.at(at).decisions.Check(ctx, r.message()))}
+	}
+	received := l.now()
+	for _, o := range outcomes {
+		r.tries = append(r.tries, try{sent, received, o})
+	}
+	last := outcomes[len(outcomes)-1]
+	if last == unknown {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.lastUnknown = max(l.lastUnknown, t.received)
+		l.lastUnknown = max(l.lastUnknown, received)
 	}
-	return t.outcome
+	return last
 }
 
 // giveBack leaves it to the ledgers to show whether an answered refund took effect.
@@ -149,9 +159,11 @@ func (l *load) giveBack(ctx context.Context, r *request, at int) refundState {
 func (r *request) message() *tollgatev1.CheckRequest {
 	return &tollgatev1.CheckRequest{
 		Tool: string(r.tool), Grant: r.grant, RequestId: r.id,
-		Arguments: &tollgatev1.CheckRequest_ArgsJson{ArgsJson: fmt.Sprintf(`{"amount":%d,"book":%q}`, r.amount, r.book)},
+		Arguments: &tollgatev1.CheckRequest_ArgsJson{ArgsJson: r.args()},
 	}
 }
+
+func (r *request) args() string { return fmt.Sprintf(`{"amount":%d,"book":%q}`, r.amount, r.book) }
 
 func outcomeOf(answer *tollgatev1.CheckResponse, err error) outcome {
 	passed := answer.GetVerdict() == tollgatev1.Verdict_VERDICT_ALLOW

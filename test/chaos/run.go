@@ -42,8 +42,11 @@ func (w workshop) run(ctx context.Context, p plan) (result, error) {
 		return result{}, err
 	}
 	defer f.kill()
+	if err := f.connect(); err != nil {
+		return result{}, err
+	}
 
-	l := startLoad(ctx, f, p.seed, mix{tools: allTools, maxAmount: 9})
+	l := startLoad(ctx, f, p.seed, mix{tools: allTools, maxAmount: 9, streams: true})
 	struck, err := p.disturb(ctx, scene{st, f, rand.New(rand.NewPCG(p.seed, 0))}, l)
 	history := l.stop()
 	if err = errors.Join(err, f.crashed()); err != nil {
