@@ -11,7 +11,6 @@ import (
 	"github.com/tollgate/tollgate/counters/redisstore/internal/batch"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/keys"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
-	"github.com/tollgate/tollgate/internal/testkit/faultproxy"
 	"github.com/tollgate/tollgate/internal/testkit/redistest"
 	"github.com/tollgate/tollgate/internal/testkit/storetest"
 	"github.com/tollgate/tollgate/internal/testkit/testenv"
@@ -67,10 +66,12 @@ func TestStagesUnderFaults(t *testing.T) {
 	})
 	t.Run("a call that a shared limit refuses holds nothing", func(t *testing.T) {
 		own, shared := apart(t)
-		mustAllow(t, s, callOf(one, one, shared))
+		const large = 1e6 * one
+		mustAllow(t, s, callOf(large, large, own, shared))
+		check(t, s.Reset(t.Context(), []counters.Key{own}))
 		node := &redistest.Server{Client: redistest.Client(t, top.node(t, s, own))}
 		writes := stat(t, node, "cmdstat_set:calls=")
-		for _, call := range []counters.Call{callOf(one, one, own, shared), withID("id", callOf(one, one, own, shared))} {
+		for _, call := range []counters.Call{callOf(one, one, own, shared), withID("id", callOf(one, large, own, shared))} {
 			if got, err := s.Charge(t.Context(), call); err != nil || got.Status != counters.Limited || got.Blocker != 1 {
 				t.Errorf("got %+v and error %v, want it limited by the shared counter", got, err)
 			}
@@ -86,21 +87,11 @@ func TestStagesUnderFaults(t *testing.T) {
 		t.Run("a call that is given up "+name+" is undone once Redis answers", func(t *testing.T) {
 			own, shared := apart(t)
 			client, other := redistest.Client(t, top.node(t, s, shared)), open(t, top.url, Options{clock: clock.Now})
-			var stalled *faultproxy.Hold
 			ctx, giveUp := context.WithCancel(t.Context())
-			s, proxies := top.proxied(t, Options{clock: clock.Now})
-			testenv.Eventually(t, "both slots are charged, and the shared one's answer is held", func() bool {
-				if stalled != nil { // the store had forgotten that there is room, so it was the look that was held
-					giveUp()
-					stalled.Release()
-					ctx, giveUp = context.WithCancel(t.Context())
-				}
-				mustAllow(t, s, callOf(0, counters.MaxAmount, own, shared))
-				stalled = proxies[top.node(t, s, shared).Addr].HoldReplies()
-				chargeLater(ctx, s, prepare(callOf(one, counters.MaxAmount, own, shared)))
-				<-stalled.Caught()
-				return client.Exists(t.Context(), s.keys.Counter(&shared)).Val() == 1
-			})
+			mustAllow(t, s, callOf(0, counters.MaxAmount, own, shared))
+			stalled := proxies[top.node(t, s, shared).Addr].HoldReplies()
+			chargeLater(ctx, s, prepare(callOf(one, counters.MaxAmount, own, shared)))
+			testenv.Eventually(t, "the shared slot is charged", func() bool { return client.Exists(t.Context(), s.keys.Counter(&shared)).Val() == 1 })
 			expectUsed(t, other, own, one)
 			giveUp()
 			stalled.Release()
@@ -110,6 +101,20 @@ func TestStagesUnderFaults(t *testing.T) {
 			})
 		})
 	}
+	t.Run("a first try whose answer is lost is no replay", func(t *testing.T) {
+		own, shared := apart(t)
+		ownProxy, sharedProxy := proxies[top.node(t, s, own).Addr], proxies[top.node(t, s, shared).Addr]
+		mustAllow(t, s, callOf(0, counters.MaxAmount, own, shared))
+		hold := sharedProxy.HoldReplies()
+		done := chargeLater(t.Context(), s, withID("id", callOf(one, counters.MaxAmount, own, shared)))
+		<-hold.Caught()
+		ownProxy.DropNextReply() // which is the commit's
+		hold.Release()
+		if got := <-done; got.Status == counters.Replayed {
+			t.Errorf("got %+v", got)
+		}
+		expectUsed(t, open(t, top.url, Options{clock: clock.Now}), own, one)
+	})
 	t.Run("an undo leaves a committed call alone", func(t *testing.T) {
 		own, shared := apart(t)
 		call := withID("id", callOf(one, 5*one, own, shared))

@@ -14,10 +14,10 @@ import (
 
 const (
 	// MaxInFlight is the most flushes that a distant node has in flight, each on a connection of its own.
-	MaxInFlight = 12
+	MaxInFlight = 24
 	// Flushes leave this many to a round trip, or fewer if that would make them too small to be worth a script.
-	flushesPerTrip = 8
-	minGap         = 500 * time.Microsecond
+	flushesPerTrip = 16
+	minGap         = time.Millisecond
 
 	// A flush takes this many of a grant's single calls, or more where the network is the wait. Each answer wakes a
 	// goroutine, and while the rest of a flood stays in the queue, it takes no CPU from other grants.
@@ -57,9 +57,11 @@ func (n *node) due(maxInFlight int) (wait time.Duration, ok bool) {
 	} else if len(n.inFlight) >= maxInFlight || n.roundTrip < minGap {
 		return 0, false
 	}
-	wait = max(time.Until(n.inFlight[len(n.inFlight)-1].sentAt.Add(max(n.roundTrip/flushesPerTrip, minGap))), 0)
+	wait = max(time.Until(n.inFlight[len(n.inFlight)-1].sentAt.Add(gap(n.roundTrip))), 0)
 	return wait, time.Since(n.inFlight[0].sentAt)+wait < n.roundTrip*3/2
 }
+
+func gap(roundTrip time.Duration) time.Duration { return max(roundTrip/flushesPerTrip, minGap) }
 
 // ready reports whether a task may leave. Flushes can overtake each other, so a sequence is in one at a time.
 func (n *node) ready(t *Task, taken int) bool {
@@ -107,7 +109,7 @@ func (s *Scheduler) measure(n *node, now time.Time) {
 		s.mu.Unlock()
 		if wasNear && shortest >= minGap {
 			var opening sync.WaitGroup
-			for range s.maxInFlight {
+			for range shortest * 3 / 2 / gap(shortest) {
 				opening.Go(func() { client.Ping(s.open) })
 			}
 			scripts.Load(s.open, client)

@@ -16,7 +16,7 @@ func TestWhenAnotherFlushIsDue(t *testing.T) {
 		}{
 			"nothing is in flight":    {32 * ms, nil, 0},
 			"Redis is near":           {ms / 10, []time.Duration{0}, never},
-			"one has just left":       {32 * ms, []time.Duration{20 * ms, ms}, 3 * ms},
+			"one has just left":       {32 * ms, []time.Duration{20 * ms, ms}, ms},
 			"the last left long ago":  {32 * ms, []time.Duration{20 * ms}, 0},
 			"the first is overdue":    {32 * ms, []time.Duration{50 * ms, 10 * ms}, never},
 			"all connections are out": {32 * ms, make([]time.Duration, MaxInFlight), never},

@@ -13,7 +13,7 @@ import (
 )
 
 // PoolSize is the most connections to a node. They carry its batches and the operators' work.
-const PoolSize = 24
+const PoolSize = 32
 
 // Options are those of redisstore.Options that concern the connection.
 type Options struct {

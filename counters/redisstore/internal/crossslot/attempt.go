@@ -48,12 +48,10 @@ func (a *attempt) run(dryRun bool) (kept bool, _ error) {
 		passed, err = a.round(scripts.Hold, others)
 	}
 	if passed {
-		passed, err = a.commit()
+		kept, err = a.commit()
 	}
-	if passed {
-		return true, nil
-	}
-	if a.undo() {
+	// If this try's own commit may have run, nobody can tell whether the call is a replay.
+	if kept || a.undo() && !passed {
 		return true, nil
 	}
 	return false, err

@@ -3,43 +3,44 @@ package crossslot
 import (
 	"hash/maphash"
 	"sync/atomic"
-	"time"
 
 	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
 )
 
 var seed = maphash.MakeSeed()
 
-// room remembers which shared keys were far from refusing a call in the last second or two. A look at those
-// would cost a round trip and prevent nothing. It decides no call, so a collision only costs a look.
-type room [1024]atomic.Uint64
+// room remembers, by their hashes, the shared keys that were last seen close to refusing a call. A look at a large
+// limit that is not among them would cost a round trip and prevent nothing. It decides no call: what it does not
+// know costs one wave of calls a hold.
+type room [4096]atomic.Uint64
 
-// place returns where a key is remembered, and the mark for having room in this second.
 func (r *room) place(op scripts.Op) (*atomic.Uint64, uint64) {
 	hash := maphash.String(seed, op.Key())
-	return &r[hash%uint64(len(r))], hash + uint64(time.Now().Unix())
+	return &r[hash%uint64(len(r))], hash
 }
 
 func (r *room) note(s *stage) {
-	if !s.slot.IsShared() {
-		return
-	}
 	for _, op := range s.ops {
-		place, mark := r.place(op)
-		if roomy, ok := op.(scripts.Roomy); !ok || !roomy.Roomy() {
-			mark = 0
+		if place, hash := r.place(op); isRoomy(op) {
+			place.CompareAndSwap(hash, 0)
+		} else if s.slot.IsShared() {
+			place.Store(hash)
 		}
-		place.Store(mark)
 	}
 }
 
 func (r *room) ample(stages []*stage) bool {
 	for _, s := range stages {
 		for _, op := range s.ops {
-			if place, mark := r.place(op); mark-place.Load() > 1 {
+			if place, hash := r.place(op); !isRoomy(op) || place.Load() == hash {
 				return false
 			}
 		}
 	}
 	return true
+}
+
+func isRoomy(op scripts.Op) bool {
+	roomy, ok := op.(scripts.Roomy)
+	return ok && roomy.Roomy()
 }

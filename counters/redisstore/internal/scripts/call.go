@@ -41,7 +41,7 @@ type Op interface {
 // Provisional is an operation whose Hold lapses or lingers unless a Commit or an undo names it.
 type Provisional interface{ provisional() }
 
-// Roomy is an operation that can tell, once it has been checked, that it is far from refusing a call.
+// Roomy is an operation that can tell whether it is far from refusing a call, as far as it has been checked.
 type Roomy interface{ Roomy() bool }
 
 // Call is what runs atomically in one slot. Nothing in it may change while it is queued.

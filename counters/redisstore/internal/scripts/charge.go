@@ -34,7 +34,8 @@ func (c *Charge) Key() string { return c.Counter }
 
 // Roomy implements Roomy. Whether a capped counter is new can be learnt only by a look.
 func (c *Charge) Roomy() bool {
-	return !c.capped && c.Max-c.used >= max(c.Max/10, exactCalls*c.Cost)
+	const calls = 1000
+	return !c.capped && c.Max-c.used-c.paid >= max(c.Max/10, calls*c.Cost)
 }
 
 // Report implements Op. The charge that must wait longest is the blocker, or the first of several.
