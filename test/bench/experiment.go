@@ -4,8 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"runtime"
+	"slices"
 	"time"
+
+	"github.com/tollgate/tollgate/test/localgate"
 )
 
 // experiment is contenders that take turns, so that a machine's changes of mood hit them alike.
@@ -25,6 +29,7 @@ type contender struct {
 // setup is a server and its Redis. Contenders with equal setups share them.
 type setup struct {
 	peer    bool
+	binary  localgate.Binary // in place of the one that is measured
 	policy  string
 	tenants bool // whether a grants.yaml puts the grants in tenants
 	shards  int
@@ -55,7 +60,7 @@ type result struct {
 
 func (e experiment) run(ctx context.Context, opts *options, dir string) (results []*result, _ error) {
 	rigs := map[setup]*rig{}
-	for _, c := range e.contenders {
+	for _, c := range slices.Concat(opts.bases(e), e.contenders) {
 		if c.peer && !opts.peer.canRun(c.setup) {
 			continue
 		}
@@ -82,6 +87,16 @@ func (e experiment) run(ctx context.Context, opts *options, dir string) (results
 		}
 	}
 	return results, nil
+}
+
+// bases returns the experiment's first Tollgate as each of the other builds would run it.
+func (o *options) bases(e experiment) (bases []contender) {
+	c := e.contenders[slices.IndexFunc(e.contenders, func(c contender) bool { return !c.peer })]
+	for _, binary := range o.baseBinaries {
+		c.label, c.binary = filepath.Base(string(binary)), binary
+		bases = append(bases, c)
+	}
+	return bases
 }
 
 func (r *result) warmUp(ctx context.Context, opts *options) error {

@@ -27,6 +27,7 @@ type options struct {
 	warmUp, duration                   time.Duration
 	peer                               peerOptions
 	binary                             localgate.Binary
+	baseBinaries                       []localgate.Binary
 	serveFlags                         []string
 	plot, profiles                     string
 	experiments                        []experiment
@@ -60,6 +61,10 @@ func parseOptions(args []string) (o options, err error) {
 	flags.IntVar(&o.peer.pid, "peer-pid", 0, "a running peer's process `id`, to measure its CPU")
 	flags.StringVar(&o.peer.redis, "peer-redis", "", "the `address` of a running peer's Redis, which it must be seen to use")
 	flags.StringVar((*string)(&o.binary), "tollgate", "", "measure this `binary` instead of building one")
+	flags.Func("base", "compare with this other `binary` of Tollgate; may be repeated", func(path string) error {
+		o.baseBinaries = append(o.baseBinaries, localgate.Binary(path))
+		return nil
+	})
 	flags.StringVar(&o.plot, "plot", "", "draw the rates experiment into this .svg or .png `file`")
 	flags.StringVar(&o.profiles, "profile", "", "write a CPU profile of the replica for each run into this `folder`")
 	flags.Func("peer-env", "more `variables` for the peer, as NAME=VALUE", func(text string) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -75,7 +76,7 @@ func (r *rig) startServer(ctx context.Context, opts *options, parent string) (ad
 		r.profilerAddr = fmt.Sprint("127.0.0.1:", port)
 		env = append(env, "BENCH_PROFILER_ADDR="+r.profilerAddr)
 	}
-	gate, err := opts.binary.Serve(env, append([]string{"--policy", policy, "--redis", "redis://" + redisAddr}, opts.serveFlags...)...)
+	gate, err := cmp.Or(r.binary, opts.binary).Serve(env, append([]string{"--policy", policy, "--redis", "redis://" + redisAddr}, opts.serveFlags...)...)
 	if err != nil {
 		return "", err
 	}
