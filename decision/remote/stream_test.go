@@ -268,7 +268,8 @@ func TestAnOlderServerGetsCheckUntilItIsUpgraded(t *testing.T) {
 	}
 	steps <- answering(&pb.CheckResponse{Message: "streamed"}, nil)
 	calls := 0
-	for ; ask(t, c, "ping", "").Message == "unary" && calls < 2000; calls++ {
+	for ask(t, c, "ping", "").Message == "unary" && calls < 2000 {
+		calls++
 	}
 	if calls != 1000 {
 		t.Errorf("the stream was tried again after %d calls", calls)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -21,6 +22,7 @@ import (
 	"github.com/tollgate/tollgate/decision"
 	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/auth"
+	"github.com/tollgate/tollgate/internal/rpc"
 	"github.com/tollgate/tollgate/internal/server"
 	"github.com/tollgate/tollgate/internal/testkit/rpctest"
 	"github.com/tollgate/tollgate/internal/testkit/servertest"
@@ -39,8 +41,8 @@ func (e *moodyEngine) Check(ctx context.Context, req decision.Request) (decision
 	switch {
 	case req.Grant == "panic":
 		panic(cause)
-	case req.Grant == "wordy":
-		return decision.Result{Verdict: decision.Deny, Message: strings.Repeat("x", 8<<10)}, nil
+	case strings.HasPrefix(req.Grant, "wordy"):
+		return decision.Result{Verdict: decision.Deny, Message: strings.Repeat("x", 2<<10)}, nil
 	case strings.HasPrefix(req.Grant, "slow"):
 		select {
 		case <-e.release:
@@ -207,17 +209,19 @@ func TestAFloodingGrantHoldsUpNoOther(t *testing.T) {
 
 func TestAFullStreamIsNotRead(t *testing.T) {
 	t.Parallel()
-	for name, grants := range map[string][]string{
-		"of checks under way": {"slow1", "slow2", "slow3", "slow4", "slow5", "slow6", "slow7", "slow8"},
-		"of unread answers":   slices.Repeat([]string{"wordy"}, 8),
-	} {
+	const frames = 8
+	for name, mood := range map[string]string{"of checks under way": "slow", "of unread answers": "wordy"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			replica, engine := startMoody(t)
+			conn, err := grpc.NewClient(replica.GRPCAddr, append(rpc.DialOptions(nil, nil), grpc.WithStaticStreamWindowSize(64<<10))...)
+			rpctest.NoError(t, err)
+			defer conn.Close()
+			replica.DecisionServiceClient = pb.NewDecisionServiceClient(conn) // which buffers little
 			stream := openStream(t, replica)
 			go func() {
-				for _, grant := range grants {
-					stream.send(fullFrame(grant)...)
+				for i := range frames {
+					stream.send(fullFrame(mood + strconv.Itoa(i))...)
 				}
 			}()
 			testenv.Eventually(t, "checks start", func() bool { return engine.started.Load() >= decision.MaxBatch })
@@ -226,7 +230,7 @@ func TestAFullStreamIsNotRead(t *testing.T) {
 				t.Errorf("%d checks were started", n)
 			}
 			close(engine.release)
-			stream.answers(len(grants) * decision.MaxBatch)
+			stream.answers(frames * decision.MaxBatch)
 		})
 	}
 }

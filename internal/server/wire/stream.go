@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -32,24 +33,27 @@ func ReadFrame(data []byte) (checks []*Check, err error) {
 		}
 		check := &Check{Size: len(value)}
 		checks = append(checks, check)
-		return readFields(value, check.readField)
+		return readFields(value, func(number protowire.Number, kind protowire.Type, value []byte) error {
+			check.Err = cmp.Or(check.Err, check.readField(number, kind, value)) // the id may come after a fault
+			return nil
+		})
 	})
 	return checks, err
 }
 
-func (c *Check) readField(number protowire.Number, kind protowire.Type, value []byte) error {
+func (c *Check) readField(number protowire.Number, kind protowire.Type, value []byte) (err error) {
 	switch {
 	case number == 1 && kind == protowire.VarintType:
 		c.ID, _ = protowire.ConsumeVarint(value)
-	case kind != protowire.BytesType || c.Err != nil:
+	case kind != protowire.BytesType:
 	case number == 2:
-		c.Err = readCheck(value, &c.Request)
+		err = readCheck(value, &c.Request)
 	case number == 3:
-		c.Timeout, c.Err = readDuration(value)
+		c.Timeout, err = readDuration(value)
 	case number == 4:
-		c.Err = c.readTraceHeader(value)
+		err = c.readTraceHeader(value)
 	}
-	return nil
+	return err
 }
 
 func readDuration(data []byte) (time.Duration, error) {
