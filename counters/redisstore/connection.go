@@ -12,12 +12,15 @@ import (
 	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
 )
 
+// Connecting takes several round trips, whose length is not known yet.
+const dialSilence = 5 * batch.Silence
+
 // connect returns the way to Redis. It is made when first needed, so that a replica may start before Redis does.
 func (s *Store) connect(caller batch.Caller) (*crossslot.Protocol, error) {
 	if made := s.connection.Load(); made != nil {
 		return made, nil
 	}
-	if err := s.dialer.Start(batch.Silence, s.dial).Wait(caller); err != nil {
+	if err := s.dialer.Start(dialSilence, s.dial).Wait(caller); err != nil {
 		return nil, err
 	}
 	return s.connection.Load(), nil

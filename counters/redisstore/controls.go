@@ -150,7 +150,7 @@ func (s *Store) readControls(ctx context.Context, r *conn.Redis, known *controls
 		return nil
 	}
 	entries, fields := new(btree.Map[string, scripts.Control]), r.HScan(ctx, key, 0, "", scanCount).Iterator()
-	for fields.Next(ctx) {
+	for revision != "" && fields.Next(ctx) { // an empty table has no revision, so its copy must stay empty too
 		if field := fields.Val(); fields.Next(ctx) && field != scripts.RevisionField {
 			entries.Set(field, scripts.ParseControl(fields.Val()))
 		}

@@ -105,6 +105,7 @@ func TestStagesUnderFaults(t *testing.T) {
 		own, shared := apart(t)
 		ownProxy, sharedProxy := proxies[top.node(t, s, own).Addr], proxies[top.node(t, s, shared).Addr]
 		mustAllow(t, s, callOf(0, counters.MaxAmount, own, shared))
+		check(t, errorOf(s.Refund(t.Context(), counters.RequestKey{Grant: own.Grant, ID: "none"}))) // loads the commit's script
 		hold := sharedProxy.HoldReplies()
 		done := chargeLater(t.Context(), s, withID("id", callOf(one, counters.MaxAmount, own, shared)))
 		<-hold.Caught()
@@ -114,6 +115,18 @@ func TestStagesUnderFaults(t *testing.T) {
 			t.Errorf("got %+v", got)
 		}
 		expectUsed(t, open(t, top.url, Options{clock: clock.Now}), own, one)
+	})
+	t.Run("a free call does not get a shared counter past the cap", func(t *testing.T) {
+		own, shared := apart(t)
+		for i, want := range []counters.Status{counters.Allowed, counters.TooManyCounters} {
+			shared.By = strconv.Itoa(i)
+			mustAllow(t, s, callOf(0, counters.MaxAmount, own, shared))
+			call := callOf(one, counters.MaxAmount, own, shared)
+			call.Grant, call.MaxCounters = own.Grant, 1
+			if got, err := s.Charge(t.Context(), call); err != nil || got.Status != want {
+				t.Errorf("counter %d: got %+v and error %v", i, got, err)
+			}
+		}
 	})
 	t.Run("an undo leaves a committed call alone", func(t *testing.T) {
 		own, shared := apart(t)

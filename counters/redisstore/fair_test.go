@@ -122,6 +122,20 @@ func TestAFloodIsShedAndOthersGoFirst(t *testing.T) {
 	}
 }
 
+func TestCallsThatWereGivenUpHoldUpNoOthers(t *testing.T) {
+	r, call := newRig(t), callOf(one, one, grantKey("a"))
+	call.Grant = "a"
+	hold, _ := r.stall(t.Context())
+	gone, cancel := context.WithCancel(t.Context())
+	cancel()
+	for range 200 {
+		_, _ = r.Charge(gone, call)
+	}
+	live := r.enqueue(t.Context(), call)
+	hold.Release()
+	(<-live).expect(t, counters.Allowed, 0, one)
+}
+
 func TestRefusingAnApprovalReadsNoOthers(t *testing.T) {
 	r := newRig(t)
 	for i := range counters.MaxPendingApprovals + 1 {

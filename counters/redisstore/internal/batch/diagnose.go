@@ -33,8 +33,10 @@ func (s *Scheduler) diagnose(t *Task, err error) error {
 	}
 	// A broken connection casts doubt on any earlier answer, and otherwise a recent one is proof enough.
 	if answeredAt, roundTrip := lastAnswer(); conn.Dropped(err) || time.Since(answeredAt) > lateAfter {
-		blamed := s.probe(n, roundTrip).blame(t.caller, err)
-		if latest, _ := lastAnswer(); errors.Is(blamed, counters.ErrOutage) && latest.Equal(answeredAt) {
+		probe := s.probe(n, roundTrip)
+		blamed := probe.blame(t.caller, err)
+		// Any answer since the probe began shows that only its own connection is at fault.
+		if latest, _ := lastAnswer(); errors.Is(blamed, counters.ErrOutage) && latest.Before(probe.startedAt) {
 			return blamed
 		}
 	}

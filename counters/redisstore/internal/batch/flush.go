@@ -70,7 +70,7 @@ func (s *Scheduler) drain(n *node) {
 	}
 }
 
-// take returns the next flush if one may leave, without the calls that nobody waits for any more.
+// take returns the next flush if one may leave.
 func (s *Scheduler) take(n *node) *flush {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -82,12 +82,9 @@ func (s *Scheduler) take(n *node) *flush {
 	n.queue.flushes++
 	f := &flush{client: n.client, tasks: make([]*Task, 0, min(n.queue.size, maxFlushCalls)), sentAt: time.Now(), roundTrip: n.roundTrip}
 	for weight := 0; len(f.tasks) < maxFlushCalls && weight < maxFlushWeight; {
-		t := n.queue.pop(n.ready)
+		t := n.queue.pop(f.sentAt, n.ready)
 		if t == nil {
 			break
-		} else if t.caller.HasLeft(f.sentAt) {
-			t.finish(scripts.Reply{}, noAnswer(t.caller.cause()))
-			continue
 		}
 		f.add(t)
 		weight += t.Weight()

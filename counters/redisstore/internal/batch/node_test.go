@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"context"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -40,7 +41,7 @@ func TestAFlushTakesOnlySomeOfAFlood(t *testing.T) {
 	for left := 2; left >= 0; left-- {
 		n.queue.flushes++
 		for task := new(Task); task != nil; {
-			task = n.queue.pop(n.ready)
+			task = n.queue.pop(time.Now(), n.ready)
 		}
 		if n.queue.size != left*maxPerGrant {
 			t.Fatalf("%d calls are left, want %d", n.queue.size, left*maxPerGrant)
@@ -51,15 +52,15 @@ func TestAFlushTakesOnlySomeOfAFlood(t *testing.T) {
 func TestASequenceInFlightHoldsUpOnlyItself(t *testing.T) {
 	sequence := new(Sequence)
 	n := node{queue: queue{flows: map[string]*flow{}}, inFlight: []*flush{new(flush)}}
-	n.inFlight[0].add(&Task{caller: Caller{Grant: "a", Sequence: sequence}})
-	held, other := &Task{caller: Caller{Grant: "a", Sequence: sequence}}, taskOf("b")
+	n.inFlight[0].add(&Task{caller: Caller{Context: context.Background(), Grant: "a", Sequence: sequence}})
+	held, other := &Task{caller: Caller{Context: context.Background(), Grant: "a", Sequence: sequence}}, taskOf("b")
 	n.queue.push(held)
 	n.queue.push(other)
-	if n.queue.pop(n.ready) != other || n.queue.pop(n.ready) != nil {
+	if n.queue.pop(time.Now(), n.ready) != other || n.queue.pop(time.Now(), n.ready) != nil {
 		t.Error("only the other grant's call should leave")
 	}
 	n.inFlight = nil
-	if n.queue.pop(n.ready) != held {
+	if n.queue.pop(time.Now(), n.ready) != held {
 		t.Error("the sequence should go on once its flush has landed")
 	}
 }

@@ -29,6 +29,7 @@ type Prober struct {
 
 // Probe is a question to Redis.
 type Probe struct {
+	startedAt     time.Time
 	ended, judged chan struct{}
 	err           error
 	silent        atomic.Bool
@@ -44,7 +45,7 @@ func (p *Prober) Start(silence time.Duration, ask func() error) *Probe {
 	if time.Since(p.lastQuiet) < Silence {
 		silence = 0 // the same silence goes on
 	}
-	probe := &Probe{ended: make(chan struct{}), judged: make(chan struct{})}
+	probe := &Probe{startedAt: time.Now(), ended: make(chan struct{}), judged: make(chan struct{})}
 	p.current = probe
 	go probe.judge(silence)
 	go func() {

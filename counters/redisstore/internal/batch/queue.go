@@ -1,6 +1,12 @@
 package batch
 
-import "github.com/gammazero/deque"
+import (
+	"time"
+
+	"github.com/gammazero/deque"
+
+	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
+)
 
 // QueueSize is how many calls may wait for a node.
 const QueueSize = 16384
@@ -64,15 +70,20 @@ func (q *queue) open(grant string) *flow {
 	return f
 }
 
-// pop returns a task of the first grant in turn that has one ready, or nil. It tells ready how many the
-// grant has in this flush already.
-func (q *queue) pop(ready func(t *Task, taken int) bool) (t *Task) {
+// pop returns a task of the first grant in turn that has one ready, or nil. It tells ready how many the grant has
+// in this flush already, and ends the tasks that nobody waits for any more.
+func (q *queue) pop(now time.Time, ready func(t *Task, taken int) bool) (t *Task) {
 	for left := q.turns.Len(); left > 0 && t == nil; left-- {
 		f := q.turns.PopFront()
+		for f.Len() > 0 && f.Front().caller.HasLeft(now) {
+			gone := f.PopFront()
+			gone.finish(scripts.Reply{}, noAnswer(gone.caller.cause()))
+			q.size--
+		}
 		if f.flush != q.flushes {
 			f.flush, f.taken = q.flushes, 0
 		}
-		if f.Len() > 0 && ready(f.Front(), f.taken) { // all of it may have been shed
+		if f.Len() > 0 && ready(f.Front(), f.taken) {
 			t = f.PopFront()
 			f.taken++
 			q.size--

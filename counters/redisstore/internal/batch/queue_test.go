@@ -1,24 +1,28 @@
 package batch
 
 import (
+	"context"
 	"math/rand/v2"
 	"strconv"
 	"testing"
+	"time"
 )
 
 func always(*Task, int) bool { return true }
 
-func taskOf(grant string) *Task { return &Task{caller: Caller{Grant: grant}} }
+func taskOf(grant string) *Task {
+	return &Task{caller: Caller{Context: context.Background(), Grant: grant}}
+}
 
 func TestGrantsTakeTurnsAndCallsUnderwayGoFirst(t *testing.T) {
 	q, order := queue{flows: map[string]*flow{}}, ""
 	for _, grant := range "aaaabcb" {
 		q.push(taskOf(string(grant)))
 	}
-	underway := &Task{caller: Caller{Grant: "a", Underway: true}}
+	underway := &Task{caller: Caller{Context: context.Background(), Grant: "a", Underway: true}}
 	q.push(underway)
 	for q.size > 0 {
-		task := q.pop(always)
+		task := q.pop(time.Now(), always)
 		if (order == "") != (task == underway) {
 			t.Errorf("after %q, the call that is under way: %t", order, task == underway)
 		}
@@ -52,11 +56,11 @@ func TestOnlyTheHeaviestIsShedAndNothingIsLost(t *testing.T) {
 			}
 		}
 		if random.IntN(20) == 0 {
-			leave(q.pop(always))
+			leave(q.pop(time.Now(), always))
 		}
 	}
 	for q.size > 0 {
-		leave(q.pop(always))
+		leave(q.pop(time.Now(), always))
 	}
 	if len(waiting) > 0 || shed == 0 {
 		t.Errorf("%d tasks were lost, and %d shed", len(waiting), shed)

@@ -8,15 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/conn"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
-)
-
-// The bounds of the work that runs beside the queues. Operators count as one grant, and the total does not stop them.
-const (
-	MaxDetached      = 2048 // for each grant
-	maxDetachedInAll = 4 * MaxDetached
 )
 
 // ErrClosed is the answer to work that comes after Close.
@@ -68,50 +61,4 @@ func (s *Scheduler) Load() (queued, detached int) {
 		queued += n.queue.size
 	}
 	return queued, s.total
-}
-
-// Detach runs work on the store's own deadline, so that a caller who stops waiting neither leaves it
-// half done nor costs a connection.
-func Detach[T any](s *Scheduler, caller Caller, work func(context.Context) (T, error)) (T, error) {
-	var none, result T
-	var failure error
-	done := make(chan struct{})
-	err := s.Go(caller.Grant, func(open context.Context) {
-		defer close(done)
-		ctx, cancel := context.WithTimeout(open, s.timeout)
-		defer cancel()
-		result, failure = work(ctx)
-		s.Redis.Suspect(failure)
-	})
-	if err == nil {
-		err = caller.Wait(done)
-	}
-	if err != nil {
-		return none, err
-	}
-	return result, conn.Explain(failure)
-}
-
-// Go runs work beside the queues, under a context that ends when the store is closed.
-func (s *Scheduler) Go(grant string, work func(context.Context)) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.open.Err() != nil {
-		return ErrClosed
-	} else if s.detached[grant] >= MaxDetached || grant != "" && s.total >= maxDetachedInAll {
-		return counters.ErrOverloaded
-	}
-	s.detached[grant]++
-	s.total++
-	s.running.Go(func() {
-		work(s.open)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.total--
-		s.detached[grant]--
-		if s.detached[grant] == 0 {
-			delete(s.detached, grant)
-		}
-	})
-	return nil
 }

@@ -62,18 +62,18 @@ func (s *Scheduler) Wait(t *Task) error {
 		return s.diagnose(t, err)
 	}
 	t.pending = false
-	reply, err := t.reply, t.err
-	if conn.Redirected(err) {
-		reply, err = s.follow(t)
-	} else if conn.CrossSlot(err) && !t.SpansSlots() && !t.regrouped { // a neighbour's keys were the cause
+	switch {
+	case t.err == nil:
+		return t.Accept(t.reply)
+	case conn.Redirected(t.err):
+		s.follow(t)
+	case conn.CrossSlot(t.err) && !t.SpansSlots() && !t.regrouped: // a neighbour's keys were the cause
 		t.regrouped = true
 		s.Start(t.caller, t)
-		return s.Wait(t)
+	default:
+		return s.diagnose(t, t.err)
 	}
-	if err != nil {
-		return s.diagnose(t, err)
-	}
-	return t.Accept(reply)
+	return s.Wait(t)
 }
 
 // Ran waits until a task whose caller has left can no longer be sent, and reports whether it may have run.
@@ -88,18 +88,27 @@ func (s *Scheduler) Ran(t *Task) bool {
 	return sent
 }
 
-// follow follows the cluster's redirections, without neighbours whose keys may be elsewhere.
-func (s *Scheduler) follow(t *Task) (scripts.Reply, error) {
-	return Detach(s, t.caller, func(ctx context.Context) (scripts.Reply, error) {
-		for !t.caller.HasLeft(time.Now()) {
-			alone := &Task{Call: t.Call, done: make(chan struct{}, 1)}
+// follow starts to follow the cluster's redirections, without neighbours whose keys may be elsewhere.
+func (s *Scheduler) follow(t *Task) {
+	t.pending = true
+	permit, err := s.Reserve(t.caller.Grant)
+	if err != nil {
+		t.finish(scripts.Reply{}, err)
+		return
+	}
+	caller, alone := t.caller, &Task{Call: t.Call, done: make(chan struct{}, 1)}
+	permit.Go(func(open context.Context) {
+		ctx, cancel := context.WithTimeout(open, s.timeout)
+		defer cancel()
+		for !caller.HasLeft(time.Now()) {
 			s.send(ctx, s.Redis, []*group{newGroup(alone)})
+			<-alone.done
 			if !conn.Redirected(alone.err) {
-				return alone.reply, alone.err
+				t.finish(alone.reply, alone.err)
+				return
 			}
 			time.Sleep(migrationPause)
 		}
-		// Redis has answered, so this is no outage.
-		return scripts.Reply{}, fmt.Errorf("%w: no time is left to follow a redirection", counters.ErrOverloaded)
+		t.finish(scripts.Reply{}, fmt.Errorf("%w: no time is left to follow a redirection", counters.ErrOverloaded))
 	})
 }

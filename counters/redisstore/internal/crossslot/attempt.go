@@ -36,8 +36,14 @@ func (a *attempt) run(dryRun bool) (kept bool, _ error) {
 		}
 	}
 
+	// Nothing is held that could not be undone.
+	permit, err := a.Scheduler.Reserve(a.caller.Grant)
+	if err != nil {
+		return false, err
+	}
 	passed, err := a.round(scripts.Hold, first)
 	if !passed && err == nil {
+		permit.Release()
 		if !looked {
 			_, _ = a.round(scripts.Look, others) // for the usage and the longest wait
 		}
@@ -50,8 +56,12 @@ func (a *attempt) run(dryRun bool) (kept bool, _ error) {
 	if passed {
 		kept, err = a.commit()
 	}
+	if kept {
+		permit.Release()
+		return true, nil
+	}
 	// If this try's own commit may have run, nobody can tell whether the call is a replay.
-	if kept || a.undo() && !passed {
+	if committed := a.undo(permit); committed && !passed {
 		return true, nil
 	}
 	return false, err

@@ -31,9 +31,9 @@ const undoFor = time.Minute
 
 // undo takes back whatever may be held, and goes on after the caller has left. It reports whether it found
 // the attempt committed, by a concurrent repeat or by a commit whose answer was lost.
-func (a *attempt) undo() bool {
+func (a *attempt) undo(permit batch.Permit) bool {
 	committed, done := false, make(chan struct{})
-	err := a.Scheduler.Go(a.caller.Grant, func(open context.Context) {
+	permit.Go(func(open context.Context) {
 		defer close(done)
 		var held []keys.Slot
 		for _, s := range a.stages {
@@ -51,7 +51,7 @@ func (a *attempt) undo() bool {
 			_ = batch.Caller{Context: open, Deadline: time.Now().Add(pause)}.Wait(nil)
 		}
 	})
-	if err != nil || a.caller.Wait(done) != nil || !committed {
+	if a.caller.Wait(done) != nil || !committed {
 		return false
 	}
 	a.request.Found = scripts.StoredRecord{State: scripts.Committed, Digest: a.request.Digest}
