@@ -4,11 +4,17 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"errors"
 	"io"
 	"iter"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/format/rawjson"
 )
+
+const byteOrderMark = "\uFEFF"
 
 // Intake reads one message whole, once there is room for it. With an error, it returns the first bytes.
 type Intake func(budget.Body) ([]byte, budget.Lease, error)
@@ -44,6 +50,30 @@ func (f Frame) Parse() (*Message, error) {
 	return m, cmp.Or(f.Refusal, err)
 }
 
+// Messages yields what a server has put in one frame or body: nothing, a message or a batch of them.
+func Messages(text []byte) iter.Seq2[*Message, error] {
+	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte(byteOrderMark)))
+	return func(yield func(*Message, error) bool) {
+		if batch := jsontext.Value(text); batch.Kind() == '[' && batch.IsValid(rawjson.Lenient...) {
+			for message := range rawjson.Elements(batch) {
+				if !yield(parseFromServer(message)) {
+					return
+				}
+			}
+		} else if len(text) > 0 {
+			yield(parseFromServer(text))
+		}
+	}
+}
+
+func parseFromServer(text []byte) (*Message, error) {
+	m, err := Parse(text)
+	if err == nil && m.Method != "" && m.Result != nil { // a client might take it for a list that was not filtered
+		err = errors.New("it has both a method and a result")
+	}
+	return m, err
+}
+
 // Lines yields each line, in memory of its own, until the input ends or fails.
 func (intake Intake) Lines(r io.Reader) iter.Seq[Frame] {
 	return func(yield func(Frame) bool) {
@@ -55,18 +85,34 @@ func (intake Intake) Lines(r io.Reader) iter.Seq[Frame] {
 	}
 }
 
-// frameReader ends at the end of each frame.
+// frameReader ends at the end of each frame. In an event, a line may also end with CR or CRLF, and
+// is read as if it ended with LF.
 type frameReader struct {
 	source  io.Reader
 	in      *bufio.Reader
-	toBlank bool // a frame ends with a blank line, and not with any line
+	events  bool // a frame ends with a blank line, and not with any line
 	blank   bool // the line so far
+	afterCR bool
 	ended   bool
 	err     error
 }
 
-func newFrameReader(r io.Reader, toBlank bool) *frameReader {
-	return &frameReader{source: r, in: bufio.NewReaderSize(r, budget.Small), toBlank: toBlank, ended: true}
+// newFrameReader waits for the first byte, and skips a byte-order mark.
+func newFrameReader(source io.Reader, events bool) *frameReader {
+	r := &frameReader{source: source, in: bufio.NewReaderSize(source, budget.Small), events: events, ended: true}
+	r.skip(byteOrderMark)
+	return r
+}
+
+// skip drops a prefix if it comes next. It waits for no more bytes than it takes to tell.
+func (r *frameReader) skip(prefix string) {
+	for i := range len(prefix) {
+		var next []byte
+		if next, r.err = r.in.Peek(i + 1); r.err != nil || next[i] != prefix[i] {
+			return
+		}
+	}
+	_, _ = r.in.Discard(len(prefix))
 }
 
 // next skips what is left of a refused frame, and waits for another.
@@ -79,6 +125,10 @@ func (r *frameReader) next() bool {
 }
 
 func (r *frameReader) fill() bool {
+	if r.afterCR {
+		r.afterCR = false
+		r.skip("\n")
+	}
 	if r.err == nil {
 		_, r.err = r.in.Peek(1)
 	}
@@ -95,14 +145,20 @@ func (r *frameReader) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	buffered, _ := r.in.Peek(min(len(p), r.in.Buffered()))
-	part, _, endsLine := bytes.Cut(buffered, []byte("\n"))
-	r.blank = r.blank && len(bytes.TrimLeft(part, "\r")) == 0
-	size := len(part)
-	if endsLine {
-		size++
-		r.ended, r.blank = r.blank || !r.toBlank, true
+	lineEnds := "\n"
+	if r.events {
+		lineEnds = "\r\n"
 	}
-	return r.in.Read(p[:size])
+	end := bytes.IndexAny(buffered, lineEnds)
+	if end < 0 {
+		r.blank = r.blank && len(buffered) == 0
+		return r.in.Read(p[:len(buffered)])
+	}
+	r.ended = !r.events || r.blank && end == 0
+	r.blank, r.afterCR = true, buffered[end] == '\r'
+	n, err := r.in.Read(p[:end+1])
+	p[end] = '\n'
+	return n, err
 }
 
 func (r *frameReader) Close() error {

@@ -17,23 +17,42 @@ func TestFramesDoNotDependOnHowTheyArrive(t *testing.T) {
 		var stream strings.Builder
 		var want []string
 		for range 8 {
-			end := []string{"\n", "\r\n"}[random.IntN(2)]
+			end := []string{"\n", "\r\n", "\r"}[random.IntN(3)]
 			data := strings.Repeat("a", 1+random.IntN(2*budget.Small))
-			stream.WriteString(": comment" + end + "data: " + data + end + "data:b" + end + end)
+			stream.WriteString("data: " + data + end + ": comment" + end + "data: b" + end + end)
 			want = append(want, data+"\nb")
 		}
 		text := stream.String() + "data: cut short"
 
 		var lines, events []string
-		for line := range Intake(nil).Lines(arrive(strings.NewReader(text))) {
+		for line := range Intake(nil).Lines(arrive(strings.NewReader("\uFEFF" + text))) {
 			lines = append(lines, string(line.Text))
 		}
-		for event := range Intake(nil).Events(arrive(strings.NewReader(text))) {
+		for event := range Intake(nil).Events(arrive(strings.NewReader("\uFEFF" + text))) {
 			events = append(events, string(event.Data))
 		}
 		if !slices.Equal(lines, slices.Collect(strings.Lines(text))) || !slices.Equal(events, want) {
 			t.Errorf("got %d lines and %d events, some of them wrong", len(lines), len(events))
 		}
+	}
+}
+
+func TestAnEventThatIsRefusedCostsOnlyItself(t *testing.T) {
+	small := Intake(func(body budget.Body) ([]byte, budget.Lease, error) {
+		data, _ := io.ReadAll(io.LimitReader(body, 20))
+		if len(data) == 20 {
+			return data, budget.Lease{}, ErrTooLarge
+		}
+		return data, budget.Lease{}, nil
+	})
+	var got []string
+	for event, err := range small.Events(strings.NewReader("data: " + strings.Repeat("a", 30) + "\ndata: rest\n\ndata: next\n\n")) {
+		if err == nil {
+			got = append(got, string(event.Data))
+		}
+	}
+	if !slices.Equal(got, []string{"next"}) {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -20,9 +20,15 @@ func (g *Gate) VisibleTo(ctx context.Context, caller Caller) Visible {
 	return func(tools []string) ([]string, error) { return g.FilterTools(ctx, caller.Grant, caller.Server, tools) }
 }
 
-// ListsTools reports whether a message is a response with a list of tools.
+// ListsTools reports whether a message is a response in which some client might find a list of tools.
 func (m *Message) ListsTools() bool {
-	return m.Method == "" && rawjson.Lookup(m.Result, "tools").Kind() == '['
+	if m.Method != "" || m.Result.Kind() != '{' {
+		return false
+	}
+	o, err := rawjson.ReadObject(m.Result)
+	return err != nil || slices.ContainsFunc(o, func(member rawjson.Member) bool {
+		return member.Value.Kind() == '[' && resembles(member.Name, "tools")
+	})
 }
 
 // Filter drops tools from one page of a tools/list result, and marks it as one caller's own, so that no

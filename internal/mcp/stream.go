@@ -5,6 +5,7 @@ import (
 	"io"
 	"iter"
 	"mime"
+	"net/http"
 	"slices"
 	"strconv"
 	"time"
@@ -19,34 +20,49 @@ func IsEventStream(contentType string) bool {
 	return mediaType == EventStream
 }
 
-// Event is a server-sent event. It keeps its text, so that comments and all can be relayed as they came.
+// SetStreamHeader marks a reply as an event stream, which nginx and its like must not hold back.
+func SetStreamHeader(header http.Header) {
+	header.Set("Content-Type", EventStream)
+	header.Set("X-Accel-Buffering", "no")
+}
+
+// Event is a server-sent event, as the HTML standard defines it.
 type Event struct {
-	Raw   []byte
+	Type  string
 	Data  []byte
 	ID    string
 	Retry time.Duration
+
+	text []byte
 }
 
 // Events yields a stream's events as they arrive, each of which has its room until the next. One that is
-// cut short ends it, and one that is refused does so with an error.
+// cut short ends the stream, and one that is refused gives an error in its place.
 func (intake Intake) Events(r io.Reader) iter.Seq2[*Event, error] {
 	return func(yield func(*Event, error) bool) {
 		for in, more := newFrameReader(r, true), true; more && in.next(); {
 			f := in.read(intake)
 			if f.Refusal != nil {
-				yield(nil, f.Refusal)
-				return
+				more = yield(nil, f.Refusal)
+			} else {
+				more = in.ended && yield(parseEvent(f.Text), nil)
 			}
-			more = in.ended && yield(parseEvent(f.Text), nil)
 			f.Lease.Release()
 		}
 	}
 }
 
-func parseEvent(raw []byte) *Event {
-	e := &Event{Raw: raw}
-	for line := range bytes.Lines(raw) {
-		switch field, value, _ := bytes.Cut(bytes.TrimRight(line, "\r\n"), []byte(":")); string(field) {
+func cutField(line []byte) (name, value []byte) {
+	name, value, _ = bytes.Cut(bytes.TrimSuffix(line, []byte("\n")), []byte(":"))
+	return name, bytes.TrimPrefix(value, []byte(" "))
+}
+
+func parseEvent(text []byte) *Event {
+	e := &Event{text: text}
+	for line := range bytes.Lines(text) {
+		switch name, value := cutField(line); string(name) {
+		case "event":
+			e.Type = string(value)
 		case "data":
 			if e.Data == nil {
 				e.Data = slices.Clip(value) // so that only a second line makes a copy
@@ -54,24 +70,39 @@ func parseEvent(raw []byte) *Event {
 				e.Data = append(append(e.Data, '\n'), value...)
 			}
 		case "id":
-			e.ID = string(bytes.TrimSpace(value))
+			if !slices.Contains(value, 0) {
+				e.ID = string(value)
+			}
 		case "retry":
-			millis, _ := strconv.ParseUint(string(bytes.TrimSpace(value)), 10, 31)
-			e.Retry = time.Duration(millis) * time.Millisecond
+			if millis, err := strconv.ParseUint(string(value), 10, 31); err == nil {
+				e.Retry = time.Duration(millis) * time.Millisecond
+			}
 		}
 	}
 	e.Data = bytes.TrimSpace(e.Data)
 	return e
 }
 
-// WriteWith writes the event with another message in it.
+// WriteWith writes the event with another message in it, or with none. It leaves out the fields that the
+// standard does not know, in which a lenient client might find data.
 func (e *Event) WriteWith(w io.Writer, message []byte) {
-	for line := range bytes.Lines(e.Raw) {
-		if !bytes.HasPrefix(line, []byte("data")) && len(bytes.TrimSpace(line)) > 0 {
-			_, _ = w.Write(line)
+	for line := range bytes.Lines(e.text) {
+		switch name, _ := cutField(line); string(name) {
+		case "", "event", "id", "retry":
+			if len(line) > 1 {
+				_, _ = w.Write(line)
+			}
+		case "data":
+			if len(e.Data) == 0 { // clients note an id only if its event has this field
+				_, _ = w.Write(line)
+			}
 		}
 	}
-	WriteEvent(w, message)
+	if len(message) > 0 {
+		WriteEvent(w, message)
+	} else {
+		_, _ = io.WriteString(w, "\n")
+	}
 }
 
 // WriteEvent writes an event that holds a message. A client that has gone shows in its request's context.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/propagation"
@@ -98,7 +99,12 @@ func (p *Proxy) handler(serving context.Context, next backend, loopback bool) ht
 func (p *Proxy) identify(w http.ResponseWriter, r *http.Request, loopback bool) (string, bool) {
 	var err error
 	grant, status := p.Grant, http.StatusForbidden
-	if grant != "" {
+	if p.acceptsOrigin(r) {
+		r.Header.Del("Origin") // it is not the server's
+	}
+	if r.Header.Get("Origin") != "" {
+		err = errors.New("permission denied: web pages of another origin may not call this port")
+	} else if grant != "" {
 		err = auth.RefuseBrowsers(r, loopback)
 	} else if grant, err = p.Gate.LookupGrant(r.Context(), auth.Bearer(r.Header.Get("Authorization"))); err != nil {
 		status, err = http.StatusServiceUnavailable, errors.New("the token cannot be checked right now")
@@ -110,6 +116,13 @@ func (p *Proxy) identify(w http.ResponseWriter, r *http.Request, loopback bool) 
 		respond(w, status, mcp.Failure(nil, mcp.CodeDenied, err.Error()))
 	}
 	return grant, err == nil
+}
+
+// acceptsOrigin reports whether a request names the proxy itself as its origin. A page whose name was rebound
+// does so too, and so without tokens only loopback will do.
+func (p *Proxy) acceptsOrigin(r *http.Request) bool {
+	_, host, _ := strings.Cut(r.Header.Get("Origin"), "://")
+	return host != "" && strings.EqualFold(host, r.Host) && (p.Grant == "" || auth.IsLoopback(host))
 }
 
 func deny(w http.ResponseWriter, m *mcp.Message, denial *mcp.Denial) {

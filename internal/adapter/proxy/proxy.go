@@ -12,6 +12,7 @@ import (
 
 	"github.com/tollgate/tollgate/internal/budget"
 	"github.com/tollgate/tollgate/internal/format/rawjson"
+	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
 )
@@ -30,6 +31,7 @@ type Proxy struct {
 
 	waiters waiters
 	rooms   rooms
+	jars    jars
 }
 
 // exchange is a client's message, and what comes back for it.
@@ -82,6 +84,9 @@ func (ex *exchange) fail(ctx context.Context, err error) []byte {
 		if _, err := ex.proxy.Gate.Refund(context.WithoutCancel(ctx), ex.caller.Grant, ex.caller.RequestID); err != nil {
 			ex.proxy.Log.Warn("a call that was not sent stays charged", "grant", ex.caller.Grant, "tool", ex.Tool, "error", err)
 		}
+	}
+	if refused, ok := errors.AsType[*upstream.UnauthorizedError](err); ok {
+		ex.proxy.Log.Warn("the MCP server refused the proxy's credentials", "status", refused.Status, "challenge", safetext.Clip(refused.Challenge, 500))
 	}
 	return mcp.Failure(ex.ID, mcp.CodeInternal, err.Error())
 }

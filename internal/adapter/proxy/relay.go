@@ -1,12 +1,15 @@
 package proxy
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
 	"maps"
 	"net/http"
+	"net/http/cookiejar"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,38 +38,86 @@ func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, ex *exchange) {
 	timeout := time.AfterFunc(p.Upstream.Timeout, func() { cancel(p.Upstream.ErrTimeout()) })
 	defer timeout.Stop()
 
-	resp, err := p.Upstream.Do(ctx, r.Method, endToEnd(r.Header, "Authorization"), ex.Raw)
+	server, jar := *p.Upstream, p.jars.open(ex.caller.Grant, ex.caller.Session)
+	if ex.Method == mcp.Initialize {
+		jar, _ = cookiejar.New(nil)
+	}
+	if r.Header.Get("Cookie") == "" { // a client that sends cookies keeps its own
+		server.Jar = jar
+	}
+	resp, err := server.Do(ctx, r.Method, endToEnd(r.Header, "Authorization"), ex.Raw)
 	if err != nil {
 		respond(w, failureStatus(ex.Message), ex.fail(ctx, err))
 		return
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode == http.StatusUnauthorized { // passed on, it would ask the agent for the server's credentials
-		respond(w, failureStatus(ex.Message), ex.fail(ctx, upstream.ErrUnauthorized))
+	p.jars.keep(ex.caller.Grant, cmp.Or(resp.Header.Get(mcp.SessionHeader), ex.caller.Session), jar)
+	if err := upstream.Unauthorized(resp); err != nil { // passed on, it would ask the agent for the server's credentials
+		respond(w, failureStatus(ex.Message), ex.fail(ctx, err))
 		return
 	}
+	resp.Header = endToEnd(resp.Header, "WWW-Authenticate")
 	if mcp.IsEventStream(resp.Header.Get("Content-Type")) {
-		maps.Copy(w.Header(), endToEnd(resp.Header))
+		maps.Copy(w.Header(), resp.Header)
+		mcp.SetStreamHeader(w.Header())
 		w.WriteHeader(resp.StatusCode)
 		ex.relayEvents(ctx, w, resp.Body, timeout)
-		return
+	} else if err := ex.relayWhole(ctx, w, resp); err != nil {
+		respond(w, failureStatus(ex.Message), ex.fail(ctx, err))
 	}
+}
 
-	body, lease, err := intake(ctx, p.rooms.responses, ex.caller.Grant).Read(resp.Body, resp.ContentLength)
+// relayWhole writes nothing if it returns an error.
+func (ex *exchange) relayWhole(ctx context.Context, w http.ResponseWriter, resp *http.Response) error {
+	body, lease, err := intake(ctx, ex.proxy.rooms.responses, ex.caller.Grant).Read(resp.Body, resp.ContentLength)
 	defer lease.Release()
 	if err != nil {
-		respond(w, failureStatus(ex.Message), ex.fail(ctx, cmp.Or(context.Cause(ctx), upstream.ReadFailure(err))))
-		return
+		return cmp.Or(context.Cause(ctx), upstream.ReadFailure(err))
 	}
-	maps.Copy(w.Header(), endToEnd(resp.Header))
-	if m, err := mcp.Parse(body); err == nil && ex.isList(m) {
+	reply, _ := ex.screen(ctx, body)
+	switch succeeded := resp.StatusCode/100 == 2; {
+	case reply != nil:
+	case succeeded && ex.IsRequest() && (len(body) > 0 || ex.Method == mcp.ListTools):
+		return upstream.Unreadable(errors.New("it is no JSON-RPC message"))
+	case ex.proxy.Upstream.SpeaksOldTransport(ctx, ex.Message, resp.StatusCode):
+		return upstream.ErrOldTransport
+	case !succeeded && ex.Method != mcp.ListTools:
+		reply = body // an error page
+	}
+	maps.Copy(w.Header(), resp.Header)
+	if ex.Method == mcp.ListTools {
 		w.Header().Set("Cache-Control", "no-store")
-		body = ex.answer(ctx, m)
-	} else if err != nil && ex.Method == mcp.ListTools && resp.StatusCode/100 == 2 {
-		body = ex.fail(ctx, errors.New("the MCP server's response is unreadable"))
 	}
 	w.WriteHeader(resp.StatusCode)
-	p.deliver(w, func() { _, _ = w.Write(body) })
+	ex.proxy.deliver(w, func() { _, _ = w.Write(reply) })
+	return nil
+}
+
+// screen returns what the client gets of a body or an event, and whether that holds a response. What cannot
+// be read may be a list, whatever was asked, and so never passes.
+func (ex *exchange) screen(ctx context.Context, text []byte) (_ []byte, responds bool) {
+	var passed [][]byte
+	for m, err := range mcp.Messages(text) {
+		resumed := len(ex.Raw) == 0 // a GET, which may carry the response to any request
+		switch {
+		case err == nil && m.Method != "":
+			passed = append(passed, m.Raw)
+		case err == nil:
+			passed, responds = append(passed, ex.answer(ctx, m)), true
+		case m.Method == "" && m.ID != nil && (resumed || mcp.KeyOf(m.ID) == mcp.KeyOf(ex.ID)):
+			passed, responds = append(passed, mcp.Failure(m.ID, mcp.CodeInternal, upstream.Unreadable(err).Error())), true
+		default:
+			ex.proxy.Log.Debug("the MCP server sent something that is no message", "error", err)
+		}
+	}
+	switch len(passed) {
+	case 0:
+		return nil, false
+	case 1:
+		return passed[0], responds
+	default:
+		return slices.Concat([]byte("["), bytes.Join(passed, []byte(",")), []byte("]")), responds
+	}
 }
 
 // deliver bounds a write, so that a client that does not read cannot keep a response's room for ever.
@@ -85,28 +136,22 @@ func (ex *exchange) relayEvents(ctx context.Context, w http.ResponseWriter, body
 	}
 	stream, failure := &watchedReader{ReadCloser: body}, upstream.ErrNoResponse
 	for event, err := range intake(ctx, ex.proxy.rooms.responses, ex.caller.Grant).Events(stream) {
-		if err != nil {
+		if err != nil && due { // it may have been the response
 			failure, resumable = upstream.ReadFailure(err), false
 			break
+		} else if err != nil {
+			continue
 		}
 		resumable = resumable || event.ID != ""
 		if due && len(event.Data) > 0 {
 			timeout.Reset(ex.proxy.Upstream.Timeout)
 		}
-		m, err := mcp.Parse(event.Data)
-		isResponse := err == nil && m.Method == ""
-		switch {
-		case err != nil && len(event.Data) > 0 && ex.Method == mcp.ListTools:
-			// It may be the list, so it is dropped.
-		case isResponse && ex.isList(m):
-			ex.proxy.deliver(w, func() {
-				event.WriteWith(w, ex.answer(ctx, m))
-				flush(w, nil)
-			})
-		default:
-			ex.proxy.deliver(w, func() { flush(w, event.Raw) })
-		}
-		due = due && !isResponse
+		message, responds := ex.screen(ctx, event.Data)
+		ex.proxy.deliver(w, func() {
+			event.WriteWith(w, message)
+			flush(w, nil)
+		})
+		due = due && !responds
 	}
 	if paused := resumable && errors.Is(stream.err, io.EOF); due && !paused {
 		flushEvent(w, ex.fail(ctx, cmp.Or(context.Cause(ctx), failure)))

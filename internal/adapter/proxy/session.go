@@ -132,7 +132,7 @@ type replyWriter struct {
 func (out *replyWriter) open() {
 	if !out.streaming {
 		out.streaming = true
-		out.w.Header().Set("Content-Type", mcp.EventStream)
+		mcp.SetStreamHeader(out.w.Header())
 		out.w.Header().Set("Cache-Control", "no-cache")
 		flush(out.w, nil)
 	}

@@ -1,178 +1,164 @@
 package upstream
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
-	"strings"
+	"net/http/cookiejar"
 	"sync"
 	"sync/atomic"
-	"time"
 
+	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
 )
 
-const (
-	reconnectPause = time.Second
-	maxReconnects  = 5 // in a row, without an event
+// The refusals after which a request can be sent again.
+var (
+	errSessionEnded   = errors.New("the MCP server has ended the session")
+	errHeaderMismatch = errors.New("the MCP server wants other headers")
 )
 
 // client is the Streamable HTTP transport, for a peer that knows only stdio.
 type client struct {
-	conn      *Conn
-	listening sync.Once
-	killed    atomic.Bool
+	conn     *Conn
+	server   Server
+	killed   atomic.Bool
+	renewing sync.RWMutex // holds requests back until a new session is ready
 
 	mu               sync.Mutex
+	initialize       *mcp.Message // the one that began the session
 	session, version string
+	stopListening    context.CancelFunc
 	headerParams     map[string][]headerParam // by tool
+	listed           bool
+}
+
+func newClient(conn *Conn) *client {
+	c := &client{conn: conn, server: *conn.server, stopListening: func() {}, headerParams: map[string][]headerParam{}}
+	c.server.Jar, _ = cookiejar.New(nil)
+	return c
 }
 
 // send waits for all but ordinary requests, because what follows may depend on them.
 func (c *client) send(ctx context.Context, m *mcp.Message, sent func(error)) {
 	if m.IsRequest() && m.Method != mcp.Initialize {
-		go func() { sent(c.post(ctx, m)) }()
+		go func() { sent(c.request(ctx, m)) }()
 		return
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, c.conn.server.Timeout, c.conn.server.ErrTimeout())
+	ctx, cancel := context.WithTimeoutCause(ctx, c.server.Timeout, c.server.ErrTimeout())
 	defer cancel()
-	sent(c.post(ctx, m))
+	sent(c.post(ctx, c.newStream(m)))
 	if m.Method == mcp.Initialized {
-		c.listening.Do(func() { go c.follow(c.conn.ctx, new(stream)) })
+		c.listen()
 	}
 }
 
-func (c *client) post(ctx context.Context, m *mcp.Message) error {
-	header := c.header(m)
-	resp, err := c.conn.server.Do(ctx, http.MethodPost, header, m.Raw)
-	if err != nil {
+// request sends a request once more if the server has refused to run it for a cause that can be mended.
+func (c *client) request(ctx context.Context, m *mcp.Message) error {
+	if c.lacksHeaderParams(m) {
+		c.learnHeaderParams(ctx, m)
+	}
+	first := c.readyStream(m)
+	first.repeatable = true
+	switch err := c.post(ctx, first); {
+	case errors.Is(err, errHeaderMismatch):
+		c.learnHeaderParams(ctx, m)
+	case errors.Is(err, errSessionEnded):
+		if err := c.renew(first.session()); err != nil {
+			return notSent(err)
+		}
+	default:
 		return err
 	}
-	defer resp.Body.Close()
-	if m.Method == mcp.Initialize {
-		c.mu.Lock()
-		c.session = resp.Header.Get(mcp.SessionHeader)
-		c.mu.Unlock()
-	}
-	if resp.StatusCode == http.StatusNotFound && header.Get(mcp.SessionHeader) != "" {
-		c.conn.end(errors.New("the MCP server has ended the session")) // the client must start again
-		return c.conn.Err()
-	}
-
-	s := &stream{request: m}
-	if mcp.IsEventStream(resp.Header.Get("Content-Type")) {
-		c.read(s, resp.Body)
-		if !s.answered && s.err == nil && s.lastID != "" {
-			c.follow(ctx, s)
-		}
-	} else {
-		c.readWhole(s, resp)
-	}
-	switch {
-	case s.answered:
-		return nil
-	case resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden:
-		return &UnauthorizedError{resp.StatusCode, strings.ToValidUTF8(resp.Header.Get("WWW-Authenticate"), "?")}
-	case resp.StatusCode/100 != 2:
-		return fmt.Errorf("the MCP server answered with HTTP %d", resp.StatusCode)
-	case m.IsRequest():
-		return cmp.Or(context.Cause(ctx), s.err, ErrNoResponse)
-	default:
+	if first.answer != nil { // a server that answers may have run it
 		return nil
 	}
+	return c.post(ctx, c.readyStream(m))
 }
 
-// stream is the events for one request or, without one, for the session.
-type stream struct {
-	request  *mcp.Message
-	answered bool
-	lastID   string
-	retry    time.Duration
-	events   int
-	err      error // why a message could not be read
+func (c *client) readyStream(m *mcp.Message) *stream {
+	c.renewing.RLock()
+	defer c.renewing.RUnlock()
+	return c.newStream(m)
 }
 
-func (s *stream) isAnswer(text []byte) *mcp.Message {
-	if m, err := mcp.Parse(text); err == nil && s.request != nil && m.Method == "" && m.ID != nil && mcp.KeyOf(m.ID) == mcp.KeyOf(s.request.ID) {
-		return m
+// renew repeats the client's handshake, unless another request has done so. If it fails, the next request tries again.
+func (c *client) renew(ended string) error {
+	c.renewing.Lock()
+	defer c.renewing.Unlock()
+	c.mu.Lock()
+	initialize, current := c.initialize, c.session
+	c.mu.Unlock()
+	if current != ended {
+		return nil
 	}
+	c.server.Log.Info("the MCP server has ended the session; starting another")
+	ctx, cancel := context.WithTimeoutCause(c.conn.ctx, c.server.Timeout, c.server.ErrTimeout())
+	defer cancel()
+	if err := c.handshake(ctx, initialize); err != nil {
+		c.setSession(ended, initialize)
+		return err
+	}
+	c.listen()
 	return nil
 }
 
-func (c *client) readWhole(s *stream, resp *http.Response) {
-	body, lease, err := c.conn.server.Intake.Read(resp.Body, resp.ContentLength)
-	defer lease.Release()
-	if err != nil {
-		s.err = ReadFailure(err)
-	} else if resp.StatusCode/100 == 2 || resp.StatusCode != http.StatusUnauthorized && s.isAnswer(body) != nil {
-		c.deliver(s, body)
+func (c *client) handshake(ctx context.Context, initialize *mcp.Message) error {
+	if answer, err := c.ask(ctx, initialize); err != nil || answer.Result == nil {
+		return cmp.Or(err, errSessionEnded)
+	}
+	initialized, _ := mcp.Parse(mcp.Request(0, mcp.Initialized, struct{}{}))
+	return c.post(ctx, c.newStream(initialized))
+}
+
+func (c *client) setSession(id string, initialize *mcp.Message) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.session = id
+	c.initialize, _ = mcp.Parse(bytes.Clone(initialize.Raw))
+}
+
+// ask makes a request of the proxy's own, whose response the client never sees.
+func (c *client) ask(ctx context.Context, m *mcp.Message) (*mcp.Message, error) {
+	s := c.newStream(m)
+	s.own = true
+	err := c.post(ctx, s)
+	return s.answer, err
+}
+
+// remember keeps what later requests need from a response.
+func (c *client) remember(s *stream) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch result := s.answer.Result; {
+	case result == nil:
+	case s.request.Method == mcp.Initialize:
+		c.version = rawjson.Text(result, "protocolVersion")
+	case s.request.Method == mcp.ListTools && c.version == "":
+		c.noteHeaderParams(result)
 	}
 }
 
-func (c *client) read(s *stream, body io.Reader) {
-	for event, err := range c.conn.server.Intake.Events(body) {
-		if err != nil {
-			s.err = ReadFailure(err)
-			return
-		}
-		s.lastID, s.retry, s.events = cmp.Or(event.ID, s.lastID), cmp.Or(event.Retry, s.retry), s.events+1
-		c.deliver(s, event.Data)
-		if s.answered && s.request.Method == mcp.Initialize {
-			return // the sender is waiting
-		}
-	}
-}
-
-func (c *client) deliver(s *stream, text []byte) {
-	if answer := s.isAnswer(text); answer != nil {
-		s.answered = true
-		c.remember(s.request.Method, answer)
-	}
-	c.conn.receive(text)
-}
-
-// follow opens or resumes a stream, for as long as the server offers it.
-func (c *client) follow(ctx context.Context, s *stream) {
-	for tries := 0; tries < maxReconnects && !s.answered; tries++ {
-		if tries > 0 || s.events > 0 {
-			select {
-			case <-time.After(cmp.Or(s.retry, reconnectPause)):
-			case <-ctx.Done():
-				return
-			}
-		}
-		header := c.header(nil)
-		if s.lastID != "" {
-			header.Set("Last-Event-Id", s.lastID)
-		}
-		resp, err := c.conn.server.Do(ctx, http.MethodGet, header, nil)
-		if err != nil {
-			continue
-		}
-		offered, before := mcp.IsEventStream(resp.Header.Get("Content-Type")), s.events
-		if offered {
-			c.read(s, resp.Body)
-			if s.events > before || s.request == nil {
-				tries = 0
-			}
-		}
-		_ = resp.Body.Close()
-		if !offered {
-			return
-		}
-	}
+// listen opens the session's own stream, in place of any earlier one.
+func (c *client) listen() {
+	s := c.newStream(new(mcp.Message))
+	ctx, cancel := context.WithCancel(c.conn.ctx)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stopListening()
+	c.stopListening = cancel
+	go c.follow(ctx, s)
 }
 
 func (c *client) kill() { c.killed.Store(true) }
 
 func (c *client) close() {
-	if header := c.header(nil); !c.killed.Load() && header.Get(mcp.SessionHeader) != "" {
+	if header := c.header(new(mcp.Message)); !c.killed.Load() && header.Get(mcp.SessionHeader) != "" {
 		ctx, cancel := context.WithTimeout(context.Background(), 2*gracePeriod)
 		defer cancel()
-		if resp, err := c.conn.server.Do(ctx, http.MethodDelete, header, nil); err == nil {
+		if resp, err := c.server.Do(ctx, http.MethodDelete, header, nil); err == nil {
 			_ = resp.Body.Close()
 		}
 	}

@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -57,7 +56,7 @@ func (s *Server) Dial(unsolicited func(message []byte)) (c *Conn, err error) {
 	c = &Conn{server: s, unsolicited: unsolicited, pending: map[mcp.Key][]*request{}, progress: map[mcp.Key]*request{}}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	if s.URL != nil {
-		c.transport = &client{conn: c}
+		c.transport = newClient(c)
 		return c, nil
 	}
 	p, err := startProcess(s)
@@ -193,40 +192,53 @@ func (c *Conn) end(cause error) {
 }
 
 func (c *Conn) receive(text []byte) {
-	text = bytes.TrimSpace(text)
-	if batch := jsontext.Value(text); batch.Kind() != '[' {
-		c.route(text)
-	} else if batch.IsValid(rawjson.Lenient...) {
-		for message := range rawjson.Elements(batch) {
-			c.route(message)
-		}
+	for m, err := range mcp.Messages(text) {
+		c.route(m, err)
 	}
 }
 
-func (c *Conn) route(text []byte) {
-	switch m, err := mcp.Parse(text); {
-	case len(text) == 0:
+func (c *Conn) route(m *mcp.Message, err error) {
+	switch {
 	case err != nil:
 		c.unreadable(m, err)
 	case m.Method == "" && m.ID != nil: // one that nobody awaits any more is dropped
-		if r := c.find(mcp.KeyOf(m.ID), m.ListsTools()); r != nil {
-			c.complete(r, m, nil)
+		if r := c.answeredBy(m); r != nil {
+			c.complete(r, withID(m, r.ID), nil)
 		}
 	case m.Method == "" && m.Result != nil:
 	default:
 		if r := c.ownerOf(m); r != nil && r.Progress != nil {
 			r.timeout.Reset(c.server.Timeout)
-			r.Progress(text)
+			r.Progress(m.Raw)
 		} else {
-			c.unsolicited(text)
+			c.unsolicited(m.Raw)
 		}
 	}
+}
+
+func (c *Conn) answeredBy(response *mcp.Message) *request {
+	listing := response.ListsTools()
+	if r := c.find(mcp.KeyOf(response.ID), listing); r != nil {
+		return r
+	}
+	return c.find(unquotedKey(response.ID), listing)
+}
+
+// unquotedKey is for the servers that answer the id 1 as "1".
+func unquotedKey(id jsontext.Value) mcp.Key { return mcp.KeyOf(jsontext.Value(rawjson.Text(id))) }
+
+// withID returns the response with an id that its client will know.
+func withID(response *mcp.Message, id jsontext.Value) *mcp.Message {
+	if response.ID.Kind() != id.Kind() {
+		response, _ = mcp.Parse(rawjson.Replace(response.Raw, id, "id"))
+	}
+	return response
 }
 
 // unreadable fails the request that a message seems to answer.
 func (c *Conn) unreadable(m *mcp.Message, err error) {
 	c.server.Log.Warn("the MCP server sent something that is no message", "error", err, "text", safetext.Clip(string(m.Raw[:min(len(m.Raw), 800)]), 200))
-	if r := c.find(mcp.KeyOf(m.ID), false); r != nil && m.Method == "" {
+	if r := c.answeredBy(m); r != nil && m.Method == "" {
 		c.complete(r, nil, Unreadable(err))
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
 )
@@ -36,12 +35,16 @@ func dial(t *testing.T, server upstream.Server) peer {
 	return peer{conn, unsolicited}
 }
 
-func dialHTTP(t *testing.T, handler http.HandlerFunc) peer {
-	t.Helper()
+func serve(t *testing.T, handler http.HandlerFunc) upstream.Server {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	address, _ := url.Parse(server.URL)
-	return dial(t, upstream.Server{URL: address})
+	return upstream.Server{URL: address}
+}
+
+func dialHTTP(t *testing.T, handler http.HandlerFunc) peer {
+	t.Helper()
+	return dial(t, serve(t, handler))
 }
 
 // expect sends a request, and looks for some text in its progress and its response or error.
@@ -122,25 +125,7 @@ func TestAStreamIsResumedAfterItsLastEvent(t *testing.T) {
 	}).expect(t, ping, `"result":"first"`)
 }
 
-func TestASessionLastsUntilTheServerForgetsIt(t *testing.T) {
-	p := dialHTTP(t, func(w http.ResponseWriter, r *http.Request) {
-		switch body, _ := io.ReadAll(r.Body); rawjson.Text(body, "method") {
-		case "initialize":
-			w.Header().Set(mcp.SessionHeader, "s")
-			_, _ = io.WriteString(w, `{"id":1,"result":{"protocolVersion":"2025-11-25"}}`)
-		case "ping":
-			fmt.Fprintf(w, `{"id":1,"result":"%s %s"}`, r.Header.Get(mcp.SessionHeader), r.Header.Get(mcp.VersionHeader))
-		default:
-			w.WriteHeader(http.StatusNotFound)
-		}
-	})
-	p.expect(t, `{"id":1,"method":"initialize"}`, "protocolVersion")
-	p.expect(t, ping, "s 2025-11-25")
-	p.expect(t, `{"id":1,"method":"tools/list"}`, "has ended the session")
-}
-
 func TestAStatelessCallRepeatsItsPartsInHeaders(t *testing.T) {
-	const meta = `"_meta":{"` + upstream.VersionKey + `":"2026-07-28"}`
 	p := dialHTTP(t, func(w http.ResponseWriter, r *http.Request) {
 		if h := r.Header; h.Get("Mcp-Method") == "tools/call" {
 			fmt.Fprintf(w, `{"id":1,"result":"%s %s %s"}`, h.Get(mcp.VersionHeader), h.Get("Mcp-Name"), h.Get("Mcp-Param-City"))
@@ -148,6 +133,6 @@ func TestAStatelessCallRepeatsItsPartsInHeaders(t *testing.T) {
 			_, _ = io.WriteString(w, `{"id":1,"result":{"tools":[{"name":"go","inputSchema":{"properties":{"to":{"x-mcp-header":"City"}}}}]}}`)
 		}
 	})
-	p.expect(t, `{"id":1,"method":"tools/list","params":{`+meta+`}}`, "tools")
-	p.expect(t, `{"id":1,"method":"tools/call","params":{"name":"go","arguments":{"to":"Köln"},`+meta+`}}`, "2026-07-28 go =?base64?S8O2bG4=?=")
+	p.expect(t, `{"id":1,"method":"tools/list","params":{`+stateless+`}}`, "tools")
+	p.expect(t, `{"id":1,"method":"tools/call","params":{"name":"go","arguments":{"to":"Köln"},`+stateless+`}}`, "2026-07-28 go =?base64?S8O2bG4=?=")
 }

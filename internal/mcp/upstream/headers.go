@@ -2,13 +2,14 @@ package upstream
 
 import (
 	"cmp"
+	"context"
+	"crypto/rand"
 	"encoding/base64"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
 
@@ -27,43 +28,68 @@ type headerParam struct {
 	path   []string
 }
 
-type property struct {
-	Header     jsontext.Value            `json:"x-mcp-header"`
-	Properties map[string]jsontext.Value `json:"properties"`
-}
-
 func headerParamsIn(schema jsontext.Value, path []string) (params []headerParam) {
 	const maxDepth = 16
-	var p property
-	if json.Unmarshal(schema, &p) != nil || len(path) > maxDepth {
+	if len(path) > maxDepth {
 		return nil
 	}
-	if name := rawjson.Text(p.Header); httpguts.ValidHeaderFieldName(name) {
+	if name := rawjson.Text(schema, "x-mcp-header"); httpguts.ValidHeaderFieldName(name) {
 		params = append(params, headerParam{"Mcp-Param-" + name, path})
 	}
-	for name, nested := range p.Properties {
-		params = append(params, headerParamsIn(nested, append(slices.Clip(path), name))...)
+	for property := range rawjson.Members(rawjson.Lookup(schema, "properties")) {
+		params = append(params, headerParamsIn(property.Value, append(slices.Clip(path), property.Name))...)
 	}
 	return params
 }
 
-// remember keeps what later requests' headers need from a response.
-func (c *client) remember(method mcp.Method, response *mcp.Message) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if method == mcp.Initialize {
-		c.version = rawjson.Text(response.Result, "protocolVersion")
-	} else if method == mcp.ListTools && c.version == "" {
-		if c.headerParams == nil {
-			c.headerParams = map[string][]headerParam{}
-		}
-		for tool := range rawjson.Elements(rawjson.Lookup(response.Result, "tools")) {
-			c.headerParams[rawjson.Text(tool, "name")] = headerParamsIn(rawjson.Lookup(tool, "inputSchema"), nil)
-		}
+// noteHeaderParams reads a page of tools. Its caller holds the lock.
+func (c *client) noteHeaderParams(page jsontext.Value) {
+	c.listed = true
+	for tool := range rawjson.Elements(rawjson.Lookup(page, "tools")) {
+		c.headerParams[rawjson.Text(tool, "name")] = headerParamsIn(rawjson.Lookup(tool, "inputSchema"), nil)
 	}
 }
 
-// header returns the headers for a message or, with none, for a GET or DELETE.
+// lacksHeaderParams reports whether a message is a call that comes before any list.
+func (c *client) lacksHeaderParams(m *mcp.Message) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return m.Method == mcp.CallTool && !c.listed && c.version == "" && rawjson.Text(m.Meta, VersionKey) != ""
+}
+
+// learnHeaderParams lists the tools as the call's client would. If that fails, the server judges the call as it is.
+func (c *client) learnHeaderParams(ctx context.Context, call *mcp.Message) {
+	const maxPages = 100
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.listed = true // or a server without a list would be asked before every call
+	}()
+	meta := map[string]jsontext.Value{}
+	for _, key := range []string{VersionKey, "io.modelcontextprotocol/clientInfo", "io.modelcontextprotocol/clientCapabilities"} {
+		if value := rawjson.Lookup(call.Meta, key); value != nil {
+			meta[key] = value
+		}
+	}
+	params := map[string]jsontext.Value{"_meta": mcp.Marshal(meta)}
+	for range maxPages {
+		list, err := mcp.Parse(rawjson.Replace(mcp.Request(1, mcp.ListTools, params), mcp.Marshal(rand.Text()), "id"))
+		if err != nil {
+			return
+		}
+		page, err := c.ask(ctx, list)
+		if err != nil {
+			return
+		}
+		cursor := rawjson.Lookup(page.Result, "nextCursor")
+		if cursor.Kind() != '"' || slices.Equal(cursor, params["cursor"]) {
+			return
+		}
+		params["cursor"] = cursor
+	}
+}
+
+// header returns the headers for a message or, if that is empty, for a GET or DELETE.
 func (c *client) header(m *mcp.Message) http.Header {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -73,33 +99,42 @@ func (c *client) header(m *mcp.Message) http.Header {
 			header.Set(name, headerText(value))
 		}
 	}
-	if m == nil || m.Method != mcp.Initialize {
+	if m.Method != mcp.Initialize {
 		set(mcp.SessionHeader, c.session)
 		set(mcp.VersionHeader, c.version)
 	}
-	if m == nil {
+	if m.Raw == nil {
 		return header
 	}
 	set("Content-Type", "application/json")
 	if version := rawjson.Text(m.Meta, VersionKey); version != "" {
 		set(mcp.VersionHeader, version)
 		set("Mcp-Method", string(m.Method))
-		set("Mcp-Name", cmp.Or(m.Tool, rawjson.Text(m.Params, "name"), rawjson.Text(m.Params, "uri")))
+		set("Mcp-Name", nameOf(m))
 		for _, param := range c.headerParams[m.Tool] {
-			set(param.header, scalarText(rawjson.Lookup(m.Arguments, param.path...)))
+			if text, ok := scalarText(rawjson.Lookup(m.Arguments, param.path...)); ok {
+				header.Set(param.header, headerText(text))
+			}
 		}
 	}
 	return header
 }
 
-func scalarText(value jsontext.Value) string {
+func nameOf(m *mcp.Message) string {
+	if strings.HasPrefix(string(m.Method), "tasks/") {
+		return rawjson.Text(m.Params, "taskId")
+	}
+	return cmp.Or(m.Tool, rawjson.Text(m.Params, "name"), rawjson.Text(m.Params, "uri"))
+}
+
+func scalarText(value jsontext.Value) (string, bool) {
 	if number, err := strconv.ParseFloat(string(value), 64); err == nil {
-		return strconv.FormatFloat(number, 'f', -1, 64)
+		return strconv.FormatFloat(number, 'f', -1, 64), true
 	}
 	if kind := value.Kind(); kind == 't' || kind == 'f' {
-		return string(value)
+		return string(value), true
 	}
-	return rawjson.Text(value)
+	return rawjson.Unquote(value)
 }
 
 // headerText encodes what a header could not hold as it is.

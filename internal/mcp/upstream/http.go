@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,12 +10,15 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 )
 
-// The transport alone follows no redirects, which would carry --header to another host.
-var roundTripper = &http.Transport{
+const maxRedirects = 5
+
+var connections = &http.Transport{
 	Proxy:               http.ProxyFromEnvironment,
 	DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 	TLSHandshakeTimeout: 10 * time.Second,
@@ -23,7 +27,34 @@ var roundTripper = &http.Transport{
 	IdleConnTimeout:     4 * time.Second, // below Node's and Uvicorn's, so that no call meets a closing connection
 }
 
-// Do makes one HTTP request to the server, and never repeats one of which anything was sent.
+// sendOnce keeps net/http from sending a request again after an unclear failure, as its Idempotency-Key would allow.
+type sendOnce struct{}
+
+func (sendOnce) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Header.Get("Idempotency-Key")+req.Header.Get("X-Idempotency-Key") != "" {
+		req = req.Clone(req.Context())
+		req.GetBody = nil
+	}
+	return connections.RoundTrip(req)
+}
+
+// checkRedirect keeps credentials within their origin, and a POST from becoming a GET.
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	if first := via[0]; origin(next.URL) != origin(first.URL) || next.Method != first.Method || len(via) > maxRedirects {
+		return http.ErrUseLastResponse
+	}
+	return nil
+}
+
+func origin(u *url.URL) [3]string {
+	defaultPort := "80"
+	if u.Scheme == "https" {
+		defaultPort = "443"
+	}
+	return [3]string{u.Scheme, strings.ToLower(u.Hostname()), cmp.Or(u.Port(), defaultPort)}
+}
+
+// Do makes one HTTP request to the server, and repeats it only where a redirect says so.
 func (s *Server) Do(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
@@ -40,11 +71,8 @@ func (s *Server) Do(ctx context.Context, method string, header http.Header, body
 		password, _ := user.Password()
 		req.SetBasicAuth(user.Username(), password)
 	}
-	if req.Header.Get("Idempotency-Key")+req.Header.Get("X-Idempotency-Key") != "" {
-		req.GetBody = nil // or net/http would send it again after an unclear failure
-	}
 
-	resp, err := roundTripper.RoundTrip(req)
+	resp, err := (&http.Client{Transport: sendOnce{}, CheckRedirect: checkRedirect, Jar: s.Jar}).Do(req)
 	switch {
 	case err == nil && resp.StatusCode/100 == 3:
 		_ = resp.Body.Close()
@@ -55,7 +83,7 @@ func (s *Server) Do(ctx context.Context, method string, header http.Header, body
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
 	default:
-		s.Log.Warn("a request to the MCP server failed", "error", err)
+		s.Log.Warn("a request to the MCP server failed", "error", errors.Unwrap(err)) // without the URL, which may hold a key
 		err = errors.New("the MCP server cannot be reached")
 	}
 	if !connected.Load() {

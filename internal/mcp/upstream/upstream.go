@@ -32,6 +32,8 @@ type Server struct {
 	Stderr  io.Writer // the command's
 	URL     *url.URL
 	Header  http.Header
+	// Jar, if set, holds one client's cookies. A Conn has its own.
+	Jar http.CookieJar
 	// Timeout is how long a request may go without a response or progress.
 	Timeout time.Duration
 	Log     *slog.Logger

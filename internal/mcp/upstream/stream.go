@@ -1,0 +1,184 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/tollgate/tollgate/internal/format/rawjson"
+	"github.com/tollgate/tollgate/internal/mcp"
+)
+
+const (
+	reconnectPause = time.Second
+	maxBackOff     = 30 * time.Second
+	maxResumptions = 5 // in a row, without an event
+
+	codeHeaderMismatch = "-32020"
+)
+
+// stream is what comes back for one message or, if that is empty, for the session.
+type stream struct {
+	request    *mcp.Message
+	header     http.Header
+	own        bool // the request is the proxy's
+	repeatable bool
+
+	answer *mcp.Message
+	lastID string
+	retry  time.Duration
+	events int
+	err    error // why a message could not be read
+}
+
+func (c *client) newStream(m *mcp.Message) *stream { return &stream{request: m, header: c.header(m)} }
+
+func (s *stream) session() string { return s.header.Get(mcp.SessionHeader) }
+
+func (s *stream) isAnswer(m *mcp.Message) bool {
+	id := mcp.KeyOf(s.request.ID)
+	return s.request.IsRequest() && m.Method == "" && (mcp.KeyOf(m.ID) == id || unquotedKey(m.ID) == id)
+}
+
+// post sends the stream's message, and returns once it is answered or has failed.
+func (c *client) post(ctx context.Context, s *stream) error {
+	resp, err := c.server.Do(ctx, http.MethodPost, s.header, s.request.Raw)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if err := Unauthorized(resp); err != nil {
+		return err
+	}
+	if resp.StatusCode/100 != 2 {
+		return c.refused(ctx, s, resp)
+	}
+	if s.request.Method == mcp.Initialize {
+		c.setSession(resp.Header.Get(mcp.SessionHeader), s.request)
+	}
+	if mcp.IsEventStream(resp.Header.Get("Content-Type")) {
+		c.read(s, resp.Body)
+		if s.request.IsRequest() && s.err == nil && s.lastID != "" {
+			c.follow(ctx, s)
+		}
+	} else if body, lease, err := c.server.Intake.Read(resp.Body, resp.ContentLength); err != nil {
+		s.err = ReadFailure(err)
+	} else {
+		c.deliver(s, body)
+		lease.Release()
+	}
+	if s.answer != nil || !s.request.IsRequest() {
+		return nil
+	}
+	return cmp.Or(context.Cause(ctx), s.err, ErrNoResponse)
+}
+
+// refused reads a reply that is no success. It may still hold the server's own answer.
+func (c *client) refused(ctx context.Context, s *stream, resp *http.Response) error {
+	body, lease, _ := c.server.Intake.Read(resp.Body, resp.ContentLength)
+	defer lease.Release()
+	if m, err := mcp.Parse(body); err == nil && s.isAnswer(m) {
+		mismatch := resp.StatusCode == http.StatusBadRequest && string(rawjson.Lookup(body, "error", "code")) == codeHeaderMismatch
+		if mismatch && s.repeatable && s.request.Method == mcp.CallTool {
+			return errHeaderMismatch
+		}
+		if !isBusy(resp) || resp.Header.Get("Retry-After") == "" {
+			c.deliver(s, body)
+		}
+	}
+	switch {
+	case resp.StatusCode == http.StatusNotFound && s.session() != "":
+		return errSessionEnded
+	case s.answer != nil:
+		return nil
+	case c.server.SpeaksOldTransport(ctx, s.request, resp.StatusCode):
+		return ErrOldTransport
+	default:
+		return statusError(resp, body)
+	}
+}
+
+func (c *client) read(s *stream, body io.Reader) {
+	for event, err := range c.server.Intake.Events(body) {
+		if err != nil {
+			s.err = ReadFailure(err)
+			if s.request.IsRequest() && s.request.Method != mcp.Listen {
+				return // it may have been the response
+			}
+			continue
+		}
+		s.lastID, s.retry, s.events = cmp.Or(event.ID, s.lastID), cmp.Or(event.Retry, s.retry), s.events+1
+		c.deliver(s, event.Data)
+		if s.answer != nil && (s.own || s.request.Method == mcp.Initialize) {
+			return // the sender is waiting
+		}
+	}
+}
+
+func (c *client) deliver(s *stream, text []byte) {
+	for m, err := range mcp.Messages(text) {
+		answers := s.isAnswer(m)
+		if answers && err == nil {
+			s.answer = m
+			c.remember(s)
+		}
+		if !answers || !s.own {
+			c.conn.route(m, err)
+		}
+	}
+}
+
+// follow resumes a request's stream a few times, and keeps the session's open for as long as the server offers it.
+func (c *client) follow(ctx context.Context, s *stream) {
+	listening, pause := !s.request.IsRequest(), time.Duration(0)
+	if !listening {
+		pause = cmp.Or(s.retry, reconnectPause)
+	}
+	for failures := 0; s.answer == nil && (listening || failures < maxResumptions); {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		}
+		before := s.events
+		opened, again := c.get(ctx, s)
+		switch {
+		case !again:
+			return
+		case s.events > before || opened && listening:
+			failures, pause = 0, cmp.Or(s.retry, reconnectPause)
+		default:
+			failures++
+			pause = max(min(2*pause, maxBackOff), cmp.Or(s.retry, reconnectPause))
+		}
+	}
+}
+
+// get reads the stream from where it broke off, and reports whether another try is worth making.
+func (c *client) get(ctx context.Context, s *stream) (opened, again bool) {
+	header := c.header(new(mcp.Message))
+	if s.session() != "" {
+		header.Set(mcp.SessionHeader, s.session()) // an event's id means nothing in a later session
+	}
+	if s.lastID != "" {
+		header.Set("Last-Event-Id", s.lastID)
+	}
+	resp, err := c.server.Do(ctx, http.MethodGet, header, nil)
+	if err != nil {
+		return false, true
+	}
+	defer resp.Body.Close()
+	switch resp.StatusCode {
+	case http.StatusOK:
+		if opened = mcp.IsEventStream(resp.Header.Get("Content-Type")); opened {
+			c.read(s, resp.Body)
+		}
+		return opened, opened
+	case http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests:
+		return false, true
+	default:
+		return false, resp.StatusCode/100 == 5 && resp.StatusCode != http.StatusNotImplemented
+	}
+}
