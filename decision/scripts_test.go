@@ -27,6 +27,7 @@ import (
 //	!store up, down or down-for-shadow
 //	!shadow on or off
 //	!tools [grant=g] [server=x] NAME... -> NAME...
+//	!token TOKEN -> GRANT
 //	!counters NAME -> OWNER USED/MAX, ...
 //	!explain CALL -> STEP | STEP...
 //
@@ -91,6 +92,10 @@ func (s *script) run(line string) {
 		visible, err := s.FilterTools(s.t.Context(), req.Grant, req.Server, names)
 		s.must(err)
 		got = strings.Join(visible, " ")
+	case "!token":
+		grant, err := s.LookupGrant(s.t.Context(), rest)
+		s.must(err)
+		got = grant
 	case "!counters":
 		got = s.counters(rest)
 	case "!explain":

@@ -25,6 +25,17 @@ func newGrant() *cobra.Command {
 	return cmd
 }
 
+const newTokenText = `The token. It is not kept, so give it to the agent now:
+
+  %s
+
+Add this under tokens: in grants.yaml:
+
+  - %s
+
+If no entry under grants: matches the grant yet, add one there, such as {grant: %q, policy: %q}.
+`
+
 func newGrantNew() *cobra.Command {
 	var (
 		policyName string
@@ -42,12 +53,14 @@ func newGrantNew() *cobra.Command {
 			token := "tg_" + strings.ToLower(rand.Text()+rand.Text())
 			sum := sha256.Sum256([]byte(token))
 			hash := hex.EncodeToString(sum[:])
-			entry := fmt.Sprintf("{grant: %q, policy: %q, token_sha256: %q}", policy.Literal(name), policyName, hash)
-			if !out.json {
-				_, err := fmt.Fprintf(cmd.OutOrStdout(), "The token. It is not kept, so give it to the agent now:\n\n  %s\n\nAdd this under grants: in grants.yaml, above any pattern that matches it:\n\n  - %s\n", token, entry)
-				return err
+			grant := policy.Literal(name)
+			tokenEntry := fmt.Sprintf("{grant: %q, token_sha256: %q}", grant, hash)
+			if out.json {
+				entry := fmt.Sprintf("{grant: %q, policy: %q, token_sha256: %q}", grant, policyName, hash)
+				return printJSON(cmd.OutOrStdout(), map[string]string{"grant": name, "token": token, "token_sha256": hash, "token_entry": tokenEntry, "entry": entry})
 			}
-			return printJSON(cmd.OutOrStdout(), map[string]string{"grant": name, "token": token, "token_sha256": hash, "entry": entry})
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), newTokenText, token, tokenEntry, grant, policyName)
+			return err
 		},
 	}
 	cmd.Flags().StringVar(&policyName, "policy-name", policy.DefaultName, "the `name` of the grant's policy in its folder")

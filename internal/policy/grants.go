@@ -1,8 +1,6 @@
 package policy
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"maps"
 	"slices"
 
@@ -18,6 +16,8 @@ type Binding struct {
 	Tenant        string
 	// Maxima replaces the max of named counters.
 	Maxima map[string]counters.Amount
+
+	hasToken bool
 }
 
 func (b *Binding) max(counter string, otherwise counters.Amount) counters.Amount {
@@ -40,19 +40,25 @@ func readGrants(f *document.File, s *Set) {
 		r.policies[p.Name] = p
 	}
 	s.GrantsDigest = digest(f)
-	root := f.Object(f.Root, "$schema", "version", "grants")
+	root := f.Object(f.Root, "$schema", "version", "grants", "tokens")
 	r.version(root.Get("version"))
 	for at, n := range r.items(root.Need("grants", `[{grant: "*", policy: NAME}]`), "/grants") {
 		o := f.Object(n, grantKeys...)
 		b := r.binding(at, o)
-		r.token(b, o.Get("token_sha256"))
-		if earlier := s.Binding(b.Grant.example(), b.Server.example()); earlier != nil && o.Get("token_sha256") == nil && !f.Failed() {
+		b.hasToken = r.token(b.Grant, o.Get("token_sha256"))
+		if earlier := s.Binding(b.Grant.example(), b.Server.example()); earlier != nil && !b.hasToken && !f.Failed() {
 			f.Warnf(at.Position, "this entry can never apply, because line %d matches first", earlier.Line)
 		}
 		s.bind(b)
 		if s.byGrant.overfull {
 			f.Errorf(at.Position, "more than the limit of %d entries have this grant, or a pattern with the same start and end", maxAlike)
 			return
+		}
+	}
+	r.tokens(root.Get("tokens"))
+	for _, b := range s.Bindings {
+		if b.hasToken && b.Policy != nil && !f.Failed() {
+			r.lintTokenEntry(b)
 		}
 	}
 }
@@ -103,27 +109,5 @@ func (r grantsReader) checkCounter(p *Policy, name *document.Node) {
 		r.Errorf(name.Position, "the policy %q has no counter %s; %s", p.Name, document.Quote(name.Text), document.Suggest(name.Text, slices.Sorted(maps.Keys(names))))
 	case names[name.Text] > 1:
 		r.Errorf(name.Position, "the policy %q has %d counters named %q, with different windows, scopes or by; give each its own name", p.Name, names[name.Text], name.Text)
-	}
-}
-
-func (r grantsReader) token(b *Binding, n *document.Node) {
-	text, ok := r.Text(n)
-	if !ok {
-		return
-	}
-	grant, named := b.Grant.Literal()
-	hash, err := hex.DecodeString(text)
-	if err != nil || len(hash) != sha256.Size {
-		// A position would bring an excerpt, and so put what may be a token into logs.
-		r.Errorf(document.Position{}, "token_sha256 on line %d must be the token's SHA-256 as 64 hex digits, not the token itself", n.Line)
-		return
-	}
-	switch other, taken := r.set.tokens[[sha256.Size]byte(hash)]; {
-	case !named:
-		r.Errorf(n.Position, "a token stands for one grant, so the grant cannot be a pattern")
-	case taken && other != grant:
-		r.Errorf(n.Position, "this token belongs to the grant %q already", other)
-	default:
-		r.set.tokens[[sha256.Size]byte(hash)] = grant
 	}
 }

@@ -1,0 +1,68 @@
+package policy
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+
+	"github.com/tollgate/tollgate/internal/format/document"
+)
+
+// tokens reads the list that says whose each token is. It routes nothing.
+func (r grantsReader) tokens(list *document.Node) {
+	for _, n := range r.Items(list) {
+		o := r.Object(n, "grant", "token_sha256")
+		grant := ParsePattern(r.boundedName(o.Need("grant", "ci-1")))
+		r.token(grant, o.Need("token_sha256", "the hash that tollgate grant new prints"))
+		if !r.Failed() && len(r.set.byGrant.matching(grant.example())) == 0 {
+			r.Warnf(n.Position, "no entry under grants matches %s, so its calls are denied", document.Quote(grant.String()))
+		}
+	}
+}
+
+// token files a token's hash under its grant, and reports whether there is one.
+func (r grantsReader) token(owner Pattern, n *document.Node) bool {
+	text, ok := r.Text(n)
+	if !ok {
+		return false
+	}
+	grant, named := owner.Literal()
+	hash, err := hex.DecodeString(text)
+	if err != nil || len(hash) != sha256.Size {
+		// A position would bring an excerpt, and so put what may be a token into logs.
+		r.Errorf(document.Position{}, "token_sha256 on line %d must be the token's SHA-256 as 64 hex digits, not the token itself", n.Line)
+		return false
+	}
+	switch other, taken := r.set.tokens[[sha256.Size]byte(hash)]; {
+	case !named:
+		r.Errorf(n.Position, "a token stands for one grant, so the grant cannot be a pattern")
+	case taken && other != grant:
+		r.Errorf(n.Position, "this token belongs to the grant %q already", other)
+	default:
+		r.set.tokens[[sha256.Size]byte(hash)] = grant
+	}
+	return true
+}
+
+// lintTokenEntry warns if an entry that may be there only for its token takes its grant away from a later one.
+func (r grantsReader) lintTokenEntry(b *Binding) {
+	const advice = "this entry matches %s first, and so hides the %s %s on line %d; list its token under tokens, and remove the entry or move it down"
+	grant, server := b.Grant.example(), b.Server.example()
+	if r.set.Binding(grant, server) != b {
+		return
+	}
+	matching := r.set.byGrant.matching(grant)
+	for _, later := range matching[slices.Index(matching, b)+1:] {
+		wider, narrower := later.Server.Matches(server), b.Server.Matches(later.Server.example())
+		switch {
+		case (wider || narrower) && b.Tenant == "" && later.Tenant != "":
+			r.Warnf(b.Position, advice, document.Quote(grant), "tenant", document.Quote(later.Tenant), later.Line)
+			return
+		case narrower && !wider:
+			r.Warnf(b.Position, advice, document.Quote(grant), "server", document.Quote(later.Server.String()), later.Line)
+			return
+		case wider && !later.hasToken: // the grant would get no further
+			return
+		}
+	}
+}
