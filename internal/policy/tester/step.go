@@ -3,6 +3,7 @@ package tester
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
@@ -110,7 +111,7 @@ func readResolve(key string) func(reader, *document.Node, document.Object) actio
 		n, step := o.Need(key, "true"), resolve{key: key}
 		if n != nil && n.Kind == document.String {
 			step.note = n.Text
-		} else if n != nil && n.Text != "true" {
+		} else if n != nil && !strings.EqualFold(n.Text, "true") {
 			r.Errorf(n.Position, "write %s: true, or a note in place of true", key)
 		}
 		return step
