@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
@@ -25,6 +26,25 @@ var english = message.NewPrinter(language.English)
 type fault struct {
 	at  args.Value
 	why jsonschema.ErrorKind
+}
+
+// advice is for a model that sent the right value as a string, such as "5" or "[1, 2]".
+func (f fault) advice() string {
+	wrong, ok := f.why.(*kind.Type)
+	if !ok || f.at.Kind() != args.String {
+		return ""
+	}
+	doc, err := args.Parse(slices.Concat([]byte(`{"":`), f.at.Text(), []byte("}")))
+	if err != nil {
+		return ""
+	}
+	defer doc.Release()
+	for _, v := range doc.Root().Members() {
+		if doc.Root().Len() > 1 || hasLongNumber(v) || !hasType(v, wrong.Want) {
+			return ""
+		}
+	}
+	return ", so drop the quotes around it"
 }
 
 // plain is a fault in our own words.

@@ -75,7 +75,7 @@ func (s *Schema) Validate(doc *args.Doc) error {
 	}
 	var faults []string
 	for _, f := range c.faults[:min(c.count, maxFaults)] {
-		faults = append(faults, word("args", f.at.Location(), f.why))
+		faults = append(faults, word("args", f.at.Location(), f.why)+f.advice())
 	}
 	return summarize(faults)
 }
