@@ -24,7 +24,12 @@ type reader struct {
 
 // read returns a policy that may be used only if the file has not failed.
 func read(f *document.File, name string, catalog Catalog) *Policy {
-	p := &Policy{Name: name, Digest: digest(f)}
+	p := &Policy{Name: name, ID: name, Digest: digest(f)}
+	if isClientSettings(f.Peek(f.Root)) {
+		// A position would bring an excerpt, and such a file holds secrets.
+		f.Errorf(document.Position{}, "this is an MCP client's settings, not a policy; to draft a policy for one of its servers, give the file to tollgate scan --from")
+		return p
+	}
 	r := reader{f, p}
 	f.Advice = refusedKeys
 	root := f.Object(f.Root, policyKeys...)
@@ -62,6 +67,11 @@ func read(f *document.File, name string, catalog Catalog) *Policy {
 		}
 	}
 	return p
+}
+
+// isClientSettings knows the key under which most clients list their servers, and VS Code's.
+func isClientSettings(root document.Object) bool {
+	return cmp.Or(root.Get("mcpServers"), root.Get("servers")) != nil && root.Get("default") == nil
 }
 
 func digest(f *document.File) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(f.Data)) }

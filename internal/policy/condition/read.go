@@ -70,6 +70,7 @@ func Read(f *document.File, n *document.Node) *Condition {
 	case !known:
 	case value != nil:
 		c.wording = op.phrase + " " + safetext.Clip(value.Brief(), 200)
+		warnOfPaths(f, value)
 		fallthrough
 	case op.optional:
 		op.read(f, value, c)
@@ -79,4 +80,15 @@ func Read(f *document.File, n *document.Node) *Condition {
 		o.Need("value", "10")
 	}
 	return c
+}
+
+// warnOfPaths warns of a value that seems meant as another argument, bare or in a template's braces.
+func warnOfPaths(f *document.File, value *document.Node) {
+	for _, item := range value.Items {
+		warnOfPaths(f, item)
+	}
+	if _, err := args.ParsePath(strings.Trim(value.Text, "${} ")); err == nil {
+		f.Warnf(value.Position, "%s is taken as plain text, because a condition cannot compare two arguments; "+
+			"if you mean the text, match it with an anchored regex", document.Quote(value.Text))
+	}
 }
