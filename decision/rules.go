@@ -3,6 +3,7 @@ package decision
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tollgate/tollgate/counters"
@@ -158,7 +159,19 @@ func (c *call) breaksSchema(e *policy.Entry) bool {
 	return false
 }
 
+// outside reports whether a rule's "when" leaves the call alone.
+func (c *call) outside(when *policy.Predicate) (bool, error) {
+	if when == nil {
+		return false, nil
+	}
+	unmet, err := c.firstFalse(when, condition.Any)
+	return unmet != nil, err
+}
+
 func (c *call) require(p *policy.Predicate) bool {
+	if outside, err := c.outside(p.When); outside || err != nil {
+		return outside || c.refuse(unanswerable(p.Pointer, err), p.Shadow)
+	}
 	switch unmet, err := c.firstFalse(p, condition.Every); {
 	case err != nil:
 		return c.refuse(unanswerable(p.Pointer, err), p.Shadow)
@@ -175,6 +188,8 @@ func (c *call) denyIf(p *policy.Predicate) bool {
 		return c.refuse(unanswerable(p.Pointer, err), p.Shadow)
 	case unmet != nil:
 		return true
+	case len(p.Unless) > 0:
+		return c.denyUnless(p)
 	case len(p.Conditions) == 0:
 		return c.refuse(denial(ReasonRule, p.Pointer, "The tool %q is not allowed. Do not call it again.", c.Tool).worded(p.Message), p.Shadow)
 	default:
@@ -182,8 +197,40 @@ func (c *call) denyIf(p *policy.Predicate) bool {
 	}
 }
 
+// denyUnless reads every allow rule, so that a wrong type is never skipped.
+func (c *call) denyUnless(p *policy.Predicate) bool {
+	allowed := false
+	for _, allow := range p.Unless {
+		outside, err := c.outside(allow)
+		if err != nil {
+			return c.refuse(unanswerable(allow.Pointer, err), p.Shadow)
+		}
+		allowed = allowed || !outside && !slices.ContainsFunc(allow.Conditions, c.missesAnElement)
+	}
+	if allowed {
+		return true
+	}
+	ways := make([]string, len(p.Unless))
+	for i, allow := range p.Unless {
+		ways[i] = allow.String()
+	}
+	return c.refuse(denial(ReasonRule, p.Pointer, "The call is allowed only if %s.", strings.Join(ways, ", or if ")).worded(p.Message), p.Shadow)
+}
+
+// missesAnElement is for a condition that some element has met, and so is answerable.
+func (c *call) missesAnElement(cond *condition.Condition) bool {
+	if !cond.Path.HasWildcard() {
+		return false
+	}
+	all, _ := cond.Holds(&c.Input, condition.Every)
+	return !all
+}
+
 // addCharge adds a limit's charge to the call's.
 func (c *call) addCharge(limit *policy.Limit) bool {
+	if outside, err := c.outside(limit.When); outside || err != nil {
+		return outside || c.refuse(unanswerable(limit.Pointer, err), limit.Counter.Shadow)
+	}
 	charge, err := limit.Charge(c.binding, &c.Input)
 	if err != nil && c.ArgsUnknown {
 		err = condition.ErrArgsUnknown

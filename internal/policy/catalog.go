@@ -32,7 +32,7 @@ func (r reader) lintAgainst(catalog Catalog) {
 				r.Warnf(at, "the server's %s has no argument %v", document.Quote(e.Tools.String()), path)
 			}
 		}
-		for _, p := range slices.Concat(e.Require, e.DenyIf, e.ApproveIf) {
+		for _, p := range slices.Concat(e.Allow, e.guards(), e.Require, e.DenyIf, e.ApproveIf) {
 			for _, c := range p.Conditions {
 				check(c.Position, c.Path)
 			}

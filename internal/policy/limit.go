@@ -21,6 +21,7 @@ type Limit struct {
 	Cost     counters.Amount
 	CostFrom args.Path
 	By       []Dimension // sorted
+	When     *Predicate  // which calls pay, or nil for all
 	Message  string
 	// OnStoreError is empty where the policy leaves it to the service.
 	OnStoreError Fallback

@@ -16,8 +16,10 @@ func (r reader) lint() {
 	for _, e := range p.Entries {
 		tool := p.typical(e)
 		if r.lintReach(e, tool) {
+			r.lintAllow(e)
 			r.lintRequire(e)
-			r.lintTriggers(e, tool, demands)
+			r.lintTriggers(e)
+			r.lintOmissions(e, tool, demands)
 			r.lintLimits(e, tool)
 		}
 	}
@@ -67,7 +69,7 @@ func (r reader) lintReach(e *Entry, tool *Tool) bool {
 
 // onlyDenies reports whether the entry's one rule denies every call, which agrees with hiding the tool.
 func (e *Entry) onlyDenies() bool {
-	return len(e.Require)+len(e.ApproveIf)+len(e.Limits) == 0 && e.Schema == nil && len(e.DenyIf) == 1 && len(e.DenyIf[0].Conditions) == 0
+	return len(e.Require)+len(e.ApproveIf)+len(e.Limits) == 0 && e.Schema == nil && len(e.DenyIf) == 1 && e.DenyIf[0].holdsAlways()
 }
 
 // reachesListed reports whether a pattern may match a tool that is listed.
@@ -86,6 +88,19 @@ func (p *Policy) reachesListed(pattern *Entry) bool {
 	})
 }
 
+func (r reader) lintAllow(e *Entry) {
+	followed := 0
+	for _, p := range e.DenyIf {
+		followed = max(followed, len(p.Unless))
+	}
+	for _, p := range e.Allow[:followed] {
+		r.lintLoopholes(p)
+	}
+	for _, p := range e.Allow[followed:] {
+		r.Warnf(p.Position, "this rule does not keep out the calls that its when does not match; to deny them, end the rules with {action: deny}")
+	}
+}
+
 func (r reader) lintRequire(e *Entry) {
 	for _, p := range e.Require {
 		if len(p.Conditions) == 0 {
@@ -93,36 +108,51 @@ func (r reader) lintRequire(e *Entry) {
 		} else if condition.Impossible(p.Conditions) {
 			r.Warnf(p.Position, "these conditions can never all hold, so every call is denied")
 		}
-		for _, c := range p.Conditions {
-			if c.Loophole != "" {
-				r.Warnf(c.Position, "%s", c.Loophole)
-			}
+		r.lintLoopholes(p)
+	}
+}
+
+func (r reader) lintLoopholes(p *Predicate) {
+	for _, c := range p.Conditions {
+		if c.Loophole != "" {
+			r.Warnf(c.Position, "%s", c.Loophole)
 		}
 	}
 }
 
 // lintTriggers is for the rules that act when they hold.
-func (r reader) lintTriggers(e *Entry, tool *Tool, demands demandIndex) {
+func (r reader) lintTriggers(e *Entry) {
 	var always *Predicate
 	for i, p := range slices.Concat(e.DenyIf, e.ApproveIf) {
 		switch {
 		case always != nil:
 			r.neverReached(p.Position, always)
-		case len(p.Conditions) == 0 && !p.Shadow && i < len(e.DenyIf):
+		case p.holdsAlways() && !p.Shadow && i < len(e.DenyIf):
 			always = p
 		case condition.Impossible(p.Conditions):
 			r.Warnf(p.Position, "this rule can never fire: its conditions cannot all hold")
 		}
+	}
+	if always == nil {
+		return
+	}
+	for _, l := range e.Limits {
+		r.neverReached(l.Position, always)
+	}
+	if len(e.Require) > 0 {
+		r.Warnf(always.Position, "this rule denies every call, even one that meets the conditions on line %d; "+
+			"those deny the other calls by themselves, so remove this rule and give them its on_deny", e.Require[0].Line)
+	}
+}
+
+// lintOmissions is for the rules that a call escapes by leaving an argument out.
+func (r reader) lintOmissions(e *Entry, tool *Tool, demands demandIndex) {
+	for _, p := range slices.Concat(e.DenyIf, e.ApproveIf, e.guards()) {
 		for _, c := range p.Conditions {
 			if !c.AsksPresence && !demands.covers(tool, c.Path.String(), p.Shadow || r.policy.Shadow) {
 				r.Warnf(c.Position, "nothing requires %v, so a call that leaves it out passes this rule; "+
 					"add require: [{conditions: [{path: %s, op: exists}]}]", c.Path, inYAML(c.Path.String()))
 			}
-		}
-	}
-	if always != nil {
-		for _, l := range e.Limits {
-			r.neverReached(l.Position, always)
 		}
 	}
 }
@@ -162,7 +192,7 @@ func demandsOf(e *Entry) map[demand]bool {
 	demands := map[demand]bool{}
 	for _, p := range e.Require {
 		for _, c := range p.Conditions {
-			if !c.IfMissing {
+			if !c.IfMissing && p.When == nil {
 				demands[demand{c.Path.String(), p.Shadow}] = true
 			}
 		}
@@ -172,12 +202,28 @@ func demandsOf(e *Entry) map[demand]bool {
 			demands[demand{p.Conditions[0].Path.String(), p.Shadow}] = true
 		}
 	}
+	if i := slices.IndexFunc(e.DenyIf, func(p *Predicate) bool { return len(p.Unless) > 0 }); i >= 0 {
+		deny, readers := e.DenyIf[i], map[string]int{}
+		for _, allow := range deny.Unless {
+			for _, c := range allow.Conditions {
+				readers[c.Path.String()]++
+			}
+		}
+		for path, count := range readers {
+			if count == len(deny.Unless) {
+				demands[demand{path, deny.Shadow}] = true
+			}
+		}
+	}
 	if e.Schema != nil {
 		for _, path := range e.Schema.Required() {
 			demands[demand{path.String(), false}] = true
 		}
 	}
 	for _, l := range e.Limits {
+		if l.When != nil {
+			continue
+		}
 		demands[demand{l.costName(), l.Counter.Shadow}] = true
 		for _, d := range l.By {
 			demands[demand{d.Name, l.Counter.Shadow}] = true

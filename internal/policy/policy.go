@@ -2,6 +2,7 @@
 package policy
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -51,10 +52,23 @@ type Entry struct {
 	Lists     bool
 	Hidden    *Source
 	Schema    *Schema
+	Allow     []*Predicate // the "when" of each rule that allows
 	Require   []*Predicate
 	DenyIf    []*Predicate
 	ApproveIf []*Predicate
 	Limits    []*Limit
+}
+
+// guards returns each "when" that narrows a requirement or a limit.
+func (e *Entry) guards() []*Predicate {
+	var guards []*Predicate
+	for _, p := range e.Require {
+		guards = append(guards, p.When)
+	}
+	for _, l := range e.Limits {
+		guards = append(guards, l.When)
+	}
+	return slices.DeleteFunc(guards, func(p *Predicate) bool { return p == nil })
 }
 
 // Schema is a JSON Schema that a call's arguments must satisfy.
@@ -70,4 +84,10 @@ type Predicate struct {
 	Message    string
 	Shadow     bool
 	Timeout    time.Duration // of the approval that it asks for
+	// When, if there is one, says which calls must meet a requirement.
+	When *Predicate
+	// Unless is the allow rules above a denial without conditions. A call that one matches is spared.
+	Unless []*Predicate
 }
+
+func (p *Predicate) holdsAlways() bool { return len(p.Conditions)+len(p.Unless) == 0 }

@@ -44,7 +44,7 @@ func (r reader) addLimit(e *Entry, l Limit, name string, window time.Duration) {
 	e.Limits = append(e.Limits, &l)
 }
 
-// unnamedCounter names a counter by its entry and its cost, so that it keeps its usage when limits
+// unnamedCounter names a counter by its entry, its cost and its "when", so that it keeps its usage when limits
 // are reordered or reworded. The leading slash sets it apart from every given name.
 func unnamedCounter(e *Entry, l *Limit) string {
 	name := e.Pointer
@@ -53,6 +53,9 @@ func unnamedCounter(e *Entry, l *Limit) string {
 	}
 	if cost := l.costName(); cost != "1" {
 		name = name.To(cost)
+	}
+	if l.When != nil {
+		name = name.To(l.When.label())
 	}
 	return string(name)
 }

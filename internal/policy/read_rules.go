@@ -2,6 +2,8 @@ package policy
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -52,7 +54,9 @@ func (r reader) checkInline(tool document.Object) {
 			r.Errorf(tool.Field(setting).Key.Position, "%q would not apply to %q beside it; move it, with the rule that it is for, under rules", setting, beside[i])
 		}
 	}
-	refuse("mode", "schema", "require", "deny_if", "approve_if", "limits", "rules", "hide")
+	for _, setting := range []string{"mode", "when"} {
+		refuse(setting, "schema", "require", "deny_if", "approve_if", "limits", "rules", "hide")
+	}
 	refuse("scope", "limits", "rules")
 }
 
@@ -62,7 +66,8 @@ func isRule(o document.Object) bool {
 
 func (r reader) rule(e *Entry, at Source, o document.Object) {
 	act := document.Choice(r.File, o.Get("action"), "action", actionEvaluate, actionAllow, actionDeny, actionApprove)
-	defaults := r.limitSettings(o, Limit{Source: at})
+	when := r.when(at, o)
+	defaults := r.limitSettings(o, Limit{Source: at, When: when})
 	conditions := r.Items(o.Get("conditions"))
 	if state := o.Get("state"); state != nil {
 		if act == actionDeny || act == actionApprove {
@@ -74,18 +79,60 @@ func (r reader) rule(e *Entry, at Source, o document.Object) {
 		r.rateLimit(e, rate, defaults)
 	}
 
-	switch predicate := r.predicate(at, o, conditions); {
-	case act == actionDeny:
-		e.DenyIf = append(e.DenyIf, predicate)
-	case act == actionApprove:
-		e.ApproveIf = append(e.ApproveIf, predicate)
-	case len(conditions) > 0:
-		e.Require = append(e.Require, predicate)
-	}
+	e.addRule(act, r.predicate(at, o, conditions), when)
 	if act != actionApprove && at != e.Source { // on the tool itself, it is the default of all its rules
 		r.refuseApprovalTimeout(o)
 	}
-	e.Lists = e.Lists || act == actionAllow
+}
+
+func (e *Entry) addRule(act action, p, when *Predicate) {
+	if when != nil && (act == actionDeny || act == actionApprove) {
+		p.Conditions = slices.Concat(when.Conditions, p.Conditions)
+	}
+	switch {
+	case act == actionDeny:
+		if len(p.Conditions) == 0 {
+			p.Unless = e.Allow
+		}
+		e.DenyIf = append(e.DenyIf, p)
+	case act == actionApprove:
+		e.ApproveIf = append(e.ApproveIf, p)
+	case len(p.Conditions) > 0:
+		p.When = when
+		e.Require = append(e.Require, p)
+	}
+	if act == actionAllow {
+		e.Lists = true
+		if when != nil && !when.Shadow { // a shadow rule may not let a call in
+			e.Allow = append(e.Allow, when)
+		}
+	}
+}
+
+// when reads a rule's map of paths to regexes. It returns nil if the rule has none.
+func (r reader) when(at Source, rule document.Object) *Predicate {
+	n := rule.Get("when")
+	if n == nil {
+		return nil
+	}
+	if n.Kind != document.Map || len(n.Fields) == 0 {
+		r.Errorf(n.Position, `expected paths and their regexes, such as {args.branch: "^main$"}`)
+	}
+	p := &Predicate{Source: at, Shadow: r.shadow(rule)}
+	for _, field := range n.Fields {
+		p.Conditions = append(p.Conditions, condition.ReadMatch(r.File, field))
+	}
+	return p
+}
+
+// label is a short name for a "when", whatever the order of its paths. Counters are kept under it.
+func (p *Predicate) label() string {
+	var matches []string
+	for _, c := range p.Conditions {
+		matches = append(matches, c.Path.String()+"\x00"+c.Regex)
+	}
+	slices.Sort(matches)
+	return fmt.Sprintf("when-%.4x", sha256.Sum256([]byte(strings.Join(matches, "\x00"))))
 }
 
 var rateSyntax = regexp.MustCompile(`(?i)^\s*([^\s/]+)(?:\s+(?:calls?|requests?))?(?:\s*/\s*|\s+(?:per|an?|every)\s+)(\S.*)$`)

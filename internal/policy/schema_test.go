@@ -206,6 +206,9 @@ func TestSchemaAndReaderRefuseAlike(t *testing.T) {
 		`{rules: [{rate_limit: often}]}`,
 		`{rules: [{action: block}]}`,
 		`{rules: [{spend_limit: 5}]}`,
+		`{rules: [{action: allow, when: {}}]}`,
+		`{rules: [{action: deny, when: {sql: x}}]}`,
+		`{rules: [{action: deny, when: {args.force: true}}]}`,
 	} {
 		bad = append(bad, "{default: deny, tools: {a: "+tool+"}}")
 	}

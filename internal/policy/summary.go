@@ -44,6 +44,9 @@ func (e *Entry) summary() []Line {
 	if e.Schema != nil {
 		lines = append(lines, Line{Does: "require arguments that fit a schema"})
 	}
+	for _, p := range e.Allow {
+		lines = append(lines, p.summary("allow", " if"))
+	}
 	for _, p := range e.Require {
 		lines = append(lines, p.summary("require", ""))
 	}
@@ -75,7 +78,10 @@ func (p *Predicate) summary(verb, joiner string) Line {
 	if len(p.Conditions) > 0 {
 		verb = fmt.Sprintf("%s%s %v", verb, joiner, p)
 	}
-	return Line{Does: verb + shadowNote(p.Shadow)}
+	if len(p.Unless) > 0 {
+		verb += " unless allowed above"
+	}
+	return Line{Does: verb + whenNote(p.When) + shadowNote(p.Shadow)}
 }
 
 func (l *Limit) summary() Line {
@@ -96,7 +102,14 @@ func (l *Limit) summary() Line {
 	if l.Named() {
 		does += ", as " + l.Counter.Name
 	}
-	return Line{Does: does + shadowNote(l.Counter.Shadow), Scope: l.Counter.Scope}
+	return Line{Does: does + whenNote(l.When) + shadowNote(l.Counter.Shadow), Scope: l.Counter.Scope}
+}
+
+func whenNote(when *Predicate) string {
+	if when == nil {
+		return ""
+	}
+	return ", when " + when.String()
 }
 
 func shadowNote(shadow bool) string {

@@ -41,6 +41,8 @@ type Condition struct {
 	AsksPresence bool
 	// Loophole warns of how an agent gets round the condition where it is required.
 	Loophole string
+	// Regex is the whole pattern, for that operator.
+	Regex string
 
 	wording string // follows the path
 	test    test

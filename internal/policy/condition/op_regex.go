@@ -11,6 +11,17 @@ import (
 
 func init() { register(operator{name: "regex", rank: 10, phrase: "matches", read: readRegex}) }
 
+// ReadMatch compiles the short form of a regex condition, "PATH: PATTERN".
+func ReadMatch(f *document.File, field document.Field) *Condition {
+	c := &Condition{Position: field.Key.Position, Path: ReadPath(f, field.Key)}
+	if field.Value.Kind != document.String {
+		f.Errorf(field.Value.Position, "expected a regex in quotes, found %s; other tests go under conditions", field.Value.Kind)
+		return c
+	}
+	operators["regex"].apply(f, field.Value, c)
+	return c
+}
+
 func readRegex(f *document.File, value *document.Node, c *Condition) {
 	text, _ := f.Text(value)
 	tree, err := syntax.Parse(text, syntax.Perl)
@@ -23,6 +34,7 @@ func readRegex(f *document.File, value *document.Node, c *Condition) {
 		f.Errorf(value.Position, "%v", err)
 		return
 	}
+	c.Regex = text
 	c.test = stringTest(func(text []byte) (bool, string) { return pattern.Match(text), "" })
 	if !anchored(tree, syntax.OpBeginText) && !anchored(tree, syntax.OpEndText) {
 		c.Loophole = "this regex matches anywhere in the text, so an agent can add anything around it; anchor it with ^ and $"

@@ -69,17 +69,21 @@ func Read(f *document.File, n *document.Node) *Condition {
 	switch value := o.Get("value"); {
 	case !known:
 	case value != nil:
-		c.wording = op.phrase + " " + safetext.Clip(value.Brief(), 200)
-		warnOfPaths(f, value)
-		fallthrough
+		op.apply(f, value, c)
 	case op.optional:
-		op.read(f, value, c)
+		op.read(f, nil, c)
 	case o.Field("value").Key != nil:
 		f.Errorf(o.Field("value").Value.Position, "null equals nothing; test for it with op: exists, value: false")
 	default:
 		o.Need("value", "10")
 	}
 	return c
+}
+
+func (op operator) apply(f *document.File, value *document.Node, c *Condition) {
+	c.wording = op.phrase + " " + safetext.Clip(value.Brief(), 200)
+	warnOfPaths(f, value)
+	op.read(f, value, c)
 }
 
 // warnOfPaths warns of a value that seems meant as another argument, bare or in a template's braces.
