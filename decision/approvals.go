@@ -20,10 +20,13 @@ const (
 // approveIf notes the first rule that sends the call to a person. It reads the later ones too, so that
 // a wrong type is never skipped.
 func (c *call) approveIf(p *policy.Predicate) bool {
+	if c.skips(p.Shadow) {
+		return true
+	}
 	switch unmet, err := c.firstFalse(p, condition.Any); {
 	case err != nil:
 		return c.refuse(unanswerable(p.Pointer, err), p.Shadow)
-	case unmet != nil || c.enforced.approval != nil:
+	case unmet != nil || c.approver != nil:
 		return true
 	case c.req.ArgsUnknown:
 		return c.refuse(denial(ReasonInvalidArguments, p.Pointer, "The call needs approval, but the gateway does not pass on its arguments."), p.Shadow)
@@ -39,11 +42,14 @@ func (c *call) approveIf(p *policy.Predicate) bool {
 		return c.refuse(denial(ReasonInvalidArguments, p.Pointer, "The call needs approval, but its arguments are too large to show the approver. Send at most %d KiB.",
 			counters.MaxApprovalArgs>>10), p.Shadow)
 	}
-	if c.shadow || p.Shadow {
-		return c.refuse(awaiting(p), p.Shadow)
+	if p.Shadow {
+		return c.refuse(awaiting(p), true)
 	}
-	c.approver, c.enforced.approval = p, &counters.ApprovalRequest{
-		Grant: c.Grant, Server: c.Server, Policy: c.binding.Policy.ID, Tool: c.Tool, Args: string(text), Rule: string(p.Pointer), Timeout: p.Timeout,
+	c.approver = p
+	if !c.shadow {
+		c.enforced.approval = &counters.ApprovalRequest{
+			Grant: c.Grant, Server: c.Server, Policy: c.binding.Policy.ID, Tool: c.Tool, Args: string(text), Rule: string(p.Pointer), Timeout: p.Timeout,
+		}
 	}
 	return true
 }

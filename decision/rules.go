@@ -17,7 +17,7 @@ type call struct {
 	condition.Input
 	req     Request
 	binding *policy.Binding
-	// shadow is whether every rule is a shadow rule.
+	// shadow is whether the call is only told what enforcing its policy would answer.
 	shadow   bool
 	digest   [16]byte          // of a call with a request id
 	approver *policy.Predicate // the rule that sends it to a person
@@ -64,8 +64,12 @@ func (c *call) applyRules() bool {
 		passes(tool, func(e *policy.Entry) []*policy.Predicate { return e.Require }, c.require) &&
 		passes(tool, func(e *policy.Entry) []*policy.Predicate { return e.DenyIf }, c.denyIf) &&
 		passes(tool, func(e *policy.Entry) []*policy.Predicate { return e.ApproveIf }, c.approveIf) &&
-		passes(tool, func(e *policy.Entry) []*policy.Limit { return e.Limits }, c.addCharge)
+		passes(tool, func(e *policy.Entry) []*policy.Limit { return e.Limits }, c.addCharge) &&
+		(!c.shadow || c.approver == nil || c.refuse(awaiting(c.approver), false)) // otherwise the store holds it
 }
+
+// skips leaves a shadow rule out of a prediction, since enforcing the policy would not enforce the rule.
+func (c *call) skips(shadowRule bool) bool { return c.shadow && shadowRule }
 
 // passes applies one kind of rule from all of a tool's entries, until one stops the call.
 func passes[Rule any](tool *policy.Tool, rulesOf func(*policy.Entry) []Rule, apply func(Rule) bool) bool {
@@ -169,6 +173,9 @@ func (c *call) outside(when *policy.Predicate) (bool, error) {
 }
 
 func (c *call) require(p *policy.Predicate) bool {
+	if c.skips(p.Shadow) {
+		return true
+	}
 	if outside, err := c.outside(p.When); outside || err != nil {
 		return outside || c.refuse(unanswerable(p.Pointer, err), p.Shadow)
 	}
@@ -183,6 +190,9 @@ func (c *call) require(p *policy.Predicate) bool {
 }
 
 func (c *call) denyIf(p *policy.Predicate) bool {
+	if c.skips(p.Shadow) {
+		return true
+	}
 	switch unmet, err := c.firstFalse(p, condition.Any); {
 	case err != nil:
 		return c.refuse(unanswerable(p.Pointer, err), p.Shadow)
@@ -228,6 +238,9 @@ func (c *call) missesAnElement(cond *condition.Condition) bool {
 
 // addCharge adds a limit's charge to the call's.
 func (c *call) addCharge(limit *policy.Limit) bool {
+	if c.skips(limit.Shadow) {
+		return true
+	}
 	if outside, err := c.outside(limit.When); outside || err != nil {
 		return outside || c.refuse(unanswerable(limit.Pointer, err), limit.Counter.Shadow)
 	}

@@ -135,7 +135,7 @@ func (e *Engine) withMaxima(usages []counters.Usage) []Counter {
 		list[i].Max, list[i].HasMax = set.Max(usage.Key)
 		if key := usage.Key; e.opts.Shadow && key.Shadow {
 			key.Shadow = false // the policy does not know that it is not enforced
-			if limit, ok := set.Max(key); ok && (!list[i].HasMax || limit < list[i].Max) {
+			if limit, ok := set.Max(key); ok {
 				list[i].Max, list[i].HasMax = limit, true
 			}
 		}

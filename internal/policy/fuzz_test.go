@@ -70,7 +70,7 @@ func checkEntry(t *testing.T, set *policy.Set, e *policy.Entry, doc *args.Doc) {
 	}
 	for _, l := range e.Limits {
 		charge, err := l.Charge(set.Bindings[0], &condition.Input{Tool: name, Grant: "g", Args: doc})
-		if err != nil {
+		if err != nil || l.Shadow && set.Policies[0].Shadow { // the engine skips such a limit
 			continue
 		}
 		if err := (counters.Call{Charges: []counters.Charge{charge}}).Validate(); err != nil {

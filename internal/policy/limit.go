@@ -23,6 +23,8 @@ type Limit struct {
 	By       []Dimension // sorted
 	When     *Predicate  // which calls pay, or nil for all
 	Message  string
+	// Shadow is the limit's own mode. Its counter is a shadow one under a shadow policy too.
+	Shadow bool
 	// OnStoreError is empty where the policy leaves it to the service.
 	OnStoreError Fallback
 }

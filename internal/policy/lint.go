@@ -32,9 +32,9 @@ func (r reader) findMaxima() {
 	for _, e := range p.Entries {
 		for _, l := range e.Limits {
 			other, seen := first[l.Counter]
-			if !seen {
+			if !seen || other.Shadow && !l.Shadow { // only a shadow policy mixes the two, and it skips the shadow limit
 				first[l.Counter], p.maxima[l.Counter] = l, l.Max
-			} else if other.Max != l.Max {
+			} else if other.Max != l.Max && other.Shadow == l.Shadow {
 				p.maxima[l.Counter] = min(p.maxima[l.Counter], l.Max)
 				r.Warnf(l.Position, "the counter %q has max %v here and %v on line %d; each limit checks its own against their shared usage",
 					l.Counter.Name, l.Max, other.Max, other.Line)

@@ -77,7 +77,12 @@ func isClientSettings(root document.Object) bool {
 func digest(f *document.File) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(f.Data)) }
 
 func (r reader) shadow(o document.Object) bool {
-	return document.Choice(r.File, o.Get("mode"), "mode", "enforce", "shadow") == "shadow"
+	n := o.Get("mode")
+	shadow := document.Choice(r.File, n, "mode", "enforce", "shadow") == "shadow"
+	if shadow && r.policy.Shadow {
+		r.Warnf(n.Position, "this rule is skipped, because a shadow policy reports only what enforcing it would deny; to try the rule too, remove its mode")
+	}
+	return shadow
 }
 
 func (r reader) message(o document.Object) string {

@@ -15,7 +15,8 @@ import (
 // limitSettings reads the keys that a rule hands down to its limit, and that a limit may set itself.
 func (r reader) limitSettings(o document.Object, l Limit) Limit {
 	l.Counter.Scope = cmp.Or(r.scope(o.Get("scope")), l.Counter.Scope)
-	l.Counter.Shadow = r.shadow(o) || l.Counter.Shadow || r.policy.Shadow
+	l.Shadow = r.shadow(o) || l.Shadow
+	l.Counter.Shadow = l.Shadow || r.policy.Shadow
 	l.Message = cmp.Or(r.message(o), l.Message)
 	l.OnStoreError = cmp.Or(document.Choice(r.File, o.Get("on_store_error"), "on_store_error", FailOpen, FailClosed), l.OnStoreError)
 	return l
