@@ -32,7 +32,7 @@ func (s *Store) dial() error {
 	}
 	ctx, cancel := context.WithTimeout(s.open, 3*s.timeout)
 	defer cancel()
-	r, err := s.target.Connect(ctx)
+	r, err := s.target.Connect(ctx, string(s.keys))
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/tollgate/tollgate/counters/redisstore/internal/batch"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/keys"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
+	"github.com/tollgate/tollgate/internal/testkit/faultproxy"
 	"github.com/tollgate/tollgate/internal/testkit/redistest"
 	"github.com/tollgate/tollgate/internal/testkit/storetest"
 	"github.com/tollgate/tollgate/internal/testkit/testenv"
@@ -168,11 +169,33 @@ func TestStagesUnderFaults(t *testing.T) {
 	})
 }
 
+// A proxy may be given more shards after a replica has connected.
+func TestAProxyThatIsFoundOutLateLosesNoCall(t *testing.T) {
+	t.Parallel()
+	node := redistest.StartCluster(t, 1, 0, "--rename-command", "HELLO", "", "--cluster-announce-ip", "127.0.0.1").Nodes[0]
+	plain := redistest.Start(t)
+	for _, calls := range [][]counters.Call{
+		{callOf(one, one, grantKey("a"), globalKey())},
+		{callOf(one, one, grantKey("b")), callOf(one, one, grantKey("c")), callOf(one, one, grantKey("d"))},
+	} {
+		proxy := faultproxy.Start(t, plain.Addr)
+		s := open(t, "redis://"+proxy.Addr, Options{})
+		check(t, s.Ping(t.Context()))
+		proxy.Retarget(node.Addr)
+		must(t, plain.Client.ClientKillByFilter(t.Context(), "type", "normal"))
+		testenv.Eventually(t, "the store has moved", func() bool { return s.Ping(t.Context()) == nil })
+		for _, a := range s.ChargeBatch(t.Context(), calls) {
+			if a.Err != nil || a.Outcome.Status != counters.Allowed {
+				t.Errorf("got %+v", a)
+			}
+		}
+	}
+}
+
 func TestACallThatSpansSlotsGoesAloneInABatch(t *testing.T) {
 	onEachTopology(t, func(t *testing.T, top topology) {
 		s, own := open(t, top.url, Options{}), callOf(one, 9*one, grantKey("a"))
 		calls, want := []counters.Call{own, callOf(one, 9*one, grantKey("a"), globalKey()), own}, 3
-		mustAllow(t, s, callOf(0, one, grantKey("a"), globalKey())) // which finds a proxy out
 		if top.sharded {
 			want = 1
 		}

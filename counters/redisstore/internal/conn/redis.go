@@ -23,8 +23,8 @@ type Redis struct {
 	proxied atomic.Bool          // a sharding proxy looks like one node until it refuses keys of several slots
 }
 
-// Connect finds out what is at the target.
-func (t *Target) Connect(ctx context.Context) (*Redis, error) {
+// Connect finds out what is at the target. It may ask about keys with the prefix.
+func (t *Target) Connect(ctx context.Context, prefix string) (*Redis, error) {
 	if t.MasterName != "" {
 		primary := redis.NewFailoverClient(t.Failover())
 		return &Redis{UniversalClient: primary, primary: primary}, nil
@@ -40,7 +40,9 @@ func (t *Target) Connect(ctx context.Context) (*Redis, error) {
 			mode, _ = hello[i+1].(string)
 		}
 		if mode == "standalone" || redis.HasErrorPrefix(err, "unknown command") { // some proxies lack it
-			return &Redis{UniversalClient: primary, primary: primary}, nil
+			r := &Redis{UniversalClient: primary, primary: primary}
+			r.Suspect(r.MGet(ctx, prefix+"{a}", prefix+"{b}").Err())
+			return r, nil
 		}
 		_ = primary.Close()
 		if mode == "sentinel" {
