@@ -18,6 +18,7 @@ const (
 	// Flushes leave this many to a round trip, or fewer if that would make them too small to be worth a script.
 	flushesPerTrip = 16
 	minGap         = time.Millisecond
+	minSecondFlush = 48
 
 	// A flush takes this many of a grant's single calls, or more where the network is the wait. Each answer wakes a
 	// goroutine, and while the rest of a flood stays in the queue, it takes no CPU from other grants.
@@ -49,13 +50,15 @@ func (s *Scheduler) node(client *redis.Client) *node {
 	return n
 }
 
-// due says how soon another flush may leave, unless it must wait for one to land. Others join the first only while
-// the network is the wait: once that one is overdue, Redis is, and more would only queue there, out of turn.
+// due says how soon another flush may leave, unless it must wait for one to land. On a distant node, others join the first
+// only while the network is the wait: once that one is overdue, Redis is, and more would only queue there, out of turn.
 func (n *node) due(maxInFlight int) (wait time.Duration, ok bool) {
 	if len(n.inFlight) == 0 {
 		return 0, true
-	} else if len(n.inFlight) >= maxInFlight || n.roundTrip < minGap {
+	} else if len(n.inFlight) >= maxInFlight {
 		return 0, false
+	} else if n.roundTrip < minGap { // a second flush keeps Redis at work while the first one's answers go out
+		return 0, len(n.inFlight) == 1 && n.queue.size >= max(len(n.inFlight[0].tasks), minSecondFlush)
 	}
 	wait = max(time.Until(n.inFlight[len(n.inFlight)-1].sentAt.Add(gap(n.roundTrip))), 0)
 	return wait, time.Since(n.inFlight[0].sentAt)+wait < n.roundTrip*3/2

@@ -14,15 +14,18 @@ func TestWhenAnotherFlushIsDue(t *testing.T) {
 			roundTrip time.Duration
 			ages      []time.Duration // of the flushes in flight
 			want      time.Duration
+			queued    int
 		}{
-			"nothing is in flight":    {32 * ms, nil, 0},
-			"Redis is near":           {ms / 10, []time.Duration{0}, never},
-			"one has just left":       {32 * ms, []time.Duration{20 * ms, ms}, ms},
-			"the last left long ago":  {32 * ms, []time.Duration{20 * ms}, 0},
-			"the first is overdue":    {32 * ms, []time.Duration{50 * ms, 10 * ms}, never},
-			"all connections are out": {32 * ms, make([]time.Duration, MaxInFlight), never},
+			"nothing is in flight":    {32 * ms, nil, 0, 1},
+			"Redis is near":           {ms / 10, []time.Duration{0}, never, minSecondFlush - 1},
+			"it is near and busy":     {ms / 10, []time.Duration{0}, 0, minSecondFlush},
+			"it has two already":      {ms / 10, []time.Duration{0, 0}, never, 1000},
+			"one has just left":       {32 * ms, []time.Duration{20 * ms, ms}, ms, 1},
+			"the last left long ago":  {32 * ms, []time.Duration{20 * ms}, 0, 1},
+			"the first is overdue":    {32 * ms, []time.Duration{50 * ms, 10 * ms}, never, 1},
+			"all connections are out": {32 * ms, make([]time.Duration, MaxInFlight), never, 1},
 		} {
-			n := node{roundTrip: c.roundTrip}
+			n := node{roundTrip: c.roundTrip, queue: queue{size: c.queued}}
 			for _, age := range c.ages {
 				n.inFlight = append(n.inFlight, &flush{sentAt: time.Now().Add(-age)})
 			}
