@@ -5,33 +5,42 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"time"
 )
 
 const (
-	// Below minLimit, garbage costs less than collecting it would.
-	minLimit = 88 << 20
 	// overhead is for the runtime's own tables.
 	overhead = 12 << 20
+	// A heap that was large lately keeps its room. Otherwise each of a series of large messages would overshoot the
+	// limit, and every call would be made to help collect.
+	peakLasts = 10 * time.Second
 )
 
 // PaceCollector sets up the garbage collector for the life of the process, unless the environment has.
 //
-// Our heap is so small that the collector would run all the time. A ballast, which counts as live but is never
-// touched and so never resident, lets that much garbage gather. A heap that has grown would be doubled on top of
-// that, so a soft limit holds it to one and a half times what is in use.
-func PaceCollector(ballastSize int) {
+// Our heap is so small that the collector would run all the time, and so garbage may gather up to a floor. A heap
+// that has grown is held to one and a half times what is in use.
+func PaceCollector(floor int64) {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		followHeap(make([]byte, ballastSize))
+		debug.SetGCPercent(2000)
+		followHeap(&pace{floor: floor, peakLasts: peakLasts})
 	}
+}
+
+type pace struct {
+	floor, peak int64
+	peakAt      time.Time
+	peakLasts   time.Duration
 }
 
 // followHeap sets the limit now and after every collection. A fixed one would have a large embedded store
 // collected without pause.
-func followHeap(ballast []byte) {
+func followHeap(p *pace) {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	metrics.Read(samples)
-	size := int64(len(ballast))
-	used := int64(samples[0].Value.Uint64()+samples[1].Value.Uint64()) - size
-	debug.SetMemoryLimit(size + max(minLimit, used+used/2+overhead))
-	runtime.AddCleanup(new(*byte), followHeap, ballast)
+	if used := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64()); used >= p.peak || time.Since(p.peakAt) > p.peakLasts {
+		p.peak, p.peakAt = used, time.Now()
+	}
+	debug.SetMemoryLimit(max(p.floor, p.peak+p.peak/2+overhead))
+	runtime.AddCleanup(new(*byte), followHeap, p)
 }

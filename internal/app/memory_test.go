@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"testing"
+	"time"
 
 	"github.com/tollgate/tollgate/internal/testkit/testenv"
 )
@@ -20,14 +21,14 @@ func TestTheMemoryLimitFollowsTheHeap(t *testing.T) {
 		}
 		return
 	}
-	const ballast, grown = 1 << 20, 200 << 20
+	const floor, grown = 88 << 20, 200 << 20
 	limit := func() int64 {
 		runtime.GC()
 		return debug.SetMemoryLimit(-1)
 	}
-	PaceCollector(ballast)
+	followHeap(&pace{floor: floor, peakLasts: 50 * time.Millisecond})
 	heap := make([]byte, grown)
 	testenv.Eventually(t, "the limit is above the heap", func() bool { return limit() > grown*3/2 })
 	runtime.KeepAlive(heap)
-	testenv.Eventually(t, "the limit is back down", func() bool { return limit() == ballast+minLimit })
+	testenv.Eventually(t, "the limit is back down", func() bool { return limit() == floor })
 }

@@ -69,7 +69,7 @@ func (c *proxyCommand) run(cmd *cobra.Command, command []string, log *slog.Logge
 	}
 	ctx, stop := untilSignalled(cmd.Context())
 	defer stop()
-	app.PaceCollector(16 << 20)
+	app.PaceCollector(56 << 20)
 	return c.app.Run(ctx, log)
 }
 

@@ -24,7 +24,7 @@ func newServe() *cobra.Command {
 			return logs.run(func(log *slog.Logger, stderr *events.Stream) error {
 				ctx, stop := untilSignalled(cmd.Context())
 				defer stop()
-				app.PaceCollector(48 << 20)
+				app.PaceCollector(88 << 20)
 				s.Engine.DroppedLogs = stderr.Dropped
 				return s.Run(ctx, log)
 			})

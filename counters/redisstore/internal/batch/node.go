@@ -22,7 +22,7 @@ const (
 
 	// A flush takes this many of a grant's single calls, or more where the network is the wait. Each answer wakes a
 	// goroutine, and while the rest of a flood stays in the queue, it takes no CPU from other grants.
-	maxPerGrant = 32
+	maxPerGrant = 16
 
 	measureEvery = 30 * time.Second
 )
