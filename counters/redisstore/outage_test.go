@@ -1,8 +1,13 @@
 package redisstore
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
+	"net"
+	"net/http/httptest"
 	"sync"
 	"testing"
 	"time"
@@ -75,6 +80,41 @@ func TestLostReplyChargesOnceOnEveryTopology(t *testing.T) {
 		expectUsed(t, s, own, used-one)
 		expectUsed(t, s, shared, sharedUsed-one)
 	})
+}
+
+func TestAnIdleTLSConnectionThatWasClosedCostsNoCall(t *testing.T) {
+	server, certified := redistest.Start(t), httptest.NewTLSServer(nil)
+	certified.Close()
+	listener, err := tls.Listen("tcp", "127.0.0.1:0", certified.TLS)
+	check(t, err)
+	defer listener.Close()
+	closed := make(chan struct{}, 2)
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			redis, err := net.Dial("tcp", server.Addr)
+			if err != nil {
+				return
+			}
+			go func() { _, _ = io.Copy(redis, client) }()
+			go func() {
+				_, _ = io.Copy(client, redis)
+				_, _ = client.Close(), redis.Close()
+				closed <- struct{}{}
+			}()
+		}
+	}()
+	roots := x509.NewCertPool()
+	roots.AddCert(certified.Certificate())
+	s := open(t, "rediss://"+listener.Addr().String(), Options{TLS: func() *tls.Config { return &tls.Config{RootCAs: roots} }})
+
+	mustAllow(t, s, callOf(one, 2*one, grantKey("a")))
+	must(t, server.Client.ClientKillByFilter(t.Context(), "type", "normal"))
+	<-closed
+	mustAllow(t, s, callOf(one, 2*one, grantKey("a")))
 }
 
 func TestHungConnectionIsGivenUp(t *testing.T) {

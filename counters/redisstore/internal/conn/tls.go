@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"net"
+	"syscall"
 )
 
 // tlsDialer accepts a certificate for the URL's host or for the node that was dialled. Some clusters
@@ -22,8 +23,22 @@ func tlsDialer(fromURL *tls.Config, current func() *tls.Config) func(context.Con
 		if host, _, _ := net.SplitHostPort(addr); errors.As(err, new(x509.HostnameError)) && host != config.ServerName {
 			config = config.Clone()
 			config.ServerName = host
-			return (&tls.Dialer{Config: config}).DialContext(ctx, network, addr)
+			conn, err = (&tls.Dialer{Config: config}).DialContext(ctx, network, addr)
+		}
+		if secure, ok := conn.(*tls.Conn); ok {
+			conn = tlsConn{secure}
 		}
 		return conn, err
 	}
+}
+
+// tlsConn shows its socket, by which go-redis sees that Redis has closed an idle connection before it sends a call there.
+type tlsConn struct{ *tls.Conn }
+
+func (c tlsConn) SyscallConn() (syscall.RawConn, error) {
+	socket, ok := c.NetConn().(syscall.Conn)
+	if !ok {
+		return nil, errors.ErrUnsupported
+	}
+	return socket.SyscallConn()
 }
