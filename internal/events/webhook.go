@@ -24,6 +24,7 @@ const (
 	maxTries    = 4
 	firstPause  = time.Second
 	postTimeout = 10 * time.Second
+	maxPause    = time.Hour // however long the webhook asks for
 	maxArgs     = 1500
 )
 
@@ -33,7 +34,7 @@ func Webhook(address string, transport http.RoundTripper, log *slog.Logger) (Sin
 	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return Sink{}, errors.New("expected an http:// or https:// URL")
 	}
-	w := &webhook{address, transport, log}
+	w := &webhook{url: address, transport: transport, log: log}
 	return Sink{
 		Wants: func(kind Kind, _ decision.Verdict) bool { return kind == ApprovalRequest },
 		Write: w.write, QueueSize: 256, BatchSize: 1,
@@ -45,6 +46,7 @@ type webhook struct {
 	url       string // a secret, so it stays out of errors
 	transport http.RoundTripper
 	log       *slog.Logger
+	notBefore time.Time // of the next post, whichever notice it is for
 }
 
 func (w *webhook) write(ctx context.Context, batch []Event) (lost int) {
@@ -59,6 +61,11 @@ func (w *webhook) write(ctx context.Context, batch []Event) (lost int) {
 
 func (w *webhook) deliver(ctx context.Context, body []byte) error {
 	for try, pause := 1, firstPause; ; try, pause = try+1, 2*pause {
+		select {
+		case <-time.After(time.Until(w.notBefore)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 		status, err := w.post(ctx, body)
 		if status/100 == 2 {
 			return nil
@@ -69,11 +76,7 @@ func (w *webhook) deliver(ctx context.Context, body []byte) error {
 		if final || try == maxTries {
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return err
-		}
+		w.notBefore = time.Now().Add(max(pause, time.Until(w.notBefore)))
 	}
 }
 
@@ -93,7 +96,17 @@ func (w *webhook) post(ctx context.Context, body []byte) (status int, _ error) {
 		return 0, err
 	}
 	_ = resp.Body.Close()
+	w.notBefore = time.Now().Add(min(retryAfter(resp.Header.Get("Retry-After")), maxPause))
 	return resp.StatusCode, nil
+}
+
+// retryAfter reads a date, or seconds, of which some chat services give fractions.
+func retryAfter(value string) time.Duration {
+	if date, err := http.ParseTime(value); err == nil {
+		return time.Until(date)
+	}
+	wait, _ := time.ParseDuration(value + "s")
+	return wait
 }
 
 var (

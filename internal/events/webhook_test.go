@@ -17,16 +17,19 @@ import (
 type answers struct {
 	statuses []int
 	posts    int
+	header   http.Header
+	last     time.Time
 }
 
 func (a *answers) RoundTrip(r *http.Request) (*http.Response, error) {
 	status := a.statuses[min(a.posts, len(a.statuses)-1)]
 	a.posts++
+	a.last = time.Now()
 	if status == 0 {
 		<-r.Context().Done()
 		return nil, r.Context().Err()
 	}
-	return &http.Response{StatusCode: status, Body: http.NoBody}, nil
+	return &http.Response{StatusCode: status, Header: a.header, Body: http.NoBody}, nil
 }
 
 func startWebhook(t *testing.T, hook *answers) *Queue {
@@ -54,6 +57,38 @@ func TestRetriesAreBounded(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestRetryAfterIsHonoured(t *testing.T) {
+	for value, want := range map[string]time.Duration{
+		"30": 30 * time.Second, "2.5": 2500 * time.Millisecond, "999999": time.Hour, "soon": firstPause, "-5": firstPause,
+		"Sat, 01 Jan 2000 00:02:00 GMT": 2 * time.Minute, // a bubble starts at midnight
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			hook := &answers{statuses: []int{429, 200}, header: http.Header{"Retry-After": {value}}}
+			s, start := startWebhook(t, hook), time.Now()
+			Bus{s}.ApprovalRequested(counters.Approval{})
+			time.Sleep(24 * time.Hour)
+			s.Close()
+			if got := hook.last.Sub(start); got != want {
+				t.Errorf("Retry-After %s: the second try came after %v, want %v", value, got, want)
+			}
+		})
+	}
+}
+
+func TestRetryAfterHoldsForTheNextNotice(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hook := &answers{statuses: []int{429, 429, 429, 429, 200}, header: http.Header{"Retry-After": {"60"}}}
+		s, start := startWebhook(t, hook), time.Now()
+		Bus{s}.ApprovalRequested(counters.Approval{})
+		Bus{s}.ApprovalRequested(counters.Approval{})
+		time.Sleep(time.Hour)
+		s.Close()
+		if got := hook.last.Sub(start); got != 4*time.Minute || s.Dropped() != 1 {
+			t.Errorf("the second notice came after %v, and %d were dropped", got, s.Dropped())
+		}
+	})
 }
 
 func TestAHungWebhookDelaysNobody(t *testing.T) {
