@@ -142,7 +142,7 @@ func TestSchemaTakesTheExamples(t *testing.T) {
 		if err != nil || !entry.IsDir() {
 			return err
 		}
-		if slices.Contains([]string{"traefik", "envoy", "agentgateway"}, entry.Name()) { // their YAML is no policy
+		if slices.Contains([]string{"traefik", "envoy", "envoy-gateway", "istio", "agentgateway"}, entry.Name()) { // their YAML is no policy
 			return fs.SkipDir
 		}
 		for _, path := range Files(dir) {

@@ -12,16 +12,21 @@ import (
 	"time"
 
 	bootstrapv3 "github.com/envoyproxy/go-control-plane/envoy/config/bootstrap/v3"
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	authzv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ext_authz/v3"
 	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/router/v3"
 	managerv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
+	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"github.com/go-json-experiment/json"
 	"go.yaml.in/yaml/v4"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protopath"
 	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/testkit/rpctest"
@@ -36,18 +41,19 @@ func readExample[T any](t *testing.T, name string) (value T) {
 	return value
 }
 
-func TestTheEnvoyExampleFitsEnvoysProtos(t *testing.T) {
-	t.Parallel()
-	text, err := json.Marshal(readExample[map[string]any](t, "envoy/envoy.yaml"))
-	check(t, err)
-	var config bootstrapv3.Bootstrap
-	check(t, protojson.Unmarshal(text, &config))
+// envoyConfig is the parts of an example that concern Tollgate.
+type envoyConfig struct {
+	manager *managerv3.HttpConnectionManager
+	filter  *authzv3.ExtAuthz
+	route   *authzv3.ExtAuthzPerRoute
+}
 
-	var (
-		manager *managerv3.HttpConnectionManager
-		filter  *authzv3.ExtAuthz
-		route   *authzv3.ExtAuthzPerRoute
-	)
+// read takes its parts from a value that must fit one of Envoy's messages.
+func (c *envoyConfig) read(t *testing.T, value map[string]any, config proto.Message) {
+	t.Helper()
+	text, err := json.Marshal(value)
+	check(t, err)
+	check(t, protojson.Unmarshal(text, config))
 	check(t, protorange.Range(config.ProtoReflect(), func(values protopath.Values) error { // which opens each Any
 		message, ok := values.Index(-1).Value.Interface().(protoreflect.Message)
 		if !ok {
@@ -55,28 +61,103 @@ func TestTheEnvoyExampleFitsEnvoysProtos(t *testing.T) {
 		}
 		switch m := message.Interface().(type) {
 		case *managerv3.HttpConnectionManager:
-			manager = m
+			c.manager = m
 		case *authzv3.ExtAuthz:
-			filter = m
+			c.filter = m
 		case *authzv3.ExtAuthzPerRoute:
-			route = m
+			c.route = m
 		}
-		if m, ok := message.Interface().(interface{ ValidateAll() error }); ok {
+		_, isRoute := config.(*routev3.Route) // which is whole only once Istio has merged it
+		if m, ok := message.Interface().(interface{ ValidateAll() error }); ok && (!isRoute || values.Len() > 1) {
 			return m.ValidateAll()
 		}
 		return nil
 	}))
-	if body := filter.GetWithRequestBody(); len(manager.GetHttpFilters()) != 2 || filter.GetFailureModeAllow() || !body.GetPackAsBytes() ||
+}
+
+func (c *envoyConfig) expectClosed(t *testing.T) {
+	t.Helper()
+	filter := c.filter
+	if body := filter.GetWithRequestBody(); filter.GetFailureModeAllow() || !body.GetPackAsBytes() ||
 		body.GetAllowPartialMessage() || filter.GetGrpcService().GetTimeout().AsDuration() < decision.DefaultStoreTimeout+time.Second/2 {
 		t.Errorf("the filter {%v} does not fail closed, or lacks the body", filter)
+	}
+}
+
+func TestTheEnvoyExampleFitsEnvoysProtos(t *testing.T) {
+	t.Parallel()
+	var config envoyConfig
+	config.read(t, readExample[map[string]any](t, "envoy/envoy.yaml"), new(bootstrapv3.Bootstrap))
+	config.expectClosed(t)
+	if filters := config.manager.GetHttpFilters(); len(filters) != 2 {
+		t.Errorf("got the filters %v", filters)
 	}
 
 	g := serve(t, sharedLimits)
 	for tool, status := range map[string]int{"echo": 0, "get-env": http.StatusOK} {
 		attributes := rpctest.EnvoyPost(aliceToken, callText("1", tool))
-		attributes.ContextExtensions = route.GetCheckSettings().GetContextExtensions()
+		attributes.ContextExtensions = config.route.GetCheckSettings().GetContextExtensions()
 		g.ExpectAuthz(t, attributes, status, "")
 	}
+}
+
+func TestTheIstioExampleNamesTheGrantAndTheServer(t *testing.T) {
+	t.Parallel()
+	patches := readExample[struct {
+		Spec struct {
+			Patches []struct {
+				Patch struct{ Value map[string]any }
+			} `yaml:"configPatches"`
+		}
+	}](t, "istio/istio.yaml").Spec.Patches
+	var config envoyConfig
+	filter, route := new(managerv3.HttpFilter), new(routev3.Route)
+	config.read(t, patches[0].Patch.Value, filter)
+	config.read(t, patches[1].Patch.Value, route)
+	config.expectClosed(t)
+	if route.GetTypedPerFilterConfig()[filter.GetName()] == nil {
+		t.Errorf("the route {%v} does not configure the filter %s", route, filter.GetName())
+	}
+
+	claims, err := structpb.NewStruct(map[string]any{"payload": map[string]any{"sub": "bob"}}) // where Istio puts them
+	check(t, err)
+	attributes := rpctest.EnvoyPost("a-jwt", callText("1", "once"))
+	attributes.ContextExtensions = config.route.GetCheckSettings().GetContextExtensions()
+	attributes.MetadataContext = &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{config.filter.GetMetadataContextNamespaces()[0]: claims}}
+	expectCallOnDemo(t, attributes, "bob")
+}
+
+func TestTheEnvoyGatewayExampleNamesTheGrantAndTheServer(t *testing.T) {
+	t.Parallel()
+	text, err := os.Open(filepath.Join(examples, "envoy-gateway/envoy-gateway.yaml"))
+	check(t, err)
+	defer text.Close()
+	var policy struct {
+		Spec struct {
+			ExtAuth struct {
+				FailOpen   bool                           `yaml:"failOpen"`
+				Body       map[string]int                 `yaml:"bodyToExtAuth"`
+				Extensions []struct{ Name, Value string } `yaml:"contextExtensions"`
+			} `yaml:"extAuth"`
+		}
+	}
+	check(t, yaml.NewDecoder(text).Decode(&policy))
+	settings := policy.Spec.ExtAuth
+	if settings.FailOpen || settings.Body["maxRequestBytes"] == 0 {
+		t.Errorf("%+v does not fail closed, or lacks the body", settings)
+	}
+
+	attributes := rpctest.EnvoyPost(aliceToken, "")
+	attributes.Request.Http.Body = callText("1", "once") // it cannot send bytes
+	attributes.ContextExtensions = map[string]string{settings.Extensions[0].Name: settings.Extensions[0].Value}
+	expectCallOnDemo(t, attributes, "alice")
+}
+
+func expectCallOnDemo(t *testing.T, attributes *authv3.AttributeContext, grant string) {
+	t.Helper()
+	g := serve(t, proxyFolder, "--decision-log", "-")
+	g.ExpectAuthz(t, attributes, 0, "")
+	g.awaitLog(t, `"grant":"`+grant+`"`, `"server":"demo"`)
 }
 
 // extMcpMessage is an McpRequest or an McpResponse.
@@ -131,7 +212,7 @@ func TestAgentgatewayThroughItsOwnStubs(t *testing.T) {
 	} {
 		message := extMcpMessage{ServiceNames: strings.Fields(c.servers), Method: c.method, Metadata: map[string]string{}}
 		for key, expression := range example.Metadata {
-			message.Metadata[key] = strings.Replace(expression, "jwt.sub", c.subject, 1)
+			message.Metadata[key] = strings.NewReplacer("jwt.sub", c.subject, `"`, "").Replace(expression)
 		}
 		phase := example.Methods[c.method]
 		if message.Request = []byte(c.body); phase == "response" {
