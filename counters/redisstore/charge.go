@@ -1,8 +1,8 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
-	"slices"
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/batch"
@@ -10,9 +10,9 @@ import (
 
 // Charge implements counters.Store. If ctx carries a recording span, it adds a child span.
 func (s *Store) Charge(ctx context.Context, call counters.Call) (counters.Outcome, error) {
-	span := startSpan(ctx, len(call.Charges))
+	span := s.startSpan(ctx, len(call.Charges))
 	outcome, err := s.finish(s.start(batch.Caller{Context: ctx, Grant: call.Grant}, &call))
-	span.end(err != nil)
+	span.end(err)
 	return outcome, err
 }
 
@@ -31,12 +31,14 @@ func (s *Store) ChargeBatch(ctx context.Context, calls []counters.Call) []counte
 			break
 		}
 	}
-	span := startSpan(ctx, charges)
+	span := s.startSpan(ctx, charges)
 	answers := make([]counters.Answer, len(started))
+	var failure error
 	for i, j := range started {
 		answers[i].Outcome, answers[i].Err = s.finish(j)
+		failure = cmp.Or(failure, answers[i].Err)
 	}
-	span.end(slices.ContainsFunc(answers, func(a counters.Answer) bool { return a.Err != nil }))
+	span.end(failure)
 	return answers
 }
 

@@ -2,16 +2,22 @@ package redisstore
 
 import (
 	"context"
+	"errors"
+	"net"
+	"strconv"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/counters/redisstore/internal/conn"
 )
 
 // chargeSpan holds nil unless the caller's span is recorded.
 type chargeSpan struct{ span trace.Span }
 
-func startSpan(ctx context.Context, charges int) chargeSpan {
+func (s *Store) startSpan(ctx context.Context, charges int) chargeSpan {
 	parent := trace.SpanFromContext(ctx)
 	if !parent.IsRecording() {
 		return chargeSpan{}
@@ -22,16 +28,36 @@ func startSpan(ctx context.Context, charges int) chargeSpan {
 		attribute.String("db.operation.name", "EVALSHA"),
 		attribute.Int("tollgate.counters", charges),
 	))
+	if host, port, err := net.SplitHostPort(s.target.Addrs[0]); err == nil { // a Unix socket has neither
+		number, _ := strconv.Atoi(port)
+		span.SetAttributes(attribute.String("server.address", host), attribute.Int("server.port", number))
+	}
 	return chargeSpan{span}
 }
 
-func (s chargeSpan) end(failed bool) {
+func (s chargeSpan) end(err error) {
 	if s.span == nil {
 		return
 	}
-	if failed {
+	if err != nil {
 		// Not the error's text: it may quote a key, and a key may hold an argument's value.
 		s.span.SetStatus(codes.Error, "store unavailable")
+		s.span.SetAttributes(attribute.String("error.type", errorType(err)))
 	}
 	s.span.End()
+}
+
+func errorType(err error) string {
+	switch {
+	case errors.Is(err, counters.ErrOutage):
+		return "outage"
+	case errors.Is(err, counters.ErrOverloaded):
+		return "overloaded"
+	case errors.Is(err, counters.ErrUnreadable):
+		return "unreadable"
+	case conn.TimedOut(err):
+		return "timeout"
+	default:
+		return "_OTHER"
+	}
 }

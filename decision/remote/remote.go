@@ -86,12 +86,14 @@ func (c *Client) Check(ctx context.Context, req decision.Request) (decision.Resu
 		return decision.Result{}, err
 	}
 	message := rpc.EncodeRequest(&req)
+	traced, span := startSpan(ctx, tollgatev1.DecisionService_Check_FullMethodName)
 	resp, err := retry(ctx, c.opts.Timeout, isRepeatable(&req), func(deadline time.Time) answer {
-		if a := c.streams.check(ctx, message, deadline); !errors.Is(a.err, errUseUnary) {
+		if a := c.streams.check(traced, message, deadline); !errors.Is(a.err, errUseUnary) {
 			return a
 		}
-		return unary(ctx, c.checks.Check, message, deadline)
+		return unary(traced, c.checks.Check, message, deadline)
 	})
+	span.end(err)
 	if errors.Is(err, ErrUnreachable) {
 		return c.unanswered(ctx, err), nil
 	} else if err != nil {
@@ -117,7 +119,9 @@ func (c *Client) CheckBatch(ctx context.Context, reqs []decision.Request) ([]dec
 		batch.Checks, sent = append(batch.Checks, rpc.EncodeRequest(req)), append(sent, i)
 		repeatable = repeatable && isRepeatable(req)
 	}
-	resp, err := invoke(ctx, c, c.checks.CheckBatch, batch, repeatable)
+	traced, span := startSpan(ctx, tollgatev1.DecisionService_CheckBatch_FullMethodName)
+	resp, err := invoke(traced, c, c.checks.CheckBatch, batch, repeatable)
+	span.end(err)
 	if err != nil && !errors.Is(err, ErrUnreachable) {
 		return nil, err
 	} else if err == nil && len(resp.GetResults()) != len(sent) {

@@ -1,6 +1,7 @@
 # In this folder, beside your issuer's keys in jwks.json: agentgateway -f config.yaml
 mcp:
   port: 8080
+  prefixMode: conditional
   policies:
     jwtAuth:
       mode: strict
@@ -18,6 +19,8 @@ mcp:
           # A response comes without headers, so the grant travels here.
           metadata:
             grant: jwt.sub
+            # The same as above, as a CEL string: it says how the listed tools are named.
+            prefixMode: '"conditional"'
   targets:
     - name: demo
       mcp:

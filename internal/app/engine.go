@@ -52,17 +52,10 @@ func (e *Engine) start(ctx context.Context, p *process) (*running, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := telemetry.Start(ctx, p.log)
+	t, err := p.startTelemetry(ctx)
 	if err != nil {
 		return nil, err
 	}
-	p.onStop(func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
-		defer cancel()
-		if err := t.Stop(ctx); err != nil {
-			p.log.Warn("telemetry was not flushed", "error", err)
-		}
-	})
 	t.KeepTraceIDs = e.DecisionLog != ""
 
 	if e.DroppedLogs != nil {
@@ -110,6 +103,21 @@ func (e *Engine) start(ctx context.Context, p *process) (*running, error) {
 			return state.Value, state.At, state.Err
 		},
 	}}, nil
+}
+
+func (p *process) startTelemetry(ctx context.Context) (*telemetry.Telemetry, error) {
+	t, err := telemetry.Start(ctx, p.log)
+	if err != nil {
+		return nil, err
+	}
+	p.onStop(func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
+		defer cancel()
+		if err := t.Stop(ctx); err != nil {
+			p.log.Warn("telemetry was not flushed", "error", err)
+		}
+	})
+	return t, nil
 }
 
 func (e *Engine) watchPolicies(p *process) (*reload.Watcher[*decision.Policies], error) {

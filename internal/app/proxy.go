@@ -62,7 +62,7 @@ func (x *Proxy) Run(ctx context.Context, log *slog.Logger) (err error) {
 	if x.Local {
 		err = x.startEngine(ctx, p)
 	} else {
-		x.Proxy.Gate.Decider, err = x.Client.decider(p)
+		err = x.startClient(ctx, p)
 	}
 	if err != nil {
 		return err
@@ -77,12 +77,26 @@ func (x *Proxy) Run(ctx context.Context, log *slog.Logger) (err error) {
 	return nil
 }
 
+func (x *Proxy) startClient(ctx context.Context, p *process) error {
+	service, err := x.Client.decider(p)
+	if err != nil {
+		return err
+	}
+	t, err := p.startTelemetry(ctx)
+	if err != nil {
+		return err
+	}
+	t.KeepTraceIDs = true // for the service
+	x.Proxy.Gate.Decider, x.Proxy.Gate.Extract = t.TraceRemote(service), t.Join
+	return nil
+}
+
 func (x *Proxy) startEngine(ctx context.Context, p *process) error {
 	e, err := x.Engine.start(ctx, p)
 	if err != nil {
 		return err
 	}
-	x.Proxy.Gate.Decider, x.Proxy.Gate.Refused = e.observer, e.observer.Refused
+	x.Proxy.Gate.Decider, x.Proxy.Gate.Refused, x.Proxy.Gate.Extract = e.observer, e.observer.Refused, e.telemetry.Join
 	set, _ := policy.Load(x.Engine.Policy)
 	if set != nil && x.Proxy.Grant == "" && !set.HasTokens() {
 		return errors.New("--listen needs a policy folder whose grants.yaml has tokens (see tollgate grant new), or else --grant")

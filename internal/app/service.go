@@ -40,7 +40,10 @@ func (s *Service) Run(ctx context.Context, log *slog.Logger) error {
 	}
 	config := s.Server
 	config.Engine, config.Admin, config.Telemetry, config.Log = e.observer, e.admin, e.telemetry, log
-	config.Gate.Decider, config.Gate.Refused = e.observer, e.observer.Refused
+	config.Gate.Decider, config.Gate.Refused, config.Gate.Extract = e.observer, e.observer.Refused, e.telemetry.Join
+	if e.admin.Shadow {
+		config.Gate.Waived = e.observer.Waived
+	}
 	return server.New(config).Run(ctx)
 }
 

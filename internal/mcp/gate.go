@@ -12,7 +12,6 @@ import (
 
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/auth"
-	"github.com/tollgate/tollgate/internal/format/rawjson"
 )
 
 // Decider is an engine, in this process or behind the service.
@@ -32,6 +31,10 @@ type Gate struct {
 	GrantClaim string
 	// Refused, if set, hears of the denials that the Decider never gave.
 	Refused func(context.Context, decision.Request, decision.Reason)
+	// Waived is set in shadow mode. It takes the place of Refused for an adapter that then refuses nothing.
+	Waived func(context.Context, decision.Request, decision.Reason)
+	// Extract, if set, reads trace context.
+	Extract func(context.Context, propagation.TextMapCarrier) context.Context
 }
 
 // Caller is what the operator's configuration, and not the message, says about a call.
@@ -49,8 +52,8 @@ func (g *Gate) Decide(ctx context.Context, caller Caller, m *Message) *Denial {
 	if m.Method != CallTool {
 		return nil
 	}
-	if parent := rawjson.Text(m.Meta, "traceparent"); parent != "" {
-		ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": parent, "tracestate": rawjson.Text(m.Meta, "tracestate")})
+	if len(m.Meta) > 0 {
+		ctx = g.join(ctx, metaCarrier(m.Meta))
 	}
 	_, denial := g.Ask(ctx, decision.Request{
 		Tool: m.Tool, Args: m.Arguments, Grant: caller.Grant, Session: caller.Session, Server: caller.Server, RequestID: caller.RequestID, DryRun: caller.DryRun,
@@ -63,7 +66,7 @@ func (g *Gate) Ask(ctx context.Context, req decision.Request) (decision.Result, 
 	if req.Grant == "" {
 		return decision.Result{}, g.refuse(ctx, req, NoGrant)
 	}
-	switch result, err := g.Check(ctx, req); {
+	switch result, err := g.Check(distrust(ctx), req); {
 	case errors.Is(err, decision.ErrInvalidRequest):
 		return result, g.refuse(ctx, req, &Denial{Details: Details{Reason: decision.ReasonInvalidArguments}, Text: "The call was refused: " + err.Error() + "."})
 	case err != nil:
@@ -94,7 +97,7 @@ func Unread(ctx context.Context) *Denial {
 func (g *Gate) refuse(ctx context.Context, req decision.Request, denial *Denial) *Denial {
 	denial = cmp.Or(Unread(ctx), denial)
 	if g.Refused != nil {
-		g.Refused(ctx, req, denial.Reason)
+		g.Refused(distrust(ctx), req, denial.Reason)
 	}
 	return denial
 }

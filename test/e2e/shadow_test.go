@@ -5,6 +5,9 @@ import (
 	"slices"
 	"testing"
 
+	commonv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
+	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+
 	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/testkit/redistest"
 )
@@ -78,4 +81,30 @@ func TestAShadowReplicaSpendsNobodysQuota(t *testing.T) {
 	}
 	live.expect(t, call("alice", "send"), allowed)
 	live.expect(t, call("alice", "send"), rateLimited)
+}
+
+func TestAShadowRateLimitServiceStopsOnlyTheSuspended(t *testing.T) {
+	t.Parallel()
+	g := serve(t, limitsPolicy, "--shadow")
+	must(t, g.SuspendGrant, &pb.SuspendGrantRequest{Grant: "mallory"})
+	type entries = []*commonv3.RateLimitDescriptor_Entry
+	sendAs := func(grant string) entries { return entries{{Key: "grant", Value: grant}, {Key: "tool", Value: "send"}} }
+	for _, c := range []struct {
+		entries entries
+		hits    uint32
+		want    rlsv3.RateLimitResponse_Code
+	}{
+		{entries{{Key: "remote_address", Value: "192.0.2.1"}}, 1, rlsv3.RateLimitResponse_OK},
+		{sendAs("alice")[:1], 1, rlsv3.RateLimitResponse_OK},
+		{sendAs("alice"), 5, rlsv3.RateLimitResponse_OK},
+		{sendAs("mallory"), 1, rlsv3.RateLimitResponse_OVER_LIMIT},
+	} {
+		request := &rlsv3.RateLimitRequest{Descriptors: []*commonv3.RateLimitDescriptor{{Entries: c.entries}}, HitsAddend: c.hits}
+		if got := must(t, rlsv3.NewRateLimitServiceClient(g.Conn).ShouldRateLimit, request); got.GetOverallCode() != c.want || got.GetStatuses()[0].GetCode() != c.want {
+			t.Errorf("{%v}: got {%v}, want %v", request, got, c.want)
+		}
+	}
+	if m := g.scrape(t); m.sum("tollgate_shadow_decisions_total") != 3 || m.sum("tollgate_decisions_total", `verdict="deny"`) != 1 {
+		t.Errorf("want 3 findings and 1 denial in %v", m)
+	}
 }

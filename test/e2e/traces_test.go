@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/hex"
 	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 
 	"google.golang.org/grpc/metadata"
@@ -41,7 +43,7 @@ func TestSpansJoinTheCallersTrace(t *testing.T) {
 
 	const args, rule = `{"token": "` + secret + `"}`, "/tools/send/limits/0"
 	traces := map[string]tracedCall{}
-	for grant, caller := range map[string]client{"over-grpc": g.client, "over-http": g.overHTTP()} {
+	for grant, caller := range map[string]client{"grpc": g.client, "connectrpc": g.overHTTP()} { // each grant is named for its RPC system
 		for _, c := range []tracedCall{
 			{callWith(grant, "send", args), "allow", "", "", 1},
 			{callWith(grant, "send", args), "deny", "rate_limited", rule, 1},
@@ -74,6 +76,8 @@ func expectTrace(t *testing.T, otlp *collector, traceID string, c tracedCall) {
 	for key, want := range map[string]string{
 		"tollgate.tool": c.request.GetTool(), "tollgate.grant": c.request.GetGrant(),
 		"tollgate.verdict": c.verdict, "tollgate.reason": c.reason, "tollgate.rule": c.rule,
+		"rpc.system.name": c.request.GetGrant(), "rpc.method": "tollgate.v1.DecisionService/Check", "error.type": "",
+		"mcp.method.name": "tools/call", "gen_ai.tool.name": c.request.GetTool(),
 	} {
 		if got := attribute(checks[0], key); got != want {
 			t.Errorf("{%v}: got %s %q, want %q", c.request, key, got, want)
@@ -84,8 +88,62 @@ func expectTrace(t *testing.T, otlp *collector, traceID string, c tracedCall) {
 		t.Errorf("{%v}: got %d Redis spans, want %d", c.request, len(charges), c.redisSpans)
 	}
 	for _, charge := range charges {
+		if got := attribute(charge, "server.address"); got != "127.0.0.1" {
+			t.Errorf("{%v}: the Redis span has the address %q", c.request, got)
+		}
 		if !bytes.Equal(charge.GetParentSpanId(), checks[0].GetSpanId()) {
 			t.Errorf("{%v}: the Redis span is no child of the check's", c.request)
 		}
+	}
+}
+
+func TestSpansSayWhatFailed(t *testing.T) {
+	t.Parallel()
+	otlp := startCollector(t, "grpc")
+	g := serveWithEnv(t, otlp.env, "--policy", proxyFolder, "--redis", "unix://"+t.TempDir()+"/none")
+	away, invalid, garbled := strings.Repeat("1", 32), strings.Repeat("2", 32), strings.Repeat("3", 32)
+	in := func(traceID, session string) []string {
+		return append(asAlice, "Traceparent", "00-"+traceID+"-"+callerSpanID+"-01", "Mcp-Session-Id", session)
+	}
+	post(t, g.forwardAuth(), callText("1", "once"), in(away, "a")...)
+	post(t, g.forwardAuth(), callText("1", "echo"), in(invalid, strings.Repeat("s", 1000))...)
+	post(t, g.forwardAuth()+"/%FF", callText("1", "get-env"), in(garbled, "\xff")...).Expect(t, http.StatusForbidden)
+	g.stop(t)
+
+	for _, c := range []struct{ traceID, span, key, want string }{
+		{away, "tollgate.check", "error.type", "store_unavailable"},
+		{away, "redis charge", "error.type", "outage"},
+		{invalid, "tollgate.check", "error.type", "invalid_request"},
+		{invalid, "tollgate.check", "mcp.session.id", strings.Repeat("s", 512) + "…"},
+		{garbled, "tollgate.check", "tollgate.server", "\uFFFD"},
+	} {
+		if spans := otlp.spans(c.traceID, c.span); len(spans) != 1 || attribute(spans[0], c.key) != c.want {
+			t.Errorf("%+v: got %v", c, spans)
+		}
+	}
+}
+
+func TestAProxysTraceReachesTheReplicaOrSaysWhyNot(t *testing.T) {
+	t.Parallel()
+	otlp := startCollector(t, "grpc")
+	g := serveWithEnv(t, otlp.env, "--policy", proxyFolder)
+	url, stop := proxyWithEnv(t, otlp.env, "--addr", g.GRPCAddr, "--timeout", "1m", "--grant", "alice")
+	answered, lost := strings.Repeat("1", 32), strings.Repeat("2", 32)
+	post(t, url, callWithMeta("get-env", "traceparent", "00-"+answered+"-"+callerSpanID+"-00"))
+	g.stop(t)
+	post(t, url, callWithMeta("get-env", "traceparent", "00-"+lost+"-"+callerSpanID+"-00"))
+	stop()
+
+	const client = "tollgate.v1.DecisionService/Check"
+	parent := callerSpanID
+	for _, name := range []string{"tollgate.proxy", client, "tollgate.check"} {
+		spans := otlp.spans(answered, name)
+		if len(spans) != 1 || hex.EncodeToString(spans[0].GetParentSpanId()) != parent {
+			t.Fatalf("got %v, want one span %s under %s", spans, name, parent)
+		}
+		parent = hex.EncodeToString(spans[0].GetSpanId())
+	}
+	if spans := otlp.spans(lost, client); len(spans) != 1 || attribute(spans[0], "error.type") != "unreachable" {
+		t.Errorf("without a replica: got %v", spans)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 
 	"google.golang.org/grpc"
@@ -42,6 +43,7 @@ func (s service) decide(ctx context.Context, req *extmcp.McpRequest) *mcp.Denial
 	for _, h := range req.GetHeaders() {
 		header.Add(h.GetKey(), string(h.GetValue()))
 	}
+	ctx = s.gate.JoinTrace(ctx, header)
 	caller := mcp.Caller{
 		Grant:   s.grant(ctx, header, req.GetMetadataContext()),
 		Session: header.Get(mcp.SessionHeader),
@@ -72,42 +74,15 @@ func (s service) CheckResponse(ctx context.Context, resp *extmcp.McpResponse) (*
 	if grant == "" {
 		return refuse(cmp.Or(mcp.Unread(ctx), mcp.NoGrant))
 	}
-	filtered, err := s.visible(ctx, grant, resp.GetServiceNames()).Filter(resp.GetMcpResponse())
+	mode := prefixMode(strings.ToLower(resp.GetMetadataContext().GetFields()["prefixMode"].GetStringValue()))
+	if !slices.Contains([]prefixMode{unstated, conditional, always, never}, mode) {
+		return refuse(mcp.Unreadable(errors.New("the gateway's metadata prefixMode must be conditional, always or never")))
+	}
+	filtered, err := s.visible(ctx, grant, resp.GetServiceNames(), mode).Filter(resp.GetMcpResponse())
 	if err != nil {
 		return refuse(mcp.Unreadable(err))
 	}
 	return &extmcp.McpResponseResult{Result: &extmcp.McpResponseResult_Mutated{Mutated: filtered}}, nil
-}
-
-// visible knows that in a list merged from several servers, each name starts with its server's.
-func (s service) visible(ctx context.Context, grant string, servers []string) mcp.Visible {
-	if len(servers) <= 1 {
-		return s.gate.VisibleTo(ctx, mcp.Caller{Grant: grant, Server: strings.Join(servers, "")})
-	}
-	return func(merged []string) (shown []string, _ error) {
-		own := map[string][]string{}
-		for _, name := range merged {
-			owner := ""
-			for _, server := range servers {
-				if strings.HasPrefix(name, server+"_") && len(server) > len(owner) {
-					owner = server
-				}
-			}
-			if owner != "" {
-				own[owner] = append(own[owner], name[len(owner)+1:])
-			}
-		}
-		for server, tools := range own {
-			tools, err := s.gate.FilterTools(ctx, grant, server, tools)
-			if err != nil {
-				return nil, err
-			}
-			for _, tool := range tools {
-				shown = append(shown, server+"_"+tool)
-			}
-		}
-		return shown, nil
-	}
 }
 
 func errorOf(denial *mcp.Denial) *extmcp.AuthorizationError {

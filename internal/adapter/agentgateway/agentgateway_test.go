@@ -39,18 +39,43 @@ func TestRequests(t *testing.T) {
 	}
 }
 
-func TestAMergedListIsFilteredForEachServer(t *testing.T) {
+func TestListsAreFilteredInEveryPrefixMode(t *testing.T) {
 	t.Parallel()
 	client := extmcp.NewExtMcpClient(servertest.Start(t).Conn)
-	list := &extmcp.McpResponse{
-		Method: "tools/list", ServiceNames: []string{"mail", "closed"}, MetadataContext: grantIn("alice"),
-		McpResponse: []byte(`{"tools":[{"name":"mail_send"},{"name":"mail_drop_table"},{"name":"closed_send"},{"name":"send"}]}`),
+	tools := func(names string) string {
+		var listed []string
+		for name := range strings.FieldsSeq(names) {
+			listed = append(listed, `{"name":"`+name+`"}`)
+		}
+		return `"tools":[` + strings.Join(listed, ",") + `]}`
 	}
-	if got := string(rpctest.Must(t, client.CheckResponse, list).GetMutated()); got != `{"cacheScope":"private","tools":[{"name":"mail_send"}]}` {
-		t.Errorf("got %s", got)
+	for _, c := range []struct{ mode, servers, listed, shown string }{
+		{"", "mail", "send drop_table mail_send", "send"},
+		{"", "mail closed", "mail_send mail_drop_table closed_send", "mail_send"},
+		{"", "mail git", "send drop_table mail_send", "send"},
+		{"conditional", "mail", "send mail_send", "send"},
+		{"conditional", "mail closed", "mail_send closed_send git_send send", "mail_send"},
+		{"always", "mail", "mail_send mail_drop_table send", "mail_send"},
+		{"Always", "mail git", "mail_send git_ping git_drop_table", "mail_send git_ping"},
+		{"never", "mail", "send mail_send", "send"},
+		{"never", "mail git", "send drop_table", "send"},
+		{"never", "mail git", "mail_send", ""},
+		{"never", "mail closed", "send mail_send", ""},
+	} {
+		metadata := grantIn("alice")
+		metadata.Fields["prefixMode"] = structpb.NewStringValue(c.mode)
+		list := &extmcp.McpResponse{Method: "tools/list", ServiceNames: strings.Fields(c.servers), MetadataContext: metadata, McpResponse: []byte("{" + tools(c.listed))}
+		if got := string(rpctest.Must(t, client.CheckResponse, list).GetMutated()); got != `{"cacheScope":"private",`+tools(c.shown) {
+			t.Errorf("%+v: got %s", c, got)
+		}
 	}
-	list.MetadataContext = nil
-	if got := rpctest.Must(t, client.CheckResponse, list); got.GetError() == nil {
-		t.Errorf("without a grant: got {%v}", got)
+
+	misspelt := grantIn("alice")
+	misspelt.Fields["prefixMode"] = structpb.NewStringValue("allways")
+	for mention, metadata := range map[string]*structpb.Struct{"no credentials": nil, "prefixMode": misspelt} {
+		got := rpctest.Must(t, client.CheckResponse, &extmcp.McpResponse{Method: "tools/list", MetadataContext: metadata, McpResponse: []byte("{" + tools("send"))})
+		if !strings.Contains(got.GetError().GetReason(), mention) {
+			t.Errorf("got {%v}, want a refusal with %q", got, mention)
+		}
 	}
 }

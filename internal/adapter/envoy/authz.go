@@ -14,8 +14,6 @@ import (
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
-	"go.opentelemetry.io/otel/propagation"
-	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -28,7 +26,7 @@ const jwtMetadata = "envoy.filters.http.jwt_authn"
 // Register adds both services.
 func Register(server grpc.ServiceRegistrar, gate *mcp.Gate) {
 	authv3.RegisterAuthorizationServer(server, authorization{gate: gate})
-	rlsv3.RegisterRateLimitServiceServer(server, rateLimit{gate: gate})
+	rlsv3.RegisterRateLimitServiceServer(server, newRateLimit(*gate))
 }
 
 type authorization struct {
@@ -64,9 +62,7 @@ func (a authorization) decide(ctx context.Context, attributes *authv3.AttributeC
 	if strings.Contains(strings.Join(header.Values("X-Envoy-Auth-Partial-Body"), ","), "true") {
 		err = errors.New("it is larger than the gateway passes on to be checked")
 	}
-	if !trace.SpanContextFromContext(ctx).IsValid() {
-		ctx = propagation.TraceContext{}.Extract(ctx, propagation.HeaderCarrier(header))
-	}
+	ctx = a.gate.JoinTrace(ctx, header)
 	caller := mcp.Caller{
 		Grant:   a.gate.Grant(ctx, header, attributes.GetMetadataContext().GetFilterMetadata()[jwtMetadata]),
 		Session: header.Get(mcp.SessionHeader),

@@ -4,12 +4,14 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	commonv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/protobuf/types/known/structpb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/testkit/rpctest"
@@ -100,4 +102,45 @@ func TestEnvoyRateLimits(t *testing.T) {
 		}
 	}
 	replica.ExpectUsage(t, &pb.ListCountersRequest{}, map[string]float64{"alice/sends": 1, "alice/fetches": 1, "bob/fetches": 1})
+}
+
+func withHits(hits uint64, entries ...string) *commonv3.RateLimitDescriptor {
+	d := descriptor(entries...)
+	d.HitsAddend = wrapperspb.UInt64(hits)
+	return d
+}
+
+func TestADescriptorsHitsOverrideTheRequests(t *testing.T) {
+	t.Parallel()
+	replica := servertest.Start(t)
+	const ok, over = rlsv3.RateLimitResponse_OK, rlsv3.RateLimitResponse_OVER_LIMIT
+	type descriptors = []*commonv3.RateLimitDescriptor
+	look, fetch := withHits(0, "grant", "alice", "tool", "send"), withHits(1, "grant", "alice", "tool", "fetch")
+	foreign := withHits(500, "remote_address", "192.0.2.1")
+	for i, c := range []struct {
+		descriptors descriptors
+		want        rlsv3.RateLimitResponse_Code
+	}{
+		{descriptors{look}, ok},
+		{descriptors{look, foreign}, ok},
+		{descriptors{look, fetch, foreign}, ok},
+		{descriptors{look, withHits(1, "grant", "alice")}, ok}, // which is charged
+		{descriptors{look}, over},
+		{descriptors{foreign}, over},
+	} {
+		got := rpctest.Must(t, rlsv3.NewRateLimitServiceClient(replica.Conn).ShouldRateLimit, &rlsv3.RateLimitRequest{Descriptors: c.descriptors, HitsAddend: uint32(i)})
+		if got.GetOverallCode() != c.want || len(got.GetStatuses()) != len(c.descriptors) {
+			t.Errorf("request %d: got {%v}, want %v", i, got, c.want)
+		}
+	}
+	replica.ExpectUsage(t, &pb.ListCountersRequest{}, map[string]float64{"alice/sends": 1, "alice/fetches": 1})
+}
+
+func TestAnAllowedCallLearnsWhenItsLimitResets(t *testing.T) {
+	t.Parallel()
+	request := &rlsv3.RateLimitRequest{Descriptors: []*commonv3.RateLimitDescriptor{descriptor("grant", "alice", "tool", "search")}}
+	got := rpctest.Must(t, rlsv3.NewRateLimitServiceClient(servertest.Start(t).Conn).ShouldRateLimit, request).GetStatuses()[0]
+	if got.GetLimitRemaining() != 2 || got.GetDurationUntilReset().AsDuration() != time.Hour {
+		t.Errorf("got {%v}", got)
+	}
 }

@@ -30,6 +30,13 @@ type rateLimit struct {
 	gate *mcp.Gate
 }
 
+func newRateLimit(gate mcp.Gate) rateLimit {
+	if gate.Waived != nil {
+		gate.Refused = gate.Waived
+	}
+	return rateLimit{gate: &gate}
+}
+
 // ShouldRateLimit takes descriptors that agree for one call, so that it is charged once. Otherwise each
 // is a call of its own.
 func (l rateLimit) ShouldRateLimit(ctx context.Context, req *rlsv3.RateLimitRequest) (*rlsv3.RateLimitResponse, error) {
@@ -38,33 +45,72 @@ func (l rateLimit) ShouldRateLimit(ctx context.Context, req *rlsv3.RateLimitRequ
 		resp.Statuses = slices.Repeat([]*rlsv3.RateLimitResponse_DescriptorStatus{l.decide(ctx, req, descriptors, resp)}, len(descriptors))
 		return resp, nil
 	}
-	for i := range descriptors {
-		resp.Statuses = append(resp.Statuses, l.decide(ctx, req, descriptors[i:i+1], resp))
+	for i, d := range descriptors {
+		status := statusOf(new(decision.Result))
+		if !isForeign(d) {
+			status = l.decide(ctx, req, descriptors[i:i+1], resp)
+		}
+		resp.Statuses = append(resp.Statuses, status)
 	}
 	return resp, nil
 }
 
 var errConflict = errors.New("a descriptor gives one key two values")
 
+// partOf returns the field of a call that an entry gives, or nil.
+func partOf(call *decision.Request, entry *commonv3.RateLimitDescriptor_Entry) *string {
+	switch entry.GetKey() {
+	case "grant":
+		return &call.Grant
+	case "tool":
+		return &call.Tool
+	case "session":
+		return &call.Session
+	case "server":
+		return &call.Server
+	default:
+		return nil
+	}
+}
+
+// isForeign reports whether a descriptor says nothing of a call.
+func isForeign(d *commonv3.RateLimitDescriptor) bool {
+	var call decision.Request
+	return !slices.ContainsFunc(d.GetEntries(), func(entry *commonv3.RateLimitDescriptor_Entry) bool { return partOf(&call, entry) != nil })
+}
+
+// hitsOf prefers the descriptor's hits_addend. Only there can it be 0: a request's 0 is one that is not set.
+func hitsOf(req *rlsv3.RateLimitRequest, d *commonv3.RateLimitDescriptor) uint64 {
+	if own := d.GetHitsAddend(); own != nil {
+		return own.GetValue()
+	}
+	return uint64(max(req.GetHitsAddend(), 1))
+}
+
+// callOf makes a call of no hits a dry run.
 func callOf(req *rlsv3.RateLimitRequest, descriptors []*commonv3.RateLimitDescriptor) (decision.Request, error) {
 	call := decision.Request{ArgsUnknown: true}
 	if len(descriptors) > maxDescriptors {
 		return call, errors.New("it has more than 100 descriptors")
 	}
-	parts := map[string]*string{"grant": &call.Grant, "tool": &call.Tool, "session": &call.Session, "server": &call.Server}
+	var hits uint64
 	for _, d := range descriptors {
-		if req.GetHitsAddend() > 1 || d.GetHitsAddend().GetValue() > 1 || d.GetIsNegativeHits() {
-			return call, errors.New("hits_addend must be 1: the policy says what a call costs")
+		if isForeign(d) {
+			continue
+		}
+		hits = max(hits, hitsOf(req, d))
+		if hits > 1 || d.GetIsNegativeHits() {
+			return call, errors.New("hits_addend must be 0 or 1: the policy says what a call costs")
 		}
 		for _, entry := range d.GetEntries() {
-			if part := parts[entry.GetKey()]; part != nil && *part != "" && *part != entry.GetValue() {
+			if part := partOf(&call, entry); part != nil && *part != "" && *part != entry.GetValue() {
 				return call, errConflict
 			} else if part != nil {
 				*part = entry.GetValue()
 			}
 		}
 	}
-	call.Server = cmp.Or(call.Server, req.GetDomain())
+	call.Server, call.DryRun = cmp.Or(call.Server, req.GetDomain()), hits == 0 && call.Tool != ""
 	return call, nil
 }
 
@@ -78,7 +124,7 @@ func (l rateLimit) decide(ctx context.Context, req *rlsv3.RateLimitRequest, desc
 		result, denial = l.gate.Ask(ctx, call)
 	}
 	status := statusOf(&result)
-	if denial == nil {
+	if denial == nil || l.gate.Waived != nil && result.Verdict == "" { // the engine's own denials, such as a suspension, stand
 		return status
 	}
 	status.Code = rlsv3.RateLimitResponse_OVER_LIMIT
@@ -91,14 +137,16 @@ func (l rateLimit) decide(ctx context.Context, req *rlsv3.RateLimitRequest, desc
 // statusOf describes the limit with the least room.
 func statusOf(result *decision.Result) *rlsv3.RateLimitResponse_DescriptorStatus {
 	status := &rlsv3.RateLimitResponse_DescriptorStatus{Code: rlsv3.RateLimitResponse_OK}
-	if result.RetryAfter > 0 {
-		status.DurationUntilReset = durationpb.New(result.RetryAfter)
-	}
+	reset := result.RetryAfter
 	if len(result.Limits) > 0 {
 		whole := func(a counters.Amount) uint32 { return uint32(min(a/counters.One, math.MaxUint32)) }
 		tightest := slices.MinFunc(result.Limits, func(a, b decision.Limit) int { return cmp.Compare(a.Remaining(), b.Remaining()) })
 		status.CurrentLimit = &rlsv3.RateLimitResponse_RateLimit{Name: tightest.Counter, RequestsPerUnit: whole(tightest.Max), Unit: units[tightest.Window]}
 		status.LimitRemaining = whole(tightest.Remaining())
+		reset = cmp.Or(reset, tightest.Window) // by when a sliding window has forgotten this call and all before it
+	}
+	if reset > 0 {
+		status.DurationUntilReset = durationpb.New(reset)
 	}
 	return status
 }

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"go.opentelemetry.io/otel/propagation"
-
 	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/budget"
 	"github.com/tollgate/tollgate/internal/mcp"
@@ -71,10 +69,10 @@ func (p *Proxy) handler(serving context.Context, next backend, loopback bool) ht
 		ex := p.newExchange(m, lease, grant, r.Header.Get(mcp.SessionHeader))
 		defer ex.release()
 		if err != nil {
-			deny(w, m, p.Gate.RefuseUnreadable(r.Context(), mcp.Caller{Grant: grant, Server: p.Server}, err))
+			deny(w, m, p.Gate.RefuseUnreadable(p.Gate.JoinTrace(r.Context(), r.Header), mcp.Caller{Grant: grant, Server: p.Server}, err))
 			return
 		}
-		ctx, cancel := context.WithCancel(propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header)))
+		ctx, cancel := context.WithCancel(p.Gate.JoinTrace(r.Context(), r.Header))
 		defer cancel()
 		if r.Method == http.MethodGet || m.Method == mcp.Listen { // these would hold up the drain
 			defer context.AfterFunc(serving, cancel)()

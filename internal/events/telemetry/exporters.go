@@ -22,17 +22,26 @@ const (
 	off      protocol = ""
 	overGRPC protocol = "grpc"
 	overHTTP protocol = "http/protobuf"
+	overJSON protocol = "http/json"
 )
 
+func enumSetting(variable string) string {
+	return strings.ToLower(strings.TrimSpace(os.Getenv(variable)))
+}
+
 // otlpProtocol says how a signal ("TRACES" or "METRICS") is exported. The specification would export
-// to localhost by default; here an exporter or an endpoint must be named.
-func otlpProtocol(signal string) (protocol, error) {
-	setting := func(name string) string {
-		return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_"+signal+"_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name))
+// to localhost by default; here an exporter or an endpoint must be named. As it asks, a value that is not
+// supported is reported and ignored.
+func otlpProtocol(signal string) protocol {
+	otlpVariable := func(name string) string {
+		if own := "OTEL_EXPORTER_OTLP_" + signal + "_" + name; os.Getenv(own) != "" {
+			return own
+		}
+		return "OTEL_EXPORTER_OTLP_" + name
 	}
 	variable := "OTEL_" + signal + "_EXPORTER"
-	wanted := os.Getenv(variable) == "" && setting("ENDPOINT") != ""
-	for name := range strings.SplitSeq(strings.ToLower(os.Getenv(variable)), ",") {
+	wanted := os.Getenv(variable) == "" && os.Getenv(otlpVariable("ENDPOINT")) != ""
+	for name := range strings.SplitSeq(enumSetting(variable), ",") {
 		switch name = strings.TrimSpace(name); name {
 		case "otlp":
 			wanted = true
@@ -41,36 +50,40 @@ func otlpProtocol(signal string) (protocol, error) {
 			otel.Handle(fmt.Errorf("%s=%s is not supported; use otlp or none", variable, name))
 		}
 	}
-	if !wanted || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") {
-		return off, nil
+	if !wanted || enumSetting("OTEL_SDK_DISABLED") == "true" {
+		return off
 	}
-	p := cmp.Or(protocol(strings.ToLower(setting("PROTOCOL"))), overHTTP)
-	if p != overGRPC && p != overHTTP {
-		return off, fmt.Errorf("the OTLP protocol %q is not supported; use %s or %s", p, overGRPC, overHTTP)
+	variable = otlpVariable("PROTOCOL")
+	p := cmp.Or(protocol(enumSetting(variable)), overHTTP)
+	if p == overGRPC || p == overHTTP || p == overJSON && signal == "TRACES" {
+		return p
 	}
-	return p, nil
+	otel.Handle(fmt.Errorf("%s=%s is not supported for %s, so %s is used", variable, p, strings.ToLower(signal), overHTTP))
+	return overHTTP
 }
 
 // spanExporter returns nil if spans are not exported.
 func spanExporter(ctx context.Context) (sdktrace.SpanExporter, error) {
-	switch p, err := otlpProtocol("TRACES"); p {
+	switch otlpProtocol("TRACES") {
 	case overGRPC:
 		return otlptracegrpc.New(ctx)
 	case overHTTP:
-		return otlptracehttp.New(ctx)
+		return otlptracehttp.New(ctx, otlptracehttp.WithEncoding(otlptracehttp.EncodingProtobuf))
+	case overJSON:
+		return otlptracehttp.New(ctx, otlptracehttp.WithEncoding(otlptracehttp.EncodingJSON))
 	default:
-		return nil, err
+		return nil, nil
 	}
 }
 
 // metricExporter returns nil if metrics are not pushed.
 func metricExporter(ctx context.Context) (sdkmetric.Exporter, error) {
-	switch p, err := otlpProtocol("METRICS"); p {
+	switch otlpProtocol("METRICS") {
 	case overGRPC:
 		return otlpmetricgrpc.New(ctx)
 	case overHTTP:
 		return otlpmetrichttp.New(ctx)
 	default:
-		return nil, err
+		return nil, nil
 	}
 }

@@ -1,8 +1,11 @@
 package telemetry
 
 import (
+	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -32,8 +35,8 @@ func TestOnlyWhatIsAskedForIsExported(t *testing.T) {
 		t.Run(variables, func(t *testing.T) {
 			setenv(t, variables)
 			for i, signal := range []string{"TRACES", "METRICS"} {
-				if got, err := otlpProtocol(signal); got != want[i] || err != nil {
-					t.Errorf("%s: got %q, %v, want %q", signal, got, err, want[i])
+				if got := otlpProtocol(signal); got != want[i] {
+					t.Errorf("%s: got %q, want %q", signal, got, want[i])
 				}
 			}
 		})
@@ -59,5 +62,48 @@ func TestStopFlushesWhatIsExported(t *testing.T) {
 				t.Errorf("got %q, %v, want %q", got, err, want)
 			}
 		})
+	}
+}
+
+func TestAnUnsupportedSettingIsNamedAndIgnored(t *testing.T) {
+	const protobuf = "application/x-protobuf"
+	for variable, c := range map[string]struct{ traces, mention string }{
+		"EXPORTER_OTLP_PROTOCOL=HTTP/JSON":     {"application/json", "OTEL_EXPORTER_OTLP_PROTOCOL=http/json is not supported for metrics"},
+		"EXPORTER_OTLP_TRACES_PROTOCOL=thrift": {protobuf, "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=thrift"},
+		"TRACES_SAMPLER=jaeger_remote":         {protobuf, "OTEL_TRACES_SAMPLER=jaeger_remote"},
+		"PROPAGATORS=b3,pigeon":                {protobuf, "unknown propagator: pigeon"},
+	} {
+		t.Run(variable, func(t *testing.T) {
+			got := map[string]string{}
+			collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { got[r.URL.Path] = r.Header.Get("Content-Type") }))
+			defer collector.Close()
+			setenv(t, variable+" BSP_SCHEDULE_DELAY=3600000 METRIC_EXPORT_INTERVAL=3600000 EXPORTER_OTLP_ENDPOINT="+collector.URL)
+			var log strings.Builder
+			telemetry, err := Start(t.Context(), slog.New(slog.NewTextHandler(&log, nil)))
+			if err != nil {
+				t.Fatal(err)
+			}
+			check(t, telemetry.Observe(newEngine(t), nil), call("ping"))
+			err = telemetry.Stop(t.Context())
+			collector.Close()
+			if err != nil || !maps.Equal(got, map[string]string{"/v1/traces": c.traces, "/v1/metrics": protobuf}) || !strings.Contains(log.String(), c.mention) {
+				t.Errorf("got %v, %v, and the log %q", got, err, &log)
+			}
+		})
+	}
+}
+
+func TestEachReplicaHasAnInstanceID(t *testing.T) {
+	instance := func() string {
+		page := httptest.NewRecorder()
+		start(t).Metrics().ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+		return regexp.MustCompile(`service_instance_id="[^"]+",service_name="tollgate"`).FindString(page.Body.String())
+	}
+	if first, second := instance(), instance(); first == "" || first == second {
+		t.Errorf("got %q and %q", first, second)
+	}
+	setenv(t, "RESOURCE_ATTRIBUTES=service.instance.id=pod-1")
+	if got := instance(); !strings.Contains(got, "pod-1") {
+		t.Errorf("got %q, want the operator's id", got)
 	}
 }

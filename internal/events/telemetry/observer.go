@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/time/rate"
@@ -81,11 +80,11 @@ func (o *Observer) Check(ctx context.Context, req decision.Request) (decision.Re
 	start := time.Now()
 	var span trace.Span
 	if o.tracer != nil {
-		ctx, span = o.tracer.Start(ctx, "tollgate.check", trace.WithSpanKind(trace.SpanKindServer))
+		ctx, span = startSpan(ctx, o.tracer, checkSpan)
 		defer span.End()
 	}
 	result, err := o.Engine.Check(ctx, req)
-	if span != nil && span.IsRecording() {
+	if span != nil {
 		describe(span, &req, &result, err)
 	}
 	if err == nil {
@@ -99,14 +98,17 @@ func (o *Observer) CheckBatch(ctx context.Context, reqs []decision.Request) ([]d
 	start := time.Now()
 	var batch trace.Span
 	if o.tracer != nil {
-		ctx, batch = o.tracer.Start(ctx, "tollgate.check_batch", trace.WithSpanKind(trace.SpanKindServer))
+		ctx, batch = startSpan(ctx, o.tracer, "tollgate.check_batch")
 		defer batch.End()
 	}
 	results, err := o.Engine.CheckBatch(ctx, reqs)
 	latency := time.Since(start)
+	if batch != nil && err != nil {
+		fail(batch, decision.ReasonInvalidRequest, err.Error())
+	}
 	for i := range results {
 		if batch != nil && batch.IsRecording() && results[i].Reason != decision.ReasonInvalidRequest {
-			_, span := o.tracer.Start(ctx, "tollgate.check", trace.WithTimestamp(start))
+			_, span := o.tracer.Start(ctx, checkSpan, trace.WithTimestamp(start))
 			describe(span, &reqs[i], &results[i], nil)
 			span.End()
 		}
@@ -117,7 +119,22 @@ func (o *Observer) CheckBatch(ctx context.Context, reqs []decision.Request) ([]d
 
 // Refused notes a denial that an adapter gave without asking the engine.
 func (o *Observer) Refused(ctx context.Context, req decision.Request, reason decision.Reason) {
-	o.observe(ctx, &req, &decision.Result{Verdict: decision.Deny, Reason: reason}, 0)
+	o.note(ctx, &req, &decision.Result{Verdict: decision.Deny, Reason: reason})
+}
+
+// Waived notes a denial that an adapter would have given, but for shadow mode.
+func (o *Observer) Waived(ctx context.Context, req decision.Request, reason decision.Reason) {
+	o.note(ctx, &req, &decision.Result{Verdict: decision.Allow, Shadow: []decision.Finding{{Verdict: decision.Deny, Reason: reason}}})
+}
+
+func (o *Observer) note(ctx context.Context, req *decision.Request, result *decision.Result) {
+	if o.tracer != nil {
+		var span trace.Span
+		ctx, span = startSpan(ctx, o.tracer, "tollgate.refusal")
+		describe(span, req, result, nil)
+		span.End()
+	}
+	o.observe(ctx, req, result, 0)
 }
 
 func (o *Observer) observe(ctx context.Context, req *decision.Request, result *decision.Result, latency time.Duration) {
@@ -179,36 +196,4 @@ func (o *Observer) reportDecisions(_ context.Context, counter metric.Int64Observ
 		}
 	}
 	return nil
-}
-
-// describe leaves out the arguments, and the message and cause, which may hint at them.
-func describe(span trace.Span, req *decision.Request, result *decision.Result, err error) {
-	if err != nil {
-		span.SetStatus(codes.Error, err.Error())
-		return
-	}
-	if result.Cause != nil {
-		span.SetStatus(codes.Error, "store unavailable")
-	}
-	span.SetAttributes(
-		attribute.String("tollgate.tool", req.Tool),
-		attribute.String("tollgate.grant", req.Grant),
-		attribute.String("tollgate.server", req.Server),
-		attribute.String("tollgate.policy", result.Policy),
-		attribute.String("tollgate.verdict", string(result.Verdict)),
-		attribute.String("tollgate.reason", string(result.Reason)),
-		attribute.String("tollgate.rule", result.Rule),
-		attribute.String("tollgate.approval_id", result.ApprovalID),
-		attribute.Bool("tollgate.dry_run", req.DryRun),
-		attribute.Bool("tollgate.replayed", result.Replayed),
-		attribute.Bool("tollgate.uncounted", result.Uncounted),
-	)
-	if len(result.Shadow) > 0 {
-		first := result.Shadow[0]
-		span.SetAttributes(
-			attribute.String("tollgate.shadow.verdict", string(first.Verdict)),
-			attribute.String("tollgate.shadow.reason", string(first.Reason)),
-			attribute.String("tollgate.shadow.rule", first.Rule),
-		)
-	}
 }

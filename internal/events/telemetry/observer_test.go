@@ -173,6 +173,7 @@ func TestABatchsSpansJoinTheCallersTrace(t *testing.T) {
 		"tollgate.verdict": "allow", "tollgate.reason": "", "tollgate.rule": "", "tollgate.approval_id": "",
 		"tollgate.dry_run": "false", "tollgate.replayed": "false", "tollgate.uncounted": "false",
 		"tollgate.shadow.verdict": "deny", "tollgate.shadow.reason": "rule", "tollgate.shadow.rule": "/tools/try/deny_if/0",
+		"mcp.method.name": "tools/call", "gen_ai.tool.name": "try",
 	}
 	if !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

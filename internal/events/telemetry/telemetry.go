@@ -43,9 +43,11 @@ type Telemetry struct {
 func Start(ctx context.Context, log *slog.Logger) (*Telemetry, error) {
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("telemetry failed", "error", err) }))
 	t := &Telemetry{log: log, registry: prometheus.NewRegistry(), propagator: autoprop.NewTextMapPropagator()}
+	otel.SetTextMapPropagator(t.propagator) // with which a proxy asks a replica
 	t.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
 	service := logged(resource.New(ctx,
+		resource.WithService(), // for a random service.instance.id
 		resource.WithAttributes(attribute.String("service.name", "tollgate"), attribute.String("service.version", version.String())),
 		resource.WithTelemetrySDK(), resource.WithHost(), resource.WithFromEnv()))
 
@@ -68,7 +70,7 @@ func Start(ctx context.Context, log *slog.Logger) (*Telemetry, error) {
 		return nil, err
 	}
 	if spans != nil {
-		t.traces = sdktrace.NewTracerProvider(sdktrace.WithResource(service), sdktrace.WithBatcher(spans))
+		t.traces = sdktrace.NewTracerProvider(sdktrace.WithResource(service), sdktrace.WithSampler(newSampler()), sdktrace.WithBatcher(spans))
 	}
 	return t, nil
 }
