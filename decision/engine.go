@@ -97,6 +97,9 @@ func (e *Engine) begin(ctx context.Context, c *call, turns turns) bool {
 		c.suspend(s)
 		return false
 	}
+	if c.req.SuspensionOnly {
+		return false
+	}
 	if turns.refused[c.Grant] {
 		return c.refuse(overShare, false)
 	}

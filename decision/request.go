@@ -31,6 +31,8 @@ type Request struct {
 	DryRun bool
 	// Explain fills in Result.Steps.
 	Explain bool
+	// SuspensionOnly asks only whether the grant is suspended, for a request that is no tool call. Tool names its method.
+	SuspensionOnly bool
 }
 
 func (r *Request) validate() error {

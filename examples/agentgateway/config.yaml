@@ -16,6 +16,10 @@ mcp:
           methods:
             tools/call: request
             tools/list: response
+            # So that a suspension stops the rest too. The last two have no request phase.
+            "*": request
+            "*subscribe": response
+            completion/complete: response
           # A response comes without headers, so the grant travels here.
           metadata:
             grant: jwt.sub

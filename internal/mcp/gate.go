@@ -47,10 +47,10 @@ type Caller struct {
 // NoGrant denies a caller who could not be identified.
 var NoGrant = &Denial{Details: Details{Reason: decision.ReasonNoPolicy}, Text: "The request carries no credentials that give access to this server's tools."}
 
-// Decide returns nil if a message may be passed on. Only a call is checked.
+// Decide returns nil if a message may be passed on. Only a call is put to the policy.
 func (g *Gate) Decide(ctx context.Context, caller Caller, m *Message) *Denial {
 	if m.Method != CallTool {
-		return nil
+		return g.Suspended(ctx, caller.Grant, m.Method)
 	}
 	if len(m.Meta) > 0 {
 		ctx = g.join(ctx, metaCarrier(m.Meta))
@@ -59,6 +59,19 @@ func (g *Gate) Decide(ctx context.Context, caller Caller, m *Message) *Denial {
 		Tool: m.Tool, Args: m.Arguments, Grant: caller.Grant, Session: caller.Session, Server: caller.Server, RequestID: caller.RequestID, DryRun: caller.DryRun,
 	})
 	return denial
+}
+
+// Suspended denies a method that reaches the server's data, if the grant is suspended or may be.
+func (g *Gate) Suspended(ctx context.Context, grant string, method Method) *Denial {
+	if grant == "" || !method.reachesData() {
+		return nil
+	}
+	// An older service takes this for a call, so it must be a dry run, and what a policy says of it is ignored.
+	result, denial := g.Ask(ctx, decision.Request{Grant: grant, Tool: string(method), SuspensionOnly: true, DryRun: true})
+	if denial != nil && (result.Verdict == "" || denial.Transient || denial.Reason == decision.ReasonSuspended) {
+		return denial
+	}
+	return nil
 }
 
 // Ask is Check with every error made a denial, because a proxy may fail open on an error.

@@ -31,7 +31,7 @@ const maxID = 32 << 10
 // Method is a JSON-RPC method.
 type Method string
 
-// The methods that are looked at. All others pass.
+// The methods that are looked at.
 const (
 	CallTool    Method = "tools/call"
 	ListTools   Method = "tools/list"
@@ -41,6 +41,20 @@ const (
 	Cancelled   Method = "notifications/cancelled"
 	Progress    Method = "notifications/progress"
 )
+
+// reachesData reports whether a method may read or change what the server holds, as an unknown one may. The
+// others let a client connect, so that its model can read a denial, and end what it has begun.
+func (m Method) reachesData() bool {
+	switch m {
+	case "", Initialize, ListTools, "server/discover", "ping", "logging/setLevel", "tasks/cancel", "resources/unsubscribe":
+		return false
+	default:
+		return !strings.HasPrefix(string(m), "notifications/")
+	}
+}
+
+// VersionKey is where in _meta a request names its revision, from 2026-07-28.
+const VersionKey = "io.modelcontextprotocol/protocolVersion"
 
 // Message is a JSON-RPC message. Its values refer to Raw.
 type Message struct {
@@ -54,14 +68,19 @@ type Message struct {
 	// Tool and Arguments are set in a call.
 	Tool      string
 	Arguments jsontext.Value
+
+	asTask bool // the call awaits a task, not the tool's result
 }
+
+// Revision returns the revision that a request names, as none did before 2026-07-28.
+func (m *Message) Revision() string { return rawjson.Text(m.Meta, VersionKey) }
 
 // IsRequest reports whether the message awaits a response.
 func (m *Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
 
 // Envelope returns what a reply needs of the message, and keeps none of its memory.
 func (m *Message) Envelope() *Message {
-	envelope := &Message{ID: bytes.Clone(m.ID)}
+	envelope := &Message{ID: bytes.Clone(m.ID), asTask: m.asTask}
 	if m.Method == CallTool {
 		envelope.Method = CallTool
 	}
@@ -130,7 +149,8 @@ func (m *Message) read(method string, params jsontext.Value) error {
 	if arguments := o.Find("arguments").Value; arguments.Kind() != 'n' {
 		m.Arguments = arguments
 	}
-	return unambiguous(o, "name", "arguments")
+	m.asTask = o.Find("task").Value.Kind() == '{' && m.Revision() == "" // later revisions ignore the key
+	return unambiguous(o, "name", "arguments", "requestState")
 }
 
 // unambiguous refuses a second key, or a variant, that some server would read as one of the names.

@@ -97,7 +97,10 @@ func Unreadable(err error) *Denial {
 }
 
 // ReadableBy reports whether the denial can be a tool's result, which is the form that reaches the model.
-func (d *Denial) ReadableBy(m *Message) bool {
+// A call that asked to run as a task can be answered only with a task or an error.
+func (d *Denial) ReadableBy(m *Message) bool { return d.answersCall(m) && !m.asTask }
+
+func (d *Denial) answersCall(m *Message) bool {
 	return !d.unreadable && m.Method == CallTool && m.ID != nil
 }
 
@@ -122,7 +125,7 @@ func (d *Denial) Error(m *Message) []byte {
 
 // Status is the HTTP status that goes with Reply.
 func (d *Denial) Status(m *Message) int {
-	if d.ReadableBy(m) {
+	if d.answersCall(m) {
 		return http.StatusOK
 	}
 	return http.StatusForbidden

@@ -30,15 +30,16 @@ func EncodeRequest(req *decision.Request) *tollgatev1.CheckRequest {
 		text = Unreadable
 	}
 	return &tollgatev1.CheckRequest{
-		Tool:        req.Tool,
-		Arguments:   &tollgatev1.CheckRequest_ArgsJson{ArgsJson: text},
-		Grant:       req.Grant,
-		Session:     req.Session,
-		Server:      req.Server,
-		RequestId:   req.RequestID,
-		DryRun:      req.DryRun,
-		Explain:     req.Explain,
-		ArgsUnknown: req.ArgsUnknown,
+		Tool:           req.Tool,
+		Arguments:      &tollgatev1.CheckRequest_ArgsJson{ArgsJson: text},
+		Grant:          req.Grant,
+		Session:        req.Session,
+		Server:         req.Server,
+		RequestId:      req.RequestID,
+		DryRun:         req.DryRun,
+		Explain:        req.Explain,
+		ArgsUnknown:    req.ArgsUnknown,
+		SuspensionOnly: req.SuspensionOnly,
 	}
 }
 

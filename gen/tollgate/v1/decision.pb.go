@@ -280,9 +280,11 @@ type CheckRequest struct {
 	// Fill in the response's steps.
 	Explain bool `protobuf:"varint,9,opt,name=explain,proto3" json:"explain,omitempty"`
 	// The gateway cannot see the arguments, so deny the call if any rule reads them.
-	ArgsUnknown   bool `protobuf:"varint,10,opt,name=args_unknown,json=argsUnknown,proto3" json:"args_unknown,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ArgsUnknown bool `protobuf:"varint,10,opt,name=args_unknown,json=argsUnknown,proto3" json:"args_unknown,omitempty"`
+	// Ask only whether the grant is suspended, for a request that is no tool call. The field tool names its method.
+	SuspensionOnly bool `protobuf:"varint,11,opt,name=suspension_only,json=suspensionOnly,proto3" json:"suspension_only,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *CheckRequest) Reset() {
@@ -392,6 +394,13 @@ func (x *CheckRequest) GetExplain() bool {
 func (x *CheckRequest) GetArgsUnknown() bool {
 	if x != nil {
 		return x.ArgsUnknown
+	}
+	return false
+}
+
+func (x *CheckRequest) GetSuspensionOnly() bool {
+	if x != nil {
+		return x.SuspensionOnly
 	}
 	return false
 }
@@ -1481,7 +1490,7 @@ var File_tollgate_v1_decision_proto protoreflect.FileDescriptor
 
 const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\n" +
-	"\x1atollgate/v1/decision.proto\x12\vtollgate.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xba\x02\n" +
+	"\x1atollgate/v1/decision.proto\x12\vtollgate.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xe3\x02\n" +
 	"\fCheckRequest\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12-\n" +
 	"\x04args\x18\x02 \x01(\v2\x17.google.protobuf.StructH\x00R\x04args\x12\x1d\n" +
@@ -1494,7 +1503,8 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\adry_run\x18\b \x01(\bR\x06dryRun\x12\x18\n" +
 	"\aexplain\x18\t \x01(\bR\aexplain\x12!\n" +
 	"\fargs_unknown\x18\n" +
-	" \x01(\bR\vargsUnknownB\v\n" +
+	" \x01(\bR\vargsUnknown\x12'\n" +
+	"\x0fsuspension_only\x18\v \x01(\bR\x0esuspensionOnlyB\v\n" +
 	"\targuments\"\xf1\x03\n" +
 	"\rCheckResponse\x12.\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x14.tollgate.v1.VerdictR\averdict\x12+\n" +

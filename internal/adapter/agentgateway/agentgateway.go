@@ -68,6 +68,12 @@ func (s service) CheckResponse(ctx context.Context, resp *extmcp.McpResponse) (*
 		return &extmcp.McpResponseResult{Result: &extmcp.McpResponseResult_Error{Error: errorOf(denial)}}, nil
 	}
 	if method := mcp.Method(resp.GetMethod()); method != mcp.ListTools && method != "" {
+		// Some methods, such as completion/complete, are shown only once they are answered. A call has been decided.
+		if method != mcp.CallTool {
+			if denial := s.gate.Suspended(ctx, s.grant(ctx, nil, resp.GetMetadataContext()), method); denial != nil {
+				return refuse(denial)
+			}
+		}
 		return &extmcp.McpResponseResult{Result: &extmcp.McpResponseResult_Pass{Pass: new(extmcp.Pass)}}, nil
 	}
 	grant := s.grant(ctx, nil, resp.GetMetadataContext())

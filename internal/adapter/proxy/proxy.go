@@ -32,6 +32,7 @@ type Proxy struct {
 	waiters waiters
 	rooms   rooms
 	jars    jars
+	rounds  rounds
 }
 
 // exchange is a client's message, and what comes back for it.
@@ -41,6 +42,9 @@ type exchange struct {
 	caller mcp.Caller
 	lease  budget.Lease
 	users  atomic.Int32 // of the lease
+	// round is set if the call continues one that the server answered with a request for input.
+	round    *round
+	answered bool
 }
 
 func (p *Proxy) newExchange(m *mcp.Message, lease budget.Lease, grant, session string) *exchange {
@@ -57,8 +61,13 @@ func (ex *exchange) decide(ctx context.Context) *mcp.Denial {
 		id := mcp.KeyOf(rawjson.Lookup(ex.Params, "requestId"))
 		ex.proxy.waiters.end(ex.caller, upstream.ErrCancelled, func(call *waiter) bool { return mcp.KeyOf(call.ID) == id })
 	}
-	denial := ex.proxy.Gate.Decide(ctx, ex.caller, ex.Message)
+	caller := ex.caller
+	if ex.round = ex.takeRound(); ex.round != nil {
+		caller.RequestID = ex.round.requestID
+	}
+	denial := ex.proxy.Gate.Decide(ctx, caller, ex.Message)
 	if denial != nil {
+		ex.returnRound()
 		ex.proxy.Log.Debug("a call was refused", "grant", ex.caller.Grant, "tool", ex.Tool, "reason", denial.Reason)
 	}
 	return denial
@@ -71,6 +80,7 @@ func (ex *exchange) isList(m *mcp.Message) bool {
 
 // answer returns what the client gets for the server's response.
 func (ex *exchange) answer(ctx context.Context, response *mcp.Message) []byte {
+	ex.expectRound(response)
 	if ex.isList(response) {
 		return ex.proxy.Gate.VisibleTo(ctx, ex.caller).FilterResponse(response)
 	}
@@ -80,7 +90,11 @@ func (ex *exchange) answer(ctx context.Context, response *mcp.Message) []byte {
 // fail returns the client's error. Only a call of which nothing was sent is refunded: any other may
 // have run, and an agent that loops on errors must still meet its limit.
 func (ex *exchange) fail(ctx context.Context, err error) []byte {
-	if ex.caller.RequestID != "" && errors.Is(err, upstream.ErrNotSent) {
+	switch {
+	case ex.caller.RequestID == "" || !errors.Is(err, upstream.ErrNotSent):
+	case ex.round != nil: // an earlier round has run
+		ex.returnRound()
+	default:
 		if _, err := ex.proxy.Gate.Refund(context.WithoutCancel(ctx), ex.caller.Grant, ex.caller.RequestID); err != nil {
 			ex.proxy.Log.Warn("a call that was not sent stays charged", "grant", ex.caller.Grant, "tool", ex.Tool, "error", err)
 		}

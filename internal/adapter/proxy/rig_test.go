@@ -115,7 +115,9 @@ func (r *rig) overHTTP(t *testing.T) client {
 
 func (r *rig) request(t *testing.T, method, message string, messages chan<- string) {
 	req, _ := http.NewRequestWithContext(t.Context(), method, r.endpoint, strings.NewReader(message))
-	req.Header.Set(mcp.SessionHeader, "the-session")
+	if !strings.Contains(message, mcp.VersionKey) {
+		req.Header.Set(mcp.SessionHeader, "the-session")
+	}
 	resp, err := new(http.Transport).RoundTrip(req)
 	if err != nil {
 		messages <- err.Error()

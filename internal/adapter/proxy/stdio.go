@@ -19,6 +19,7 @@ type stdioClient struct {
 	conn  *upstream.Conn
 	stop  context.CancelFunc
 	due   sync.WaitGroup
+	ids   aliases
 
 	mu  sync.Mutex
 	out io.Writer
@@ -120,10 +121,11 @@ func (c *stdioClient) forward(ctx context.Context, ex *exchange) {
 		done = c.due.Done
 	}
 	ex.retain()
+	restore := c.ids.apply(ex)
 	c.conn.Send(ex.Message, upstream.Handler{Progress: c.write, Done: func(response *mcp.Message, err error) {
 		defer done()
 		defer ex.release()
-		if reply := ex.reply(ctx, response, err); reply != nil && ex.IsRequest() {
+		if reply := restore(ex.reply(ctx, response, err)); reply != nil && ex.IsRequest() {
 			c.write(reply)
 		}
 	}})

@@ -138,6 +138,9 @@ func (o *Observer) note(ctx context.Context, req *decision.Request, result *deci
 }
 
 func (o *Observer) observe(ctx context.Context, req *decision.Request, result *decision.Result, latency time.Duration) {
+	if req.SuspensionOnly && result.Allowed() { // no call was decided
+		return
+	}
 	if result.Cause != nil && ctx.Err() == nil {
 		o.outage.failed(result.Cause)
 	} else if len(result.Limits) > 0 {

@@ -45,6 +45,7 @@ func decodeRequest(m *tollgatev1.CheckRequest) decision.Request {
 	req := decision.Request{
 		Tool: m.GetTool(), Args: []byte(m.GetArgsJson()), Grant: m.GetGrant(), Session: m.GetSession(), Server: m.GetServer(),
 		RequestID: m.GetRequestId(), DryRun: m.GetDryRun(), Explain: m.GetExplain(), ArgsUnknown: m.GetArgsUnknown(),
+		SuspensionOnly: m.GetSuspensionOnly(),
 	}
 	if m.GetArgs() != nil {
 		req.Args, _ = protojson.Marshal(m.GetArgs())

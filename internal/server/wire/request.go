@@ -52,7 +52,7 @@ var errNotUTF8 = errors.New("a name is not valid UTF-8")
 // readCheck reads a CheckRequest, and keeps none of data. A test holds it to the field numbers of decision.proto.
 func readCheck(data []byte, req *decision.Request) error {
 	names := [...]*string{1: &req.Tool, 3: &req.Grant, 5: &req.Session, 6: &req.Server, 7: &req.RequestID}
-	flags := [...]*bool{8: &req.DryRun, 9: &req.Explain, 10: &req.ArgsUnknown}
+	flags := [...]*bool{8: &req.DryRun, 9: &req.Explain, 10: &req.ArgsUnknown, 11: &req.SuspensionOnly}
 	return readFields(data, func(number protowire.Number, kind protowire.Type, value []byte) error {
 		switch {
 		case kind == protowire.VarintType && int(number) < len(flags) && flags[number] != nil:

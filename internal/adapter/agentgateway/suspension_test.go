@@ -1,0 +1,24 @@
+package agentgateway_test
+
+import (
+	"testing"
+
+	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/adapter/agentgateway/extmcp"
+	"github.com/tollgate/tollgate/internal/testkit/rpctest"
+	"github.com/tollgate/tollgate/internal/testkit/servertest"
+)
+
+func TestASuspensionStopsReadsInEitherPhase(t *testing.T) {
+	t.Parallel()
+	replica := servertest.Start(t)
+	client := extmcp.NewExtMcpClient(replica.Conn)
+	rpctest.Must(t, replica.SuspendGrant, &pb.SuspendGrantRequest{Grant: "alice"})
+	for grant, passes := range map[string]bool{"alice": false, "bob": true} {
+		request := rpctest.Must(t, client.CheckRequest, &extmcp.McpRequest{Method: "resources/read", MetadataContext: grantIn(grant)})
+		response := rpctest.Must(t, client.CheckResponse, &extmcp.McpResponse{Method: "completion/complete", MetadataContext: grantIn(grant)})
+		if (request.GetPass() != nil) != passes || (response.GetPass() != nil) != passes {
+			t.Errorf("%s: got {%v} and {%v}", grant, request, response)
+		}
+	}
+}

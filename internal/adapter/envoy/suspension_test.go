@@ -1,0 +1,18 @@
+package envoy_test
+
+import (
+	"net/http"
+	"testing"
+
+	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/testkit/rpctest"
+	"github.com/tollgate/tollgate/internal/testkit/servertest"
+)
+
+func TestEnvoyStopsTheReadsOfASuspendedGrant(t *testing.T) {
+	t.Parallel()
+	replica, read := servertest.Start(t), envoyPost(`{"jsonrpc":"2.0","id":1,"method":"prompts/get"}`)
+	replica.ExpectAuthz(t, read, 0, "")
+	rpctest.Must(t, replica.SuspendGrant, &pb.SuspendGrantRequest{Grant: "alice"})
+	replica.ExpectAuthz(t, read, http.StatusForbidden, "suspended")
+}

@@ -1,0 +1,137 @@
+package proxy
+
+import (
+	"crypto/sha256"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tollgate/tollgate/internal/format/args"
+	"github.com/tollgate/tollgate/internal/format/rawjson"
+	"github.com/tollgate/tollgate/internal/mcp"
+)
+
+// From revision 2026-07-28, a server may answer a call with a request for input, and the client then sends the
+// call again. The proxy checks that round under the first one's request id, so the engine applies suspensions
+// and rules to it, but neither charges it nor asks for approval. Whatever matches no expected round is a new call.
+
+const (
+	maxRounds       = 16 // of one call, since an agent can make a server ask for ever
+	maxExpectedEach = 100
+	maxExpectedAge  = time.Hour
+)
+
+// round is a repeat of a call that the server has asked for. It can be taken once.
+type round struct {
+	digest    [sha256.Size]byte
+	requestID string
+	number    int
+	expiry    *time.Timer
+}
+
+// rounds is the expected rounds by grant, oldest first.
+type rounds struct {
+	mu      sync.Mutex
+	byGrant map[string][]*round
+}
+
+func (all *rounds) add(grant string, r round) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.byGrant == nil {
+		all.byGrant = map[string][]*round{}
+	}
+	own := all.byGrant[grant]
+	if len(own) == maxExpectedEach {
+		own[0].expiry.Stop()
+		own = slices.Delete(own, 0, 1)
+	}
+	r.expiry = time.AfterFunc(maxExpectedAge, func() { all.take(grant, func(other *round) bool { return other == &r }) })
+	all.byGrant[grant] = append(own, &r)
+}
+
+// take prefers the newest match, since the record of an abandoned call may have lapsed.
+func (all *rounds) take(grant string, matches func(*round) bool) *round {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	own := all.byGrant[grant]
+	for i, r := range slices.Backward(own) {
+		if matches(r) {
+			r.expiry.Stop()
+			all.byGrant[grant] = slices.Delete(own, i, i+1)
+			if len(own) == 1 {
+				delete(all.byGrant, grant)
+			}
+			return r
+		}
+	}
+	return nil
+}
+
+// mayHaveRounds leaves out sessions, in which a reused id could pair a call with another request's response.
+func (ex *exchange) mayHaveRounds() bool {
+	return ex.Method == mcp.CallTool && ex.IsRequest() && ex.caller.Session == "" && ex.Revision() != ""
+}
+
+// expectRound takes note if the server's response asks for input. It must come before the client has the response.
+func (ex *exchange) expectRound(response *mcp.Message) {
+	if ex.answered || !ex.mayHaveRounds() {
+		return
+	}
+	ex.answered = true
+	if rawjson.Text(response.Result, "resultType") != "input_required" {
+		return
+	}
+	next := round{requestID: ex.caller.RequestID, number: 2}
+	if ex.round != nil {
+		next.requestID, next.number = ex.round.requestID, ex.round.number+1
+	}
+	var ok bool
+	if next.digest, ok = ex.roundDigest(rawjson.Lookup(response.Result, "requestState")); ok && next.number <= maxRounds {
+		ex.proxy.rounds.add(ex.caller.Grant, next)
+	}
+}
+
+// takeRound returns nil for a new call.
+func (ex *exchange) takeRound() *round {
+	if !ex.mayHaveRounds() {
+		return nil
+	}
+	state := rawjson.Lookup(ex.Params, "requestState")
+	if state == nil && rawjson.Lookup(ex.Params, "inputResponses") == nil {
+		return nil
+	}
+	digest, ok := ex.roundDigest(state)
+	if !ok {
+		return nil
+	}
+	return ex.proxy.rounds.take(ex.caller.Grant, func(r *round) bool { return r.digest == digest })
+}
+
+// returnRound lets the client try again with a round that did not reach the server.
+func (ex *exchange) returnRound() {
+	if ex.round != nil {
+		ex.proxy.rounds.add(ex.caller.Grant, *ex.round)
+		ex.round = nil
+	}
+}
+
+// roundDigest covers the tool, the server's state and the arguments, however the client spells them.
+func (ex *exchange) roundDigest(state jsontext.Value) (digest [sha256.Size]byte, ok bool) {
+	text, isText := rawjson.Unquote(state)
+	if !isText && state != nil && state.Kind() != 'n' {
+		return digest, false
+	}
+	arguments, err := args.Parse(ex.Arguments)
+	if err != nil {
+		return digest, false
+	}
+	defer arguments.Release()
+	hash := sha256.New()
+	write := func(part []byte) { hash.Write(part) }
+	write(mcp.Marshal([]string{ex.Tool, text}))
+	write(arguments.Root().StreamCanonical(nil, write))
+	return [sha256.Size]byte(hash.Sum(nil)), true
+}
