@@ -21,6 +21,7 @@ import (
 type scanCommand struct {
 	upstream      upstreamFlags
 	from, against string
+	server        string
 	timeout       time.Duration
 	policy        policyOutput
 	output        output
@@ -39,6 +40,7 @@ func newScan() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&c.from, "from", "", "read a saved tools/list from this `file`, or - for standard input")
+	flags.StringVar(&c.server, "server", "", "if --from is an MCP client's settings, start or reach the server with this `name`")
 	flags.StringVar(&c.against, "against", "", "list what has changed since this `record`, and exit 1 if anything has")
 	positiveVar(flags, &c.timeout, "timeout", time.Minute, "how long the whole scan may take")
 	c.upstream.register(flags)
@@ -61,6 +63,7 @@ func (c *scanCommand) run(cmd *cobra.Command, command []string) (err error) {
 	if err != nil {
 		return err
 	}
+	printNotes(cmd.ErrOrStderr(), record.Notes)
 	if err := c.policy.write(record, cmd.ErrOrStderr()); err != nil {
 		return err
 	}
@@ -74,23 +77,38 @@ func (c *scanCommand) run(cmd *cobra.Command, command []string) (err error) {
 
 func (c *scanCommand) scan(cmd *cobra.Command, command []string) (*scan.Record, error) {
 	live := len(command) > 0 || c.upstream.url != ""
+	named := cmd.Flags().Changed("server") // TOLLGATE_SERVER is the proxy's, and must start no command here
+	errNoSettings := errors.New("--server needs --from with an MCP client's settings")
 	switch {
 	case live == (c.from != ""):
 		return nil, errors.New("give one of: a command after --, --upstream URL and --from FILE")
-	case !live:
-		record, partial, err := scan.FromFile(c.from)
-		if partial {
-			fmt.Fprintln(cmd.ErrOrStderr(), "Note: the file has a nextCursor, so it is only one page of the server's tools.")
-		}
-		return record, err
+	case live && named:
+		return nil, errNoSettings
+	case live:
+		return c.scanLive(cmd, command, nil)
 	}
+	record, err := scan.FromFile(c.from)
+	settings, isSettings := errors.AsType[*scan.SettingsError](err)
+	if !named {
+		return record, err
+	} else if !isSettings {
+		return nil, cmp.Or(err, errNoSettings)
+	}
+	server, err := settings.Server(c.server)
+	if err != nil {
+		return nil, err
+	}
+	c.upstream.url, c.upstream.headers = server.URL, append(server.Headers, c.upstream.headers...)
+	return c.scanLive(cmd, server.Command, server.Env)
+}
 
+func (c *scanCommand) scanLive(cmd *cobra.Command, command, env []string) (*scan.Record, error) {
 	var tail logTail
 	server, err := c.upstream.server(cmd, command, 2*c.timeout, slog.New(slog.NewTextHandler(&tail, &slog.HandlerOptions{ReplaceAttr: withoutTime})))
 	if err != nil {
 		return nil, err
 	}
-	server.Stderr = &tail
+	server.Stderr, server.Env = &tail, env
 	ctx, stop := untilSignalled(cmd.Context())
 	defer stop()
 	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, fmt.Errorf("the MCP server did not list its tools within %v (--timeout)", c.timeout))

@@ -65,11 +65,15 @@ func (o *policyOutput) write(record *scan.Record, stderr io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("write %s: %w", o.path, cmp.Or(errors.Unwrap(err), err))
 	}
+	printNotes(stderr, notes)
+	fmt.Fprintf(stderr, "Wrote %s. Read it before you rely on it.\n", o.path)
+	return nil
+}
+
+func printNotes(stderr io.Writer, notes []string) {
 	for _, note := range notes {
 		fmt.Fprintf(stderr, "Note: %s.\n", safetext.Text(note))
 	}
-	fmt.Fprintf(stderr, "Wrote %s. Read it before you rely on it.\n", o.path)
-	return nil
 }
 
 func describeRecord(t *table, r *scan.Record) {
@@ -99,7 +103,7 @@ func describeRecord(t *table, r *scan.Record) {
 	for _, tool := range r.Tools {
 		signals := cmp.Or(strings.Trim(fmt.Sprint(tool.Signals), "[]"), "-")
 		t.row(clip(tool.Name), string(tool.Category), string(tool.Severity), tool.Advice(), signals,
-			safetext.Clip(strings.TrimPrefix(tool.Evidence[0], string(tool.Category)+": "), 80))
+			safetext.Clip(cmp.Or(tool.Approval, strings.TrimPrefix(tool.Evidence[0], string(tool.Category)+": ")), 80))
 	}
 }
 

@@ -32,7 +32,7 @@ func (f *upstreamFlags) register(flags *pflag.FlagSet) {
 func (f *upstreamFlags) server(cmd *cobra.Command, command []string, timeout time.Duration, log *slog.Logger) (*upstream.Server, error) {
 	s := &upstream.Server{Command: command, Stderr: os.Stderr, Header: http.Header{}, Timeout: timeout, Log: log}
 	switch {
-	case len(command) > 0 && cmd.ArgsLenAtDash() != 0:
+	case cmd.Flags().NArg() > 0 && cmd.ArgsLenAtDash() != 0:
 		return nil, fmt.Errorf("put -- before the server's command, as in: %s ... -- npx SERVER", cmd.CommandPath())
 	case (f.url == "") == (len(command) == 0):
 		return nil, errors.New("give the server as a command after --, or as --upstream URL")

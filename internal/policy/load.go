@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,6 +31,10 @@ func Parse(path string, data []byte) (*Set, document.Problems) {
 func single(f *document.File, catalog Catalog) (*Set, document.Problems) {
 	if grants := f.Peek(f.Root).Field("grants").Key; grants != nil {
 		f.Errorf(grants.Position, "this is a grants file; give the folder that holds it and its policies")
+		return nil, f.Problems()
+	}
+	if servers := cmp.Or(f.Peek(f.Root).Field("mcpServers").Key, f.Peek(f.Root).Field("servers").Key); servers != nil && f.Peek(f.Root).Get("tools") == nil {
+		f.Errorf(servers.Position, "this is an MCP client's settings, not a policy; tollgate scan --from can write a policy for each of its servers")
 		return nil, f.Problems()
 	}
 	s := newSet(read(f, DefaultName, catalog))

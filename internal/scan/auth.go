@@ -34,7 +34,7 @@ func probe(ctx context.Context, server *upstream.Server, identity *Identity, has
 	}
 
 	if _, shown, err := list(ctx, &anonymous); err == nil {
-		auth.Open = new(len(shown) > 0 || !hasTools) // some refuse with an empty list
+		auth.Open = new(len(shown.Tools) > 0 || !hasTools) // some refuse with an empty list
 	} else if refused, ok := errors.AsType[*upstream.UnauthorizedError](err); ok {
 		auth.Open, auth.Challenge = new(false), refused.Challenge
 	}

@@ -28,6 +28,7 @@ type Change struct {
 func (r *Record) byName() map[string][]Tool {
 	tools := map[string][]Tool{} // a server may repeat a name
 	for _, tool := range r.Tools {
+		tool.Assessment = risk.Assess(tool.Tool) // so that what a release has learned is no change in the server
 		tools[tool.Name] = append(tools[tool.Name], tool)
 	}
 	return tools
@@ -45,7 +46,11 @@ func (r *Record) ChangesSince(earlier *Record) (changes []Change) {
 		case now == nil:
 			changes = append(changes, Change{Tool: name, Kind: "removed", Was: was[0].Category})
 		default:
-			if parts := differences(was, now); parts != nil {
+			parts := differences(was, now)
+			if !slices.EqualFunc(was, now, func(a, b Tool) bool { return a.Category == b.Category }) {
+				parts = append(parts, "category")
+			}
+			if parts != nil {
 				changes = append(changes, Change{name, "changed", parts, was[0].Category, now[0].Category})
 			}
 		}
@@ -61,7 +66,6 @@ func differences(was, now []Tool) (parts []string) {
 	}
 	note("description", func(a, b Tool) bool { return a.Description == b.Description })
 	note("schema", func(a, b Tool) bool { return bytes.Equal(canonical(a.InputSchema), canonical(b.InputSchema)) })
-	note("category", func(a, b Tool) bool { return a.Category == b.Category })
 	return parts
 }
 

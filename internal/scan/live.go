@@ -9,12 +9,10 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tollgate/tollgate/internal/format/humanize"
 	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
-	"github.com/tollgate/tollgate/internal/scan/risk"
 	"github.com/tollgate/tollgate/internal/version"
 )
 
@@ -26,27 +24,33 @@ const (
 	metaPrefix                   = "io.modelcontextprotocol/"
 
 	noSuchMethod mcp.Code = -32601
+	userRejected mcp.Code = -1
 
-	maxPages = 10_000
-	// maxListSize keeps a record small enough to be read back.
-	maxListSize = 8 << 20
+	// Some servers list certain tools only to a client that can answer their requests.
+	capabilities = `{"roots":{},"sampling":{},"elicitation":{"form":{},"url":{}}}`
+	// olderCapabilities is for servers that refuse keys from a later revision than their own.
+	olderCapabilities = `{"roots":{},"sampling":{},"elicitation":{}}`
 )
 
 // Live scans a running server. It never calls a tool.
 func Live(ctx context.Context, server *upstream.Server) (*Record, error) {
-	identity, tools, err := list(ctx, server)
-	if server.URL == nil {
-		identity.Transport = Stdio
-		return newRecord(identity, Auth{}, tools), err
+	identity, listed, err := list(ctx, server)
+	identity.Transport = Stdio
+	var auth Auth
+	if server.URL != nil && (err == nil || errors.Is(err, upstream.ErrUnauthorized)) {
+		auth = probe(ctx, server, &identity, err != nil || len(listed.Tools) > 0)
+		if err != nil {
+			err = fmt.Errorf("%w; give credentials with --header. It advertises: %s", err, cmp.Or(auth.Advertised(), "nothing"))
+		}
 	}
-	if err != nil && !errors.Is(err, upstream.ErrUnauthorized) {
+	if err != nil {
 		return nil, err
 	}
-	auth := probe(ctx, server, &identity, err != nil || len(tools) > 0)
+	record, err := newRecord(identity, auth, listed)
 	if err != nil {
-		return nil, fmt.Errorf("%w; give credentials with --header. It advertises: %s", err, cmp.Or(auth.Advertised(), "nothing"))
+		return nil, malformed(err)
 	}
-	return newRecord(identity, auth, tools), nil
+	return record, nil
 }
 
 // session is a conversation with a server.
@@ -60,7 +64,7 @@ type params struct {
 	Revision     string         `json:"protocolVersion,omitzero"`
 	Capabilities jsontext.Value `json:"capabilities,omitzero"`
 	Client       jsontext.Value `json:"clientInfo,omitzero"`
-	Cursor       string         `json:"cursor,omitzero"`
+	Cursor       jsontext.Value `json:"cursor,omitzero"`
 	Meta         jsontext.Value `json:"_meta,omitzero"`
 }
 
@@ -68,7 +72,7 @@ func clientInfo() jsontext.Value {
 	return mcp.Marshal(map[string]string{"name": "tollgate-scan", "version": version.String()})
 }
 
-func list(ctx context.Context, server *upstream.Server) (identity Identity, tools []risk.Tool, err error) {
+func list(ctx context.Context, server *upstream.Server) (identity Identity, tools List, err error) {
 	s, dialled := new(session), make(chan struct{})
 	s.conn, err = server.Dial(func(message []byte) {
 		<-dialled
@@ -76,7 +80,7 @@ func list(ctx context.Context, server *upstream.Server) (identity Identity, tool
 	})
 	close(dialled)
 	if err != nil {
-		return identity, nil, err
+		return identity, List{}, err
 	}
 	defer context.AfterFunc(ctx, s.conn.Kill)()
 	defer s.conn.Close()
@@ -85,7 +89,7 @@ func list(ctx context.Context, server *upstream.Server) (identity Identity, tool
 	if err == nil {
 		tools, err = s.tools(hasTools)
 	}
-	if err != nil && ctx.Err() != nil {
+	if ctx.Err() != nil && (err != nil || tools.Doubt != "") {
 		err = context.Cause(ctx)
 	}
 	return identity, tools, err
@@ -94,9 +98,17 @@ func list(ctx context.Context, server *upstream.Server) (identity Identity, tool
 // decline answers the server's own requests, lest it wait for ever.
 func (s *session) decline(message []byte) {
 	if m, err := mcp.Parse(message); err == nil && m.IsRequest() {
+		result := func(result string) []byte { return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":%s}`, m.ID, result) }
 		text := mcp.Failure(m.ID, noSuchMethod, "a scan offers nothing")
-		if m.Method == "ping" {
-			text = fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":{}}`, m.ID)
+		switch m.Method {
+		case "ping":
+			text = result(`{}`)
+		case "roots/list":
+			text = result(`{"roots":[]}`)
+		case "elicitation/create":
+			text = result(`{"action":"decline"}`)
+		case "sampling/createMessage":
+			text = mcp.Failure(m.ID, userRejected, "a scan has no model")
 		}
 		go func() { _, _ = s.send(text) }()
 	}
@@ -144,13 +156,16 @@ func (s *session) call(method mcp.Method, p params) (jsontext.Value, error) {
 }
 
 func (s *session) handshake() (_ Identity, hasTools bool, _ error) {
-	result, err := s.call(mcp.Initialize, params{Revision: sessionRevision, Capabilities: []byte("{}"), Client: clientInfo()})
+	result, err := s.call(mcp.Initialize, params{Revision: sessionRevision, Capabilities: []byte(capabilities), Client: clientInfo()})
+	if err != nil && !errors.Is(err, upstream.ErrUnauthorized) {
+		result, _ = s.call(mcp.Initialize, params{Revision: sessionRevision, Capabilities: []byte(olderCapabilities), Client: clientInfo()})
+	}
 	info, revision := rawjson.Lookup(result, "serverInfo"), rawjson.Text(result, "protocolVersion")
-	if err == nil {
+	if result != nil {
 		_, err = s.send(mcp.Request(0, mcp.Initialized, params{}))
 	} else if !errors.Is(err, upstream.ErrUnauthorized) {
 		s.meta = mcp.Marshal(map[string]jsontext.Value{
-			upstream.VersionKey: mcp.Marshal(statelessRevision), metaPrefix + "clientInfo": clientInfo(), metaPrefix + "clientCapabilities": []byte("{}"),
+			upstream.VersionKey: mcp.Marshal(statelessRevision), metaPrefix + "clientInfo": clientInfo(), metaPrefix + "clientCapabilities": []byte(capabilities),
 		})
 		if result, _ = s.call(discover, params{}); result != nil {
 			info, revision, err = rawjson.Lookup(result, "_meta", metaPrefix+"serverInfo"), statelessRevision, nil
@@ -160,30 +175,12 @@ func (s *session) handshake() (_ Identity, hasTools bool, _ error) {
 	return identity, rawjson.Lookup(result, "capabilities", "tools") != nil, err
 }
 
-func (s *session) tools(announced bool) (all []risk.Tool, _ error) {
-	seen, size := map[string]bool{}, 0
-	for cursor := ""; !seen[cursor] && len(seen) < maxPages; {
-		seen[cursor] = true
+func (s *session) tools(announced bool) (List, error) {
+	return ReadPages(func(cursor jsontext.Value) (jsontext.Value, error) {
 		result, err := s.call(mcp.ListTools, params{Cursor: cursor})
-		if r, ok := errors.AsType[rpcError](err); ok && r.code == noSuchMethod && !announced && cursor == "" {
-			return nil, nil // it has no tools
-		} else if err != nil {
-			return nil, err
+		if r, ok := errors.AsType[rpcError](err); ok && r.code == noSuchMethod && !announced && cursor == nil {
+			return []byte(`{"tools":[]}`), nil
 		}
-		page, err := parseTools(rawjson.Lookup(result, "tools"))
-		if next := rawjson.Lookup(result, "nextCursor"); next != nil && next.Kind() != '"' && next.Kind() != 'n' {
-			err = errors.New("its nextCursor is no string")
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the MCP server's list is malformed: %w", err)
-		}
-		if size += len(result); size > maxListSize {
-			return nil, fmt.Errorf("the MCP server's list of tools is larger than the limit of %d MiB", maxListSize>>20)
-		}
-		all = append(all, page...)
-		if cursor = rawjson.Text(result, "nextCursor"); cursor == "" {
-			return all, nil
-		}
-	}
-	return nil, fmt.Errorf("the MCP server's list of tools never ends; gave up after %s", humanize.Count(len(seen), "page"))
+		return result, err
+	})
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
 	"github.com/tollgate/tollgate/internal/scan"
@@ -25,7 +26,7 @@ func scanScripted(t *testing.T, reply func(method string, id int) (result string
 			ID     int    `json:"id"`
 			Method string `json:"method"`
 		}
-		if body, _ := io.ReadAll(r.Body); json.Unmarshal(body, &request) != nil || request.ID == 0 {
+		if body, _ := io.ReadAll(r.Body); json.Unmarshal(body, &request, jsontext.AllowInvalidUTF8(true)) != nil || request.ID == 0 {
 			w.WriteHeader(http.StatusAccepted)
 			return
 		}
@@ -68,7 +69,6 @@ func TestAServerThatListsNoToolWithoutCredentialsIsNotOpen(t *testing.T) {
 
 func TestABadListEndsInAClearError(t *testing.T) {
 	for want, page := range map[string]func(id int) string{
-		"never ends":    func(int) string { return `{"tools": [], "nextCursor": "again"}` },
 		"malformed":     func(int) string { return `{"tools": 7}` },
 		"is no string":  func(int) string { return `{"tools": [], "nextCursor": 2}` },
 		"with an error": func(id int) string { return map[int]string{2: `{"tools": [], "nextCursor": "2"}`}[id] },
@@ -85,5 +85,40 @@ func TestABadListEndsInAClearError(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\x1b") {
 			t.Errorf("got %v, want an error about %q", err, want)
 		}
+	}
+}
+
+func TestAnOddListGivesWhatThereIsAndANote(t *testing.T) {
+	const a, b = `{"name": "get_a"}`, `{"name": "get_b"}`
+	page := func(tool, cursor string) string { return `{"tools": [` + tool + `], "nextCursor": ` + cursor + `}` }
+	for name, c := range map[string]struct {
+		pages []string
+		tools int
+		note  string
+	}{
+		"an empty cursor":                {[]string{page(a, `""`), page(b, "null")}, 2, ""},
+		"an empty cursor for the end":    {[]string{page(a, `""`), page(a, `""`)}, 1, "repeats a cursor"},
+		"an empty cursor, refused":       {[]string{page(a, `""`), ""}, 1, "empty cursor"},
+		"cursors in a ring":              {[]string{page(a, `"1"`), page(b, `"2"`), page(a, `"1"`)}, 2, "repeats a cursor"},
+		"half a pair in a cursor":        {[]string{page(a, `"\ud83d"`), page(b, "null")}, 2, ""},
+		"half a pair in a description":   {[]string{page(a+`, {"name": "get_b", "description": "Gets \ud83d"}`, "null")}, 2, "not valid Unicode"},
+		"half a pair in a schema's keys": {[]string{page(`{"name": "get_b", "inputSchema": {"properties": {"\udc00": {}}}}`, "null")}, 1, "not valid Unicode"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			record, err := scanScripted(t, func(method string, id int) string {
+				if method == "initialize" {
+					return `{"capabilities": {"tools": {}}}`
+				}
+				return c.pages[id-2]
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+			text, err := json.Marshal(record)
+			notes := strings.Join(record.Notes, "; ")
+			if err != nil || len(record.Tools) != c.tools || !strings.Contains(notes, c.note) || (notes == "") != (c.note == "") {
+				t.Errorf("got %s, %q, %v; want %d tools and the note %q", text, notes, err, c.tools, c.note)
+			}
+		})
 	}
 }

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/format/document"
+	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/scan/risk"
@@ -16,15 +18,19 @@ import (
 
 var perMinute = map[risk.Category]int{risk.Other: 60, risk.Write: 30, risk.Execute: 10}
 
+func (t *Tool) needsApproval() bool { return t.Category == risk.Financial || t.Approval != "" }
+
+func (t *Tool) hidden() bool { return t.Category == risk.Destructive && !t.needsApproval() }
+
 // Advice words the recommended rule.
 func (t *Tool) Advice() string {
-	switch t.Category {
-	case risk.Read:
-		return "allow"
-	case risk.Destructive:
-		return "hide"
-	case risk.Financial:
+	switch {
+	case t.needsApproval():
 		return "require approval"
+	case t.hidden():
+		return "hide"
+	case t.Category == risk.Read:
+		return "allow"
 	default:
 		return fmt.Sprintf("%d a minute", perMinute[t.Category])
 	}
@@ -43,11 +49,9 @@ type field struct {
 	value jsontext.Value
 }
 
-func (e entry) hidden() bool { return e.Category == risk.Destructive }
-
 func entryFor(tool *Tool) entry {
 	e := entry{Tool: tool, key: policy.Literal(tool.Name)}
-	if tool.Category == risk.Financial {
+	if tool.needsApproval() {
 		e.fields = []field{{"approve_if", []byte(`[{"conditions":[]}]`)}}
 	} else if calls := perMinute[tool.Category]; calls > 0 {
 		limit := struct {
@@ -88,10 +92,13 @@ func (r *Record) Policy(write Syntax, pinSchemas bool) (text []byte, notes []str
 			notes = append(notes, name+" is left out, and so denied: "+why)
 			continue
 		}
+		if e.Approval != "" {
+			notes = append(notes, name+" needs approval: "+e.Approval)
+		}
 		if pinSchemas && !e.hidden() && e.InputSchema != nil {
 			pinned := e
 			pinned.fields = append(slices.Clip(e.fields), field{"schema", e.InputSchema})
-			if why := fault(pinned); why == "" {
+			if why := cmp.Or(refusesObjects(e.InputSchema), fault(pinned)); why == "" {
 				e = pinned
 			} else {
 				notes = append(notes, "the schema of "+name+" is not pinned: "+why)
@@ -103,4 +110,14 @@ func (r *Record) Policy(write Syntax, pinSchemas bool) (text []byte, notes []str
 		return nil, nil, fmt.Errorf("no policy can be written for this server: %s", why)
 	}
 	return write(r, entries), notes, nil
+}
+
+// refusesObjects says why a schema would deny every call, since arguments are always an object.
+func refusesObjects(schema jsontext.Value) string {
+	declared := rawjson.Lookup(schema, "type")
+	types := append(slices.Collect(rawjson.Elements(declared)), declared)
+	if schema.Kind() == 'f' || declared != nil && !slices.ContainsFunc(types, func(t jsontext.Value) bool { return rawjson.Text(t) == "object" }) {
+		return `its type is not "object", so no call could match it`
+	}
+	return ""
 }

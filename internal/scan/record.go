@@ -21,6 +21,8 @@ type Record struct {
 	Grade     Grade    `json:"grade"`
 	GradeRule string   `json:"grade_rule"`
 	Tools     []Tool   `json:"tools"`
+	// Notes is what was amiss with the server's list.
+	Notes []string `json:"-"`
 }
 
 // Transport is how the tools were learned.
@@ -63,8 +65,12 @@ type Tool struct {
 // Grade is from A to F.
 type Grade string
 
-func newRecord(server Identity, auth Auth, tools []risk.Tool) *Record {
-	r := &Record{Format: recordFormat, Server: server, Auth: auth}
+func newRecord(server Identity, auth Auth, list List) (*Record, error) {
+	tools, notes, err := list.parse()
+	if err != nil {
+		return nil, err
+	}
+	r := &Record{Format: recordFormat, Server: server, Auth: auth, Notes: notes}
 	for _, tool := range tools {
 		r.Tools = append(r.Tools, Tool{tool, risk.Assess(tool)})
 	}
@@ -72,7 +78,7 @@ func newRecord(server Identity, auth Auth, tools []risk.Tool) *Record {
 		return cmp.Or(b.Category.Rank()-a.Category.Rank(), strings.Compare(a.Name, b.Name))
 	})
 	r.Grade, r.GradeRule = r.grade()
-	return r
+	return r, nil
 }
 
 func (r *Record) grade() (Grade, string) {

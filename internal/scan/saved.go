@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,7 +13,6 @@ import (
 	"github.com/tollgate/tollgate/internal/format/document"
 	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
-	"github.com/tollgate/tollgate/internal/scan/risk"
 )
 
 // readSaved takes a file as people save them.
@@ -30,54 +30,43 @@ func readSaved(path string) (jsontext.Value, error) {
 		}
 	}
 	if f.Failed() {
+		if text := jsontext.Value(bytes.TrimPrefix(f.Data, []byte("\uFEFF"))); utf8.Valid(text) && text.IsValid(jsontext.AllowInvalidUTF8(true)) && !text.IsValid() {
+			return text, nil // its only fault is half a surrogate pair, which is the server's
+		}
 		return nil, errors.New(f.Problems()[0].Headline())
 	}
 	return f.JSON(f.Root), nil
 }
 
-// FromFile scans a saved tools/list, and reports whether that is only one page of a longer list.
-func FromFile(path string) (_ *Record, partial bool, _ error) {
+// FromFile scans a saved tools/list. Its error is a SettingsError for an MCP client's settings.
+func FromFile(path string) (*Record, error) {
 	value, err := readSaved(path)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	if rawjson.Lookup(value, "error", "code") != nil {
-		return nil, false, fmt.Errorf("%s: %w", path, rpcErrorIn(value))
+		return nil, fmt.Errorf("%s: %w", path, rpcErrorIn(value))
 	} else if result := rawjson.Lookup(value, "result"); result != nil {
 		value = result
 	}
-	partial = rawjson.Text(value, "nextCursor") != ""
-	if value.Kind() == '{' {
-		value = rawjson.Lookup(value, "tools")
+	var list List
+	if nextCursor(value) != nil {
+		list.Doubt = "the file has a nextCursor and is only one page"
 	}
-	tools, err := parseTools(value)
+	if tools := rawjson.Lookup(value, "tools"); tools.Kind() == '[' {
+		value = tools
+	} else if settings := settingsIn(path, value); settings != nil {
+		return nil, settings
+	}
+	list.Tools = slices.Collect(rawjson.Elements(value))
+	record, err := newRecord(Identity{Transport: File}, Auth{}, list)
+	if value.Kind() != '[' {
+		err = errNoList
+	}
 	if err != nil {
-		return nil, false, fmt.Errorf("%s is not a tools/list reply, its result or an array of tools: %w", path, err)
+		return nil, fmt.Errorf("%s is not a tools/list reply, its result or an array of tools: %w", path, err)
 	}
-	return newRecord(Identity{Transport: File}, Auth{}, tools), partial, nil
-}
-
-// parseTools forgives all but a tool without one clear name.
-func parseTools(list jsontext.Value) (tools []risk.Tool, _ error) {
-	if list.Kind() != '[' {
-		return nil, errors.New("it has no list of tools")
-	}
-	for i, element := range slices.Collect(rawjson.Elements(list)) {
-		tool := risk.Tool{
-			Name: rawjson.Text(element, "name"), Description: rawjson.Text(element, "description"),
-			InputSchema: rawjson.Lookup(element, "inputSchema"), Annotations: rawjson.Lookup(element, "annotations"),
-		}
-		if tool.InputSchema == nil {
-			tool.InputSchema = rawjson.Lookup(element, "input_schema") // as Python dumps it
-		}
-		if !element.IsValid() {
-			return nil, fmt.Errorf("tool %d repeats a key, or is not valid Unicode", i+1)
-		} else if tool.Name == "" {
-			return nil, fmt.Errorf("tool %d has no name", i+1)
-		}
-		tools = append(tools, tool)
-	}
-	return tools, nil
+	return record, nil
 }
 
 // ReadRecord reads what `tollgate scan --json` printed.

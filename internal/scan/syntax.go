@@ -55,6 +55,9 @@ func YAML(r *Record, entries []entry) []byte {
 		for _, evidence := range append(e.Evidence[:1:1], e.Evidence[len(e.Evidence)-len(e.Signals):]...) {
 			fmt.Fprintf(out, "\n  # %s", comment(evidence))
 		}
+		if e.Approval != "" {
+			fmt.Fprintf(out, "\n  # %s", comment("Needs approval: "+e.Approval))
+		}
 		switch {
 		case e.hidden():
 			fmt.Fprintf(out, "\n  - %s\n", scalar(e.key))

@@ -33,7 +33,7 @@ func scanAndProxy(t *testing.T, server string, args ...string) (map[string]scan.
 	}
 	a := connect(t, stdioProxy(t, append([]string{"--policy", policy}, command...)...), "2025-11-25")
 	visible := maps.Clone(tools)
-	maps.DeleteFunc(visible, func(_ string, tool scan.Tool) bool { return tool.Category == risk.Destructive })
+	maps.DeleteFunc(visible, func(_ string, tool scan.Tool) bool { return tool.Advice() == "hide" })
 	var listed []string
 	for tool, err := range a.Tools(patiently(t), nil) {
 		check(t, err)

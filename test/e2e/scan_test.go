@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -94,5 +95,35 @@ func TestAScanOfABadServerEndsInAClearError(t *testing.T) {
 		if o.exit != 2 || o.stdout != "" || !strings.Contains(o.stderr, want) || strings.Contains(o.stderr, "\x1b") {
 			t.Errorf("got %+v, want an error about %q", o, want)
 		}
+	}
+}
+
+func TestAScanOffersAClientsCapabilitiesAndDeclinesTheirUse(t *testing.T) {
+	t.Parallel()
+	server := mcp.NewServer(&mcp.Implementation{Name: "choosy"}, nil)
+	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+			list, ok := req.(*mcp.ListToolsRequest)
+			if !ok {
+				return next(ctx, method, req)
+			}
+			result, offered := new(mcp.ListToolsResult), list.Session.InitializeParams().Capabilities
+			add := func(name string) { result.Tools = append(result.Tools, &mcp.Tool{Name: name}) }
+			if roots, err := list.Session.ListRoots(ctx, nil); offered.RootsV2 != nil && err == nil && len(roots.Roots) == 0 {
+				add("get_roots")
+			}
+			if _, err := list.Session.CreateMessage(ctx, new(mcp.CreateMessageParams)); offered.Sampling != nil && err != nil {
+				add("get_sample")
+			}
+			if answer, err := list.Session.Elicit(ctx, &mcp.ElicitParams{Message: "Go on?"}); err == nil && answer.Action == "decline" {
+				add("get_answer")
+			}
+			return result, nil
+		}
+	})
+	listening := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
+	defer listening.Close()
+	if record := scanRecord(t, "--upstream", listening.URL); len(record.Tools) != 3 {
+		t.Errorf("got %+v, want a tool for each of roots, sampling and elicitation", record.Tools)
 	}
 }

@@ -40,6 +40,7 @@ func startProcess(s *Server) (*process, error) {
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr, p.cmd.WaitDelay = childIn, childOut, s.Stderr, gracePeriod
 	// Our variables may hold a token or Redis's password.
 	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TOLLGATE_") })
+	p.cmd.Env = append(p.cmd.Env, s.Env...)
 	isolate(p.cmd)
 	err := errors.Join(inErr, outErr)
 	if err == nil {

@@ -30,6 +30,7 @@ var (
 type Server struct {
 	Command []string  // to run over stdio, or else
 	Stderr  io.Writer // the command's
+	Env     []string  // added to the command's
 	URL     *url.URL
 	Header  http.Header
 	// Jar, if set, holds one client's cookies. A Conn has its own.

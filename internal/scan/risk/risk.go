@@ -51,6 +51,8 @@ type Assessment struct {
 	Signals  []Signal `json:"signals"`
 	// Evidence starts with what decided the category.
 	Evidence []string `json:"evidence"`
+	// Approval is why each call should need approval, in place of the category's rule.
+	Approval string `json:"approval,omitzero"`
 }
 
 // clue is one piece of evidence for a category.
@@ -66,10 +68,13 @@ func Assess(tool Tool) Assessment {
 	description := sentencesOf(tool.Description)
 	clues := fromName(name)
 	described := fromDescription(description, clues)
-	clues = slices.Concat(clues, fromLeadingWord(name, described), described, fromAsides(description[:min(len(description), 3)]))
+	clues = slices.Concat(clues, fromLeadingWord(name, described), described)
+	actions := actionsIn(tool.Description)
+	clues = append(clues, fromActions(actions, clues)...)
 	clues = append(clues, fromSubject(name, description, clues)...)
 	clues = append(clues, fromParameters(parameters, clues)...)
 	clues = append(clues, fromQueries(parameters, first(description))...)
+	byWords := worst(clues)
 	clues = append(clues, fromAnnotations(tool.Annotations, clues)...)
 	slices.SortStableFunc(clues, func(a, b clue) int { return b.category.Rank() - a.category.Rank() })
 
@@ -81,6 +86,7 @@ func Assess(tool Tool) Assessment {
 		a.Evidence = []string{"Other: nothing says what it does"}
 	}
 	a.Severity = a.Category.Severity()
+	a.Approval = whyApproval(byWords, a.Category, name, actions)
 	a.findSignals(name, slices.Concat(description...), parameters)
 	return a
 }

@@ -9,8 +9,6 @@ import (
 const (
 	inName        = "the name has"
 	inDescription = "the description has"
-	// Long descriptions are mostly examples, and advice about other tools.
-	maxDescription = 4000
 )
 
 func categoryIn(sets map[Category]wordSet, word string) Category {
@@ -106,23 +104,13 @@ func after(text words, phrase string) words {
 var sentenceEnd = regexp.MustCompile(`[.!?:;]\**(?:\s|$)|\n|\s[-–—|]\s`)
 
 func sentencesOf(description string) (sentences []words) {
-	for _, text := range sentenceEnd.Split(description[:min(len(description), maxDescription)], -1) {
+	for _, text := range sentenceEnd.Split(description, -1) {
 		// Prose has no camelCase, only the likes of "BrowserWorks".
 		if sentence := wordsOf(strings.ToLower(text)); len(sentence) > 0 {
 			sentences = append(sentences, sentence)
 		}
 	}
 	return sentences
-}
-
-// fromAsides catches the likes of "Lists messages. Deletes each one after reading."
-func fromAsides(sentences []words) (clues []clue) {
-	for _, sentence := range sentences {
-		if word := sentence[0]; strings.HasSuffix(word, "s") && vocab().Verbs[Destructive].has(word) {
-			clues = append(clues, clue{Destructive, inDescription, word})
-		}
-	}
-	return clues
 }
 
 func first(sentences []words) words {

@@ -7,7 +7,7 @@ verbs:
     get list read search find fetch retrieve describe show view inspect lookup browse count explain return
     display obtain enumerate discover compare analyze analyse summarize summarise calculate compute convert
     validate verify extract scrape locate identify determine examine explore recommend suggest translate
-    whoami echo peek provide tell see investigate assess audit consult ask parse preview geocode
+    whoami echo peek provide tell see investigate assess audit consult ask parse preview geocode print dump reveal
   Write: >-
     create add update edit write set put insert upsert modify rename move copy duplicate clone upload save
     append replace assign unassign attach detach associate enable disable activate deactivate send submit
@@ -41,7 +41,7 @@ ambiguous:
     run start trigger deploy build call perform dispatch sample train play type fill shell bash command script
     terminal sql python benchmark automate crawl test fire
   Destructive: drop flush trash empty void
-  Financial: refund charge transfer payout deposit trade swap bid stake mint
+  Financial: refund charge transfer payout deposit trade swap bid stake mint wire
 
 # Verbs that count wherever they stand in a name.
 unmistakable: delete destroy purge erase wipe remove execute exec replace
@@ -134,6 +134,24 @@ fillers: >-
 joiners: "and or then , /"
 # What ends a verb's object.
 stops: for to from in on of with by at that which about using into as when if
+# What starts an object, and so shows that the word before it is a verb.
+determiners: the a an all any each every it them its their your this these those everything
+# What always has a verb after it, and the tool as its subject.
+resumers: then also but afterwards finally additionally subsequently silently
+# What makes the rest of a clause something that the tool does not do.
+denials: not never cannot t without nor whether how who
+# What makes the rest of a sentence advice to the model.
+advice: use call you should must instead before useful example prefer try need needs want wants
+
+# A tool that only reads needs approval if it returns one of these.
+secrets: >-
+  env printenv getenv environ dotenv environment_variable secret credential password passphrase api_key apikey private_key
+  access_key ssh_key access_token auth_token api_token bearer_token refresh_token session_token keychain connection_string
+  mnemonic seed_phrase totp
+# After one of those, these show that only facts about it are returned.
+about_secrets: scanning policy strength name metadata status usage requirement rule id type
+# What ends the list of what a tool returns.
+means: using with without by for if when via requires excluding except but not no never
 
 signals:
   bulk:

@@ -33,6 +33,13 @@ type vocabulary struct {
 	Fillers      wordSet
 	Joiners      wordSet
 	Stops        wordSet
+	Determiners  wordSet
+	Resumers     wordSet
+	Denials      wordSet
+	Advice       wordSet
+	Secrets      wordSet
+	AboutSecrets wordSet `yaml:"about_secrets"`
+	Means        wordSet
 	Innocent     wordSet
 	Signals      map[Signal]signalWords
 }
