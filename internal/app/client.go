@@ -14,7 +14,6 @@ import (
 
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/decision/remote"
-	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/rpc"
 )
 
@@ -65,7 +64,7 @@ func (c *Client) Connect(intercept grpc.UnaryClientInterceptor, use func(*grpc.C
 	return use(conn)
 }
 
-func (c *Client) decider(p *process) (mcp.Decider, error) {
+func (c *Client) decider(p *process) (*loggedClient, error) {
 	opts, err := c.options(p)
 	if err != nil {
 		return nil, err

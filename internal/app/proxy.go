@@ -13,14 +13,19 @@ import (
 
 	"github.com/tollgate/tollgate/internal/adapter/proxy"
 	"github.com/tollgate/tollgate/internal/auth"
+	"github.com/tollgate/tollgate/internal/events/telemetry"
 	"github.com/tollgate/tollgate/internal/format/humanize"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/policy"
+	"github.com/tollgate/tollgate/internal/scan"
 	"github.com/tollgate/tollgate/internal/server"
 )
 
 // ErrLogged ends a run whose failure is in the log already.
 var ErrLogged = errors.New("see the log")
+
+// pinsMaxAge bounds how long a change that a server does not announce can go unseen.
+const pinsMaxAge = time.Minute
 
 // Proxy is the settings of a proxy.
 type Proxy struct {
@@ -32,6 +37,9 @@ type Proxy struct {
 	Listen   string // empty for stdio
 	TLS      TLSFiles
 	Insecure bool
+
+	Against string // a scan record, if set
+	OpsAddr string
 }
 
 // Validate must pass before Run.
@@ -53,19 +61,37 @@ func (x *Proxy) Validate() error {
 }
 
 // Run serves until ctx ends, or the client on stdio does.
-func (x *Proxy) Run(ctx context.Context, log *slog.Logger) (err error) {
+func (x *Proxy) Run(ctx context.Context, log *slog.Logger) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP) // a terminal that has gone must not cost the clean-up
 	p := &process{log: log}
 	defer p.stop()
 
 	x.Proxy.Log, x.Proxy.Gate = log, new(mcp.Gate)
-	if x.Local {
-		err = x.startEngine(ctx, p)
-	} else {
-		err = x.startClient(ctx, p)
+	if x.Against != "" {
+		record, err := scan.ReadRecord(x.Against)
+		if err != nil {
+			return fmt.Errorf("--against: %w", err)
+		}
+		x.Proxy.Pins = &proxy.Pins{Tools: record.Pins(), MaxAge: pinsMaxAge, Log: log}
 	}
+	start := x.startClient
+	if x.Local {
+		start = x.startEngine
+	}
+	t, err := start(ctx, p)
 	if err != nil {
 		return err
+	}
+	if x.Proxy.Pins != nil {
+		t.Count("tollgate.changed.tools", "Tools that were found to differ from the scan record.", x.Proxy.Pins.Changed)
+	}
+	if x.OpsAddr != "" {
+		listener, err := server.Listen(ctx, "--ops-addr", x.OpsAddr)
+		if err != nil {
+			return err
+		}
+		p.onStop(server.ServeOps(ctx, listener, t, log))
+		log.Info("serving probes and metrics", "ops", listener.Addr().String())
 	}
 	if x.Listen != "" {
 		return x.serveHTTP(ctx, p)
@@ -77,29 +103,33 @@ func (x *Proxy) Run(ctx context.Context, log *slog.Logger) (err error) {
 	return nil
 }
 
-func (x *Proxy) startClient(ctx context.Context, p *process) error {
+func (x *Proxy) startClient(ctx context.Context, p *process) (*telemetry.Telemetry, error) {
 	service, err := x.Client.decider(p)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	t, err := p.startTelemetry(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	t.KeepTraceIDs = true // for the service
 	x.Proxy.Gate.Decider, x.Proxy.Gate.Extract = t.TraceRemote(service), t.Join
-	return nil
+	if x.OpsAddr != "" { // only then, since the service counts the same decisions
+		observer := t.ObserveRemote(service)
+		x.Proxy.Gate.Decider, x.Proxy.Gate.Refused = t.TraceRemote(observer), observer.Refused
+	}
+	return t, nil
 }
 
-func (x *Proxy) startEngine(ctx context.Context, p *process) error {
+func (x *Proxy) startEngine(ctx context.Context, p *process) (*telemetry.Telemetry, error) {
 	e, err := x.Engine.start(ctx, p)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	x.Proxy.Gate.Decider, x.Proxy.Gate.Refused, x.Proxy.Gate.Extract = e.observer, e.observer.Refused, e.telemetry.Join
 	set, _ := policy.Load(x.Engine.Policy)
 	if set != nil && x.Proxy.Grant == "" && !set.HasTokens() {
-		return errors.New("--listen needs a policy folder whose grants.yaml has tokens (see tollgate grant new), or else --grant")
+		return nil, errors.New("--listen needs a policy folder whose grants.yaml has tokens (see tollgate grant new), or else --grant")
 	}
 	inMemory := x.Engine.Store.URL == ""
 	if inMemory && set != nil && set.LongestWindow() > time.Hour {
@@ -110,7 +140,7 @@ func (x *Proxy) startEngine(ctx context.Context, p *process) error {
 		p.log.Warn("nobody can approve calls, because approvals are in this process's memory; give --redis or --addr")
 		x.Proxy.ApprovalWait = 0
 	}
-	return nil
+	return e.telemetry, nil
 }
 
 func (x *Proxy) serveHTTP(ctx context.Context, p *process) error {

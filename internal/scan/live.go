@@ -98,7 +98,9 @@ func list(ctx context.Context, server *upstream.Server) (identity Identity, tool
 // decline answers the server's own requests, lest it wait for ever.
 func (s *session) decline(message []byte) {
 	if m, err := mcp.Parse(message); err == nil && m.IsRequest() {
-		result := func(result string) []byte { return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":%s}`, m.ID, result) }
+		result := func(result string) []byte {
+			return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":%s}`, m.ID, result)
+		}
 		text := mcp.Failure(m.ID, noSuchMethod, "a scan offers nothing")
 		switch m.Method {
 		case "ping":

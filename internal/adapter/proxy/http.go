@@ -30,7 +30,7 @@ func (p *Proxy) Serve(ctx context.Context, listener net.Listener) error {
 		next = children.serve
 	}
 	server := &http.Server{
-		Handler:           p.handler(ctx, next, auth.IsLoopback(listener.Addr().String())),
+		Handler:           p.handler(ctx, p.subscribing(next), auth.IsLoopback(listener.Addr().String())),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(p.Log.Handler(), slog.LevelDebug),
@@ -80,7 +80,12 @@ func (p *Proxy) handler(serving context.Context, next backend, loopback bool) ht
 		if r.Method == http.MethodDelete && ex.caller.Session != "" {
 			p.waiters.endSession(ex.caller)
 		}
+		ex.send = next.senderLike(r)
 		denial := ex.decide(ctx)
+		if denial == sessionEnded {
+			http.Error(w, "no such session", http.StatusNotFound)
+			return
+		}
 		if call := ex.addWaiter(ctx, denial); call != nil {
 			w, denial = call.waitOverHTTP(serving, w, denial)
 		}

@@ -7,8 +7,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tollgate/tollgate/internal/budget"
 	"github.com/tollgate/tollgate/internal/format/rawjson"
@@ -27,12 +30,15 @@ type Proxy struct {
 	Grant string
 	// ApprovalWait is how long a call that needs approval is held before the agent is told so.
 	ApprovalWait time.Duration
-	Log          *slog.Logger
+	// Pins, if set, hides and denies the tools that differ from a scan record.
+	Pins *Pins
+	Log  *slog.Logger
 
 	waiters waiters
 	rooms   rooms
 	jars    jars
 	rounds  rounds
+	views   sync.Map // grant to *view
 }
 
 // exchange is a client's message, and what comes back for it.
@@ -45,6 +51,9 @@ type exchange struct {
 	// round is set if the call continues one that the server answered with a request for input.
 	round    *round
 	answered bool
+
+	send       sender
+	takeResult func(jsontext.Value) // set if the request is the proxy's own
 }
 
 func (p *Proxy) newExchange(m *mcp.Message, lease budget.Lease, grant, session string) *exchange {
@@ -60,6 +69,9 @@ func (ex *exchange) decide(ctx context.Context) *mcp.Denial {
 	if ex.Method == mcp.Cancelled {
 		id := mcp.KeyOf(rawjson.Lookup(ex.Params, "requestId"))
 		ex.proxy.waiters.end(ex.caller, upstream.ErrCancelled, func(call *waiter) bool { return mcp.KeyOf(call.ID) == id })
+	}
+	if denial := ex.proxy.Pins.check(ctx, ex); denial != nil {
+		return denial
 	}
 	caller := ex.caller
 	if ex.round = ex.takeRound(); ex.round != nil {
@@ -81,8 +93,13 @@ func (ex *exchange) isList(m *mcp.Message) bool {
 // answer returns what the client gets for the server's response.
 func (ex *exchange) answer(ctx context.Context, response *mcp.Message) []byte {
 	ex.expectRound(response)
-	if ex.isList(response) {
-		return ex.proxy.Gate.VisibleTo(ctx, ex.caller).FilterResponse(response)
+	switch {
+	case ex.takeResult != nil:
+		ex.takeResult(response.Result)
+	case ex.isList(response):
+		return ex.filterList(ctx, response)
+	case ex.greets():
+		return advertise(response.Raw)
 	}
 	return response.Raw
 }

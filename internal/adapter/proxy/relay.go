@@ -101,6 +101,7 @@ func (ex *exchange) screen(ctx context.Context, text []byte) (_ []byte, responds
 		resumed := len(ex.Raw) == 0 // a GET, which may carry the response to any request
 		switch {
 		case err == nil && m.Method != "":
+			ex.proxy.Pins.hear(m.Raw)
 			passed = append(passed, m.Raw)
 		case err == nil:
 			passed, responds = append(passed, ex.answer(ctx, m)), true

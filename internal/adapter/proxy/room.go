@@ -25,7 +25,10 @@ func intake(ctx context.Context, room *budget.Budget, grant string) mcp.Intake {
 func (p *Proxy) dial(grant string, unsolicited func(message []byte)) (*upstream.Conn, error) {
 	server := *p.Upstream
 	server.Intake = intake(context.Background(), p.rooms.responses, grant)
-	return server.Dial(unsolicited)
+	return server.Dial(func(message []byte) {
+		p.Pins.hear(message)
+		unsolicited(message)
+	})
 }
 
 // retain keeps the message's room until a matching release. A new exchange is retained once.

@@ -84,7 +84,7 @@ func (s *session) post(w http.ResponseWriter, r *http.Request, ex *exchange, sha
 
 	for out := (replyWriter{w: w}); ; {
 		var unsolicited chan []byte
-		if m.IsRequest() && s.listeners.Load() == 0 {
+		if m.IsRequest() && s.listeners.Load() == 0 && ex.takeResult == nil {
 			unsolicited = s.unsolicited
 		}
 		select {

@@ -21,6 +21,8 @@ type stdioClient struct {
 	due   sync.WaitGroup
 	ids   aliases
 
+	subscriptions subscriptions
+
 	mu  sync.Mutex
 	out io.Writer
 }
@@ -89,6 +91,7 @@ func (c *stdioClient) handle(ctx context.Context, line mcp.Frame) {
 		c.write(c.proxy.Gate.RefuseUnreadable(ctx, ex.caller, err).Error(m))
 		return
 	}
+	ex.send = c.sendOwn
 	denial := ex.decide(ctx)
 	if call := ex.addWaiter(ctx, denial); call != nil {
 		ex.retain()
@@ -121,12 +124,13 @@ func (c *stdioClient) forward(ctx context.Context, ex *exchange) {
 		done = c.due.Done
 	}
 	ex.retain()
+	write := c.subscribe(ctx, ex)
 	restore := c.ids.apply(ex)
-	c.conn.Send(ex.Message, upstream.Handler{Progress: c.write, Done: func(response *mcp.Message, err error) {
+	c.conn.Send(ex.Message, upstream.Handler{Progress: write, Done: func(response *mcp.Message, err error) {
 		defer done()
 		defer ex.release()
 		if reply := restore(ex.reply(ctx, response, err)); reply != nil && ex.IsRequest() {
-			c.write(reply)
+			write(reply)
 		}
 	}})
 }

@@ -75,6 +75,13 @@ func (t *Telemetry) Observe(engine Engine, bus events.Bus) *Observer {
 	return o
 }
 
+// ObserveRemote counts and times what a proxy asks of the service, and leaves the spans to TraceRemote.
+func (t *Telemetry) ObserveRemote(service Engine) *Observer {
+	o := t.Observe(service, nil)
+	o.tracer = nil
+	return o
+}
+
 // Check is the engine's Check.
 func (o *Observer) Check(ctx context.Context, req decision.Request) (decision.Result, error) {
 	start := time.Now()

@@ -1,0 +1,182 @@
+package proxy
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/format/safetext"
+	"github.com/tollgate/tollgate/internal/mcp"
+	"github.com/tollgate/tollgate/internal/policy"
+	"github.com/tollgate/tollgate/internal/scan"
+)
+
+const (
+	// maxReviews is how many sessions of a grant are remembered. One that is forgotten is only listed again.
+	maxReviews = 64
+	// maxNewLogged bounds the log, since a server can make up names for ever.
+	maxNewLogged = 100
+)
+
+var (
+	notAsRecorded = &mcp.Denial{
+		Details: mcp.Details{Reason: decision.ReasonHidden},
+		Text:    "The tool is not available, because it is new or has changed since it was reviewed. Do not call it again.",
+	}
+	notCompared = &mcp.Denial{
+		Details: mcp.Details{Reason: decision.ReasonStoreUnavailable}, Transient: true,
+		Text: "The call cannot be checked right now, because the server does not list its tools. Try again shortly.",
+	}
+	// sessionEnded must reach a client on HTTP as a 404, on which it starts another session.
+	sessionEnded = &mcp.Denial{Details: notCompared.Details, Text: "The session has ended."}
+)
+
+// Pins holds a server to the tools in a scan record. A nil one holds it to nothing.
+type Pins struct {
+	Tools scan.Pins
+	// MaxAge is how long a listing is trusted while the server announces no change.
+	MaxAge time.Duration
+	Log    *slog.Logger
+
+	mu        sync.Mutex
+	reviews   map[string]map[sessionKey]*review // by grant
+	logged    map[string]bool
+	newLogged int
+}
+
+// sessionKey is a hash, since the client chooses how long its session's id is.
+type sessionKey [sha256.Size]byte
+
+// review is the proxy's own listing in one session. Each session has one, since a server may show each other tools.
+type review struct {
+	started time.Time
+	done    chan struct{}
+	same    map[string]bool
+	err     error
+}
+
+// Changed returns how many tools have been logged as new or changed.
+func (p *Pins) Changed() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return int64(len(p.logged))
+}
+
+// check denies a call unless the server now lists its tool as it was recorded. It never relies on the
+// client's listing, which may be old, partial or missing.
+func (p *Pins) check(ctx context.Context, ex *exchange) *mcp.Denial {
+	if p == nil || ex.Method != mcp.CallTool {
+		return nil
+	}
+	denial := notAsRecorded
+	if p.Tools[ex.Tool] != nil {
+		switch r := p.review(ctx, ex); {
+		case r.same[ex.Tool]:
+			return nil
+		case errors.Is(r.err, errNoSession):
+			return sessionEnded
+		case r.err != nil:
+			denial = notCompared
+		}
+	}
+	if refused := ex.proxy.Gate.Refused; refused != nil {
+		caller := ex.caller
+		refused(ctx, decision.Request{Tool: safetext.Clip(ex.Tool, policy.MaxName), Grant: caller.Grant, Session: caller.Session, Server: caller.Server}, denial.Reason)
+	}
+	return denial
+}
+
+// review returns a finished review. Calls that come together share one.
+func (p *Pins) review(ctx context.Context, ex *exchange) *review {
+	r, isNew := p.reviewFor(ex.caller)
+	if isNew {
+		list, err := ex.listTools(ctx)
+		r.same, r.err = p.compare(list.Tools), err
+		if err != nil {
+			p.Log.Debug("the server's tools cannot be compared with the record", "grant", ex.caller.Grant, "error", err)
+			p.forget(ex.caller)
+		}
+		close(r.done)
+	}
+	<-r.done
+	return r
+}
+
+func (p *Pins) reviewFor(caller mcp.Caller) (_ *review, isNew bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	own, key := p.reviews[caller.Grant], sha256.Sum256([]byte(caller.Session))
+	if r := own[key]; r != nil && time.Since(r.started) < p.MaxAge {
+		return r, false
+	}
+	if p.reviews == nil {
+		p.reviews = map[string]map[sessionKey]*review{}
+	}
+	if own == nil || len(own) >= maxReviews {
+		own = map[sessionKey]*review{}
+		p.reviews[caller.Grant] = own
+	}
+	own[key] = &review{started: time.Now(), done: make(chan struct{})}
+	return own[key], true
+}
+
+// forget makes a session's next call list the tools again.
+func (p *Pins) forget(caller mcp.Caller) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.reviews[caller.Grant], sha256.Sum256([]byte(caller.Session)))
+}
+
+// hear takes a message from the server, before the client does. A change to the tools may concern every session.
+func (p *Pins) hear(message []byte) {
+	if p == nil {
+		return
+	}
+	if m, err := mcp.Parse(message); err == nil && m.Method == toolsChanged {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		clear(p.reviews)
+	}
+}
+
+// compare says which recorded tools are listed as they were. If a name is repeated, each must be.
+func (p *Pins) compare(tools []jsontext.Value) map[string]bool {
+	same := map[string]bool{}
+	for _, tool := range tools {
+		change := p.Tools.Compare(tool)
+		if change.Kind != "" {
+			p.logOnce(change)
+		}
+		if soFar, repeated := same[change.Tool]; p.Tools[change.Tool] != nil {
+			same[change.Tool] = change.Kind == "" && (soFar || !repeated)
+		}
+	}
+	return same
+}
+
+func (p *Pins) logOnce(change scan.Change) {
+	name, isNew := strings.Clone(safetext.Clip(change.Tool, policy.MaxName)), p.Tools[change.Tool] == nil
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.logged[name] || isNew && p.newLogged == maxNewLogged {
+		return
+	}
+	if p.logged == nil {
+		p.logged = map[string]bool{}
+	}
+	p.logged[name] = true
+	p.Log.Warn("a tool differs from the scan record, and is hidden and denied", "tool", name, "change", change.Kind, "in", strings.Join(change.In, ", "))
+	if isNew {
+		p.newLogged++
+		if p.newLogged == maxNewLogged {
+			p.Log.Warn("further new tools will not be logged")
+		}
+	}
+}

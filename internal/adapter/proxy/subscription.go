@@ -1,0 +1,167 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tollgate/tollgate/internal/format/rawjson"
+	"github.com/tollgate/tollgate/internal/mcp"
+	"github.com/tollgate/tollgate/internal/mcp/upstream"
+)
+
+const (
+	toolsChanged mcp.Method = "notifications/tools/list_changed"
+	acknowledged mcp.Method = "notifications/subscriptions/acknowledged"
+
+	// maxSubscriptions is for a client on stdio. Further ones are the server's alone.
+	maxSubscriptions = 64
+)
+
+// subscription adds the proxy's own tools/list_changed to a session or, from 2026-07-28, to a subscriptions/listen.
+type subscription struct {
+	id jsontext.Value // of the request; nil for a session
+
+	mu    sync.Mutex // held while the client is written to
+	open  bool       // whether the client may be notified
+	idle  bool       // the server has agreed to send nothing
+	alone bool       // the server's part is over, and the proxy's goes on
+}
+
+// subscribes reports whether a request asks for changes to the tools.
+func (ex *exchange) subscribes() bool {
+	return ex.Method == mcp.Listen && ex.IsRequest() && rawjson.Lookup(ex.Params, "notifications", "toolsListChanged").Kind() == 't'
+}
+
+// greets reports whether the response gives the server's capabilities.
+func (ex *exchange) greets() bool {
+	return ex.Method == mcp.Initialize || ex.Method == "server/discover"
+}
+
+// advertise adds listChanged to the capabilities of a server that has tools.
+func advertise(greeting []byte) []byte {
+	return setTrue(greeting, "listChanged", "result", "capabilities", "tools")
+}
+
+// setTrue sets a key of the object at a path, if there is one.
+func setTrue(text []byte, key string, path ...string) []byte {
+	object := rawjson.Lookup(text, path...)
+	if object.Kind() != '{' {
+		return text
+	}
+	if rawjson.Lookup(object, key) != nil {
+		return rawjson.Replace(text, rawjson.Replace(object, []byte("true"), key), path...)
+	}
+	member := `{"` + key + `":true`
+	if !isEmpty(object) {
+		member += ","
+	}
+	return rawjson.Replace(text, slices.Concat([]byte(member), object[1:]), path...)
+}
+
+func isEmpty(object jsontext.Value) bool {
+	members, _ := rawjson.ReadObject(object)
+	return len(members) == 0
+}
+
+type subscriptionParams struct {
+	Meta          map[string]jsontext.Value `json:"_meta,omitzero"`
+	Notifications jsontext.Value            `json:"notifications,omitzero"`
+}
+
+func (s *subscription) notification(method mcp.Method, honoured jsontext.Value) []byte {
+	params := subscriptionParams{Notifications: honoured}
+	if s.id != nil {
+		params.Meta = map[string]jsontext.Value{upstream.SubscriptionKey: s.id}
+	}
+	return mcp.Request(0, method, params)
+}
+
+// announce writes the proxy's notifications until ctx ends.
+func (s *subscription) announce(ctx context.Context, p *Proxy, grant string, write func([]byte)) {
+	p.watchView(ctx, grant, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.open && ctx.Err() == nil {
+			write(s.notification(toolsChanged, nil))
+		}
+	})
+}
+
+// rewrite returns what the client gets for the server's message, which may be nothing. The proxy has promised
+// changes to the tools, so it keeps a subscription that the server has no use for. The caller holds mu.
+func (s *subscription) rewrite(message []byte) []byte {
+	switch m, err := mcp.Parse(message); {
+	case err != nil || s.id == nil:
+	case m.Method == acknowledged:
+		s.open, s.idle = true, isEmpty(rawjson.Lookup(m.Params, "notifications"))
+		return setTrue(message, "toolsListChanged", "params", "notifications")
+	case m.Method != "":
+	case m.Result != nil && s.idle:
+		s.alone = true
+		return nil
+	case !s.open && string(rawjson.Lookup(message, "error", "code")) == "-32601": // it has no subscriptions
+		s.open, s.alone = true, true
+		return s.notification(acknowledged, []byte(`{"toolsListChanged":true}`))
+	default:
+		s.open = false
+	}
+	return message
+}
+
+// subscriptions is those of a client on stdio, by their ids.
+type subscriptions struct {
+	mu     sync.Mutex
+	cancel map[mcp.Key]context.CancelFunc
+}
+
+// replace ends the subscription with an id, and notes how to end its successor, if it has one and there is room.
+func (all *subscriptions) replace(id mcp.Key, cancel context.CancelFunc) bool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if previous := all.cancel[id]; previous != nil {
+		previous()
+		delete(all.cancel, id)
+	}
+	if cancel == nil || len(all.cancel) >= maxSubscriptions {
+		return false
+	}
+	if all.cancel == nil {
+		all.cancel = map[mcp.Key]context.CancelFunc{}
+	}
+	all.cancel[id] = cancel
+	return true
+}
+
+// subscribe starts or ends a subscription if a message asks for that, and returns how to write what comes back.
+func (c *stdioClient) subscribe(ctx context.Context, ex *exchange) (write func([]byte)) {
+	if ex.Method == mcp.Cancelled {
+		if id := mcp.KeyOf(rawjson.Lookup(ex.Params, "requestId")); id != "" {
+			c.subscriptions.replace(id, nil)
+		}
+	}
+	if ex.Method != mcp.Initialized && !ex.subscribes() {
+		return c.write
+	}
+	s := &subscription{id: bytes.Clone(ex.ID), open: ex.ID == nil}
+	ctx, cancel := context.WithCancel(ctx)
+	if !c.subscriptions.replace(mcp.KeyOf(s.id), cancel) {
+		cancel()
+		return c.write
+	}
+	go s.announce(ctx, c.proxy, c.proxy.Grant, c.write)
+	return func(message []byte) {
+		c.proxy.Pins.hear(message)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if message := s.rewrite(message); message != nil {
+			c.write(message)
+		}
+		if !s.open && rawjson.Lookup(message, "method") == nil {
+			c.subscriptions.replace(mcp.KeyOf(s.id), nil)
+		}
+	}
+}
