@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
 
@@ -69,9 +70,16 @@ func (s *Store) List(ctx context.Context, filter counters.Filter, cursor string,
 
 // scan finds about size keys from a position, and advances it.
 func (s *Store) scan(ctx context.Context, filter counters.Filter, at *position, size int) ([]counters.Key, error) {
-	nodes, err := detach(ctx, s, func(ctx context.Context, r *conn.Redis) ([]*redis.Client, error) { return s.nodesFor(ctx, r, filter) })
+	var sharded atomic.Bool
+	nodes, err := detach(ctx, s, func(ctx context.Context, r *conn.Redis) ([]*redis.Client, error) {
+		sharded.Store(r.Sharded())
+		return s.nodesFor(ctx, r, filter)
+	})
 	if err != nil {
 		return nil, err
+	}
+	if !sharded.Load() {
+		at.Node = nodes[0].Options().Addr // the replica that gave the last page may know it by another name
 	}
 	nodes = slices.DeleteFunc(nodes, func(node *redis.Client) bool { return node.Options().Addr < at.Node })
 	keys, count := s.matching(at.Pending, filter), scanCount

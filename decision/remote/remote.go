@@ -60,7 +60,7 @@ func New(address string, opts Options) (*Client, error) {
 	opts.Timeout = cmp.Or(opts.Timeout, defaultTimeout)
 	c := &Client{opts: opts, streams: &streamer{token: opts.Token}}
 	for _, service := range []*tollgatev1.DecisionServiceClient{&c.streams.service, &c.checks, &c.service} {
-		conn, err := connect(address, &opts)
+		conn, err := rpc.Dial(address, opts.TLS, opts.Token, grpc.WithDefaultServiceConfig(serviceConfig))
 		if err != nil {
 			return nil, errors.Join(fmt.Errorf("the service's address %q: %w", address, err), c.Close())
 		}

@@ -2,27 +2,20 @@ package remote
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"math"
 	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/propagation"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	_ "google.golang.org/grpc/health" // to skip replicas that are draining
-	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
-	"google.golang.org/grpc/resolver"
-	"google.golang.org/grpc/resolver/manual"
 	"google.golang.org/grpc/status"
 
 	"github.com/tollgate/tollgate/decision"
-	"github.com/tollgate/tollgate/internal/rpc"
 )
 
 const (
@@ -30,32 +23,6 @@ const (
 	maxTries      = 3
 	retryPause    = 10 * time.Millisecond
 )
-
-func connect(address string, opts *Options) (*grpc.ClientConn, error) {
-	if address == "" || strings.HasPrefix(address, "http://") || strings.HasPrefix(address, "https://") {
-		return nil, errors.New("expected HOST:PORT")
-	}
-	reconnect := backoff.DefaultConfig
-	reconnect.BaseDelay, reconnect.MaxDelay = 100*time.Millisecond, 2*time.Second
-	options := append(rpc.DialOptions(opts.TLS, opts.Token),
-		grpc.WithDefaultServiceConfig(serviceConfig),
-		grpc.WithDisableServiceConfig(), // one from DNS could add retries that are not safe
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 5 * time.Second}),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
-	)
-	if !strings.Contains(address, ",") {
-		return grpc.NewClient(address, options...)
-	}
-	var state resolver.State
-	for replica := range strings.SplitSeq(address, ",") {
-		replica = strings.TrimSpace(replica)
-		state.Addresses = append(state.Addresses, resolver.Address{Addr: replica, ServerName: replica})
-	}
-	list := manual.NewBuilderWithScheme("replicas")
-	list.InitialState(state)
-	return grpc.NewClient("replicas:///tollgate", append(options, grpc.WithResolvers(list))...)
-}
 
 // attempt is what came of one try at an RPC.
 type attempt[Resp any] struct {

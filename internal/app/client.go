@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -30,9 +29,6 @@ type Client struct {
 }
 
 func (c *Client) options(p *process) (opts remote.Options, err error) {
-	if strings.HasPrefix(c.Addr, "http://") || strings.HasPrefix(c.Addr, "https://") {
-		return opts, fmt.Errorf("--addr takes the gRPC address without a scheme, such as %s", DefaultAddr)
-	}
 	opts = remote.Options{Timeout: c.Timeout, Token: func() string { return c.Token }}
 	err = bothOrNeither("--tls", c.TLS)
 	if err == nil && (c.UseTLS || c.TLS != TLSFiles{}) {
@@ -56,7 +52,7 @@ func (c *Client) Connect(intercept grpc.UnaryClientInterceptor, use func(*grpc.C
 	if err != nil {
 		return err
 	}
-	conn, err := grpc.NewClient(c.Addr, append(rpc.DialOptions(opts.TLS, opts.Token), grpc.WithUnaryInterceptor(intercept))...)
+	conn, err := rpc.Dial(c.Addr, opts.TLS, opts.Token, grpc.WithUnaryInterceptor(intercept))
 	if err != nil {
 		return fmt.Errorf("--addr: %w", err)
 	}
@@ -71,7 +67,7 @@ func (c *Client) decider(p *process) (*loggedClient, error) {
 	}
 	client, err := remote.New(c.Addr, opts)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("--addr: %w", err)
 	}
 	p.onStop(func() { _ = client.Close() })
 	return &loggedClient{client, p.log, rate.Sometimes{Interval: 10 * time.Second}}, nil

@@ -17,7 +17,7 @@ import (
 )
 
 func clientFlags(flags *pflag.FlagSet, c *app.Client, timeout time.Duration) {
-	flags.StringVar(&c.Addr, "addr", app.DefaultAddr, "the service's gRPC `address`")
+	flags.StringVar(&c.Addr, "addr", app.DefaultAddr, "the service's gRPC `address`, or several joined by commas")
 	positiveVar(flags, &c.Timeout, "timeout", timeout, "how long to wait for each answer from the service")
 	flags.StringVar(&c.Token, "token", "", "the bearer token; TOLLGATE_TOKEN keeps it off the command line")
 	flags.StringVar(&c.TokenFile, "token-file", "", "read the bearer token from this `file`")
