@@ -118,7 +118,7 @@ func (s *embedded) List(ctx context.Context, filter Filter, cursor string, size 
 	}
 	err = s.db.View(ctx, func(tx *kv.Tx) {
 		prefix := counterTable.Row(tx)
-		if filter.Grant != "" {
+		if filter.Grant != "" || filter.Shared {
 			prefix = counterTable.Row(tx, filter.Grant, "")
 		}
 		found, next := prefix.List(string(after), size, func(c *counter) bool { return filter.Matches(c.Key) })

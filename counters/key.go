@@ -40,11 +40,13 @@ type Filter struct {
 	Session string
 	Server  string
 	Name    string
+	Tenant  string
+	Shared  bool // only the counters that have no Grant
 }
 
 // Matches reports whether the filter selects the counter.
 func (f Filter) Matches(k Key) bool {
 	is := func(want, got string) bool { return want == "" || want == got }
 	return is(f.Policy, k.Policy) && is(f.Grant, k.Grant) && is(f.Session, k.Session) &&
-		is(f.Server, k.Server) && is(f.Name, k.Name)
+		is(f.Server, k.Server) && is(f.Name, k.Name) && is(f.Tenant, k.Tenant) && (!f.Shared || k.Grant == "")
 }

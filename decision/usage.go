@@ -28,6 +28,9 @@ type Counter struct {
 // CounterQuery asks for a page of counters.
 type CounterQuery struct {
 	Filter counters.Filter
+	// IncludeShared adds, after the own counters of the filter's grant, the shared ones that its calls pay.
+	// Their Max is the one that this grant is held to.
+	IncludeShared bool
 	// PageSize is 100 by default and at most 1,000.
 	PageSize int
 	// PageToken is the previous page's NextPageToken.
@@ -49,25 +52,64 @@ func (e *Engine) ListCounters(ctx context.Context, query CounterQuery) (CounterP
 	if query.PageSize == 0 {
 		query.PageSize = defaultPageSize
 	}
-	page, err := e.list(ctx, query.Filter, query.PageToken, min(query.PageSize, maxPageSize))
+	list := e.list
+	if query.IncludeShared && query.Filter.Grant != "" {
+		list = e.listWithShared
+	}
+	page, err := list(ctx, selection{query.Filter.Grant, query.Filter}, query.PageToken, min(query.PageSize, maxPageSize))
 	if errors.Is(err, counters.ErrBadCursor) {
 		err = fmt.Errorf("%w: %w", ErrInvalidRequest, err)
 	}
-	return CounterPage{e.withMaxima(page.Counters), page.Next}, err
+	found := e.withMaxima(page.Counters, query.Filter.Grant)
+	if query.Filter.Grant != "" { // a scan also finds what only other grants share
+		found = slices.DeleteFunc(found, func(c Counter) bool { return c.Key.Grant == "" && !c.HasMax })
+	}
+	return CounterPage{found, page.Next}, err
 }
 
-// directToken starts the page tokens of a listing that does not scan. No store's token has a colon.
-const directToken = "keys:"
+// selection is a filter, and the grant, if any, whose policies say which keys it can select.
+type selection struct {
+	grant  string
+	filter counters.Filter
+}
+
+// These start page tokens. No store's token has a colon.
+const (
+	sharedToken = "shared:" // the grant's own counters are done
+	directToken = "keys:"   // the listing does not scan
+)
+
+// listWithShared joins two listings, so that neither scans because the other must.
+func (e *Engine) listWithShared(ctx context.Context, s selection, token string, size int) (page counters.Page, err error) {
+	token, ownDone := strings.CutPrefix(token, sharedToken)
+	if !ownDone {
+		page, err = e.list(ctx, s, token, size)
+		if err != nil || page.Next != "" {
+			return page, err
+		}
+		token = ""
+	}
+	if len(page.Counters) == size {
+		return counters.Page{Counters: page.Counters, Next: sharedToken}, nil
+	}
+	s.filter.Grant, s.filter.Shared = "", true
+	shared, err := e.list(ctx, s, token, size-len(page.Counters))
+	page.Counters = append(page.Counters, shared.Counters...)
+	if shared.Next != "" {
+		page.Next = sharedToken + shared.Next
+	}
+	return page, err
+}
 
 // list reads a grant's keys directly where the policies determine them, however many others there are.
-func (e *Engine) list(ctx context.Context, filter counters.Filter, token string, size int) (counters.Page, error) {
+func (e *Engine) list(ctx context.Context, s selection, token string, size int) (counters.Page, error) {
 	offset, direct := strings.CutPrefix(token, directToken)
-	if filter.Grant == "" || token != "" && !direct {
-		return e.opts.Store.List(ctx, filter, token, size)
+	if s.grant == "" || token != "" && !direct {
+		return e.opts.Store.List(ctx, s.filter, token, size)
 	}
-	keys, complete := e.Policies().keysOf(filter, e.opts.Shadow)
+	keys, complete := e.Policies().keysOf(s, e.opts.Shadow)
 	if !complete {
-		return e.opts.Store.List(ctx, filter, "", size)
+		return e.opts.Store.List(ctx, s.filter, "", size)
 	}
 	at, err := strconv.Atoi(cmp.Or(offset, "0"))
 	if err != nil || at < 0 {
@@ -91,24 +133,24 @@ func (e *Engine) list(ctx context.Context, filter counters.Filter, token string,
 	return page, nil
 }
 
-// keyListing is the keys that a filter can select.
+// keyListing is the keys that a selection can have.
 type keyListing struct {
-	filter counters.Filter
+	selection
 	shadow bool
 	keys   []counters.Key
 }
 
 // keysOf keeps its last answer, which the listing's next page asks for again.
-func (p *Policies) keysOf(filter counters.Filter, shadow bool) (keys []counters.Key, complete bool) {
-	if last := p.lastListing.Load(); last != nil && last.filter == filter && last.shadow == shadow {
+func (p *Policies) keysOf(s selection, shadow bool) (keys []counters.Key, complete bool) {
+	if last := p.lastListing.Load(); last != nil && last.selection == s && last.shadow == shadow {
 		return last.keys, true
 	}
-	keys, complete = p.set.KeysOf(filter)
+	keys, complete = p.set.KeysOf(s.grant, s.filter)
 	if shadow {
 		keys = withShadowTwins(keys)
 	}
 	if complete {
-		p.lastListing.Store(&keyListing{filter, shadow, keys})
+		p.lastListing.Store(&keyListing{s, shadow, keys})
 	}
 	return keys, complete
 }
@@ -127,13 +169,16 @@ func withShadowTwins(keys []counters.Key) []counters.Key {
 	return keys
 }
 
-func (e *Engine) withMaxima(usages []counters.Usage) []Counter {
+// withMaxima gives a shared counter the max that the grant is held to or, without a grant, the smallest of anyone.
+func (e *Engine) withMaxima(usages []counters.Usage, grant string) []Counter {
 	set := e.Policies().set
 	list := make([]Counter, len(usages))
 	for i, usage := range usages {
+		key := usage.Key
+		key.Grant = cmp.Or(key.Grant, grant)
 		list[i].Usage = usage
-		list[i].Max, list[i].HasMax = set.Max(usage.Key)
-		if key := usage.Key; e.opts.Shadow && key.Shadow {
+		list[i].Max, list[i].HasMax = set.Max(key)
+		if e.opts.Shadow && key.Shadow {
 			key.Shadow = false // the policy does not know that it is not enforced
 			if limit, ok := set.Max(key); ok {
 				list[i].Max, list[i].HasMax = limit, true
@@ -178,7 +223,7 @@ func (e *Engine) ResetCounters(ctx context.Context, req ResetRequest) (ResetResu
 			}
 		}
 		room := min(defaultPageSize-len(result.Sample), len(page.Counters))
-		result.Sample = append(result.Sample, e.withMaxima(page.Counters[:room])...)
+		result.Sample = append(result.Sample, e.withMaxima(page.Counters[:room], "")...)
 		result.Count += len(page.Counters)
 		cursor = page.Next
 	}

@@ -37,6 +37,8 @@ func newCounters() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&c.watch, "watch", false, "refresh every second")
 	cmd.Flags().UintVar(&c.limit, "limit", 1000, "the most counters to show; 0 shows all")
+	cmd.Flags().StringVar(&c.filter.Grant, "grant", "", "only the counters that this grant pays, shared ones too")
+	cmd.Flags().StringVar(&c.filter.Tenant, "tenant", "", "only this tenant's counters")
 
 	reset := &cobra.Command{
 		Use:     "reset",
@@ -46,10 +48,10 @@ func newCounters() *cobra.Command {
 		RunE:    c.connected(c.reset),
 	}
 	reset.Flags().BoolVar(&c.dryRun, "dry-run", false, "show what would be reset")
+	reset.Flags().StringVar(&c.filter.Grant, "grant", "", "only this grant's own counters, not those it shares")
 	cmd.AddCommand(reset)
 
 	shared := cmd.PersistentFlags()
-	shared.StringVar(&c.filter.Grant, "grant", "", "only this grant's own counters")
 	shared.StringVar(&c.filter.Session, "session", "", "only this session's counters")
 	shared.StringVar(&c.filter.Server, "server", "", "only this MCP server's counters")
 	shared.StringVar(&c.filter.Name, "counter", "", "only counters of this `name`")
@@ -81,8 +83,8 @@ func (c *countersCommand) fetch(ctx context.Context) (*tollgatev1.ListCountersRe
 	all, f := &tollgatev1.ListCountersResponse{}, c.filter
 	for room := cmp.Or(c.limit, ^uint(0)); room > 0; {
 		page, err := c.admin.ListCounters(ctx, &tollgatev1.ListCountersRequest{
-			Grant: f.Grant, Session: f.Session, Server: f.Server, Counter: f.Name, Policy: f.Policy,
-			PageSize: int32(min(room, 1000)), PageToken: all.GetNextPageToken(),
+			Grant: f.Grant, Session: f.Session, Server: f.Server, Counter: f.Name, Policy: f.Policy, Tenant: f.Tenant,
+			IncludeShared: true, PageSize: int32(min(room, 1000)), PageToken: all.GetNextPageToken(),
 		})
 		if err != nil {
 			return nil, err

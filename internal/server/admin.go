@@ -45,10 +45,13 @@ func (s *adminService) acted(ctx context.Context, kind events.Kind, a events.Act
 }
 
 func (s *adminService) ListCounters(ctx context.Context, req *tollgatev1.ListCountersRequest) (*tollgatev1.ListCountersResponse, error) {
+	filter := wire.DecodeFilter(req)
+	filter.Tenant = req.GetTenant()
 	page, err := s.Engine.ListCounters(ctx, decision.CounterQuery{
-		Filter:    wire.DecodeFilter(req),
-		PageSize:  int(req.GetPageSize()),
-		PageToken: req.GetPageToken(),
+		Filter:        filter,
+		IncludeShared: req.GetIncludeShared(),
+		PageSize:      int(req.GetPageSize()),
+		PageToken:     req.GetPageToken(),
 	})
 	if err != nil {
 		return nil, rpcError(err)

@@ -83,7 +83,7 @@ func (ApprovalState) EnumDescriptor() ([]byte, []int) {
 // ListCountersRequest selects counters. Every filter that is set must match exactly.
 type ListCountersRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Only this grant's own counters, not those it shares with others.
+	// Only this grant's own counters, and not those it shares with others unless include_shared is set.
 	Grant string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
 	// Only this session's counters.
 	Session string `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
@@ -96,7 +96,11 @@ type ListCountersRequest struct {
 	// The most counters to return: 100 by default, at most 1,000.
 	PageSize int32 `protobuf:"varint,6,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The previous response's next_page_token.
-	PageToken     string `protobuf:"bytes,7,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,7,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// With grant, also the shared counters that its calls pay, after its own. Their max is the one that it is held to.
+	IncludeShared bool `protobuf:"varint,8,opt,name=include_shared,json=includeShared,proto3" json:"include_shared,omitempty"`
+	// Only this tenant's counters.
+	Tenant        string `protobuf:"bytes,9,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -176,6 +180,20 @@ func (x *ListCountersRequest) GetPageSize() int32 {
 func (x *ListCountersRequest) GetPageToken() string {
 	if x != nil {
 		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListCountersRequest) GetIncludeShared() bool {
+	if x != nil {
+		return x.IncludeShared
+	}
+	return false
+}
+
+func (x *ListCountersRequest) GetTenant() string {
+	if x != nil {
+		return x.Tenant
 	}
 	return ""
 }
@@ -398,7 +416,7 @@ func (x *Counter) GetUnreadable() bool {
 	return false
 }
 
-// ResetCountersRequest selects counters as ListCountersRequest does.
+// ResetCountersRequest selects counters. Every filter that is set must match exactly.
 type ResetCountersRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Only this grant's own counters, not those it shares with others.
@@ -1489,7 +1507,7 @@ var File_tollgate_v1_admin_proto protoreflect.FileDescriptor
 
 const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x17tollgate/v1/admin.proto\x12\vtollgate.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1atollgate/v1/decision.proto\"\xcb\x01\n" +
+	"\x17tollgate/v1/admin.proto\x12\vtollgate.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1atollgate/v1/decision.proto\"\x8a\x02\n" +
 	"\x13ListCountersRequest\x12\x14\n" +
 	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x18\n" +
 	"\asession\x18\x02 \x01(\tR\asession\x12\x16\n" +
@@ -1498,7 +1516,9 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"\x06policy\x18\x05 \x01(\tR\x06policy\x12\x1b\n" +
 	"\tpage_size\x18\x06 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\a \x01(\tR\tpageToken\"p\n" +
+	"page_token\x18\a \x01(\tR\tpageToken\x12%\n" +
+	"\x0einclude_shared\x18\b \x01(\bR\rincludeShared\x12\x16\n" +
+	"\x06tenant\x18\t \x01(\tR\x06tenant\"p\n" +
 	"\x14ListCountersResponse\x120\n" +
 	"\bcounters\x18\x01 \x03(\v2\x14.tollgate.v1.CounterR\bcounters\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x87\x04\n" +

@@ -27,6 +27,8 @@ func filtersSelectWholeParts(f *fixture) {
 		4: {Scope: counters.ScopePolicy, Policy: "q", Name: "spend", Window: w},
 		5: {Scope: counters.ScopeServer, Server: "a", Name: "calls", Window: w},
 		6: globalKey("calls", w),
+		7: {Scope: counters.ScopeTenant, Tenant: "a", Name: "calls", Window: w},
+		8: {Scope: counters.ScopeTenant, Tenant: "a", Grant: "c", By: "grant=c", Name: "calls", Window: w},
 	}
 	all := f.expectApart(keys...)
 	for filter, indexes := range map[counters.Filter][]int{
@@ -36,6 +38,8 @@ func filtersSelectWholeParts(f *fixture) {
 		{Policy: "q"}:               {3, 4},
 		{Session: "s"}:              {3},
 		{Server: "a"}:               {5},
+		{Tenant: "a"}:               {7, 8},
+		{Shared: true}:              {4, 5, 6, 7},
 		{Name: "spend"}:             {1, 4},
 		{Name: "call"}:              nil,
 		{Grant: "a*"}:               nil,
