@@ -2,6 +2,7 @@ package counters
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/tollgate/tollgate/counters/internal/kv"
@@ -30,6 +31,8 @@ type embedded struct {
 	sealed.Seal
 	db      *kv.DB
 	attempt attempt // reused, under the transaction's lock
+	// noPatterns spares calls the search for suspended patterns, once a search has found none.
+	noPatterns atomic.Bool
 }
 
 // attempt is a call on its way through the operations.

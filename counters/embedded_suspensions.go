@@ -1,15 +1,23 @@
 package counters
 
 import (
+	"cmp"
 	"context"
 	"math"
 
 	"github.com/tollgate/tollgate/counters/internal/kv"
+	"github.com/tollgate/tollgate/internal/format/glob"
 )
 
-var suspensionTable = kv.NewTable[*suspension]("suspension", true)
+var (
+	suspensionTable = kv.NewTable[*suspension]("suspension", true)
+	patternTable    = kv.NewTable[*suspension]("pattern", true)
+)
 
-type suspension struct{ Suspension }
+type suspension struct {
+	Suspension
+	Pattern glob.Pattern // its GrantPattern, parsed
+}
 
 // Expiry is rounded up; At decides to the nanosecond.
 func (s *suspension) Expiry() micros {
@@ -19,45 +27,86 @@ func (s *suspension) Expiry() micros {
 	return micros(s.Since.Add(s.Duration).UnixMicro()) + 1
 }
 
-func suspensionOf(tx *kv.Tx, grant string) (Suspension, bool) {
-	if s, ok := suspensionTable.Row(tx, grant).Get(); ok {
+func suspensionIn(tx *kv.Tx, table *kv.Table[*suspension], name string) (Suspension, bool) {
+	if s, ok := table.Row(tx, name).Get(); ok {
 		return s.At(tx.Time())
 	}
 	return Suspension{}, false
+}
+
+// suspensionsIn returns those that are in force.
+func suspensionsIn(tx *kv.Tx, table *kv.Table[*suspension]) []*suspension {
+	found, _ := table.Row(tx).List("", math.MaxInt, func(s *suspension) bool {
+		_, inForce := s.At(tx.Time())
+		return inForce
+	})
+	return found
 }
 
 func (s *embedded) Suspend(ctx context.Context, request SuspendRequest) (made Suspension, err error) {
 	if err := request.Validate(); err != nil {
 		return Suspension{}, err
 	}
+	var refusal error
 	err = s.db.Update(ctx, func(tx *kv.Tx) {
+		row := suspensionTable.Row(tx, request.Grant)
+		if pattern := request.GrantPattern; pattern != "" {
+			if _, replaces := suspensionIn(tx, patternTable, pattern); !replaces && len(suspensionsIn(tx, patternTable)) >= MaxSuspendedPatterns {
+				refusal = ErrTooManyPatterns
+				return
+			}
+			row = patternTable.Row(tx, pattern)
+			s.noPatterns.Store(false)
+		}
 		made = Suspension{request, tx.Time(), request.Duration}
-		suspensionTable.Row(tx, request.Grant).Put(&suspension{made})
+		row.Put(&suspension{made, glob.Parse(request.GrantPattern)})
 	})
-	return made, err
+	return made, cmp.Or(err, refusal)
 }
 
-func (s *embedded) Resume(ctx context.Context, grant string) (was bool, err error) {
+func (s *embedded) Resume(ctx context.Context, grant string) (bool, error) {
+	return s.resume(ctx, suspensionTable, grant)
+}
+
+func (s *embedded) ResumePattern(ctx context.Context, pattern string) (bool, error) {
+	return s.resume(ctx, patternTable, pattern)
+}
+
+func (s *embedded) resume(ctx context.Context, table *kv.Table[*suspension], name string) (was bool, err error) {
 	err = s.db.Update(ctx, func(tx *kv.Tx) {
-		_, was = suspensionOf(tx, grant)
-		suspensionTable.Row(tx, grant).Delete()
+		_, was = suspensionIn(tx, table, name)
+		table.Row(tx, name).Delete()
 	})
 	return was, err
 }
 
 // Suspended, like Suspensions, has no way to return a backend's failure. Ping reports it.
 func (s *embedded) Suspended(ctx context.Context, grant string) (found Suspension, ok bool) {
-	_ = s.db.View(ctx, func(tx *kv.Tx) { found, ok = suspensionOf(tx, grant) })
+	err := s.db.View(ctx, func(tx *kv.Tx) {
+		found, ok = suspensionIn(tx, suspensionTable, grant)
+		if s.noPatterns.Load() {
+			return
+		}
+		patterns := suspensionsIn(tx, patternTable)
+		s.noPatterns.Store(len(patterns) == 0)
+		for _, stored := range patterns {
+			other, _ := stored.At(tx.Time())
+			if stored.Pattern.Matches(grant) && (!ok || cmp.Or(other.Remaining, Never) > cmp.Or(found.Remaining, Never)) {
+				found, ok = other, true
+			}
+		}
+	})
+	if err != nil {
+		s.noPatterns.Store(false) // a backend that fails finds nothing
+	}
 	return found, ok
 }
 
 func (s *embedded) Suspensions(ctx context.Context) (all []Suspension) {
 	_ = s.db.View(ctx, func(tx *kv.Tx) {
-		found, _ := suspensionTable.Row(tx).List("", math.MaxInt, func(*suspension) bool { return true })
-		for _, stored := range found {
-			if current, inForce := stored.At(tx.Time()); inForce {
-				all = append(all, current)
-			}
+		for _, stored := range append(suspensionsIn(tx, suspensionTable), suspensionsIn(tx, patternTable)...) {
+			current, _ := stored.At(tx.Time())
+			all = append(all, current)
 		}
 	})
 	return all

@@ -65,13 +65,16 @@ type Store interface {
 	// decision that stands.
 	Resolve(ctx context.Context, resolution Resolution) (Approval, error)
 
-	// Suspend suspends a grant, for every user of the store within a second.
+	// Suspend suspends a grant or a pattern, for every user of the store within a second.
 	Suspend(ctx context.Context, request SuspendRequest) (Suspension, error)
-	// Resume ends a suspension, and reports whether there was one.
+	// Resume ends a grant's own suspension, and reports whether there was one.
 	Resume(ctx context.Context, grant string) (bool, error)
-	// Suspended returns a grant's suspension as last known, without a round trip.
+	// ResumePattern is Resume for a pattern.
+	ResumePattern(ctx context.Context, pattern string) (bool, error)
+	// Suspended returns a grant's suspension as last known, without a round trip. Of its own and those
+	// of the patterns that match it, that is the one that ends last.
 	Suspended(ctx context.Context, grant string) (Suspension, bool)
-	// Suspensions returns all of those, by grant.
+	// Suspensions returns all of those, by grant and then by pattern.
 	Suspensions(ctx context.Context) []Suspension
 
 	// Ping reports why the store cannot decide calls, if it cannot.

@@ -2,15 +2,25 @@ package counters
 
 import (
 	"errors"
+	"fmt"
 	"time"
 )
 
-// SuspendRequest stops every call of a grant. It replaces an earlier suspension.
+// MaxSuspendedPatterns is small, since every call is tried against each.
+const MaxSuspendedPatterns = 100
+
+// ErrTooManyPatterns refuses to suspend one more than MaxSuspendedPatterns.
+var ErrTooManyPatterns = fmt.Errorf("the limit of %d suspended patterns is reached; resume one first", MaxSuspendedPatterns)
+
+// SuspendRequest stops every call of a grant, or of all that match a pattern. It replaces an earlier
+// suspension of the same grant or pattern.
 type SuspendRequest struct {
 	Grant      string
 	Reason, By string
 	// Duration is zero for a suspension that lasts until the grant is resumed.
 	Duration time.Duration
+	// GrantPattern stands in place of Grant. In it, * matches any text and \* is a star.
+	GrantPattern string
 }
 
 // Suspension is a suspension in force.
@@ -23,8 +33,8 @@ type Suspension struct {
 
 // Validate reports why no store would accept the request.
 func (r SuspendRequest) Validate() error {
-	if r.Grant == "" || r.Duration < 0 || r.Duration > MaxWindow {
-		return errors.New("a suspension needs a grant, and a duration of at most 366 days or none")
+	if (r.Grant == "") == (r.GrantPattern == "") || r.Duration < 0 || r.Duration > MaxWindow {
+		return errors.New("a suspension needs either a grant or a pattern, and a duration of at most 366 days or none")
 	}
 	return nil
 }

@@ -44,6 +44,12 @@ func (p *Policies) GrantsDigest() string { return p.set.GrantsDigest }
 // GrantOf returns the grant whose token has this SHA-256, or nothing.
 func (p *Policies) GrantOf(tokenSHA256 [32]byte) string { return p.set.GrantOf(tokenSHA256) }
 
+// HasEntry reports whether grants.yaml has an entry for any grant that matches a pattern. A single
+// policy file has one for all.
+func (p *Policies) HasEntry(grantPattern string) bool {
+	return p.set.HasEntry(policy.ParsePattern(grantPattern))
+}
+
 // PolicyInfo identifies a policy.
 type PolicyInfo struct {
 	Name   string

@@ -20,9 +20,14 @@ func (c *call) suspend(s counters.Suspension) {
 	c.refuse(denial(ReasonSuspended, "", "An operator has suspended your access. %s", advice), false)
 }
 
-// SuspendGrant denies every call of a grant, on all engines that share the store, within a second.
+// SuspendGrant denies every call of a grant, or of those that match a pattern, on all engines that share
+// the store, within a second.
 func (e *Engine) SuspendGrant(ctx context.Context, req counters.SuspendRequest) (counters.Suspension, error) {
-	if err := cmp.Or(required("grant", req.Grant), atMost(maxNote, "reason", req.Reason)); err != nil {
+	named := required("grant", req.Grant)
+	if req.GrantPattern != "" {
+		named = bounded("grant_pattern", req.GrantPattern)
+	}
+	if err := cmp.Or(named, atMost(maxNote, "reason", req.Reason)); err != nil {
 		return counters.Suspension{}, err
 	}
 	if err := req.Validate(); err != nil {
@@ -31,7 +36,7 @@ func (e *Engine) SuspendGrant(ctx context.Context, req counters.SuspendRequest) 
 	return e.opts.Store.Suspend(ctx, req)
 }
 
-// ResumeGrant ends a grant's suspension, and reports whether it had one.
+// ResumeGrant ends a grant's own suspension, and reports whether it had one.
 func (e *Engine) ResumeGrant(ctx context.Context, grant string) (bool, error) {
 	if err := required("grant", grant); err != nil {
 		return false, err
@@ -39,7 +44,20 @@ func (e *Engine) ResumeGrant(ctx context.Context, grant string) (bool, error) {
 	return e.opts.Store.Resume(ctx, grant)
 }
 
-// Suspensions returns the suspensions that this engine enforces, by grant.
+// ResumePattern ends a pattern's suspension, and reports whether it had one.
+func (e *Engine) ResumePattern(ctx context.Context, pattern string) (bool, error) {
+	if err := required("grant_pattern", pattern); err != nil {
+		return false, err
+	}
+	return e.opts.Store.ResumePattern(ctx, pattern)
+}
+
+// Suspended returns the suspension that stops a grant for longest, if any does.
+func (e *Engine) Suspended(ctx context.Context, grant string) (counters.Suspension, bool) {
+	return e.opts.Store.Suspended(ctx, grant)
+}
+
+// Suspensions returns the suspensions that this engine enforces, by grant and then by pattern.
 func (e *Engine) Suspensions(ctx context.Context) []counters.Suspension {
 	return e.opts.Store.Suspensions(ctx)
 }

@@ -29,6 +29,7 @@ type controlTable struct {
 	watching sync.Once
 	polled   chan struct{}
 	polling  sync.Mutex // so that an older copy never replaces a newer
+	counting sync.Mutex // held from counting the patterns to adding one
 }
 
 // controlKind starts the fields of one kind of entry.
@@ -39,6 +40,7 @@ func (k controlKind) field(name string) string { return string(k) + ":" + name }
 type controls struct {
 	revision string
 	entries  *btree.Map[string, scripts.Control] // by field; copies share what they do not change
+	patterns []pattern                           // among the entries
 	// Redis's clock said redisTime at localTime.
 	redisTime, localTime time.Time
 	confirmedAt          time.Time
@@ -102,6 +104,7 @@ func (s *Store) changeControl(ctx context.Context, field string, change *scripts
 		known.entries.Set(field, entry)
 		known.redisTime, known.localTime = entry.Since, time.Now()
 	}
+	known.patterns = patternsIn(known.entries)
 	s.controls.copy.Store(&known)
 	return nil
 }
@@ -160,7 +163,7 @@ func (s *Store) readControls(ctx context.Context, r *conn.Redis, known *controls
 	}
 	now, err := s.timeAt(ctx, r, key, clocks{})
 	if err == nil {
-		*known = controls{revision: revision, entries: entries, redisTime: now, localTime: time.Now()}
+		*known = controls{revision: revision, entries: entries, patterns: patternsIn(entries), redisTime: now, localTime: time.Now()}
 	}
 	return err
 }

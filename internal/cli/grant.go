@@ -1,21 +1,15 @@
 package cli
 
 import (
-	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/types/known/durationpb"
 
-	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
-	"github.com/tollgate/tollgate/internal/format/document"
 	"github.com/tollgate/tollgate/internal/policy"
 )
 
@@ -66,73 +60,4 @@ func newGrantNew() *cobra.Command {
 	cmd.Flags().StringVar(&policyName, "policy-name", policy.DefaultName, "the `name` of the grant's policy in its folder")
 	out.register(cmd.Flags())
 	return cmd
-}
-
-func newGrantSuspend() *cobra.Command {
-	var reason, duration string
-	var c client
-	cmd := &cobra.Command{
-		Use:     "suspend GRANT",
-		Short:   "Deny every call of a grant, on every replica",
-		Example: `  tollgate grant suspend support-bot --reason "stuck in a loop" --duration 1h`,
-		Args:    cobra.ExactArgs(1),
-		RunE: c.connected(func(cmd *cobra.Command, words []string) error {
-			req := &tollgatev1.SuspendGrantRequest{Grant: words[0], Reason: reason}
-			if duration != "" {
-				d, err := document.ParseDuration(duration)
-				if err != nil {
-					return err
-				} else if d == 0 {
-					return errors.New("--duration must be above zero; leave it out for no end")
-				}
-				req.Duration = durationpb.New(d)
-			}
-			resp, err := c.admin.SuspendGrant(cmd.Context(), req)
-			if err != nil {
-				return err
-			}
-			return c.print(cmd.OutOrStdout(), resp, func(t *table) { describeSuspension(t, resp.GetSuspension()) })
-		}),
-	}
-	cmd.Flags().StringVar(&reason, "reason", "", "why, for other operators; the agent is not told")
-	cmd.Flags().StringVar(&duration, "duration", "", "how long, such as 30m or 7d; until it is resumed by default")
-	c.register(cmd.Flags())
-	return cmd
-}
-
-func newGrantResume() *cobra.Command {
-	var c client
-	cmd := &cobra.Command{
-		Use:   "resume GRANT",
-		Short: "End a grant's suspension",
-		Args:  cobra.ExactArgs(1),
-		RunE: c.connected(func(cmd *cobra.Command, words []string) error {
-			resp, err := c.admin.ResumeGrant(cmd.Context(), &tollgatev1.ResumeGrantRequest{Grant: words[0]})
-			if err != nil {
-				return err
-			}
-			outcome := " is resumed."
-			if !resp.GetResumed() {
-				outcome = " was not suspended."
-			}
-			err = c.print(cmd.OutOrStdout(), resp, func(t *table) { t.row(words[0] + outcome) })
-			return cmp.Or(err, negativeUnless(resp.GetResumed())) // the name may be misspelt
-		}),
-	}
-	c.register(cmd.Flags())
-	return cmd
-}
-
-func describeSuspension(t *table, s *tollgatev1.Suspension) {
-	text := s.GetGrant() + " until it is resumed"
-	if end := s.GetExpiresAt(); end != nil {
-		text = s.GetGrant() + " until " + end.AsTime().Format(time.RFC3339)
-	}
-	if s.GetSuspendedBy() != "" {
-		text += ", by " + s.GetSuspendedBy()
-	}
-	if s.GetReason() != "" {
-		text += ": " + s.GetReason()
-	}
-	t.row("suspended", text)
 }

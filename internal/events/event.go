@@ -78,18 +78,19 @@ type Finding struct {
 
 // Action is a change that somebody asked for.
 type Action struct {
-	By         string  `json:"by,omitzero"`
-	Grant      string  `json:"grant,omitzero"`
-	Session    string  `json:"session,omitzero"`
-	Server     string  `json:"server,omitzero"`
-	Tool       string  `json:"tool,omitzero"`
-	Policy     string  `json:"policy,omitzero"`
-	Counter    string  `json:"counter,omitzero"`
-	Count      int     `json:"count,omitzero"`
-	RequestID  string  `json:"request_id,omitzero"`
-	ApprovalID string  `json:"approval_id,omitzero"`
-	Note       string  `json:"note,omitzero"`
-	Seconds    float64 `json:"seconds,omitzero"`
+	By           string  `json:"by,omitzero"`
+	Grant        string  `json:"grant,omitzero"`
+	GrantPattern string  `json:"grant_pattern,omitzero"`
+	Session      string  `json:"session,omitzero"`
+	Server       string  `json:"server,omitzero"`
+	Tool         string  `json:"tool,omitzero"`
+	Policy       string  `json:"policy,omitzero"`
+	Counter      string  `json:"counter,omitzero"`
+	Count        int     `json:"count,omitzero"`
+	RequestID    string  `json:"request_id,omitzero"`
+	ApprovalID   string  `json:"approval_id,omitzero"`
+	Note         string  `json:"note,omitzero"`
+	Seconds      float64 `json:"seconds,omitzero"`
 }
 
 func newDecision(req *decision.Request, result *decision.Result, latency time.Duration) *Decision {

@@ -4,28 +4,15 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/tollgate/tollgate/internal/format/glob"
 )
 
-// Pattern is a name in which * matches any text and \* is a star. It holds the text between the stars.
-type Pattern []string
+// Pattern is a name or a pattern in a policy or in grants.yaml.
+type Pattern glob.Pattern
 
 // ParsePattern reads a name or a pattern.
-func ParsePattern(text string) Pattern {
-	var p Pattern
-	literal := ""
-	for piece := range strings.SplitSeq(text, "*") {
-		if literal != "" {
-			p[len(p)-1] = literal + piece
-		} else {
-			p = append(p, piece)
-		}
-		literal = ""
-		if strings.HasSuffix(piece, `\`) {
-			literal = strings.TrimSuffix(p[len(p)-1], `\`) + "*"
-		}
-	}
-	return p
-}
+func ParsePattern(text string) Pattern { return Pattern(glob.Parse(text)) }
 
 // Literal returns the one name that the pattern matches, if it has no star.
 func (p Pattern) Literal() (string, bool) { return p[0], len(p) == 1 }
@@ -34,17 +21,18 @@ func (p Pattern) Literal() (string, bool) { return p[0], len(p) == 1 }
 func (p Pattern) MatchesAll() bool { return len(p) > 1 && strings.Join(p, "") == "" }
 
 // Matches reports whether the whole name matches.
-func (p Pattern) Matches(name string) bool {
-	rest, ok := strings.CutPrefix(name, p[0])
-	if !ok || len(p) == 1 {
-		return ok && rest == ""
+func (p Pattern) Matches(name string) bool { return glob.Pattern(p).Matches(name) }
+
+// overlaps reports whether any name matches both patterns.
+func (p Pattern) overlaps(other Pattern) bool {
+	if name, ok := p.Literal(); ok {
+		return other.Matches(name)
 	}
-	for _, piece := range p[1 : len(p)-1] {
-		if _, rest, ok = strings.Cut(rest, piece); !ok {
-			return false
-		}
+	if name, ok := other.Literal(); ok {
+		return p.Matches(name)
 	}
-	return strings.HasSuffix(rest, p[len(p)-1])
+	_, ok := commonName(p, other)
+	return ok
 }
 
 // example returns a name that the pattern matches, and that only wider patterns match too.

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"crypto/sha256"
+	"slices"
 	"sync"
 	"time"
 )
@@ -16,7 +17,7 @@ type Set struct {
 	byOwner map[owner][]*Binding
 	// sharedMaxima keeps what maximaByServer found for counters that many entries share.
 	sharedMaxima sync.Map
-	tokens   map[[sha256.Size]byte]string
+	tokens       map[[sha256.Size]byte]string
 }
 
 func newSet(policies ...*Policy) *Set {
@@ -42,6 +43,11 @@ func (s *Set) Binding(grant, server string) *Binding {
 		}
 	}
 	return nil
+}
+
+// HasEntry reports whether an entry matches any of the grants that a pattern does.
+func (s *Set) HasEntry(grants Pattern) bool {
+	return slices.ContainsFunc(s.Bindings, func(b *Binding) bool { return b.Grant.overlaps(grants) })
 }
 
 // GrantOf returns the grant whose token has this hash, or nothing.

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -16,6 +18,7 @@ import (
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/events"
+	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/server/wire"
 	"github.com/tollgate/tollgate/internal/version"
 )
@@ -41,7 +44,8 @@ type adminService struct {
 func (s *adminService) acted(ctx context.Context, kind events.Kind, a events.Action) {
 	a.By = auth.Name(ctx)
 	s.Events.Acted(ctx, kind, a)
-	s.log.Info("an operator acted", "action", kind, "by", a.By, "grant", a.Grant, "approval_id", a.ApprovalID, "counters", a.Count)
+	s.log.Info("an operator acted", "action", kind, "by", a.By, "grant", a.Grant, "grant_pattern", a.GrantPattern,
+		"approval_id", a.ApprovalID, "counters", a.Count)
 }
 
 func (s *adminService) ListCounters(ctx context.Context, req *tollgatev1.ListCountersRequest) (*tollgatev1.ListCountersResponse, error) {
@@ -136,22 +140,51 @@ func (s *adminService) ResolveApproval(ctx context.Context, req *tollgatev1.Reso
 
 func (s *adminService) SuspendGrant(ctx context.Context, req *tollgatev1.SuspendGrantRequest) (*tollgatev1.SuspendGrantResponse, error) {
 	suspension, err := s.Engine.SuspendGrant(ctx, counters.SuspendRequest{
-		Grant: req.GetGrant(), Reason: req.GetReason(), By: auth.Name(ctx), Duration: req.GetDuration().AsDuration(),
+		Grant: req.GetGrant(), GrantPattern: req.GetGrantPattern(), Reason: req.GetReason(), By: auth.Name(ctx), Duration: req.GetDuration().AsDuration(),
 	})
-	if err != nil {
+	if errors.Is(err, counters.ErrTooManyPatterns) {
+		return nil, status.Error(codes.FailedPrecondition, err.Error())
+	} else if err != nil {
 		return nil, rpcError(err)
 	}
-	s.acted(ctx, events.Suspend, events.Action{Grant: suspension.Grant, Note: suspension.Reason, Seconds: suspension.Duration.Seconds()})
-	return &tollgatev1.SuspendGrantResponse{Suspension: wire.EncodeSuspension(suspension)}, nil
+	s.acted(ctx, events.Suspend, events.Action{
+		Grant: suspension.Grant, GrantPattern: suspension.GrantPattern, Note: suspension.Reason, Seconds: suspension.Duration.Seconds(),
+	})
+	return &tollgatev1.SuspendGrantResponse{Suspension: wire.EncodeSuspension(suspension), Warnings: s.warnings(suspension)}, nil
+}
+
+// warnings says why a suspension may stop less than was meant.
+func (s *adminService) warnings(made counters.Suspension) (warnings []string) {
+	if strings.Contains(made.Grant, "*") {
+		warnings = append(warnings, "The * in grant is only a star. To stop the grants that match it, use grant_pattern.")
+	}
+	if made.GrantPattern != "" {
+		warnings = append(warnings, "Replicas and proxies of a release without pattern suspensions ignore this one. While any runs, suspend the grants by name too.")
+	}
+	if !s.Engine.Policies().HasEntry(cmp.Or(made.GrantPattern, policy.Literal(made.Grant))) {
+		warnings = append(warnings, fmt.Sprintf("No entry in grants.yaml matches %q. Check its spelling.", made.Grant+made.GrantPattern))
+	}
+	return warnings
 }
 
 func (s *adminService) ResumeGrant(ctx context.Context, req *tollgatev1.ResumeGrantRequest) (*tollgatev1.ResumeGrantResponse, error) {
-	resumed, err := s.Engine.ResumeGrant(ctx, req.GetGrant())
+	grant, pattern := req.GetGrant(), req.GetGrantPattern()
+	resume := s.Engine.ResumeGrant
+	if grant != "" && pattern != "" {
+		return nil, status.Error(codes.InvalidArgument, "give grant or grant_pattern, not both")
+	} else if pattern != "" {
+		resume = s.Engine.ResumePattern
+	}
+	resumed, err := resume(ctx, cmp.Or(grant, pattern))
 	if err != nil {
 		return nil, rpcError(err)
 	}
 	if resumed {
-		s.acted(ctx, events.Resume, events.Action{Grant: req.GetGrant()})
+		s.acted(ctx, events.Resume, events.Action{Grant: grant, GrantPattern: pattern})
 	}
-	return &tollgatev1.ResumeGrantResponse{Resumed: &resumed}, nil
+	resp := &tollgatev1.ResumeGrantResponse{Resumed: &resumed}
+	if other, ok := s.Engine.Suspended(ctx, grant); ok && grant != "" {
+		resp.StillSuspended = wire.EncodeSuspension(other)
+	}
+	return resp, nil
 }

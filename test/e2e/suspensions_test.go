@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -66,4 +67,51 @@ func TestAResumedGrantGoesOn(t *testing.T) {
 	rpctest.Refused(t, one.SuspendGrant, &pb.SuspendGrantRequest{}, "grant is required")
 	rpctest.Refused(t, one.SuspendGrant, &pb.SuspendGrantRequest{Grant: "a", Duration: durationpb.New(-1)}, "366 days")
 	rpctest.Refused(t, one.SuspendGrant, &pb.SuspendGrantRequest{Grant: "a", Reason: strings.Repeat("r", 1025)}, "1024 bytes")
+}
+
+func TestAPatternIsSuspendedOnlyWhenAskedFor(t *testing.T) {
+	t.Parallel()
+	g := serve(t, "testdata/shared")
+	push := func(grant string) *pb.CheckRequest { return call(grant, "push") }
+	grant := func(exit int, args ...string) outcome {
+		t.Helper()
+		o := tollgate(t, slices.Concat([]string{"grant"}, args, []string{"--addr", g.GRPCAddr})...)
+		if o.exit != exit {
+			t.Errorf("%q: got %+v, want exit status %d", args, o, exit)
+		}
+		return o
+	}
+	expectMentions(t, grant(2, "suspend", "ops-*").stderr, "--pattern 'ops-*'")
+	expectMentions(t, grant(2, "suspend", "ops-1", "--pattern", "ops-*").stderr, "either")
+	g.expect(t, push("ops-1"), allowed)
+
+	expectMentions(t, grant(0, "suspend", "--pattern", "ops-*").stderr, "warning", "ignore")
+	g.expect(t, push("ops-1"), suspended)
+	g.expect(t, push("sales"), noPolicy)
+	g.command(t, 0, "the pattern ops-* until it is resumed", "status")
+	g.awaitLog(t, "an operator acted", "ops-*")
+
+	expectMentions(t, grant(1, "resume", "ops-1").stdout, "stays suspended", "--pattern 'ops-*'")
+	expectMentions(t, grant(1, "resume", "ops-*").stdout, "--pattern")
+	rpctest.Refused(t, g.ResumeGrant, &pb.ResumeGrantRequest{Grant: "a", GrantPattern: "ops-*"}, "not both")
+	expectMentions(t, grant(0, "resume", "--pattern", "ops-*").stdout, "is resumed")
+
+	literal := must(t, g.SuspendGrant, &pb.SuspendGrantRequest{Grant: "ops-*"})
+	expectMentions(t, strings.Join(literal.GetWarnings(), " "), "grant_pattern")
+	g.expect(t, push("ops-*"), suspended)
+	g.expect(t, push("ops-1"), allowed)
+	grant(0, "resume", "ops-*")
+}
+
+func TestSuspendingWhatNoEntryMatchesIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	g := serve(t, teamsFolder)
+	for words, warns := range map[string]bool{
+		"ci-7": false, "cl-7": true, "--pattern c*7": false, "--pattern ci-big": false, "--pattern cl-*": true,
+	} {
+		o := tollgate(t, strings.Fields("grant suspend "+words+" --addr "+g.GRPCAddr)...)
+		if o.exit != 0 || strings.Contains(o.stderr, "No entry in grants.yaml") != warns {
+			t.Errorf("%s: got %+v, want a warning to be %t", words, o, warns)
+		}
+	}
 }

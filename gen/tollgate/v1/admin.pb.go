@@ -936,15 +936,18 @@ func (x *ResolveApprovalResponse) GetApproval() *Approval {
 	return nil
 }
 
-// SuspendGrantRequest stops a grant. It replaces an earlier suspension.
+// SuspendGrantRequest stops a grant, or all that match a pattern. It replaces an earlier suspension of the same one.
 type SuspendGrantRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The grant's exact name. Required.
+	// The grant's exact name, in which * is only a star. Either this or grant_pattern is required.
 	Grant string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
 	// Why, in at most 1,024 bytes. The agent is not told.
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	// How long, up to 366 days. Absent or zero means until ResumeGrant.
-	Duration      *durationpb.Duration `protobuf:"bytes,3,opt,name=duration,proto3" json:"duration,omitempty"`
+	Duration *durationpb.Duration `protobuf:"bytes,3,opt,name=duration,proto3" json:"duration,omitempty"`
+	// A pattern as in grants.yaml, such as "eng-*". At most 100 can be suspended at a time. Replicas of a release
+	// without this field do not enforce it.
+	GrantPattern  string `protobuf:"bytes,4,opt,name=grant_pattern,json=grantPattern,proto3" json:"grant_pattern,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1000,11 +1003,20 @@ func (x *SuspendGrantRequest) GetDuration() *durationpb.Duration {
 	return nil
 }
 
+func (x *SuspendGrantRequest) GetGrantPattern() string {
+	if x != nil {
+		return x.GrantPattern
+	}
+	return ""
+}
+
 // SuspendGrantResponse confirms a suspension.
 type SuspendGrantResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The suspension now in force.
-	Suspension    *Suspension `protobuf:"bytes,1,opt,name=suspension,proto3" json:"suspension,omitempty"`
+	Suspension *Suspension `protobuf:"bytes,1,opt,name=suspension,proto3" json:"suspension,omitempty"`
+	// Why it may stop less than was meant, in sentences for the operator.
+	Warnings      []string `protobuf:"bytes,2,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1046,10 +1058,17 @@ func (x *SuspendGrantResponse) GetSuspension() *Suspension {
 	return nil
 }
 
-// Suspension is a grant whose calls are all denied.
+func (x *SuspendGrantResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+// Suspension is a grant, or a pattern of grants, whose calls are all denied.
 type Suspension struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The grant.
+	// The grant. Empty if grant_pattern is set.
 	Grant string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
 	// Why.
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
@@ -1058,7 +1077,9 @@ type Suspension struct {
 	// When it began.
 	SuspendedAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=suspended_at,json=suspendedAt,proto3" json:"suspended_at,omitempty"`
 	// When it ends. Absent if it lasts until ResumeGrant.
-	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// The pattern. Empty if grant is set.
+	GrantPattern  string `protobuf:"bytes,6,opt,name=grant_pattern,json=grantPattern,proto3" json:"grant_pattern,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1128,11 +1149,20 @@ func (x *Suspension) GetExpiresAt() *timestamppb.Timestamp {
 	return nil
 }
 
-// ResumeGrantRequest names a grant.
+func (x *Suspension) GetGrantPattern() string {
+	if x != nil {
+		return x.GrantPattern
+	}
+	return ""
+}
+
+// ResumeGrantRequest names a suspension. Others that match the same grants stay in force.
 type ResumeGrantRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The grant's exact name. Required.
-	Grant         string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	// The grant's exact name. Either this or grant_pattern is required.
+	Grant string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	// The pattern, exactly as it was suspended.
+	GrantPattern  string `protobuf:"bytes,2,opt,name=grant_pattern,json=grantPattern,proto3" json:"grant_pattern,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1174,13 +1204,22 @@ func (x *ResumeGrantRequest) GetGrant() string {
 	return ""
 }
 
+func (x *ResumeGrantRequest) GetGrantPattern() string {
+	if x != nil {
+		return x.GrantPattern
+	}
+	return ""
+}
+
 // ResumeGrantResponse says whether anything changed.
 type ResumeGrantResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Whether the grant was suspended.
-	Resumed       *bool `protobuf:"varint,1,opt,name=resumed,proto3,oneof" json:"resumed,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Whether there was such a suspension.
+	Resumed *bool `protobuf:"varint,1,opt,name=resumed,proto3,oneof" json:"resumed,omitempty"`
+	// A pattern's suspension that still stops the grant, if there is one.
+	StillSuspended *Suspension `protobuf:"bytes,2,opt,name=still_suspended,json=stillSuspended,proto3" json:"still_suspended,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ResumeGrantResponse) Reset() {
@@ -1218,6 +1257,13 @@ func (x *ResumeGrantResponse) GetResumed() bool {
 		return *x.Resumed
 	}
 	return false
+}
+
+func (x *ResumeGrantResponse) GetStillSuspended() *Suspension {
+	if x != nil {
+		return x.StillSuspended
+	}
+	return nil
 }
 
 // GetStatusRequest has no parameters.
@@ -1276,7 +1322,7 @@ type GetStatusResponse struct {
 	ReloadError string `protobuf:"bytes,7,opt,name=reload_error,json=reloadError,proto3" json:"reload_error,omitempty"`
 	// Whether the replica runs with --shadow, and so enforces no policy.
 	Shadow bool `protobuf:"varint,8,opt,name=shadow,proto3" json:"shadow,omitempty"`
-	// The suspensions that it enforces, by grant.
+	// The suspensions that it enforces, by grant and then by pattern.
 	Suspensions   []*Suspension `protobuf:"bytes,9,rep,name=suspensions,proto3" json:"suspensions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1589,15 +1635,17 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"\aapprove\x18\x02 \x01(\bR\aapprove\x12\x12\n" +
 	"\x04note\x18\x03 \x01(\tR\x04note\"L\n" +
 	"\x17ResolveApprovalResponse\x121\n" +
-	"\bapproval\x18\x01 \x01(\v2\x15.tollgate.v1.ApprovalR\bapproval\"z\n" +
+	"\bapproval\x18\x01 \x01(\v2\x15.tollgate.v1.ApprovalR\bapproval\"\x9f\x01\n" +
 	"\x13SuspendGrantRequest\x12\x14\n" +
 	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x125\n" +
-	"\bduration\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bduration\"O\n" +
+	"\bduration\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12#\n" +
+	"\rgrant_pattern\x18\x04 \x01(\tR\fgrantPattern\"k\n" +
 	"\x14SuspendGrantResponse\x127\n" +
 	"\n" +
 	"suspension\x18\x01 \x01(\v2\x17.tollgate.v1.SuspensionR\n" +
-	"suspension\"\xd7\x01\n" +
+	"suspension\x12\x1a\n" +
+	"\bwarnings\x18\x02 \x03(\tR\bwarnings\"\xfc\x01\n" +
 	"\n" +
 	"Suspension\x12\x14\n" +
 	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x16\n" +
@@ -1605,11 +1653,14 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"\fsuspended_by\x18\x03 \x01(\tR\vsuspendedBy\x12=\n" +
 	"\fsuspended_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\vsuspendedAt\x129\n" +
 	"\n" +
-	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"*\n" +
+	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12#\n" +
+	"\rgrant_pattern\x18\x06 \x01(\tR\fgrantPattern\"O\n" +
 	"\x12ResumeGrantRequest\x12\x14\n" +
-	"\x05grant\x18\x01 \x01(\tR\x05grant\"@\n" +
+	"\x05grant\x18\x01 \x01(\tR\x05grant\x12#\n" +
+	"\rgrant_pattern\x18\x02 \x01(\tR\fgrantPattern\"\x82\x01\n" +
 	"\x13ResumeGrantResponse\x12\x1d\n" +
-	"\aresumed\x18\x01 \x01(\bH\x00R\aresumed\x88\x01\x01B\n" +
+	"\aresumed\x18\x01 \x01(\bH\x00R\aresumed\x88\x01\x01\x12@\n" +
+	"\x0fstill_suspended\x18\x02 \x01(\v2\x17.tollgate.v1.SuspensionR\x0estillSuspendedB\n" +
 	"\n" +
 	"\b_resumed\"\x12\n" +
 	"\x10GetStatusRequest\"\xa3\x03\n" +
@@ -1703,30 +1754,31 @@ var file_tollgate_v1_admin_proto_depIdxs = []int32{
 	13, // 11: tollgate.v1.SuspendGrantResponse.suspension:type_name -> tollgate.v1.Suspension
 	23, // 12: tollgate.v1.Suspension.suspended_at:type_name -> google.protobuf.Timestamp
 	23, // 13: tollgate.v1.Suspension.expires_at:type_name -> google.protobuf.Timestamp
-	23, // 14: tollgate.v1.GetStatusResponse.started_at:type_name -> google.protobuf.Timestamp
-	18, // 15: tollgate.v1.GetStatusResponse.policies:type_name -> tollgate.v1.PolicyStatus
-	19, // 16: tollgate.v1.GetStatusResponse.store:type_name -> tollgate.v1.StoreStatus
-	23, // 17: tollgate.v1.GetStatusResponse.loaded_at:type_name -> google.protobuf.Timestamp
-	13, // 18: tollgate.v1.GetStatusResponse.suspensions:type_name -> tollgate.v1.Suspension
-	1,  // 19: tollgate.v1.AdminService.ListCounters:input_type -> tollgate.v1.ListCountersRequest
-	4,  // 20: tollgate.v1.AdminService.ResetCounters:input_type -> tollgate.v1.ResetCountersRequest
-	6,  // 21: tollgate.v1.AdminService.ListApprovals:input_type -> tollgate.v1.ListApprovalsRequest
-	9,  // 22: tollgate.v1.AdminService.ResolveApproval:input_type -> tollgate.v1.ResolveApprovalRequest
-	11, // 23: tollgate.v1.AdminService.SuspendGrant:input_type -> tollgate.v1.SuspendGrantRequest
-	14, // 24: tollgate.v1.AdminService.ResumeGrant:input_type -> tollgate.v1.ResumeGrantRequest
-	16, // 25: tollgate.v1.AdminService.GetStatus:input_type -> tollgate.v1.GetStatusRequest
-	2,  // 26: tollgate.v1.AdminService.ListCounters:output_type -> tollgate.v1.ListCountersResponse
-	5,  // 27: tollgate.v1.AdminService.ResetCounters:output_type -> tollgate.v1.ResetCountersResponse
-	7,  // 28: tollgate.v1.AdminService.ListApprovals:output_type -> tollgate.v1.ListApprovalsResponse
-	10, // 29: tollgate.v1.AdminService.ResolveApproval:output_type -> tollgate.v1.ResolveApprovalResponse
-	12, // 30: tollgate.v1.AdminService.SuspendGrant:output_type -> tollgate.v1.SuspendGrantResponse
-	15, // 31: tollgate.v1.AdminService.ResumeGrant:output_type -> tollgate.v1.ResumeGrantResponse
-	17, // 32: tollgate.v1.AdminService.GetStatus:output_type -> tollgate.v1.GetStatusResponse
-	26, // [26:33] is the sub-list for method output_type
-	19, // [19:26] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	13, // 14: tollgate.v1.ResumeGrantResponse.still_suspended:type_name -> tollgate.v1.Suspension
+	23, // 15: tollgate.v1.GetStatusResponse.started_at:type_name -> google.protobuf.Timestamp
+	18, // 16: tollgate.v1.GetStatusResponse.policies:type_name -> tollgate.v1.PolicyStatus
+	19, // 17: tollgate.v1.GetStatusResponse.store:type_name -> tollgate.v1.StoreStatus
+	23, // 18: tollgate.v1.GetStatusResponse.loaded_at:type_name -> google.protobuf.Timestamp
+	13, // 19: tollgate.v1.GetStatusResponse.suspensions:type_name -> tollgate.v1.Suspension
+	1,  // 20: tollgate.v1.AdminService.ListCounters:input_type -> tollgate.v1.ListCountersRequest
+	4,  // 21: tollgate.v1.AdminService.ResetCounters:input_type -> tollgate.v1.ResetCountersRequest
+	6,  // 22: tollgate.v1.AdminService.ListApprovals:input_type -> tollgate.v1.ListApprovalsRequest
+	9,  // 23: tollgate.v1.AdminService.ResolveApproval:input_type -> tollgate.v1.ResolveApprovalRequest
+	11, // 24: tollgate.v1.AdminService.SuspendGrant:input_type -> tollgate.v1.SuspendGrantRequest
+	14, // 25: tollgate.v1.AdminService.ResumeGrant:input_type -> tollgate.v1.ResumeGrantRequest
+	16, // 26: tollgate.v1.AdminService.GetStatus:input_type -> tollgate.v1.GetStatusRequest
+	2,  // 27: tollgate.v1.AdminService.ListCounters:output_type -> tollgate.v1.ListCountersResponse
+	5,  // 28: tollgate.v1.AdminService.ResetCounters:output_type -> tollgate.v1.ResetCountersResponse
+	7,  // 29: tollgate.v1.AdminService.ListApprovals:output_type -> tollgate.v1.ListApprovalsResponse
+	10, // 30: tollgate.v1.AdminService.ResolveApproval:output_type -> tollgate.v1.ResolveApprovalResponse
+	12, // 31: tollgate.v1.AdminService.SuspendGrant:output_type -> tollgate.v1.SuspendGrantResponse
+	15, // 32: tollgate.v1.AdminService.ResumeGrant:output_type -> tollgate.v1.ResumeGrantResponse
+	17, // 33: tollgate.v1.AdminService.GetStatus:output_type -> tollgate.v1.GetStatusResponse
+	27, // [27:34] is the sub-list for method output_type
+	20, // [20:27] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_tollgate_v1_admin_proto_init() }

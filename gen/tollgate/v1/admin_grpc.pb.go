@@ -43,7 +43,7 @@ type AdminServiceClient interface {
 	// ResolveApproval approves or rejects a call. The first decision wins: a later one gets FAILED_PRECONDITION.
 	// An approval that is unknown, has lapsed or was used gets NOT_FOUND.
 	ResolveApproval(ctx context.Context, in *ResolveApprovalRequest, opts ...grpc.CallOption) (*ResolveApprovalResponse, error)
-	// SuspendGrant makes every replica deny all of a grant's calls within a second.
+	// SuspendGrant makes every replica deny all calls of a grant, or of those that match a pattern, within a second.
 	SuspendGrant(ctx context.Context, in *SuspendGrantRequest, opts ...grpc.CallOption) (*SuspendGrantResponse, error)
 	// ResumeGrant ends a suspension.
 	ResumeGrant(ctx context.Context, in *ResumeGrantRequest, opts ...grpc.CallOption) (*ResumeGrantResponse, error)
@@ -144,7 +144,7 @@ type AdminServiceServer interface {
 	// ResolveApproval approves or rejects a call. The first decision wins: a later one gets FAILED_PRECONDITION.
 	// An approval that is unknown, has lapsed or was used gets NOT_FOUND.
 	ResolveApproval(context.Context, *ResolveApprovalRequest) (*ResolveApprovalResponse, error)
-	// SuspendGrant makes every replica deny all of a grant's calls within a second.
+	// SuspendGrant makes every replica deny all calls of a grant, or of those that match a pattern, within a second.
 	SuspendGrant(context.Context, *SuspendGrantRequest) (*SuspendGrantResponse, error)
 	// ResumeGrant ends a suspension.
 	ResumeGrant(context.Context, *ResumeGrantRequest) (*ResumeGrantResponse, error)

@@ -64,7 +64,9 @@ func EncodeApproval(a counters.Approval) *tollgatev1.Approval {
 
 // EncodeSuspension returns the protobuf form of a suspension.
 func EncodeSuspension(s counters.Suspension) *tollgatev1.Suspension {
-	encoded := &tollgatev1.Suspension{Grant: Text(s.Grant), Reason: Text(s.Reason), SuspendedBy: Text(s.By), SuspendedAt: timestamppb.New(s.Since)}
+	encoded := &tollgatev1.Suspension{
+		Grant: Text(s.Grant), GrantPattern: Text(s.GrantPattern), Reason: Text(s.Reason), SuspendedBy: Text(s.By), SuspendedAt: timestamppb.New(s.Since),
+	}
 	if s.Duration > 0 {
 		encoded.ExpiresAt = timestamppb.New(s.Since.Add(s.Duration))
 	}

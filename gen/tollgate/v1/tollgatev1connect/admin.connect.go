@@ -104,7 +104,7 @@ type AdminServiceClient interface {
 	// ResolveApproval approves or rejects a call. The first decision wins: a later one gets FAILED_PRECONDITION.
 	// An approval that is unknown, has lapsed or was used gets NOT_FOUND.
 	ResolveApproval(context.Context, *v1.ResolveApprovalRequest) (*v1.ResolveApprovalResponse, error)
-	// SuspendGrant makes every replica deny all of a grant's calls within a second.
+	// SuspendGrant makes every replica deny all calls of a grant, or of those that match a pattern, within a second.
 	SuspendGrant(context.Context, *v1.SuspendGrantRequest) (*v1.SuspendGrantResponse, error)
 	// ResumeGrant ends a suspension.
 	ResumeGrant(context.Context, *v1.ResumeGrantRequest) (*v1.ResumeGrantResponse, error)
@@ -129,7 +129,7 @@ type AdminServiceHandler interface {
 	// ResolveApproval approves or rejects a call. The first decision wins: a later one gets FAILED_PRECONDITION.
 	// An approval that is unknown, has lapsed or was used gets NOT_FOUND.
 	ResolveApproval(context.Context, *v1.ResolveApprovalRequest) (*v1.ResolveApprovalResponse, error)
-	// SuspendGrant makes every replica deny all of a grant's calls within a second.
+	// SuspendGrant makes every replica deny all calls of a grant, or of those that match a pattern, within a second.
 	SuspendGrant(context.Context, *v1.SuspendGrantRequest) (*v1.SuspendGrantResponse, error)
 	// ResumeGrant ends a suspension.
 	ResumeGrant(context.Context, *v1.ResumeGrantRequest) (*v1.ResumeGrantResponse, error)
