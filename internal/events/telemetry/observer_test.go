@@ -12,7 +12,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/propagation"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -177,6 +179,23 @@ func TestABatchsSpansJoinTheCallersTrace(t *testing.T) {
 	}
 	if !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestASpanSaysHowLongTheAgentMustWait(t *testing.T) {
+	telemetry, spans := traced(t)
+	check(t, telemetry.Observe(fixedEngine{result: decision.Result{Verdict: decision.Deny, RetryAfter: time.Minute}}, nil), call("send"))
+	if got := spans.Ended()[0].Attributes(); !slices.Contains(got, attribute.Int64("tollgate.retry_after_ms", 60_000)) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestTheSpanOfAnotherMethodNamesNoTool(t *testing.T) {
+	telemetry, spans := traced(t)
+	check(t, telemetry.Observe(newEngine(t), nil), decision.Request{Grant: "alice", Tool: "resources/read", SuspensionOnly: true})
+	got := attribute.NewSet(spans.Ended()[0].Attributes()...)
+	if method, _ := got.Value("mcp.method.name"); method.AsString() != "resources/read" || got.HasValue("gen_ai.tool.name") {
+		t.Errorf("got %v", got.ToSlice())
 	}
 }
 

@@ -82,6 +82,9 @@ func describe(span trace.Span, req *decision.Request, result *decision.Result, e
 		attribute.Bool("tollgate.replayed", result.Replayed),
 		attribute.Bool("tollgate.uncounted", result.Uncounted),
 	)
+	if result.RetryAfter > 0 {
+		span.SetAttributes(attribute.Int64("tollgate.retry_after_ms", result.RetryAfter.Milliseconds()))
+	}
 	if len(result.Shadow) > 0 {
 		first := result.Shadow[0]
 		span.SetAttributes(
@@ -94,7 +97,9 @@ func describe(span trace.Span, req *decision.Request, result *decision.Result, e
 
 func describeRequest(span trace.Span, req *decision.Request) {
 	span.SetAttributes(text("tollgate.tool", req.Tool), text("tollgate.grant", req.Grant), text("tollgate.server", req.Server))
-	if req.Tool != "" {
+	if req.SuspensionOnly {
+		span.SetAttributes(text("mcp.method.name", req.Tool))
+	} else if req.Tool != "" {
 		span.SetAttributes(attribute.String("mcp.method.name", string(mcp.CallTool)), text("gen_ai.tool.name", req.Tool))
 	}
 	if req.Session != "" {
