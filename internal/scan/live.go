@@ -167,7 +167,7 @@ func (s *session) handshake() (_ Identity, hasTools bool, _ error) {
 		_, err = s.send(mcp.Request(0, mcp.Initialized, params{}))
 	} else if !errors.Is(err, upstream.ErrUnauthorized) {
 		s.meta = mcp.Marshal(map[string]jsontext.Value{
-			upstream.VersionKey: mcp.Marshal(statelessRevision), metaPrefix + "clientInfo": clientInfo(), metaPrefix + "clientCapabilities": []byte(capabilities),
+			mcp.VersionKey: mcp.Marshal(statelessRevision), metaPrefix + "clientInfo": clientInfo(), metaPrefix + "clientCapabilities": []byte(capabilities),
 		})
 		if result, _ = s.call(discover, params{}); result != nil {
 			info, revision, err = rawjson.Lookup(result, "_meta", metaPrefix+"serverInfo"), statelessRevision, nil

@@ -80,6 +80,10 @@ func (p *Proxy) handler(serving context.Context, next backend, loopback bool) ht
 		if r.Method == http.MethodDelete && ex.caller.Session != "" {
 			p.waiters.endSession(ex.caller)
 		}
+		if failure := p.malformed(r.Header, m); failure != nil {
+			respond(w, http.StatusBadRequest, failure)
+			return
+		}
 		ex.send = next.senderLike(r)
 		denial := ex.decide(ctx)
 		if denial == sessionEnded {

@@ -34,7 +34,7 @@ func (ex *exchange) listTools(ctx context.Context) (scan.List, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), listTimeout) // other calls may be waiting for it
 	defer cancel()
 	meta := map[string]jsontext.Value{}
-	for _, key := range []string{upstream.VersionKey, "io.modelcontextprotocol/clientInfo", "io.modelcontextprotocol/clientCapabilities"} {
+	for _, key := range []string{mcp.VersionKey, "io.modelcontextprotocol/clientInfo", "io.modelcontextprotocol/clientCapabilities"} {
 		if value := rawjson.Lookup(ex.Meta, key); value != nil {
 			meta[key] = value
 		}

@@ -39,6 +39,7 @@ type Proxy struct {
 	jars    jars
 	rounds  rounds
 	views   sync.Map // grant to *view
+	headers upstream.Verifier
 }
 
 // exchange is a client's message, and what comes back for it.

@@ -84,7 +84,7 @@ func (s *session) post(w http.ResponseWriter, r *http.Request, ex *exchange, sha
 
 	for out := (replyWriter{w: w}); ; {
 		var unsolicited chan []byte
-		if m.IsRequest() && s.listeners.Load() == 0 && ex.takeResult == nil {
+		if takesUnsolicited(m) && s.listeners.Load() == 0 && ex.takeResult == nil {
 			unsolicited = s.unsolicited
 		}
 		select {
@@ -93,6 +93,9 @@ func (s *session) post(w http.ResponseWriter, r *http.Request, ex *exchange, sha
 		case message := <-progress:
 			ex.proxy.deliver(w, func() { out.event(restore(message)) })
 		case message := <-final:
+			if m.Method == mcp.ListTools {
+				ex.proxy.headers.Note(rawjson.Lookup(message, "result"))
+			}
 			out.drain(unsolicited)
 			ex.proxy.deliver(w, func() { out.last(m, restore(message)) })
 			return
@@ -161,6 +164,6 @@ func (out *replyWriter) last(request *mcp.Message, message []byte) {
 	case message == nil:
 		out.w.WriteHeader(http.StatusAccepted)
 	default:
-		respond(out.w, failureStatus(request), message)
+		respond(out.w, statusOf(request, message), message)
 	}
 }

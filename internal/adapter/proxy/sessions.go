@@ -41,7 +41,7 @@ func newSessions(p *Proxy) *sessions {
 func (all *sessions) serve(w http.ResponseWriter, r *http.Request, ex *exchange) {
 	id, create := ex.caller.Session, ex.caller.Session == ""
 	switch {
-	case ex.Method == mcp.Initialize:
+	case ex.Method == mcp.Initialize && ex.Revision() == "":
 		id, create = rand.Text(), true
 	case id == "" && r.Method != http.MethodPost:
 		w.Header().Set("Allow", http.MethodPost)

@@ -20,7 +20,7 @@ import (
 
 const (
 	initialize = `{"id":0,"method":"initialize","params":{"clientInfo":{"name":"agent"}}}`
-	stateless  = `"_meta":{"` + upstream.VersionKey + `":"2026-07-28"}`
+	stateless  = `"_meta":{"` + mcp.VersionKey + `":"2026-07-28"}`
 )
 
 func (p peer) initialized() {

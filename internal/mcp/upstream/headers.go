@@ -19,9 +19,6 @@ import (
 
 // From revision 2026-07-28, a request names its revision in _meta, and HTTP repeats parts of it in headers.
 
-// VersionKey is where in _meta a request names its revision.
-const VersionKey = "io.modelcontextprotocol/protocolVersion"
-
 // headerParam is an argument that its tool's schema wants in a header.
 type headerParam struct {
 	header string
@@ -54,7 +51,7 @@ func (c *client) noteHeaderParams(page jsontext.Value) {
 func (c *client) lacksHeaderParams(m *mcp.Message) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return m.Method == mcp.CallTool && !c.listed && c.version == "" && rawjson.Text(m.Meta, VersionKey) != ""
+	return m.Method == mcp.CallTool && !c.listed && c.version == "" && m.Revision() != ""
 }
 
 // learnHeaderParams lists the tools as the call's client would. If that fails, the server judges the call as it is.
@@ -66,7 +63,7 @@ func (c *client) learnHeaderParams(ctx context.Context, call *mcp.Message) {
 		c.listed = true // or a server without a list would be asked before every call
 	}()
 	meta := map[string]jsontext.Value{}
-	for _, key := range []string{VersionKey, "io.modelcontextprotocol/clientInfo", "io.modelcontextprotocol/clientCapabilities"} {
+	for _, key := range []string{mcp.VersionKey, "io.modelcontextprotocol/clientInfo", "io.modelcontextprotocol/clientCapabilities"} {
 		if value := rawjson.Lookup(call.Meta, key); value != nil {
 			meta[key] = value
 		}
@@ -107,7 +104,7 @@ func (c *client) header(m *mcp.Message) http.Header {
 		return header
 	}
 	set("Content-Type", "application/json")
-	if version := rawjson.Text(m.Meta, VersionKey); version != "" {
+	if version := m.Revision(); version != "" {
 		set(mcp.VersionHeader, version)
 		set("Mcp-Method", string(m.Method))
 		set("Mcp-Name", nameOf(m))
@@ -137,12 +134,13 @@ func scalarText(value jsontext.Value) (string, bool) {
 	return rawjson.Unquote(value)
 }
 
+const base64Prefix, base64Suffix = "=?base64?", "?="
+
 // headerText encodes what a header could not hold as it is.
 func headerText(text string) string {
-	const prefix, suffix = "=?base64?", "?="
 	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) || strings.TrimSpace(text) != text ||
-		strings.HasPrefix(text, prefix) && strings.HasSuffix(text, suffix) {
-		return prefix + base64.StdEncoding.EncodeToString([]byte(text)) + suffix
+		strings.HasPrefix(text, base64Prefix) && strings.HasSuffix(text, base64Suffix) {
+		return base64Prefix + base64.StdEncoding.EncodeToString([]byte(text)) + base64Suffix
 	}
 	return text
 }

@@ -1,0 +1,70 @@
+package upstream
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tollgate/tollgate/internal/format/rawjson"
+	"github.com/tollgate/tollgate/internal/mcp"
+)
+
+// Verifier compares a request's headers with its body, on behalf of a server on stdio, which never sees them.
+type Verifier struct {
+	params sync.Map // a tool's name to []headerParam
+}
+
+// Note learns from a page of tools which arguments belong in headers.
+func (v *Verifier) Note(page jsontext.Value) {
+	for tool := range rawjson.Elements(rawjson.Lookup(page, "tools")) {
+		name := rawjson.Text(tool, "name")
+		if params := headerParamsIn(rawjson.Lookup(tool, "inputSchema"), nil); params != nil {
+			v.params.Store(name, params)
+		} else {
+			v.params.Delete(name)
+		}
+	}
+}
+
+// Verify names a header that is missing, repeated or at odds with the request.
+func (v *Verifier) Verify(header http.Header, m *mcp.Message) error {
+	want := map[string]jsontext.Value{mcp.VersionHeader: mcp.Marshal(m.Revision()), "Mcp-Method": mcp.Marshal(m.Method)}
+	switch m.Method {
+	case mcp.CallTool, "prompts/get", "resources/read", "tasks/get", "tasks/update", "tasks/cancel":
+		want["Mcp-Name"] = mcp.Marshal(nameOf(m))
+	}
+	found, _ := v.params.Load(m.Tool)
+	params, _ := found.([]headerParam)
+	for _, param := range params {
+		want[param.header] = rawjson.Lookup(m.Arguments, param.path...)
+	}
+	for name, value := range want {
+		if !repeats(header.Values(name), value) {
+			return fmt.Errorf("the header %s is missing, or does not match the body", name)
+		}
+	}
+	return nil
+}
+
+// repeats reports whether a header's values say what a JSON value does.
+func repeats(values []string, value jsontext.Value) bool {
+	want, isScalar := scalarText(value)
+	if !isScalar || len(values) != 1 {
+		return !isScalar && len(values) == 0
+	}
+	got := values[0]
+	if number, err := strconv.ParseFloat(got, 64); err == nil && value.Kind() == '0' {
+		return strconv.FormatFloat(number, 'f', -1, 64) == want
+	}
+	if headerText(got) == got {
+		return got == want
+	}
+	encoded, isEncoded := strings.CutPrefix(got, base64Prefix)
+	decoded, err := base64.StdEncoding.DecodeString(strings.TrimSuffix(encoded, base64Suffix))
+	return isEncoded && err == nil && string(decoded) == want
+}

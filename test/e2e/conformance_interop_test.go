@@ -1,0 +1,115 @@
+//go:build interop
+
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/tollgate/tollgate/internal/testkit/child"
+	"github.com/tollgate/tollgate/internal/testkit/testenv"
+)
+
+// conformanceCheck names one of the suite's checks. A scenario may make it several times.
+type conformanceCheck struct{ scenario, id, name string }
+
+// resultFolder is how the suite names the folder of a scenario's results.
+var resultFolder = regexp.MustCompile(`^server-(.+)-\d{4}-\d\d-\d\dT`)
+
+// lostByCommand is the checks that a server on stdio may lose. docs/integrations.md gives the reasons.
+var lostByCommand = []string{
+	"server-sse-streams-functional", "server-sse-retry-field",
+	"sep-2575-server-sends-prompts-list-changed-on-subscription", "sep-2575-server-sends-tools-list-changed-on-subscription",
+}
+
+// conform runs the suite for a revision. It returns how often each check passed, and why any failed.
+func conform(t *testing.T, url, revision string) (passes map[conformanceCheck]int, failures map[conformanceCheck]string) {
+	t.Helper()
+	dir := t.TempDir()
+	// The exit status is no guide, since the server alone fails some checks.
+	o := finish(t, exec.CommandContext(patiently(t), testenv.Program(t, "node"), nodeFile(t, "conformance.mjs"),
+		"server", "--url", url, "--requirements", revision, "--output-dir", dir))
+	files, err := filepath.Glob(filepath.Join(dir, "*", "checks.json"))
+	if err != nil || len(files) == 0 {
+		t.Fatalf("the suite gave no results: %+v", o)
+	}
+	passes, failures = map[conformanceCheck]int{}, map[conformanceCheck]string{}
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		check(t, err)
+		var results []struct{ ID, Name, Status, ErrorMessage string }
+		check(t, json.Unmarshal(text, &results, json.MatchCaseInsensitiveNames(true)))
+		scenario := resultFolder.FindStringSubmatch(filepath.Base(filepath.Dir(file)))[1]
+		for _, result := range results {
+			if c := (conformanceCheck{scenario, result.ID, result.Name}); result.Status == "SUCCESS" {
+				passes[c]++
+			} else {
+				failures[c] = result.Status + " " + result.ErrorMessage
+			}
+		}
+	}
+	return passes, failures
+}
+
+// conformanceURL starts the server on HTTP. Each run has its own, since the suite changes its tools.
+func conformanceURL(t *testing.T, server, revision string) string {
+	t.Helper()
+	port, err := child.FreePort()
+	check(t, err)
+	address := fmt.Sprint("127.0.0.1:", port)
+	process, err := child.Start(exec.Command(server, "-http", address, fmt.Sprint("-stateless=", revision == stateless)))
+	check(t, err)
+	t.Cleanup(process.Kill)
+	testenv.Eventually(t, "the server listens", func() bool {
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
+		return err == nil && conn.Close() == nil
+	})
+	return "http://" + address + "/mcp"
+}
+
+func total(passes map[conformanceCheck]int) (sum int) {
+	for _, n := range passes {
+		sum += n
+	}
+	return sum
+}
+
+func TestTheProxyLosesNoConformanceCheck(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	server, policy := filepath.Join(dir, "server"), filepath.Join(dir, "policy.yaml")
+	run(t, "go", "build", "-o", server, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server")
+	writeFile(t, policy, "default: allow\n")
+
+	for revision, alone := range map[string]int{"2025-11-25": 82, stateless: 165} {
+		t.Run(revision, func(t *testing.T) {
+			t.Parallel()
+			direct, _ := conform(t, conformanceURL(t, server, revision), revision)
+			if total(direct) != alone {
+				t.Errorf("the server alone passes %d checks, and docs/integrations.md says %d", total(direct), alone)
+			}
+			for name, upstream := range map[string][]string{"URL": {"--upstream", conformanceURL(t, server, revision)}, "command": {"--", server}} {
+				t.Run(name, func(t *testing.T) {
+					t.Parallel()
+					_, url := httpProxy(t, append([]string{"--grant", "alice", "--policy", policy}, upstream...)...)
+					passes, failures := conform(t, url, revision)
+					t.Logf("%d checks pass, and %d without the proxy", total(passes), total(direct))
+					for c, want := range direct {
+						if passes[c] < want && (name != "command" || !slices.Contains(lostByCommand, c.id)) {
+							t.Errorf("lost %v: %s", c, cmp.Or(failures[c], "it did not run"))
+						}
+					}
+				})
+			}
+		})
+	}
+}
