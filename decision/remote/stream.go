@@ -53,7 +53,7 @@ type stream struct {
 	wake   chan struct{} // tells the sender of new calls, and is closed on retirement
 	cancel context.CancelFunc
 
-	calls         []*call // by id, and nil once settled
+	calls         []*call // by id, and nil once answered
 	sent          int     // the ids below this may have reached the replica
 	waiting       int
 	frames, bytes int
@@ -141,8 +141,8 @@ func (s *streamer) retire(st *stream) {
 	}
 }
 
-// settle gives a call its answer, unless it has had one. It needs the lock.
-func (st *stream) settle(id int, a answer) {
+// complete gives a call its answer, unless it has had one. It needs the lock.
+func (st *stream) complete(id int, a answer) {
 	if id < 0 || id >= len(st.calls) || st.calls[id] == nil {
 		return
 	}
@@ -155,7 +155,7 @@ func (st *stream) settle(id int, a answer) {
 func (s *streamer) abandon(st *stream, id int, cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	st.settle(id, answer{err: status.FromContextError(cause).Err(), started: id < st.sent})
+	st.complete(id, answer{err: status.FromContextError(cause).Err(), started: id < st.sent})
 	s.retire(st)
 	if st.waiting == 0 {
 		st.cancel()
@@ -228,11 +228,11 @@ func (s *streamer) deliver(st *stream, answers []*tollgatev1.StreamedAnswer) {
 		} else if failure != nil {
 			a.err = status.Error(codes.Code(failure.GetCode()), failure.GetMessage())
 		}
-		st.settle(int(streamed.GetId()), a)
+		st.complete(int(streamed.GetId()), a)
 	}
 }
 
-// end settles the calls that a stream has left unanswered.
+// end completes the calls that a stream has left unanswered.
 func (s *streamer) end(st *stream, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -246,6 +246,6 @@ func (s *streamer) end(st *stream, err error) {
 		s.unaryLeft = unaryChecks
 	}
 	for id := range st.calls {
-		st.settle(id, answer{err: err, started: id < doubtful})
+		st.complete(id, answer{err: err, started: id < doubtful})
 	}
 }
