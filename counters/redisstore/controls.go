@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -152,15 +153,17 @@ func (s *Store) readControls(ctx context.Context, r *conn.Redis, known *controls
 	} else if revision == known.revision {
 		return nil
 	}
-	entries, fields := new(btree.Map[string, scripts.Control]), r.HScan(ctx, key, 0, "", scanCount).Iterator()
-	for revision != "" && fields.Next(ctx) { // an empty table has no revision, so its copy must stay empty too
-		if field := fields.Val(); fields.Next(ctx) && field != scripts.RevisionField {
-			entries.Set(field, scripts.ParseControl(fields.Val()))
+	entries := new(btree.Map[string, scripts.Control])
+	for cursor, more := uint64(0), revision != ""; more; more = cursor != 0 { // only an empty table has no revision
+		var pairs []string
+		if pairs, cursor, err = r.HScan(ctx, key, cursor, "", scanCount).Result(); err != nil {
+			return err
+		}
+		for pair := range slices.Chunk(pairs, 2) {
+			entries.Set(pair[0], scripts.ParseControl(pair[1]))
 		}
 	}
-	if err := fields.Err(); err != nil {
-		return err
-	}
+	entries.Delete(scripts.RevisionField)
 	now, err := s.timeAt(ctx, r, key, clocks{})
 	if err == nil {
 		*known = controls{revision: revision, entries: entries, patterns: patternsIn(entries), redisTime: now, localTime: time.Now()}

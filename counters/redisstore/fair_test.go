@@ -183,7 +183,7 @@ func TestTheDocumentedACLIsEnough(t *testing.T) {
 	page, err := os.ReadFile("../../docs/operations.md")
 	check(t, err)
 	var command []any
-	for _, word := range strings.Fields(regexp.MustCompile("ACL SETUSER tollgate [^`]+").FindString(string(page))) {
+	for word := range strings.FieldsSeq(regexp.MustCompile("ACL SETUSER tollgate [^`]+").FindString(string(page))) {
 		command = append(command, word)
 	}
 	for name, nodes := range map[string][]*localredis.Server{"node": {redistest.Start(t).Server}, "cluster": redistest.StartCluster(t, 2, 0).Nodes} {

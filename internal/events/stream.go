@@ -32,19 +32,19 @@ func NewStream(out io.Writer) *Stream {
 // ReportDrops has the stream say what it dropped once it has caught up. Call it before the first Write.
 func (s *Stream) ReportDrops(log *slog.Logger) { s.log = log }
 
-func (s *Stream) Write(p []byte) (int, error) { return lane{s, s.rare, streamBytes}.Write(p) }
+func (s *Stream) Write(p []byte) (int, error) { return queueWriter{s, s.rare, streamBytes}.Write(p) }
 
 // Relay returns a writer for another program's output, which leaves room for our own.
-func (s *Stream) Relay() io.Writer { return lane{s, s.bulk, streamBytes / 2} }
+func (s *Stream) Relay() io.Writer { return queueWriter{s, s.bulk, streamBytes / 2} }
 
-// lane writes to one of the queue's channels, while the stream holds less than maxBytes.
-type lane struct {
+// queueWriter writes to one of the queue's channels, while the stream holds less than maxBytes.
+type queueWriter struct {
 	stream   *Stream
 	to       chan<- []byte
 	maxBytes int64
 }
 
-func (l lane) Write(p []byte) (int, error) {
+func (l queueWriter) Write(p []byte) (int, error) {
 	s, size := l.stream, int64(len(p))
 	if s.queued.Add(size) > l.maxBytes {
 		s.dropped.Add(1)

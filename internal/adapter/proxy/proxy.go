@@ -99,7 +99,7 @@ func (ex *exchange) answer(ctx context.Context, response *mcp.Message) []byte {
 		ex.takeResult(response.Result)
 	case ex.isList(response):
 		return ex.filterList(ctx, response)
-	case ex.greets():
+	case ex.hasCapabilities():
 		return advertise(response.Raw)
 	}
 	return response.Raw

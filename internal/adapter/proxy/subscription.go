@@ -36,14 +36,14 @@ func (ex *exchange) subscribes() bool {
 	return ex.Method == mcp.Listen && ex.IsRequest() && rawjson.Lookup(ex.Params, "notifications", "toolsListChanged").Kind() == 't'
 }
 
-// greets reports whether the response gives the server's capabilities.
-func (ex *exchange) greets() bool {
+// hasCapabilities reports whether the response gives the server's capabilities.
+func (ex *exchange) hasCapabilities() bool {
 	return ex.Method == mcp.Initialize || ex.Method == "server/discover"
 }
 
 // advertise adds listChanged to the capabilities of a server that has tools.
-func advertise(greeting []byte) []byte {
-	return setTrue(greeting, "listChanged", "result", "capabilities", "tools")
+func advertise(response []byte) []byte {
+	return setTrue(response, "listChanged", "result", "capabilities", "tools")
 }
 
 // setTrue sets a key of the object at a path, if there is one.
