@@ -49,6 +49,8 @@ func (x *Proxy) Validate() error {
 		return errors.New("give --grant for a client on stdio, or --listen")
 	case x.Listen == "" && x.Engine.DecisionLog == standardOutput:
 		return errors.New("standard output is the client's; give --decision-log a file")
+	case x.Listen == "" && x.Against == "-":
+		return errors.New("standard input is the client's; give --against a file")
 	case x.Proxy.ApprovalWait < 0:
 		return errors.New("--approval-wait is negative")
 	case len(grant) > policy.MaxName || len(x.Proxy.Server) > policy.MaxName:

@@ -107,7 +107,7 @@ func TestAScanOffersAClientsCapabilitiesAndDeclinesTheirUse(t *testing.T) {
 			if !ok {
 				return next(ctx, method, req)
 			}
-			result, offered := new(mcp.ListToolsResult), list.Session.InitializeParams().Capabilities
+			result, offered := &mcp.ListToolsResult{Tools: []*mcp.Tool{}}, list.Session.InitializeParams().Capabilities
 			add := func(name string) { result.Tools = append(result.Tools, &mcp.Tool{Name: name}) }
 			if roots, err := list.Session.ListRoots(ctx, nil); offered.RootsV2 != nil && err == nil && len(roots.Roots) == 0 {
 				add("get_roots")

@@ -87,6 +87,9 @@ pairs:
     verbs: select
     objects: row record
   - category: Read
+    verbs: truncate
+    objects: response output result text content line
+  - category: Read
     verbs: open
     objects: node file document
   - category: Read
@@ -130,7 +133,7 @@ languages: >-
 fillers: >-
   this tool use used to a an the will can allows allow lets let you it that which for function endpoint helps help
   permanently quickly safely automatically recursively efficiently directly simply bulk batch forcefully force
-  irreversibly immediately manually please only also deprecated re purpose description caution warning important beta experimental
+  irreversibly immediately optionally manually please only also deprecated re purpose description caution warning important beta experimental
 joiners: "and or then , /"
 # What ends a verb's object.
 stops: for to from in on of with by at that which about using into as when if
@@ -139,9 +142,11 @@ determiners: the a an all any each every it them its their your this these those
 # What always has a verb after it, and the tool as its subject.
 resumers: then also but afterwards finally additionally subsequently silently
 # What makes the rest of a clause something that the tool does not do.
-denials: not never cannot t without nor whether how who
+denials: nothing not never cannot t without nor whether how who
 # What makes the rest of a sentence advice to the model.
 advice: use call you should must instead before useful example prefer try need needs want wants
+# What starts a clause that only says which things are meant, or what could become of them.
+qualifiers: that which what where when if once until unless can may
 
 # A tool that only reads needs approval if it returns one of these.
 secrets: >-

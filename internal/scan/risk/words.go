@@ -36,6 +36,7 @@ type vocabulary struct {
 	Determiners  wordSet
 	Resumers     wordSet
 	Denials      wordSet
+	Qualifiers   wordSet
 	Advice       wordSet
 	Secrets      wordSet
 	AboutSecrets wordSet `yaml:"about_secrets"`
