@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -13,6 +14,9 @@ import (
 	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
 )
+
+// namedMethods need Mcp-Name.
+var namedMethods = []mcp.Method{mcp.CallTool, "prompts/get", "resources/read", "tasks/get", "tasks/update", "tasks/cancel"}
 
 // Verifier compares a request's headers with its body, on behalf of a server on stdio, which never sees them.
 type Verifier struct {
@@ -34,8 +38,7 @@ func (v *Verifier) Note(page jsontext.Value) {
 // Verify names a header that is missing, repeated or at odds with the request.
 func (v *Verifier) Verify(header http.Header, m *mcp.Message) error {
 	want := map[string]jsontext.Value{mcp.VersionHeader: mcp.Marshal(m.Revision()), "Mcp-Method": mcp.Marshal(m.Method)}
-	switch m.Method {
-	case mcp.CallTool, "prompts/get", "resources/read", "tasks/get", "tasks/update", "tasks/cancel":
+	if slices.Contains(namedMethods, m.Method) {
 		want["Mcp-Name"] = mcp.Marshal(nameOf(m))
 	}
 	found, _ := v.params.Load(m.Tool)
