@@ -95,21 +95,15 @@ func list(ctx context.Context, server *upstream.Server) (identity Identity, tool
 	return identity, tools, err
 }
 
+var emptyResults = map[mcp.Method]string{"ping": `{}`, "roots/list": `{"roots":[]}`, "elicitation/create": `{"action":"decline"}`}
+
 // decline answers the server's own requests, lest it wait for ever.
 func (s *session) decline(message []byte) {
 	if m, err := mcp.Parse(message); err == nil && m.IsRequest() {
-		result := func(result string) []byte {
-			return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":%s}`, m.ID, result)
-		}
 		text := mcp.Failure(m.ID, noSuchMethod, "a scan offers nothing")
-		switch m.Method {
-		case "ping":
-			text = result(`{}`)
-		case "roots/list":
-			text = result(`{"roots":[]}`)
-		case "elicitation/create":
-			text = result(`{"action":"decline"}`)
-		case "sampling/createMessage":
+		if result, ok := emptyResults[m.Method]; ok {
+			text = fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":%s}`, m.ID, result)
+		} else if m.Method == "sampling/createMessage" {
 			text = mcp.Failure(m.ID, userRejected, "a scan has no model")
 		}
 		go func() { _, _ = s.send(text) }()

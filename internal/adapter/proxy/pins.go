@@ -14,7 +14,6 @@ import (
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/mcp"
-	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/scan"
 )
 
@@ -88,7 +87,7 @@ func (p *Pins) check(ctx context.Context, ex *exchange) *mcp.Denial {
 	}
 	if refused := ex.proxy.Gate.Refused; refused != nil {
 		caller := ex.caller
-		refused(ctx, decision.Request{Tool: safetext.Clip(ex.Tool, policy.MaxName), Grant: caller.Grant, Session: caller.Session, Server: caller.Server}, denial.Reason)
+		refused(ctx, decision.Request{Tool: safetext.Clip(ex.Tool, maxName), Grant: caller.Grant, Session: caller.Session, Server: caller.Server}, denial.Reason)
 	}
 	return denial
 }
@@ -162,7 +161,7 @@ func (p *Pins) compare(tools []jsontext.Value) map[string]bool {
 }
 
 func (p *Pins) logOnce(change scan.Change) {
-	name, isNew := strings.Clone(safetext.Clip(change.Tool, policy.MaxName)), p.Tools[change.Tool] == nil
+	name, isNew := strings.Clone(safetext.Clip(change.Tool, maxName)), p.Tools[change.Tool] == nil
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.logged[name] || isNew && p.newLogged == maxNewLogged {

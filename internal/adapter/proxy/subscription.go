@@ -23,12 +23,26 @@ const (
 
 // subscription adds the proxy's own tools/list_changed to a session or, from 2026-07-28, to a subscriptions/listen.
 type subscription struct {
-	id jsontext.Value // of the request; nil for a session
+	id     jsontext.Value // of the request; nil for a session
+	opened chan struct{}
 
 	mu    sync.Mutex // held while the client is written to
 	open  bool       // whether the client may be notified
 	idle  bool       // the server has agreed to send nothing
 	alone bool       // the server's part is over, and the proxy's goes on
+}
+
+func newSubscription(id jsontext.Value) *subscription {
+	return &subscription{id: bytes.Clone(id), opened: make(chan struct{}, 1)}
+}
+
+// begin lets the client be notified. The caller holds mu.
+func (s *subscription) begin() {
+	s.open = true
+	select {
+	case s.opened <- struct{}{}:
+	default:
+	}
 }
 
 // subscribes reports whether a request asks for changes to the tools.
@@ -82,6 +96,11 @@ func (s *subscription) notification(method mcp.Method, honoured jsontext.Value) 
 
 // announce writes the proxy's notifications until ctx ends.
 func (s *subscription) announce(ctx context.Context, p *Proxy, grant string, write func([]byte)) {
+	select {
+	case <-s.opened: // a change that was noticed any earlier would be lost
+	case <-ctx.Done():
+		return
+	}
 	p.watchView(ctx, grant, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -97,14 +116,16 @@ func (s *subscription) rewrite(message []byte) []byte {
 	switch m, err := mcp.Parse(message); {
 	case err != nil || s.id == nil:
 	case m.Method == acknowledged:
-		s.open, s.idle = true, isEmpty(rawjson.Lookup(m.Params, "notifications"))
+		s.begin()
+		s.idle = isEmpty(rawjson.Lookup(m.Params, "notifications"))
 		return setTrue(message, "toolsListChanged", "params", "notifications")
 	case m.Method != "":
 	case m.Result != nil && s.idle:
 		s.alone = true
 		return nil
 	case !s.open && string(rawjson.Lookup(message, "error", "code")) == "-32601": // it has no subscriptions
-		s.open, s.alone = true, true
+		s.begin()
+		s.alone = true
 		return s.notification(acknowledged, []byte(`{"toolsListChanged":true}`))
 	default:
 		s.open = false
@@ -146,7 +167,10 @@ func (c *stdioClient) subscribe(ctx context.Context, ex *exchange) (write func([
 	if ex.Method != mcp.Initialized && !ex.subscribes() {
 		return c.write
 	}
-	s := &subscription{id: bytes.Clone(ex.ID), open: ex.ID == nil}
+	s := newSubscription(ex.ID)
+	if s.id == nil {
+		s.begin()
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	if !c.subscriptions.replace(mcp.KeyOf(s.id), cancel) {
 		cancel()

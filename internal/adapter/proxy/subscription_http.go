@@ -17,7 +17,7 @@ func (p *Proxy) subscribing(next backend) backend {
 			next(w, r, ex)
 			return
 		}
-		stream := &subscribedStream{subscription: subscription{id: bytes.Clone(ex.ID)}, proxy: p, out: replyWriter{w: w}}
+		stream := &subscribedStream{subscription: newSubscription(ex.ID), proxy: p, out: replyWriter{w: w}}
 		ctx, cancel := context.WithCancel(r.Context())
 		var announcing sync.WaitGroup
 		defer announcing.Wait()
@@ -33,7 +33,7 @@ func (p *Proxy) subscribing(next backend) backend {
 
 // subscribedStream holds what a backend writes until it is flushed, so that the proxy's events fall between whole ones.
 type subscribedStream struct {
-	subscription
+	*subscription
 	proxy   *Proxy
 	out     replyWriter
 	status  int
@@ -52,7 +52,10 @@ func (s *subscribedStream) Flush() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.out.streaming {
-		s.out.streaming, s.open = true, s.id == nil
+		s.out.streaming = true
+		if s.id == nil {
+			s.begin()
+		}
 		s.out.w.WriteHeader(cmp.Or(s.status, http.StatusOK))
 	}
 	s.proxy.deliver(s.out.w, func() {
@@ -79,7 +82,8 @@ func (s *subscribedStream) finish(r *http.Request) bool {
 	revision := r.Header.Get(mcp.VersionHeader)
 	hasGET := revision != "" && revision < "2026-07-28"
 	if s.id == nil && hasGET && s.status == http.StatusMethodNotAllowed && s.proxy.Upstream.URL != nil {
-		s.open, s.alone = true, true // the server offers no stream
+		s.begin()
+		s.alone = true // the server offers no stream
 		s.Header().Del("Allow")
 		s.out.open()
 	} else if message := s.rewrite(s.pending.Bytes()); s.alone {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
-	"github.com/tollgate/tollgate/internal/policy"
 )
 
 const (
@@ -17,6 +16,8 @@ const (
 	viewPoll = time.Second
 	// maxViewed bounds the tools that are watched for a grant, whatever the server lists.
 	maxViewed = 4096
+	// maxName is the longest name that the engine takes for a tool.
+	maxName = 512
 )
 
 // view is which of the server's tools a grant has been shown, and who wants to hear when that changes.
@@ -58,7 +59,7 @@ func (p *Proxy) visible(ctx context.Context, grant string, tools []string) ([]st
 	for _, name := range tools {
 		_, now := slices.BinarySearch(shown, name)
 		was, known := v.shown[name]
-		if known || len(v.shown) < maxViewed && len(name) <= policy.MaxName {
+		if known || len(v.shown) < maxViewed && len(name) <= maxName {
 			v.shown[name] = now
 		}
 		changed = changed || known && was != now
