@@ -109,11 +109,13 @@ type resolve struct{ key, note string }
 func readResolve(key string) func(reader, *document.Node, document.Object) action {
 	return func(r reader, _ *document.Node, o document.Object) action {
 		n, step := o.Need(key, "true"), resolve{key: key}
-		if n != nil && key == "approve" && slices.Contains([]string{"no", "off", "false"}, strings.ToLower(n.Text)) {
+		switch {
+		case n == nil:
+		case key == "approve" && slices.Contains([]string{"no", "off", "false"}, strings.ToLower(n.Text)):
 			r.Errorf(n.Position, "this step would approve the call; to refuse it, write reject: true")
-		} else if n != nil && n.Kind == document.String {
+		case n.Kind == document.String:
 			step.note = n.Text
-		} else if n != nil && !strings.EqualFold(n.Text, "true") {
+		case !strings.EqualFold(n.Text, "true"):
 			r.Errorf(n.Position, "write %s: true, or a note in place of true", key)
 		}
 		return step

@@ -50,18 +50,20 @@ func (s *Scheduler) node(client *redis.Client) *node {
 	return n
 }
 
-// due says how soon another flush may leave, unless it must wait for one to land. On a distant node, others join the first
-// only while the network is the wait: once that one is overdue, Redis is, and more would only queue there, out of turn.
+// due says how soon another flush may leave, unless it must wait for one to land.
 func (n *node) due(maxInFlight int) (wait time.Duration, ok bool) {
-	if len(n.inFlight) == 0 {
-		return 0, true
-	} else if len(n.inFlight) >= maxInFlight {
-		return 0, false
-	} else if n.roundTrip < minGap { // a second flush keeps Redis at work while the first one's answers go out
-		return 0, len(n.inFlight) == 1 && n.queue.size >= max(len(n.inFlight[0].tasks), minSecondFlush)
+	if len(n.inFlight) == 0 || len(n.inFlight) >= maxInFlight {
+		return 0, len(n.inFlight) == 0
 	}
-	wait = max(time.Until(n.inFlight[len(n.inFlight)-1].sentAt.Add(gap(n.roundTrip))), 0)
-	return wait, time.Since(n.inFlight[0].sentAt)+wait < n.roundTrip*3/2
+	first, last := n.inFlight[0], n.inFlight[len(n.inFlight)-1]
+	if n.roundTrip < minGap {
+		// Redis is near. A large second flush keeps it at work while the first one's answers go out.
+		return 0, first == last && n.queue.size >= max(len(last.tasks), minSecondFlush)
+	}
+	// Others join the first only while the network is the wait. Once that one is overdue, Redis is, and more would
+	// only queue there, out of turn.
+	wait = max(time.Until(last.sentAt.Add(gap(n.roundTrip))), 0)
+	return wait, time.Since(first.sentAt)+wait < n.roundTrip*3/2
 }
 
 func gap(roundTrip time.Duration) time.Duration { return max(roundTrip/flushesPerTrip, minGap) }

@@ -48,7 +48,7 @@ func (c *Cap) encode(b *Batch, call *Call) {
 	}
 }
 
-func (c *Cap) decode(a answer, _ *Call) error {
+func (c *Cap) decode(a answer, _ *Call) error { //nolint:unparam // Op needs the result
 	c.refused = a.number > 0
 	return nil
 }
