@@ -11,7 +11,8 @@ import (
 	"github.com/tollgate/tollgate/internal/testkit/rpctest"
 )
 
-func callWithMeta(tool, key, value string) string {
+func callWithMeta(key, value string) string {
+	const tool = "get-env"
 	return fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"_meta":{%q:%q}}}`, tool, key, value)
 }
 
@@ -52,7 +53,7 @@ func TestAnAgentDoesNotDecideWhatIsRecorded(t *testing.T) {
 			}
 			for name, url := range map[string]string{"forward auth": g.forwardAuth(), "a proxy": local, "a proxy with --addr": asking} {
 				post(t, url, callText("1", "get-env"), append(asAlice, "Traceparent", parent(name))...)
-				post(t, url, callWithMeta("get-env", "traceparent", parent(name+", in _meta")), asAlice...)
+				post(t, url, callWithMeta("traceparent", parent(name+", in _meta")), asAlice...)
 			}
 			post(t, g.forwardAuth(), callText("1", "echo"), "Traceparent", parent("no grant"))
 			post(t, g.forwardAuth(), callText("1", "once"), append(asAlice, "Traceparent", parent("Redis"))...)
@@ -97,8 +98,8 @@ func TestPropagatorsAreTheSameOnEveryRoute(t *testing.T) {
 	}
 	for _, url := range []string{g.forwardAuth(), local, asking} {
 		post(t, url, callText("1", "get-env"), append(asAlice, "B3", id(1)+"-1")...)
-		post(t, url, callWithMeta("get-env", "b3", id(1)+"-1"), asAlice...)
-		post(t, url, callWithMeta("get-env", "traceparent", "00-"+id(0)+"-01"), asAlice...)
+		post(t, url, callWithMeta("b3", id(1)+"-1"), asAlice...)
+		post(t, url, callWithMeta("traceparent", "00-"+id(0)+"-01"), asAlice...)
 	}
 	stopLocal()
 	stopAsking()

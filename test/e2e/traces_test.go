@@ -129,9 +129,9 @@ func TestAProxysTraceReachesTheReplicaOrSaysWhyNot(t *testing.T) {
 	g := serveWithEnv(t, otlp.env, "--policy", proxyFolder)
 	url, stop := proxyWithEnv(t, otlp.env, "--addr", g.GRPCAddr, "--timeout", "1m", "--grant", "alice")
 	answered, lost := strings.Repeat("1", 32), strings.Repeat("2", 32)
-	post(t, url, callWithMeta("get-env", "traceparent", "00-"+answered+"-"+callerSpanID+"-00"))
+	post(t, url, callWithMeta("traceparent", "00-"+answered+"-"+callerSpanID+"-00"))
 	g.stop(t)
-	post(t, url, callWithMeta("get-env", "traceparent", "00-"+lost+"-"+callerSpanID+"-00"))
+	post(t, url, callWithMeta("traceparent", "00-"+lost+"-"+callerSpanID+"-00"))
 	stop()
 
 	const client = "tollgate.v1.DecisionService/Check"
