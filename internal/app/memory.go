@@ -10,7 +10,9 @@ import (
 
 const (
 	// overhead is for the runtime's own tables.
-	overhead = 12 << 20
+	overhead = 24 << 20
+	// minHeap is what the runtime takes any smaller heap for.
+	minHeap = 4 << 20
 	// A heap that was large lately keeps its room. Otherwise each of a series of large messages would overshoot the
 	// limit, and every call would be made to help collect.
 	peakLasts = 10 * time.Second
@@ -22,7 +24,6 @@ const (
 // that has grown is held to one and a half times what is in use.
 func PaceCollector(floor int64) {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(2000)
 		followHeap(&pace{floor: floor, peakLasts: peakLasts})
 	}
 }
@@ -33,14 +34,18 @@ type pace struct {
 	peakLasts   time.Duration
 }
 
-// followHeap sets the limit now and after every collection. A fixed one would have a large embedded store
+// followHeap sets the pace now and after every collection. A fixed one would have a large embedded store
 // collected without pause.
 func followHeap(p *pace) {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	metrics.Read(samples)
-	if used := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64()); used >= p.peak || time.Since(p.peakAt) > p.peakLasts {
+	used := max(int64(samples[0].Value.Uint64()+samples[1].Value.Uint64()), minHeap)
+	if used >= p.peak || time.Since(p.peakAt) > p.peakLasts {
 		p.peak, p.peakAt = used, time.Now()
 	}
-	debug.SetMemoryLimit(max(p.floor, p.peak+p.peak/2+overhead))
+	goal := max(p.floor-overhead, p.peak+p.peak/2)
+	debug.SetGCPercent(int(100 * (goal - used) / used))
+	// The limit only catches a sudden growth. A heap that always ran up to it would keep giving back pages and faulting them in.
+	debug.SetMemoryLimit(goal + overhead)
 	runtime.AddCleanup(new(*byte), followHeap, p)
 }
