@@ -5,6 +5,7 @@ package e2e
 import (
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -39,7 +40,12 @@ func scanAndProxy(t *testing.T, server string, args ...string) (map[string]scan.
 		check(t, err)
 		listed = append(listed, tool.Name)
 	}
-	if slices.Sort(listed); !slices.Equal(listed, slices.Sorted(maps.Keys(visible))) {
+	// A server offers these only to clients that can sample or elicit, as a scan says that it can.
+	maps.DeleteFunc(visible, func(name string, _ scan.Tool) bool {
+		return regexp.MustCompile("sampling|elicitation").MatchString(name) && !slices.Contains(listed, name)
+	})
+	slices.Sort(listed)
+	if !slices.Equal(listed, slices.Sorted(maps.Keys(visible))) {
 		t.Errorf("got the tools %q, want all that are not Destructive", listed)
 	}
 	return tools, a
@@ -62,6 +68,9 @@ func TestScanOfServerEverything(t *testing.T) {
 	tools, a := scanAndProxy(t, "server-everything")
 	if got := tools["get-env"]; !slices.Contains(got.Signals, risk.Credentials) || !strings.Contains(string(got.Annotations), "readOnlyHint") {
 		t.Errorf("got %+v, want the credentials signal", got)
+	}
+	if _, found := tools["trigger-sampling-request"]; !found {
+		t.Error("the scan missed a tool that is only for clients with sampling")
 	}
 	a.expectAnswer(t, "get-sum", `{"a": 1, "b": 2}`, answer{Text: "3"})
 	a.expectAnswer(t, "get-sum", `{"a": 1, "b": "2"}`, answer{Text: "args.b: got string, want number", IsError: true})
