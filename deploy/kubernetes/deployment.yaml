@@ -54,7 +54,7 @@ spec:
             httpGet: {path: /healthz, port: ops}
             timeoutSeconds: 5
           resources:
-            # A replica under load takes about 100 MiB, and the limit covers the worst flood in docs/performance.md.
+            # A replica under load takes about 100 MiB, and the limit is twice the worst flood in docs/performance.md.
             # No CPU limit: a throttled call can miss --store-timeout.
             requests: {cpu: 250m, memory: 128Mi}
             limits: {memory: 512Mi}

@@ -155,20 +155,6 @@ func TestFigures(t *testing.T) {
 	}
 }
 
-func TestThePlotEndsWhereAServerFallsBehind(t *testing.T) {
-	at := func(rate int, achieved float64) *result {
-		return &result{contender: contender{load: load{rate: rate}}, runs: []figures{{perSecond: achieved, p50: 1, p99: 5}}}
-	}
-	results, path := []*result{at(1000, 999), at(2000, 2000), at(3000, 2400)}, filepath.Join(t.TempDir(), "plot.svg")
-	if got := curve(results, false, p99); len(got) != 2 || got[1].X != 2 || got[1].Y != 5 {
-		t.Errorf("got the curve %v", got)
-	}
-	err := plotLatency(path, results)
-	if svg, _ := os.ReadFile(path); err != nil || !strings.Contains(string(svg), "Tollgate p99") || strings.Contains(string(svg), "peer") {
-		t.Errorf("got %v and %s", err, svg)
-	}
-}
-
 func TestCPUTimeFormats(t *testing.T) {
 	got, err := parseProcStat("42 (a) b) S 1 42 42 0 -1 4194304 90 0 0 0 150 25 7 7 20 0 9 0\n")
 	if want := 1750 * time.Millisecond; err != nil || got != want {

@@ -17,7 +17,7 @@ type experiment struct {
 	name, summary string
 	contenders    []contender
 	byDefault     bool
-	plotted       bool
+	noRatios      bool
 }
 
 type contender struct {

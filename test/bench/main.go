@@ -29,7 +29,7 @@ type options struct {
 	binary                             localgate.Binary
 	baseBinaries                       []localgate.Binary
 	serveFlags                         []string
-	plot, profiles                     string
+	profiles                           string
 	experiments                        []experiment
 }
 
@@ -65,7 +65,6 @@ func parseOptions(args []string) (o options, err error) {
 		o.baseBinaries = append(o.baseBinaries, localgate.Binary(path))
 		return nil
 	})
-	flags.StringVar(&o.plot, "plot", "", "draw the rates experiment into this .svg or .png `file`")
 	flags.StringVar(&o.profiles, "profile", "", "write a CPU profile of the replica for each run into this `folder`")
 	flags.Func("peer-env", "more `variables` for the peer, as NAME=VALUE", func(text string) error {
 		o.peer.env = append(o.peer.env, strings.Fields(text)...)
@@ -120,11 +119,6 @@ func bench(ctx context.Context, opts *options, out io.Writer) error {
 			return fmt.Errorf("%s: %w", e.name, err)
 		}
 		printResults(out, e, results)
-		if e.plotted && opts.plot != "" {
-			if err := plotLatency(opts.plot, results); err != nil {
-				return fmt.Errorf("draw %s: %w", opts.plot, err)
-			}
-		}
 	}
 	return nil
 }

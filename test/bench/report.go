@@ -52,7 +52,7 @@ func printResults(out io.Writer, e experiment, results []*result) {
 			return cell(columns[f].format, middle[f])
 		})
 	}
-	if !e.plotted {
+	if !e.noRatios {
 		for _, r := range results[1:] {
 			middle := medians(ratios(r.runs, results[0].runs))
 			row(r.label+" ÷ "+results[0].label, redisCPU, func(f figure) string { return cell("%.2f", middle[f]) })
