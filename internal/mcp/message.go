@@ -110,6 +110,9 @@ func Parse(text []byte) (*Message, error) {
 		}
 		return m, nil
 	}
+	if m.Result != nil { // a client could take it for a response, which nobody has filtered
+		return m, errors.New("it has both a method and a result")
+	}
 	method, _ := rawjson.Unquote(o.Find("method").Value)
 	if err = m.read(method, o.Find("params").Value); err == nil && !utf8.Valid(text) && utf8.Valid(m.Arguments) { // the engine judges those
 		err = rawjson.ErrSyntax

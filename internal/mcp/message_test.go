@@ -23,6 +23,7 @@ var unreadable = []string{
 	`{"method":"ping","method":"tools/call","params":{"name":"send"}}`,
 	`{"method":"ping","Method":"tools/call","params":{"name":"send"}}`,
 	`{"METHOD":"tools/call","result":{},"params":{"name":"send"}}`,
+	`{"id":1,"method":"ping","result":{"tools":[]}}`,
 	`{"method":"Tools/Call","params":{"name":"send"}}`,
 	`{"method":"tools/call\u0000","params":{"name":"send"}}`,
 	`{"method":["tools/call"],"params":{"name":"send"}}`,
