@@ -27,10 +27,13 @@ func (a *attempt) run(dryRun bool) (kept bool, _ error) {
 	looked := dryRun || !a.room.ample(others)
 	if looked {
 		passed, err := a.round(scripts.Look, a.stages)
-		resumes := a.request != nil && a.request.Unfinished() // then what refuses may be the call's own hold
 		if passed && dryRun {
 			_, err = a.round(scripts.Look, first) // which may depend on what the others hold
+		} else if !passed && err == nil && a.request != nil && a.request.Found.State == scripts.Absent {
+			// A concurrent repeat may have filled a limit after the record was read. Its record came first.
+			_, _ = a.round(scripts.Look, first)
 		}
+		resumes := a.request != nil && a.request.Unfinished() // then what refuses may be the call's own hold
 		if err != nil || dryRun || !passed && !resumes {
 			return false, err
 		}
