@@ -26,15 +26,7 @@ func (a *attempt) run(dryRun bool) (kept bool, _ error) {
 	first, others := a.stages[:1], a.stages[1:]
 	looked := dryRun || !a.room.ample(others)
 	if looked {
-		passed, err := a.round(scripts.Look, a.stages)
-		if passed && dryRun {
-			_, err = a.round(scripts.Look, first) // which may depend on what the others hold
-		} else if !passed && err == nil && a.request != nil && a.request.Found.State == scripts.Absent {
-			// A concurrent repeat may have filled a limit after the record was read. Its record came first.
-			_, _ = a.round(scripts.Look, first)
-		}
-		resumes := a.request != nil && a.request.Unfinished() // then what refuses may be the call's own hold
-		if err != nil || dryRun || !passed && !resumes {
+		if promising, err := a.look(dryRun); !promising || dryRun {
 			return false, err
 		}
 	}
@@ -68,6 +60,22 @@ func (a *attempt) run(dryRun bool) (kept bool, _ error) {
 		return true, nil
 	}
 	return false, err
+}
+
+// look checks every stage and holds nothing. It reports whether the call may pass.
+func (a *attempt) look(dryRun bool) (promising bool, _ error) {
+	first := a.stages[:1]
+	passed, err := a.round(scripts.Look, a.stages)
+	switch {
+	case passed && dryRun: // the first stage may depend on what the others hold
+		return a.round(scripts.Look, first)
+	case passed || err != nil || a.request == nil:
+		return passed, err
+	case a.request.Found.State == scripts.Absent:
+		// A concurrent repeat may have filled a limit after the record was read. Its record came first.
+		_, _ = a.round(scripts.Look, first)
+	}
+	return a.request.Unfinished(), nil // then what refuses may be the call's own hold
 }
 
 // round takes a step in some stages side by side. A refusal stands, whatever the slots that failed would have said.
