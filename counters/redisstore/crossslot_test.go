@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -204,4 +205,25 @@ func TestACallThatSpansSlotsGoesAloneInABatch(t *testing.T) {
 		}
 		expectUsed(t, s, grantKey("a"), counters.Amount(want)*one)
 	})
+}
+
+// Here time passes between any two steps of a call, so its own limit often has room at a later step than the one that refused it.
+func TestARefusalStandsThoughRoomReturnsMeanwhile(t *testing.T) {
+	t.Parallel()
+	var steps atomic.Int64
+	now := func() time.Time { return time.Now().Add(time.Duration(steps.Add(1)) * 130 * time.Millisecond) }
+	s := open(t, redistest.StartCluster(t, 3, 0).URL(), Options{clock: now})
+	own, shared := grantKey("a"), globalKey()
+	own.Window = time.Second
+	var allowed counters.Amount
+	for i := range 100 {
+		call := withID(strconv.Itoa(i), callOf(one, one, own, shared))
+		call.Charges[1].Max = 100 * one
+		got, err := s.Charge(t.Context(), call)
+		check(t, err)
+		if got.Status == counters.Allowed {
+			allowed += one
+		}
+	}
+	expectUsed(t, s, shared, allowed)
 }

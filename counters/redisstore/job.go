@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"sync"
 
@@ -11,6 +12,9 @@ import (
 	"github.com/tollgate/tollgate/counters/redisstore/internal/crossslot"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
 )
+
+// errNoReason keeps a call that was not charged from passing, whatever its operations report.
+var errNoReason = errors.New("the call was refused, and no operation says why")
 
 // job is a call as operations. It shares no memory with its caller, who may stop waiting.
 type job struct {
@@ -89,6 +93,9 @@ func (s *Store) finish(j *job) (counters.Outcome, error) {
 	outcome := counters.Outcome{Status: counters.Allowed, Used: make([]counters.Amount, 0, len(j.charges))}
 	for op := range j.task.All() {
 		op.Report(&outcome, kept)
+	}
+	if outcome.Status == counters.Allowed && !kept && j.task.Step == scripts.Apply && j.task.Size() > 0 {
+		return counters.Outcome{}, errNoReason
 	}
 	if outcome.Status == counters.Held || outcome.Status == counters.TooManyHeld {
 		outcome.Used = nil // the call has not reached its limits

@@ -64,16 +64,16 @@ func (a *attempt) run(dryRun bool) (kept bool, _ error) {
 
 // look checks every stage and holds nothing. It reports whether the call may pass.
 func (a *attempt) look(dryRun bool) (promising bool, _ error) {
-	first := a.stages[:1]
 	passed, err := a.round(scripts.Look, a.stages)
 	switch {
 	case passed && dryRun: // the first stage may depend on what the others hold
-		return a.round(scripts.Look, first)
+		return a.round(scripts.Look, a.stages[:1])
 	case passed || err != nil || a.request == nil:
 		return passed, err
 	case a.request.Found.State == scripts.Absent:
 		// A concurrent repeat may have filled a limit after the record was read. Its record came first.
-		_, _ = a.round(scripts.Look, first)
+		// The charges keep their answers, which say why the call is refused.
+		_, _ = a.Scheduler.Run(a.caller, scripts.Call{Step: scripts.Look, Record: a.request})
 	}
 	return a.request.Unfinished(), nil // then what refuses may be the call's own hold
 }
