@@ -119,6 +119,15 @@ linters:
           deny:
             - {pkg: github.com/tollgate/tollgate/counters/redisstore, desc: only internal/app picks a store}
             - {pkg: github.com/redis, desc: only internal/app picks a store}
+        sqlite:
+          files:
+            - "${config-path}/{cmd,internal,decision,counters}/**"
+            - "!${config-path}/counters/filestore/**"
+            - "!${config-path}/internal/{app,testkit}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/tollgate/tollgate/counters/filestore, desc: only internal/app picks a store}
+            - {pkg: modernc.org, desc: only internal/app picks a store}
         testkit:
           files:
             - "${config-path}/{cmd,internal,decision,counters}/**"

@@ -133,13 +133,13 @@ func (x *Proxy) startEngine(ctx context.Context, p *process) (*telemetry.Telemet
 	if set != nil && x.Proxy.Grant == "" && !set.HasTokens() {
 		return nil, errors.New("--listen needs a policy folder whose grants.yaml has tokens (see tollgate grant new), or else --grant")
 	}
-	inMemory := x.Engine.Store.URL == ""
+	inMemory := x.Engine.Store.inMemory()
 	if inMemory && set != nil && set.LongestWindow() > time.Hour {
-		p.log.Warn("counters are in memory, so usage will not survive a restart, and MCP clients restart their proxies; give --redis or --addr",
+		p.log.Warn("counters are in memory, so usage will not survive a restart, and MCP clients restart their proxies; give --state, --redis or --addr",
 			"longest_window", humanize.Window(set.LongestWindow()))
 	}
 	if inMemory && (set != nil && set.HasApprovals() || x.Proxy.ApprovalWait > 0) {
-		p.log.Warn("nobody can approve calls, because approvals are in this process's memory; give --redis or --addr")
+		p.log.Warn("nobody can approve calls, because approvals are in this process's memory; give --state, --redis or --addr")
 		x.Proxy.ApprovalWait = 0
 	}
 	return e.telemetry, nil

@@ -31,8 +31,8 @@ func (s *Service) Run(ctx context.Context, log *slog.Logger) error {
 	if err := s.secure(p); err != nil {
 		return err
 	}
-	if exposed := s.exposure(); exposed != "" && s.Engine.Store.URL == "" && s.Engine.Store.Kind == "" {
-		return fmt.Errorf("%q is beyond loopback, and without --redis each replica would count alone; give --redis, or --store memory if that is meant", exposed)
+	if exposed := s.exposure(); exposed != "" && s.Engine.Store.inMemory() && s.Engine.Store.Kind == "" {
+		return fmt.Errorf("%q is beyond loopback, and without --redis each replica would count alone; give --redis, or else --state or --store memory if that is meant", exposed)
 	}
 	e, err := s.Engine.start(ctx, p)
 	if err != nil {

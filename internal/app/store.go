@@ -4,10 +4,13 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
+	"path/filepath"
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/counters/filestore"
 	"github.com/tollgate/tollgate/counters/redisstore"
 )
 
@@ -28,15 +31,25 @@ type Store struct {
 	Kind                      StoreKind // empty unless it was given
 	URL, Prefix, PasswordFile string
 	TLS                       TLSFiles
+	File                      string
 }
+
+// inMemory reports whether the counters would be this process's alone.
+func (s *Store) inMemory() bool { return s.URL == "" && s.File == "" }
 
 // open returns the store, and where it is.
 func (s *Store) open(ctx context.Context, p *process, timeout time.Duration) (counters.Store, string, error) {
 	switch {
+	case s.File != "" && s.URL != "":
+		return nil, "", errors.New("give --state or --redis, not both")
+	case s.File != "" && s.Kind != "":
+		return nil, "", fmt.Errorf("give --state or --store %s, not both", s.Kind)
 	case s.URL != "" && s.Kind == Memory:
 		return nil, "", errors.New("give --redis or --store memory, not both")
 	case s.URL == "" && (s.Kind == Redis || s.PasswordFile != "" || s.TLS != TLSFiles{}):
 		return nil, "", errors.New("the other Redis flags need --redis")
+	case s.File != "":
+		return openFile(p, s.File)
 	case s.URL == "":
 		return counters.NewMemory(counters.MemoryOptions{}), string(Memory), nil
 	}
@@ -67,6 +80,19 @@ func (s *Store) open(ctx context.Context, p *process, timeout time.Duration) (co
 	})
 	go probe(ctx, store, p.log)
 	return store, store.String(), nil
+}
+
+func openFile(p *process, path string) (counters.Store, string, error) {
+	path, err := filepath.Abs(path) // since an MCP client chooses its proxy's folder
+	if err != nil {
+		return nil, "", err
+	}
+	store, err := filestore.Open(path, filestore.Options{})
+	if err != nil {
+		return nil, "", err
+	}
+	p.onStop(func() { _ = store.Close() })
+	return store, path, nil
 }
 
 // probe says what is wrong with Redis as soon as that is known. It does not hold up the start.

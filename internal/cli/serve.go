@@ -52,7 +52,8 @@ func newServe() *cobra.Command {
 // engineFlags are shared by serve and proxy.
 func engineFlags(flags *pflag.FlagSet, e *app.Engine) {
 	flags.StringVar(&e.Policy, "policy", "", "the policy file, or a folder of them with grants.yaml (a `path`)")
-	choiceVar(flags, &e.Store.Kind, "store", "where to count; memory unless --redis is given", app.Memory, app.Redis)
+	choiceVar(flags, &e.Store.Kind, "store", "where to count; memory unless --redis or --state is given", app.Memory, app.Redis)
+	flags.StringVar(&e.Store.File, "state", "", "keep counters in this `file`, which the processes of one machine can share")
 	flags.StringVar(&e.Store.URL, "redis", "", "keep counters in the Redis, Sentinel group or cluster at this `URL`")
 	flags.StringVar(&e.Store.Prefix, "redis-prefix", app.DefaultRedisPrefix, "the start of every Redis key")
 	flags.StringVar(&e.Store.PasswordFile, "redis-password-file", "", "read Redis's password from this `file`")
@@ -61,7 +62,7 @@ func engineFlags(flags *pflag.FlagSet, e *app.Engine) {
 	flags.StringVar(&e.Store.TLS.Key, "redis-key", "", "that certificate's key `file`")
 	flags.StringVar(&e.DecisionLog, "decision-log", "", "append a JSON line for each decision to this `file`; - is standard output")
 	flags.StringVar(&e.Webhook, "approval-webhook", "", "post a Slack-style notice of each new approval request to this `URL`")
-	positiveVar(flags, &e.Options.StoreTimeout, "store-timeout", decision.DefaultStoreTimeout, "how long a call waits for Redis, queueing included")
+	positiveVar(flags, &e.Options.StoreTimeout, "store-timeout", decision.DefaultStoreTimeout, "how long a call waits for Redis or the state file, queueing included")
 	e.Options.OnStoreError = decision.Deny
 	choiceVar(flags, &e.Options.OnStoreError, "on-store-error", "the answer while Redis is away, of limits that give none", decision.Deny, decision.Allow)
 	positiveVar(flags, &e.Options.RequestTTL, "request-ttl", decision.DefaultRequestTTL, "how long a call with a request id can be repeated or refunded")

@@ -3,6 +3,7 @@ package kv
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"reflect"
 	"sync"
@@ -12,7 +13,8 @@ import (
 // Micros is a time since the Unix epoch, or a span, at the precision of Redis's clock.
 type Micros int64
 
-// Value points to a struct whose fields are exported, so that a backend can serialise it.
+// Value points to a struct whose fields are exported, so that a backend can serialise it. Their names
+// and types are part of the state file's format.
 // A backend may instead keep the pointer: use a value only in its transaction, and Put it after a change.
 type Value interface{ Expiry() Micros }
 
@@ -22,10 +24,14 @@ type Schema struct {
 	Ordered bool         // whether it is ever scanned
 }
 
+// ExpireBatch is well above what a transaction adds, so that freeing keeps up.
+const ExpireBatch = 128
+
 // Backend runs one serialisable transaction at a time. After a failure it finds nothing, and End
 // returns the error. Reads may find values that have expired.
 type Backend interface {
-	Begin(ctx context.Context, write bool)
+	// Begin never waits: it returns ErrBusy if another process is in the way. After an error there is nothing to End.
+	Begin(write bool) error
 	Get(schema *Schema, key []byte) Value // nil if there is none
 	Put(schema *Schema, key []byte, value Value)
 	Delete(key []byte)
@@ -33,20 +39,21 @@ type Backend interface {
 	Scan(schema *Schema, prefix, from string) iter.Seq2[string, Value]
 	// HasMore reports whether Scan would yield more than n keys, in far less time.
 	HasMore(n int, prefix, from string) bool
-	// Expire frees a bounded number of expired values.
+	// Expire frees up to ExpireBatch expired values.
 	Expire(now Micros)
 	End(commit bool) error
 }
 
 // DB gives its callers turns at a backend.
 type DB struct {
-	mu sync.Mutex
-	tx Tx
+	mu      sync.Mutex
+	tx      Tx
+	waiting chan struct{} // held by the one caller that is trying a busy backend again
 }
 
 // New returns a DB whose values expire by the clock.
 func New(backend Backend, clock func() time.Time) *DB {
-	return &DB{tx: Tx{backend: backend, clock: clock}}
+	return &DB{tx: Tx{backend: backend, clock: clock}, waiting: make(chan struct{}, 1)}
 }
 
 // View runs a transaction that only reads. After an error, what it found means nothing.
@@ -55,12 +62,47 @@ func (db *DB) View(ctx context.Context, run func(*Tx)) error { return db.transac
 // Update is View for a transaction that may write.
 func (db *DB) Update(ctx context.Context, run func(*Tx)) error { return db.transact(ctx, true, run) }
 
-func (db *DB) transact(ctx context.Context, write bool, run func(*Tx)) (err error) {
+// Between runs work on the backend itself, while no transaction does.
+func (db *DB) Between(work func() error) error {
 	db.mu.Lock()
+	defer db.mu.Unlock()
+	return work()
+}
+
+// begin keeps the lock only if it succeeds, so that readers get past a writer who must wait.
+func (db *DB) begin(write bool) error {
+	db.mu.Lock()
+	err := db.tx.backend.Begin(write)
+	if err != nil {
+		db.mu.Unlock()
+	}
+	return err
+}
+
+// beginLater queues for a backend that was busy.
+func (db *DB) beginLater(ctx context.Context, write bool) error {
+	ctx, cancel := bounded(ctx)
+	defer cancel()
+	select {
+	case db.waiting <- struct{}{}:
+		defer func() { <-db.waiting }()
+		return Retry(ctx, func() error { return db.begin(write) })
+	case <-ctx.Done():
+		return gaveUp(ctx)
+	}
+}
+
+func (db *DB) transact(ctx context.Context, write bool, run func(*Tx)) (err error) {
+	err = db.begin(write)
+	if errors.Is(err, ErrBusy) {
+		err = db.beginLater(ctx, write)
+	}
+	if err != nil {
+		return err
+	}
 	defer db.mu.Unlock()
 	tx, finished := &db.tx, false
 	tx.now, tx.keys = time.Time{}, tx.buffer[:0]
-	tx.backend.Begin(ctx, write)
 	defer func() { err = tx.backend.End(finished) }()
 	if write {
 		tx.backend.Expire(tx.Now())

@@ -47,7 +47,7 @@ func (f *fixture) holds(want int) {
 }
 
 func TestExpiredValuesAreFreedInBatches(t *testing.T) {
-	const idle, live = 20 * expireBatch, 100
+	const idle, live = 20 * ExpireBatch, 100
 	f := newFixture(t)
 	f.update(func(tx *Tx) {
 		for i := range idle {
@@ -58,7 +58,7 @@ func TestExpiredValuesAreFreedInBatches(t *testing.T) {
 		}
 	})
 	f.now = 10
-	for left := idle - expireBatch; left >= 0; left -= expireBatch {
+	for left := idle - ExpireBatch; left >= 0; left -= ExpireBatch {
 		f.update(func(tx *Tx) {
 			if _, ok := notes.Row(tx, "999").Get(); ok {
 				t.Fatal("an expired value was found")

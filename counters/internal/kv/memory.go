@@ -1,7 +1,6 @@
 package kv
 
 import (
-	"context"
 	"iter"
 	"maps"
 	"sort"
@@ -9,9 +8,6 @@ import (
 
 	"github.com/tidwall/btree"
 )
-
-// expireBatch is well above what a transaction adds, so that freeing keeps up.
-const expireBatch = 128
 
 // memory writes in place and has nothing to roll back, since it cannot fail.
 type memory struct {
@@ -37,7 +33,7 @@ func NewMemory() Backend {
 	return &memory{items: map[string]item{}, timers: btree.NewBTreeGOptions(earlier, btree.Options{NoLocks: true})}
 }
 
-func (*memory) Begin(context.Context, bool) {}
+func (*memory) Begin(bool) error { return nil }
 
 func (*memory) End(bool) error { return nil }
 
@@ -89,7 +85,7 @@ func (m *memory) HasMore(n int, prefix, from string) bool {
 }
 
 func (m *memory) Expire(now Micros) {
-	for range expireBatch {
+	for range ExpireBatch {
 		next, ok := m.timers.Min()
 		if !ok || next.due > now {
 			break

@@ -1,0 +1,146 @@
+package filestore
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/tollgate/tollgate/counters/internal/kv"
+)
+
+// backend is a kv.Backend in the file.
+type backend struct {
+	*conn
+	path string
+	err  error // the transaction's first
+	// swept is false during Open, which spares itself a checkpoint that would gain little.
+	swept bool
+}
+
+func (b *backend) named(err error) error {
+	if err != nil {
+		return fmt.Errorf("state file %s: %w", b.path, err)
+	}
+	return nil
+}
+
+func (b *backend) Begin(write bool) error {
+	b.err = nil
+	begin := "BEGIN"
+	if write {
+		begin = "BEGIN IMMEDIATE"
+	}
+	if _, err := b.exec(begin); err != nil {
+		return b.named(err)
+	}
+	// A newer release may have taken the file over. Reading also takes the snapshot, so that nothing later is busy.
+	err := b.checkVersion()
+	if err != nil {
+		b.rollback()
+	}
+	return b.named(err)
+}
+
+func (b *backend) End(commit bool) error {
+	if commit {
+		b.change("COMMIT")
+	}
+	if !commit || b.err != nil {
+		b.rollback()
+	}
+	return b.named(b.err)
+}
+
+// change does nothing after a failure, which may have ended the transaction.
+func (b *backend) change(query string, args ...any) (changed int64) {
+	if b.err == nil {
+		changed, b.err = b.exec(query, args...)
+	}
+	return changed
+}
+
+func (b *backend) exists(query string, args ...any) (found bool) {
+	if b.err == nil {
+		found, b.err = ask[bool](b.conn, "SELECT EXISTS ("+query+")", args...)
+	}
+	return found
+}
+
+// find yields the values whose rows meet a condition.
+func (b *backend) find(schema *kv.Schema, condition string, args ...any) iter.Seq2[string, kv.Value] {
+	return func(yield func(string, kv.Value) bool) {
+		if b.err != nil {
+			return
+		}
+		err := b.eachRow(func(r row) bool {
+			var value kv.Value
+			value, b.err = r.decode(schema)
+			return b.err == nil && yield(string(r.key), value) && b.err == nil
+		}, "SELECT "+columns+" FROM state WHERE "+condition, args...)
+		b.err = cmp.Or(b.err, err)
+	}
+}
+
+func (b *backend) Get(schema *kv.Schema, key []byte) kv.Value {
+	for _, value := range b.find(schema, "key = ?", key) {
+		return value
+	}
+	return nil
+}
+
+func (b *backend) Put(_ *kv.Schema, key []byte, value kv.Value) {
+	r, err := encode(key, value)
+	b.err = cmp.Or(b.err, err)
+	b.change("INSERT INTO state ("+columns+") VALUES (?, ?, ?, ?) ON CONFLICT (key) DO UPDATE "+
+		"SET expires = excluded.expires, checksum = excluded.checksum, value = excluded.value", r.key, r.expires, r.checksum, r.value)
+}
+
+func (b *backend) Delete(key []byte) { b.change("DELETE FROM state WHERE key = ?", key) }
+
+func (b *backend) Scan(schema *kv.Schema, prefix, from string) iter.Seq2[string, kv.Value] {
+	return b.find(schema, "key >= ? AND key < ? ORDER BY key", []byte(max(prefix, from)), after(prefix))
+}
+
+func (b *backend) HasMore(n int, prefix, from string) bool {
+	return b.exists("SELECT 1 FROM state WHERE key >= ? AND key < ? LIMIT 1 OFFSET ?", []byte(max(prefix, from)), after(prefix), n)
+}
+
+// after returns the first key past all that have the prefix, which starts with a table's name.
+func after(prefix string) []byte {
+	for strings.HasSuffix(prefix, "\xff") {
+		prefix = prefix[:len(prefix)-1]
+	}
+	end := []byte(prefix)
+	end[len(end)-1]++
+	return end
+}
+
+const lapsed = "SELECT rowid FROM state WHERE expires <= ?"
+
+func (b *backend) Expire(now kv.Micros) { b.expire(now) }
+
+// expire reports whether it may have left some. It looks first, which costs far less than deleting nothing.
+func (b *backend) expire(now kv.Micros) (more bool) {
+	return b.exists(lapsed, int64(now)) &&
+		b.change("DELETE FROM state WHERE rowid IN ("+lapsed+" LIMIT ?)", int64(now), kv.ExpireBatch) == kv.ExpireBatch
+}
+
+// sweep frees lapsed values in a transaction of its own, and reports whether it ran out of time.
+func (b *backend) sweep(now kv.Micros, limit time.Duration) (more bool, err error) {
+	if err := b.Begin(true); err != nil {
+		return false, err
+	}
+	batches := 0
+	for start := time.Now(); !more && b.expire(now); batches++ {
+		more = time.Since(start) > limit/2 // the commit takes the rest, to move pages into the gaps
+	}
+	err = b.End(true)
+	if err == nil && !more && (batches > 0 || b.swept) {
+		// The file gives up its free pages only at a checkpoint. Readers can hold this one off, and then a later one does it.
+		_, err = b.exec("PRAGMA wal_checkpoint(TRUNCATE)")
+	}
+	b.swept = true
+	return more, err
+}

@@ -1,0 +1,78 @@
+package filestore
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/tollgate/tollgate/decision"
+)
+
+func newEngine(b *testing.B) func(*Store) *decision.Engine {
+	b.Helper()
+	path := filepath.Join(b.TempDir(), "policy.yaml")
+	check(b, os.WriteFile(path, []byte("default: deny\ntools: {echo: {limits: [{max: 1000000, window: hour}]}}"), 0o600))
+	policies, err := decision.LoadPolicies(path)
+	check(b, err)
+	return func(s *Store) *decision.Engine {
+		return decision.New(policies, decision.Options{Store: s, StoreTimeout: time.Minute})
+	}
+}
+
+func allow(b *testing.B, engine *decision.Engine, grant int, id string) {
+	b.Helper()
+	result, err := engine.Check(b.Context(), decision.Request{Grant: strconv.Itoa(grant), Tool: "echo", RequestID: id})
+	if err != nil || !result.Allowed() {
+		b.Fatal(result, err)
+	}
+}
+
+func reportQuantiles(b *testing.B, work func(i int)) {
+	var times []time.Duration
+	for i := 0; b.Loop(); i++ {
+		start := time.Now()
+		work(i)
+		times = append(times, time.Since(start))
+	}
+	slices.Sort(times)
+	b.ReportMetric(float64(times[len(times)/2].Microseconds()), "median-µs")
+	b.ReportMetric(float64(times[len(times)*99/100].Microseconds()), "p99-µs")
+}
+
+// BenchmarkCheck charges one limit, for each of 1,000 grants in turn.
+func BenchmarkCheck(b *testing.B) {
+	b.Run("plain", func(b *testing.B) {
+		engine := newEngine(b)(open(b, newPath(b), nil))
+		reportQuantiles(b, func(i int) { allow(b, engine, i%1000, "") })
+	})
+	b.Run("request ids", func(b *testing.B) {
+		engine := newEngine(b)(open(b, newPath(b), nil))
+		reportQuantiles(b, func(i int) { allow(b, engine, i%1000, strconv.Itoa(i)) })
+	})
+}
+
+// BenchmarkOpen opens the file, checks one call and closes it. With 2,800 counters, it is nearly the largest that Open reads through.
+func BenchmarkOpen(b *testing.B) {
+	for _, grants := range []int{10, 2800} {
+		b.Run(strconv.Itoa(grants)+" counters", func(b *testing.B) {
+			path, on := newPath(b), newEngine(b)
+			use := func(calls int) {
+				s, err := Open(path, Options{})
+				check(b, err)
+				engine := on(s)
+				for grant := range calls {
+					allow(b, engine, grant, "")
+				}
+				check(b, s.Close())
+			}
+			use(grants)
+			reportQuantiles(b, func(int) { use(1) })
+			info, err := os.Stat(path)
+			check(b, err)
+			b.ReportMetric(float64(info.Size()>>10), "KiB")
+		})
+	}
+}

@@ -1,0 +1,34 @@
+package filestore
+
+import (
+	"path/filepath"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/testkit/storetest"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func newPath(tb testing.TB) string { return filepath.Join(tb.TempDir(), "state.db") }
+
+func open(tb testing.TB, path string, now func() time.Time) *Store {
+	tb.Helper()
+	s, err := Open(path, Options{Now: now})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() { s.Close() })
+	return s
+}
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	storetest.Run(t, func(t *testing.T, now func() time.Time) []counters.Store {
+		path := newPath(t)
+		return []counters.Store{open(t, path, now), open(t, path, now)}
+	}, storetest.Options{Seeds: 2})
+}

@@ -1,0 +1,127 @@
+// Package filestore keeps counters in a SQLite file, which outlasts a restart and which the processes of
+// one machine can share. It keeps the promises of package counters, by the system's clock.
+//
+// A call is answered once its charge would survive the death of the process. A call that finds the file
+// locked waits until its deadline, or for 5 s if it has none. No failure is a counters.ErrOutage.
+package filestore
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/counters/internal/kv"
+)
+
+const (
+	// sweepTime is how long Open, or one turn of the sweeper, may spend on freeing what has lapsed.
+	sweepTime = 10 * time.Millisecond
+	// sweepPeriod matters only while no calls come, since each of those frees some too.
+	sweepPeriod = time.Minute
+)
+
+// Options configures Open. The zero value is ready to use.
+type Options struct {
+	// Now replaces the clock, for tests and simulations.
+	Now func() time.Time
+}
+
+type rules = counters.Store
+
+// Store is a counters.Store in a file.
+type Store struct {
+	rules
+	db      *kv.DB
+	backend *backend
+	now     func() time.Time
+	stop    context.CancelFunc
+	sweeper sync.WaitGroup
+}
+
+// Open opens the state file, and creates it if it is missing or empty. Its folder must exist, on a local
+// disk. A file that is damaged, foreign or from a newer release is refused and left as it is.
+//
+// Nothing but this package may open the file in this process, since closing it would drop the store's locks.
+func Open(path string, opts Options) (*Store, error) {
+	if opts.Now == nil {
+		// The wall clock, since no other is the same for every process and after a reboot.
+		opts.Now = func() time.Time { return time.Now().Round(0) }
+	}
+	b, err := openBackend(path)
+	if err != nil {
+		return nil, fmt.Errorf("state file %s: %w", path, err)
+	}
+	db := kv.New(b, opts.Now)
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Store{rules: counters.NewEmbedded(db), db: db, backend: b, now: opts.Now, stop: stop}
+	pause := s.sweep() // here, so that a process which makes one call and ends does its share
+	s.sweeper.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(pause):
+				pause = s.sweep()
+			}
+		}
+	})
+	return s, nil
+}
+
+// Close closes the file. Calls fail from then on.
+func (s *Store) Close() error {
+	s.stop()
+	s.sweeper.Wait()
+	return s.db.Between(s.backend.close)
+}
+
+// Charge spends all of the call's costs or none. It waits for other processes until the call's deadline.
+func (s *Store) Charge(ctx context.Context, call counters.Call) (counters.Outcome, error) {
+	if !call.Deadline.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, call.Deadline)
+		defer cancel()
+	}
+	return s.rules.Charge(ctx, call)
+}
+
+// ChargeBatch is Charge for each call in turn.
+func (s *Store) ChargeBatch(ctx context.Context, calls []counters.Call) []counters.Answer {
+	answers := make([]counters.Answer, len(calls))
+	for i, call := range calls {
+		answers[i].Outcome, answers[i].Err = s.Charge(ctx, call)
+	}
+	return answers
+}
+
+// sweep frees lapsed values for a while, and returns how long to leave the file to others.
+func (s *Store) sweep() (pause time.Duration) {
+	var more bool
+	err := s.db.Between(func() (err error) {
+		more, err = s.backend.sweep(kv.Micros(s.now().UnixMicro()), sweepTime)
+		return err
+	})
+	switch {
+	case err != nil: // calls report it, if it is more than a busy file
+		return time.Second
+	case more:
+		return 4 * sweepTime
+	default:
+		return sweepPeriod
+	}
+}
+
+// probe is a value that lapses at once, and takes as much room as a call's changes do.
+type probe struct{ Padding string }
+
+func (*probe) Expiry() kv.Micros { return 0 }
+
+var probeTable = kv.NewTable[*probe]("probe", false)
+
+// Ping reports why the store cannot decide calls, if it cannot. It writes, so that it finds a full disk.
+func (s *Store) Ping(ctx context.Context) error {
+	return s.db.Update(ctx, func(tx *kv.Tx) { probeTable.Row(tx).Put(&probe{strings.Repeat(" ", 16<<10)}) })
+}

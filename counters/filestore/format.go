@@ -1,0 +1,86 @@
+package filestore
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"reflect"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/counters/internal/kv"
+)
+
+// The file's header has these, as SQLite's application_id and user_version.
+const (
+	applicationID = 0x546f6c6c // "Toll"
+	formatVersion = 1
+)
+
+// A key is as kv.Table.Row makes it, and expires is in microseconds since the Unix epoch.
+//
+// A value is a CBOR map from the names of its struct's fields, with times in RFC 3339 and durations in
+// nanoseconds. A reader takes a missing field as zero and drops an unknown one. So a field can be added
+// within a version if older releases may lose it, but never renamed or given another meaning.
+const schema = `
+	CREATE TABLE state (key BLOB NOT NULL UNIQUE, expires INTEGER NOT NULL, checksum INTEGER NOT NULL, value BLOB NOT NULL) STRICT;
+	CREATE INDEX state_by_expiry ON state (expires);`
+
+var (
+	encoding = must(cbor.EncOptions{Time: cbor.TimeRFC3339Nano}.EncMode())
+	decoding = must(cbor.DecOptions{
+		UTF8:              cbor.UTF8DecodeInvalid, // a name is kept byte for byte
+		FieldNameMatching: cbor.FieldNameMatchingCaseSensitive,
+	}.DecMode())
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func checkVersion(version int64) error {
+	switch {
+	case version > formatVersion:
+		return fmt.Errorf("it is from a newer release: its format is version %d, and this release reads version %d", version, formatVersion)
+	case version < 1:
+		return fmt.Errorf("%w: its format version is %d", errDamaged, version)
+	default:
+		return nil
+	}
+}
+
+// row is a value as it is stored.
+type row struct {
+	key      []byte
+	expires  int64
+	checksum int64 // since SQLite checks only its own structure
+	value    []byte
+}
+
+const columns = "key, expires, checksum, value"
+
+func encode(key []byte, value kv.Value) (r row, err error) {
+	r = row{key: key, expires: int64(value.Expiry())}
+	r.value, err = encoding.Marshal(value)
+	r.checksum = r.sum()
+	return r, err
+}
+
+// sum is the CRC-32 of the key, the expiry in big-endian order, and the value.
+func (r *row) sum() int64 {
+	sum := crc32.ChecksumIEEE(r.key)
+	sum = crc32.Update(sum, crc32.IEEETable, binary.BigEndian.AppendUint64(nil, uint64(r.expires)))
+	return int64(crc32.Update(sum, crc32.IEEETable, r.value))
+}
+
+func (r *row) decode(schema *kv.Schema) (kv.Value, error) {
+	value, _ := reflect.TypeAssert[kv.Value](reflect.New(schema.Type.Elem()))
+	if err := decoding.Unmarshal(r.value, value); err != nil {
+		return nil, fmt.Errorf("%w: %w", counters.ErrUnreadable, err)
+	}
+	return value, nil
+}
