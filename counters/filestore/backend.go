@@ -61,11 +61,11 @@ func (b *backend) change(query string, args ...any) (changed int64) {
 	return changed
 }
 
-func (b *backend) exists(query string, args ...any) (found bool) {
+func (b *backend) number(query string, args ...any) (n int64) {
 	if b.err == nil {
-		found, b.err = ask[bool](b.conn, "SELECT EXISTS ("+query+")", args...)
+		n, b.err = ask[int64](b.conn, query, args...)
 	}
-	return found
+	return n
 }
 
 // find yields the values whose rows meet a condition.
@@ -103,8 +103,17 @@ func (b *backend) Scan(schema *kv.Schema, prefix, from string) iter.Seq2[string,
 	return b.find(schema, "key >= ? AND key < ? ORDER BY key", []byte(max(prefix, from)), after(prefix))
 }
 
+// tallyFrom is the number of keys from which counting them takes about as long as the rest of a call.
+const tallyFrom = 500
+
 func (b *backend) HasMore(n int, prefix, from string) bool {
-	return b.exists("SELECT 1 FROM state WHERE key >= ? AND key < ? LIMIT 1 OFFSET ?", []byte(max(prefix, from)), after(prefix), n)
+	const count = "SELECT count(*) FROM state WHERE key >= ?1 AND key < ?2"
+	start := []byte(prefix)
+	size := b.number("SELECT coalesce((SELECT size FROM tally WHERE prefix = ?1), ("+count+"))", start, after(prefix))
+	if size >= tallyFrom {
+		b.change("INSERT OR IGNORE INTO tally VALUES (?, ?)", start, size)
+	}
+	return size > int64(n) && size-b.number(count, start, []byte(from)) > int64(n)
 }
 
 // after returns the first key past all that have the prefix, which starts with a table's name.
@@ -123,7 +132,7 @@ func (b *backend) Expire(now kv.Micros) { b.expire(now) }
 
 // expire reports whether it may have left some. It looks first, which costs far less than deleting nothing.
 func (b *backend) expire(now kv.Micros) (more bool) {
-	return b.exists(lapsed, int64(now)) &&
+	return b.number("SELECT EXISTS ("+lapsed+")", int64(now)) == 1 &&
 		b.change("DELETE FROM state WHERE rowid IN ("+lapsed+" LIMIT ?)", int64(now), kv.ExpireBatch) == kv.ExpireBatch
 }
 

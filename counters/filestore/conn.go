@@ -76,7 +76,7 @@ func (c *conn) exec(query string, args ...any) (changed int64, err error) {
 func (c *conn) rollback() { _, _ = c.exec("ROLLBACK") }
 
 // ask returns the first column of a query's first row.
-func ask[T int64 | bool | string](c *conn, query string, args ...any) (answer T, err error) {
+func ask[T int64 | string](c *conn, query string, args ...any) (answer T, err error) {
 	statement, err := c.prepare(query)
 	if err == nil {
 		err = explain(statement.QueryRow(args...).Scan(&answer))

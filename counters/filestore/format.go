@@ -23,9 +23,20 @@ const (
 // A value is a CBOR map from the names of its struct's fields, with times in RFC 3339 and durations in
 // nanoseconds. A reader takes a missing field as zero and drops an unknown one. So a field can be added
 // within a version if older releases may lose it, but never renamed or given another meaning.
+//
+// A tally is how many keys have a prefix, since SQLite would have to count them one by one. Only a prefix
+// with many keys has one, so there are few.
 const schema = `
 	CREATE TABLE state (key BLOB NOT NULL UNIQUE, expires INTEGER NOT NULL, checksum INTEGER NOT NULL, value BLOB NOT NULL) STRICT;
-	CREATE INDEX state_by_expiry ON state (expires);`
+	CREATE INDEX state_by_expiry ON state (expires);
+	CREATE TABLE tally (prefix BLOB PRIMARY KEY, size INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+	CREATE TRIGGER added AFTER INSERT ON state BEGIN
+		UPDATE tally SET size = size + 1 WHERE prefix = substr(new.key, 1, length(prefix));
+	END;
+	CREATE TRIGGER removed AFTER DELETE ON state BEGIN
+		UPDATE tally SET size = size - 1 WHERE prefix = substr(old.key, 1, length(prefix));
+		DELETE FROM tally WHERE size = 0;
+	END;`
 
 var (
 	encoding = must(cbor.EncOptions{Time: cbor.TimeRFC3339Nano}.EncMode())

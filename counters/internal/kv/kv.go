@@ -37,7 +37,8 @@ type Backend interface {
 	Delete(key []byte)
 	// Scan yields in order the keys that have the prefix and are not before from.
 	Scan(schema *Schema, prefix, from string) iter.Seq2[string, Value]
-	// HasMore reports whether Scan would yield more than n keys, in far less time.
+	// HasMore reports whether Scan would yield more than n keys, in far less time if few keys are
+	// before from. It needs a transaction that may write.
 	HasMore(n int, prefix, from string) bool
 	// Expire frees up to ExpireBatch expired values.
 	Expire(now Micros)
