@@ -1,6 +1,8 @@
 package counters
 
 import (
+	"fmt"
+	"math"
 	"strconv"
 	"strings"
 )
@@ -14,6 +16,19 @@ const (
 	// MaxAmount is the largest maximum. Sums of a few such amounts are still exact in Lua's doubles.
 	MaxAmount Amount = 1e12 * One
 )
+
+// AmountOf rounds a number of units up to thousandths, as its shortest decimal form reads. It fails
+// unless the number is from 0 to MaxAmount.
+func AmountOf(units float64) (Amount, error) {
+	if !(units >= 0 && units <= MaxAmount.Float64()) {
+		return 0, fmt.Errorf("%v is not a number from 0 to %v", units, MaxAmount)
+	}
+	a := Amount(math.Round(units * float64(One)))
+	if a.Float64() < units {
+		a++
+	}
+	return a, nil
+}
 
 // Float64 returns the amount in whole units.
 func (a Amount) Float64() float64 { return float64(a) / float64(One) }

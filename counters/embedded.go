@@ -23,7 +23,9 @@ func NewMemory(opts MemoryOptions) Store {
 		start := time.Now()
 		opts.Now = func() time.Time { return start.Add(time.Since(start)) }
 	}
-	return &embedded{db: kv.New(kv.NewMemory(), opts.Now)}
+	s := &embedded{db: kv.New(kv.NewMemory(), opts.Now)}
+	s.noOverrides.Store(true)
+	return s
 }
 
 // embedded is the store's rules over any backend. Each method is one transaction.
@@ -31,8 +33,8 @@ type embedded struct {
 	sealed.Seal
 	db      *kv.DB
 	attempt attempt // reused, under the transaction's lock
-	// noPatterns spares calls the search for suspended patterns, once a search has found none.
-	noPatterns atomic.Bool
+	// noOverrides spares calls a transaction until the first one is made. Only a store that no other process shares can know.
+	noOverrides atomic.Bool
 }
 
 // attempt is a call on its way through the operations.
@@ -50,8 +52,6 @@ type operation interface {
 	check(tx *kv.Tx, a *attempt)
 	// apply carries out an allowed call.
 	apply(tx *kv.Tx, a *attempt)
-	// undo refunds a call, and reports whether anything came back.
-	undo(tx *kv.Tx, request RequestKey, rec *record) bool
 }
 
 // The request follows the charges, since it records their receipts and a replay shows their usage.
@@ -95,17 +95,6 @@ func (s *embedded) ChargeBatch(ctx context.Context, calls []Call) []Answer {
 		answers[i].Outcome, answers[i].Err = s.Charge(ctx, call)
 	}
 	return answers
-}
-
-func (s *embedded) Refund(ctx context.Context, request RequestKey) (returned bool, err error) {
-	err = s.db.Update(ctx, func(tx *kv.Tx) {
-		if rec, ok := recordRow(tx, request).Get(); ok && !rec.Refunded {
-			for _, op := range operations {
-				returned = op.undo(tx, request, rec) || returned
-			}
-		}
-	})
-	return returned, err
 }
 
 func (s *embedded) Ping(ctx context.Context) error { return s.db.View(ctx, func(*kv.Tx) {}) }

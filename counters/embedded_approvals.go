@@ -102,9 +102,6 @@ func (approvalOp) apply(tx *kv.Tx, a *attempt) {
 	}
 }
 
-// undo leaves the approval used, since it was given for one try.
-func (approvalOp) undo(*kv.Tx, RequestKey, *record) bool { return false }
-
 func (s *embedded) Approvals(ctx context.Context, query ApprovalQuery) (page ApprovalPage, err error) {
 	err = s.db.View(ctx, func(tx *kv.Tx) {
 		refs, more := listPending(tx, query)

@@ -72,7 +72,7 @@ func (capOp) check(tx *kv.Tx, a *attempt) {
 	needed := 0
 	for i, found := range a.counters {
 		charge := &a.Charges[i]
-		if charge.Cost == 0 || !charge.Key.Capped() {
+		if charge.Cost == 0 && a.Request == nil || !charge.Key.Capped() {
 			continue
 		}
 		c := claim{placeKey: placeOf(a.Grant, charge.Key.Shadow, found.row), ends: tx.Now() + micros(charge.Key.Window.Microseconds())}
@@ -102,6 +102,3 @@ func (capOp) apply(tx *kv.Tx, a *attempt) {
 		c.endRow(tx, c.held.Ends).Put(c.held)
 	}
 }
-
-// undo leaves the places taken, since the counters may have other charges.
-func (capOp) undo(*kv.Tx, RequestKey, *record) bool { return false }

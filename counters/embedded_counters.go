@@ -29,9 +29,13 @@ func counterRow(tx *kv.Tx, k *Key) kv.Row[*counter] {
 	var last [9]byte
 	binary.BigEndian.PutUint64(last[:], uint64(k.Window))
 	if k.Shadow {
-		last[8] = 1
+		last[8] |= 1
 	}
-	return counterTable.Row(tx, k.Grant, string(k.Scope), k.Policy, k.Session, k.Tenant, k.Server, k.Name, k.By, string(last[:]))
+	if k.Concurrent {
+		last[8] |= 2
+	}
+	// With a zone, the window tells the period.
+	return counterTable.Row(tx, k.Grant, string(k.Scope), k.Policy, k.Session, k.Tenant, k.Server, k.Name, k.By, k.Calendar.Zone, string(last[:]))
 }
 
 // receipt is a cost that a counter was charged.
@@ -67,37 +71,56 @@ func (chargeOp) check(tx *kv.Tx, a *attempt) {
 
 func (chargeOp) apply(tx *kv.Tx, a *attempt) {
 	for i, found := range a.counters {
-		charge, c := &a.Charges[i], found.counter
-		if charge.Cost == 0 {
-			continue
+		charge := &a.Charges[i]
+		var paid receipt
+		if charge.Cost > 0 {
+			c := found.spend(tx, charge)
+			a.out.Used[i] += charge.Cost
+			paid.Counter, paid.Entry = c.ID, entry{c.Log.newest(), charge.Cost}
 		}
-		if c == nil {
-			c = &counter{charge.Key, rand.Uint64(), slidingLog{Window: micros(charge.Key.Window.Microseconds())}}
-		}
-		c.Log.spend(tx.Now(), charge)
-		found.row.Put(c)
-		a.out.Used[i] += charge.Cost
 		if a.Request != nil {
-			a.receipts = append(a.receipts, receipt{c.Key, c.ID, entry{c.Log.newest(), charge.Cost}})
+			paid.Key = charge.Key
+			a.receipts = append(a.receipts, paid)
 		}
 	}
 }
 
-func (chargeOp) undo(tx *kv.Tx, _ RequestKey, rec *record) (returned bool) {
-	for _, paid := range rec.Receipts {
-		row := counterRow(tx, &paid.Key)
-		c, ok := row.Get()
-		if !ok || c.ID != paid.Counter || !c.Log.refund(tx.Now(), paid.Entry) {
-			continue
-		}
-		returned = true
-		if len(c.Log.Entries) == 0 {
-			row.Delete()
-		} else {
-			row.Put(c)
-		}
+func (found chargedCounter) spend(tx *kv.Tx, charge *Charge) *counter {
+	c := found.counter
+	if c == nil {
+		c = &counter{charge.Key, rand.Uint64(), slidingLog{Window: micros(charge.Key.Window.Microseconds())}}
 	}
-	return returned
+	c.Log.spend(tx.Now(), charge)
+	found.row.Put(c)
+	return c
+}
+
+// giveBack returns part of the cost, unless it has slid out or been reset.
+func (paid *receipt) giveBack(tx *kv.Tx, amount Amount) bool {
+	row := counterRow(tx, &paid.Key)
+	c, ok := row.Get()
+	if !ok || amount == 0 || c.ID != paid.Counter || !c.Log.refund(tx.Now(), entry{paid.Entry.At, amount}) {
+		return false
+	}
+	if len(c.Log.Entries) == 0 {
+		row.Delete()
+	} else {
+		row.Put(c)
+	}
+	return true
+}
+
+// addExcess charges more, whatever the maximum.
+func (paid *receipt) addExcess(tx *kv.Tx, amount Amount) Excess {
+	found, excess := chargedCounter{row: counterRow(tx, &paid.Key)}, Excess{Key: paid.Key, Cost: amount}
+	if c, ok := found.row.Get(); ok {
+		found.counter, excess.Used = c, c.usage(tx.Now()).Used
+	}
+	if amount = min(amount, maxUsage-excess.Used); amount > 0 {
+		found.spend(tx, &Charge{Key: paid.Key, Cost: amount})
+		excess.Used += amount
+	}
+	return excess
 }
 
 func (s *embedded) Read(ctx context.Context, keys []Key) (usages []Usage, err error) {

@@ -47,6 +47,7 @@ func (s *embedded) Suspend(ctx context.Context, request SuspendRequest) (made Su
 	if err := request.Validate(); err != nil {
 		return Suspension{}, err
 	}
+	s.noOverrides.Store(false)
 	var refusal error
 	err = s.db.Update(ctx, func(tx *kv.Tx) {
 		row := suspensionTable.Row(tx, request.Grant)
@@ -56,7 +57,6 @@ func (s *embedded) Suspend(ctx context.Context, request SuspendRequest) (made Su
 				return
 			}
 			row = patternTable.Row(tx, pattern)
-			s.noPatterns.Store(false)
 		}
 		made = Suspension{request, tx.Time(), request.Duration}
 		row.Put(&suspension{made, glob.Parse(request.GrantPattern)})
@@ -80,26 +80,25 @@ func (s *embedded) resume(ctx context.Context, table *kv.Table[*suspension], nam
 	return was, err
 }
 
-// Suspended, like Suspensions, has no way to return a backend's failure. Ping reports it.
-func (s *embedded) Suspended(ctx context.Context, grant string) (found Suspension, ok bool) {
-	err := s.db.View(ctx, func(tx *kv.Tx) {
-		found, ok = suspensionIn(tx, suspensionTable, grant)
-		if s.noPatterns.Load() {
-			return
-		}
-		patterns := suspensionsIn(tx, patternTable)
-		s.noPatterns.Store(len(patterns) == 0)
-		for _, stored := range patterns {
-			other, _ := stored.At(tx.Time())
-			if stored.Pattern.Matches(grant) && (!ok || cmp.Or(other.Remaining, Never) > cmp.Or(found.Remaining, Never)) {
-				found, ok = other, true
-			}
-		}
-	})
-	if err != nil {
-		s.noPatterns.Store(false) // a backend that fails finds nothing
+func suspensionOf(tx *kv.Tx, grant string) (longest *Suspension) {
+	if own, ok := suspensionIn(tx, suspensionTable, grant); ok {
+		longest = &own
 	}
-	return found, ok
+	for _, stored := range suspensionsIn(tx, patternTable) {
+		other, _ := stored.At(tx.Time())
+		if stored.Pattern.Matches(grant) && (longest == nil || cmp.Or(other.Remaining, Never) > cmp.Or(longest.Remaining, Never)) {
+			longest = new(other)
+		}
+	}
+	return longest
+}
+
+// Suspended, like Suspensions and Boosts, has no way to return a backend's failure. Ping reports it.
+func (s *embedded) Suspended(ctx context.Context, grant string) (Suspension, bool) {
+	if found, _ := s.Overrides(ctx, grant); found.Suspension != nil {
+		return *found.Suspension, true
+	}
+	return Suspension{}, false
 }
 
 func (s *embedded) Suspensions(ctx context.Context) (all []Suspension) {

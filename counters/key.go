@@ -1,6 +1,10 @@
 package counters
 
-import "time"
+import (
+	"errors"
+	"fmt"
+	"time"
+)
 
 // Scope says who shares a counter.
 type Scope string
@@ -28,10 +32,27 @@ type Key struct {
 	Window  time.Duration // whole seconds
 	By      string        // "path=value" pairs joined by "&", sorted, with "%", "=" and "&" percent-encoded
 	Shadow  bool          // shadow limits count apart from enforced ones
+	// Concurrent makes it count calls in flight: Settle gives each charge back, and Window is the lease.
+	Concurrent bool
+	// Calendar, if set, releases every charge when its period ends. Window is then the period's.
+	Calendar Calendar
 }
 
 // Capped reports whether an agent can multiply counters like this one, so that Call.MaxCounters applies to it.
 func (k *Key) Capped() bool { return k.Session != "" || k.By != "" }
+
+func (k *Key) validate() error {
+	if w := k.Window; w < MinWindow || w > MaxWindow || w%time.Second != 0 {
+		return fmt.Errorf("window %v is not whole seconds from 1 s to 366 days", w)
+	}
+	if k.Calendar == (Calendar{}) {
+		return nil
+	}
+	if k.Concurrent || k.Window != k.Calendar.Period.Window() {
+		return errors.New("a calendar counter has its period's window, and does not count calls in flight")
+	}
+	return k.Calendar.Validate()
+}
 
 // Filter selects counters. Every part that is set must match; the zero Filter selects all.
 type Filter struct {

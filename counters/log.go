@@ -12,6 +12,8 @@ const (
 	slicesPerWindow = 60
 	// maxEntries bounds a log. A limit that admits no more calls than this never needs a merge.
 	maxEntries = 100
+	// maxUsage bounds what settlements add up to, so that sums stay exact.
+	maxUsage = 2 * MaxAmount
 )
 
 type micros = kv.Micros
@@ -53,14 +55,18 @@ func (l *slidingLog) check(now micros, c *Charge) (used Amount, wait time.Durati
 	return used, wait
 }
 
-// spend records a positive cost.
+// spend records a positive cost. On a calendar it is dated so that it slides out as the period ends.
 func (l *slidingLog) spend(now micros, c *Charge) {
 	l.Entries, l.Total = l.live(now)
 	l.Total += c.Cost
 	next := entry{now, c.Cost}
+	if c.Key.Calendar.Period != "" {
+		_, end := c.Key.Calendar.Bounds(time.UnixMicro(int64(now)))
+		next.At = micros(end.UnixMicro()) - l.Window
+	}
 	if n := len(l.Entries); n > 0 {
 		newest := l.Entries[n-1]
-		next.At = max(now, newest.At)
+		next.At = max(next.At, newest.At)
 		coarse := c.Max > maxEntries*c.Cost
 		if next.At == newest.At || coarse && l.sameSlice(newest, next) {
 			l.Entries[n-1] = entry{next.At, newest.Amount + next.Amount}

@@ -2,7 +2,8 @@
 // Package redisstore keeps them in Redis, for more than one process.
 //
 // Every store keeps these promises:
-//   - In any span as long as a window, the costs allowed add up to at most the maximum.
+//   - In any span as long as a window, the costs allowed add up to at most the maximum. Only
+//     Settle can take a counter past it.
 //   - A cost is released exactly one window later if the maximum admits at most 100 of it,
 //     and otherwise at most 1/60 of the window after that.
 //   - A call is charged to all of its counters or to none.
@@ -52,6 +53,10 @@ type Store interface {
 	// Refund returns what a request was charged, once, less what has since slid out or been reset.
 	// It reports whether anything came back. The request's id is refused until its record expires.
 	Refund(ctx context.Context, request RequestKey) (bool, error)
+	// Settle replaces what a request reserved with its true costs, and gives back its charges on Concurrent
+	// counters. A lower cost returns the difference, as a refund would, and the excess of a higher one is charged
+	// now, whatever the maximum. The first Settle or Refund wins, and both are safe to repeat after an error.
+	Settle(ctx context.Context, settlement Settlement) (Settled, error)
 	// Read returns those of the counters that are in use.
 	Read(ctx context.Context, keys []Key) ([]Usage, error)
 	// List returns up to size counters that are in use, starting at a cursor from an earlier page or
@@ -71,11 +76,16 @@ type Store interface {
 	Resume(ctx context.Context, grant string) (bool, error)
 	// ResumePattern is Resume for a pattern.
 	ResumePattern(ctx context.Context, pattern string) (bool, error)
-	// Suspended returns a grant's suspension as last known, without a round trip. Of its own and those
-	// of the patterns that match it, that is the one that ends last.
+	// Suspended returns the suspension among a grant's Overrides.
 	Suspended(ctx context.Context, grant string) (Suspension, bool)
 	// Suspensions returns all of those, by grant and then by pattern.
 	Suspensions(ctx context.Context) []Suspension
+	// Boost starts or ends a boost, for every user of the store within a second. Callers add it to their maxima.
+	Boost(ctx context.Context, request BoostRequest) (Boost, error)
+	// Boosts returns the boosts in force, by grant and then by counter.
+	Boosts(ctx context.Context) []Boost
+	// Overrides returns a grant's suspension and boosts as last known, without a round trip.
+	Overrides(ctx context.Context, grant string) (Overrides, error)
 
 	// Ping reports why the store cannot decide calls, if it cannot.
 	Ping(ctx context.Context) error
@@ -106,11 +116,14 @@ type RequestKey struct {
 	Shadow    bool // a call's shadow charges have a record of their own
 }
 
-// Request makes an allowed call leave a record.
+// Request makes an allowed call leave a record. Its capped counters count as created even if they cost
+// nothing, since Settle may charge them.
 type Request struct {
 	RequestKey
 	Digest [16]byte      // tells a repeat from another call under the same id
 	TTL    time.Duration // how long the record lasts
+	// Lease, if set, is how long a repeat is replayed. After it, the call has lost its place and the id is refused.
+	Lease time.Duration
 }
 
 // Charge is a cost that must fit under a maximum.
@@ -151,7 +164,7 @@ const (
 	Limited                           // a cost does not fit
 	Replayed                          // the request was allowed before, and is not charged again
 	Reused                            // the request's id belongs to another call
-	Refunded                          // the request was refunded
+	Refunded                          // the request has ended: it was refunded or settled, or its lease is over
 	Held                              // the call is not approved
 	TooManyHeld                       // it is not, and its grant has MaxPendingApprovals waiting
 	TooManyCounters                   // every cost fits, but one needs a new counter and the grant has MaxCounters
@@ -184,8 +197,8 @@ func (c Call) Validate() error {
 	}
 	for i := range c.Charges {
 		charge := &c.Charges[i]
-		if w := charge.Key.Window; w < MinWindow || w > MaxWindow || w%time.Second != 0 {
-			return fmt.Errorf("counter %q: window %v is not whole seconds from 1 s to 366 days", charge.Key.Name, w)
+		if err := charge.Key.validate(); err != nil {
+			return fmt.Errorf("counter %q: %w", charge.Key.Name, err)
 		}
 		if charge.Cost < 0 || charge.Max < 0 || charge.Max > MaxAmount {
 			return fmt.Errorf("counter %q: cost %v or max %v is out of range", charge.Key.Name, charge.Cost, charge.Max)

@@ -38,9 +38,12 @@ func (e *Engine) CheckBatch(ctx context.Context, reqs []Request) ([]Result, erro
 	e.chargeAll(ctx, limited, true)
 
 	results := make([]Result, len(all))
+	var crossed []Warning
 	for i, c := range all {
+		crossed = append(crossed, c.crossed...)
 		results[i] = c.end()
 	}
+	e.warn(ctx, crossed, time.Now().Add(e.opts.StoreTimeout))
 	return results, nil
 }
 

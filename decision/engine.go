@@ -31,7 +31,7 @@ type Options struct {
 	// OnStoreError is the verdict of limits without an on_store_error of their own while the store is
 	// away. Anything but Allow denies.
 	OnStoreError Verdict
-	// RequestTTL is how long a call with a RequestID can be repeated or refunded.
+	// RequestTTL is how long a call with a RequestID can be repeated, settled or refunded. A longer lease extends it.
 	RequestTTL time.Duration
 	// MaxCounters caps the live counters for sessions and "by" values that one grant has created. A negative
 	// number lifts the cap.
@@ -41,6 +41,8 @@ type Options struct {
 	// OnApprovalRequest is told of each approval that this engine opens. It runs inside Check, so it
 	// must not block.
 	OnApprovalRequest func(counters.Approval)
+	// OnWarning is told when a call through this engine takes a limit across its warn_at. It must not block either.
+	OnWarning func(context.Context, Warning)
 }
 
 // Engine decides calls. It is safe for concurrent use.
@@ -93,8 +95,12 @@ func (e *Engine) begin(ctx context.Context, c *call, turns turns) bool {
 	if c.binding != nil && c.binding.Policy != nil {
 		c.result.Policy, c.result.PolicyDigest = c.binding.Policy.Name, c.binding.Policy.Digest
 	}
-	if s, suspended := e.opts.Store.Suspended(ctx, c.Grant); suspended {
-		c.suspend(s)
+	c.overrides, c.result.Cause = e.opts.Store.Overrides(ctx, c.Grant)
+	if c.result.Cause != nil { // the grant may be suspended
+		return c.refuse(denial(ReasonStoreUnavailable, "", "The call cannot be checked right now. Try again shortly."), false)
+	}
+	if c.overrides.Suspension != nil {
+		c.suspend(*c.overrides.Suspension)
 		return false
 	}
 	if c.req.SuspensionOnly {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/format/args"
-	"github.com/tollgate/tollgate/internal/format/humanize"
 	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/policy/condition"
@@ -74,7 +73,7 @@ func (c *call) explainCharges(set *chargeSet, outcome *counters.Outcome) {
 	}
 	for i, used := range outcome.Used {
 		charge := &set.charges[i]
-		c.step(set.limits[i].Pointer, "costs %v; the %s has used %v of %v per %s",
-			charge.Cost, charge.Key.Scope, used, charge.Max, humanize.Window(charge.Key.Window))
+		c.step(set.limits[i].Pointer, "costs %v; the %s has used %v of %v %s",
+			charge.Cost, charge.Key.Scope, used, charge.Max, policy.Span(charge.Key))
 	}
 }

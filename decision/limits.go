@@ -20,6 +20,14 @@ type chargeSet struct {
 	approval *counters.ApprovalRequest
 	// The first limits that say "on_store_error: deny", and that say nothing.
 	closed, undecided *policy.Limit
+	settled           []*policy.Limit // those that expect a Settle
+	watched           []watch
+}
+
+// watch is a limit's warn_at on one of the charges.
+type watch struct {
+	charge int
+	share  counters.Amount
 }
 
 // emptied returns a set that keeps only the memory.
@@ -39,8 +47,13 @@ func (set *chargeSet) add(limit *policy.Limit, charge counters.Charge) {
 	}
 	i := slices.IndexFunc(set.charges, func(c counters.Charge) bool { return c.Key == charge.Key })
 	if i < 0 {
-		set.charges, set.limits = append(set.charges, charge), append(set.limits, limit)
-		return
+		i, set.charges, set.limits = len(set.charges), append(set.charges, charge), append(set.limits, limit)
+	}
+	if limit.Counter.Concurrent || limit.SettleFrom != nil {
+		set.settled = append(set.settled, limit)
+	}
+	if limit.WarnAt > 0 {
+		set.watched = append(set.watched, watch{i, limit.WarnAt})
 	}
 	set.charges[i].Cost = max(set.charges[i].Cost, charge.Cost)
 	if charge.Max < set.charges[i].Max {
@@ -70,12 +83,13 @@ func (e *Engine) applyLimits(ctx context.Context, c *call) {
 			e.applyOutcome(ctx, c, set, &outcome, err)
 		}
 	}
+	e.warn(ctx, c.crossed, deadline)
 }
 
 func (e *Engine) storeCall(c *call, set *chargeSet, deadline time.Time) counters.Call {
 	return counters.Call{
 		Grant: c.Grant, MaxCounters: e.opts.MaxCounters,
-		Charges: set.charges, DryRun: c.req.DryRun, Request: e.request(c, set == &c.shadowed), Approval: set.approval, Deadline: deadline,
+		Charges: set.charges, DryRun: c.req.DryRun, Request: e.request(c, set), Approval: set.approval, Deadline: deadline,
 	}
 }
 
@@ -92,8 +106,12 @@ func (e *Engine) applyOutcome(ctx context.Context, c *call, set *chargeSet, outc
 	switch outcome.Status {
 	case counters.Allowed, counters.Replayed:
 		c.result.ApprovalID = cmp.Or(c.result.ApprovalID, outcome.UsedApproval)
+		if !c.req.DryRun {
+			c.askToSettle(set)
+			c.noteCrossings(set, outcome)
+		}
 	case counters.Limited:
-		c.refuse(set.limited(outcome.Blocker, outcome.Wait), shadow)
+		c.refuse(set.limited(outcome.Blocker, outcome.Wait, outcome.Used), shadow)
 	case counters.TooManyCounters:
 		c.refuse(set.tooManyCounters(outcome.Used, e.opts.MaxCounters), shadow)
 	case counters.Held, counters.TooManyHeld:
@@ -101,7 +119,7 @@ func (e *Engine) applyOutcome(ctx context.Context, c *call, set *chargeSet, outc
 	case counters.Reused:
 		c.refuse(denial(ReasonRequestIDReused, "", "The gateway gave this call the id of another. Try again."), shadow)
 	case counters.Refunded:
-		c.refuse(denial(ReasonRefunded, "", "The gateway gave this call the id of one that was cancelled. Try again."), shadow)
+		c.refuse(denial(ReasonRefunded, "", "The gateway gave this call the id of one that has ended. Try again."), shadow)
 	default:
 		c.result.Cause = err
 		if refusal := e.withoutStore(ctx, set, err); refusal != nil {
@@ -115,7 +133,7 @@ func (e *Engine) applyOutcome(ctx context.Context, c *call, set *chargeSet, outc
 // withoutStore lets a call pass only in an outage, and only if every limit says so.
 func (e *Engine) withoutStore(ctx context.Context, set *chargeSet, err error) *Finding {
 	if i := slices.IndexFunc(set.charges, func(c counters.Charge) bool { return c.Cost > c.Max }); i >= 0 {
-		return new(set.limited(i, counters.Never))
+		return new(set.limited(i, counters.Never, nil))
 	}
 	if set.approval != nil {
 		return new(denial(ReasonStoreUnavailable, policy.Pointer(set.approval.Rule), "The call needs approval, which cannot be checked right now. Try again shortly."))
@@ -137,7 +155,7 @@ func (set *chargeSet) state(used []counters.Amount) []Limit {
 	limits := make([]Limit, len(used))
 	for i := range used {
 		charge := &set.charges[i]
-		limits[i] = Limit{charge.Key.Name, charge.Key.Scope, charge.Key.Window, charge.Max, used[i]}
+		limits[i] = Limit{charge.Key.Name, charge.Key.Scope, charge.Key.Window, charge.Max, used[i], charge.Key.Calendar, charge.Key.Concurrent}
 	}
 	return limits
 }
@@ -155,21 +173,45 @@ func (set *chargeSet) tooManyCounters(used []counters.Amount, most int) Finding 
 		"Keep to the sessions and values that you have used already, or try again later.", humanize.Count(most, "counter"))
 }
 
-func (set *chargeSet) limited(blocker int, wait time.Duration) Finding {
+// limited words a refusal. Used is nil if the store did not answer.
+func (set *chargeSet) limited(blocker int, wait time.Duration, used []counters.Amount) Finding {
 	limit, charge := set.limits[blocker], &set.charges[blocker]
 	f := Finding{Deny, ReasonRateLimited, limit.Message, string(limit.Pointer)}
 	if f.Message != "" {
 		return f
 	}
-	what := ""
+	what, fits := "", ""
 	if limit.CostFrom != nil {
 		what = " on " + limit.CostFrom.String()
+		if room := set.room(limit, used); room > 0 {
+			fits = fmt.Sprintf(" Up to %v would fit now.", room)
+		}
 	}
-	f.Message = fmt.Sprintf("The limit%s is %v per %s, and ", what, charge.Max, humanize.Window(charge.Key.Window))
-	if wait == counters.Never {
+	f.Message = fmt.Sprintf("The limit%s is %v %s, and ", what, charge.Max, policy.Span(charge.Key))
+	switch {
+	case wait == counters.Never:
 		f.Message += "this call alone exceeds it. Waiting will not help."
-	} else {
+	case charge.Key.Concurrent:
+		f.Message += "that many calls are running. Try again when one has finished."
+	default:
 		f.Message += "there is no room for this call. " + humanize.TryAgain(wait)
 	}
+	f.Message += fits
 	return f
+}
+
+// room is the most that the argument behind a limit's cost could be, for the call to fit all of its limits.
+func (set *chargeSet) room(blocker *policy.Limit, used []counters.Amount) counters.Amount {
+	if used == nil {
+		return 0
+	}
+	room := counters.MaxAmount
+	for i, charge := range set.charges {
+		if left := charge.Max - used[i]; slices.Equal(set.limits[i].CostFrom, blocker.CostFrom) {
+			room = min(room, left)
+		} else if charge.Cost > left {
+			return 0
+		}
+	}
+	return room
 }

@@ -20,12 +20,18 @@ func (c *call) requestDigest() [16]byte {
 	return [16]byte(digest.Sum(text[:0]))
 }
 
-func (e *Engine) request(c *call, shadow bool) *counters.Request {
+func (e *Engine) request(c *call, set *chargeSet) *counters.Request {
 	if c.req.RequestID == "" {
 		return nil
 	}
-	key := counters.RequestKey{Grant: c.Grant, ID: c.req.RequestID, Shadow: shadow}
-	return &counters.Request{RequestKey: key, Digest: c.digest, TTL: e.opts.RequestTTL}
+	key := counters.RequestKey{Grant: c.Grant, ID: c.req.RequestID, Shadow: set == &c.shadowed}
+	r := &counters.Request{RequestKey: key, Digest: c.digest, TTL: e.opts.RequestTTL}
+	for _, limit := range set.settled {
+		if lease := limit.Counter.Window; limit.Counter.Concurrent {
+			r.TTL, r.Lease = max(r.TTL, lease), min(cmp.Or(r.Lease, lease), lease)
+		}
+	}
+	return r
 }
 
 // Refund returns what the call with a request id was charged, and reports whether anything came back.

@@ -61,6 +61,10 @@ type Result struct {
 	Replayed bool
 	// Uncounted is whether the call passed without its limits being checked, because the store was away.
 	Uncounted bool
+	// NeedsSettle is whether a limit expects Settle once the call has run, which takes a RequestID.
+	NeedsSettle bool
+	// SettleFrom says where the true costs are in the tool's result, by counter: result.structuredContent.cost.
+	SettleFrom map[string]string
 	// Shadow is what shadow rules would have done. It is empty if they would have allowed the call.
 	Shadow []Finding
 	// Steps is the rules that were looked at, in order, if the request asked to explain.
@@ -93,6 +97,9 @@ type Limit struct {
 	Window  time.Duration
 	Max     counters.Amount
 	Used    counters.Amount
+	// Calendar and Concurrent are as in counters.Key.
+	Calendar   counters.Calendar
+	Concurrent bool
 }
 
 // Remaining is what may be spent now. It is never negative, even after Max was lowered.

@@ -15,8 +15,9 @@ import (
 // call is a request on its way through a policy.
 type call struct {
 	condition.Input
-	req     Request
-	binding *policy.Binding
+	req       Request
+	binding   *policy.Binding
+	overrides counters.Overrides
 	// shadow is whether the call is only told what enforcing its policy would answer.
 	shadow   bool
 	digest   [16]byte          // of a call with a request id
@@ -24,6 +25,7 @@ type call struct {
 
 	result             Result
 	enforced, shadowed chargeSet
+	crossed            []Warning
 }
 
 var calls = sync.Pool{New: func() any { return new(call) }}
@@ -256,6 +258,7 @@ func (c *call) addCharge(limit *policy.Limit) bool {
 	if charge.Key.Shadow {
 		b = &c.shadowed
 	}
+	charge.Max = c.overrides.Max(&charge.Key, charge.Max)
 	b.add(limit, charge)
 	if len(b.charges) > counters.MaxCharges {
 		return c.refuse(denial(ReasonRule, limit.Pointer, "The tool is not allowed: more than %d limits apply to it.", counters.MaxCharges), limit.Counter.Shadow)

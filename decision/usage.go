@@ -23,6 +23,8 @@ type Counter struct {
 	// Max is the smallest maximum on the counter, if HasMax; no limit may use it any more.
 	Max    counters.Amount
 	HasMax bool
+	// Boost is the part of Max that an operator has added for a while.
+	Boost counters.Amount
 }
 
 // CounterQuery asks for a page of counters.
@@ -60,7 +62,7 @@ func (e *Engine) ListCounters(ctx context.Context, query CounterQuery) (CounterP
 	if errors.Is(err, counters.ErrBadCursor) {
 		err = fmt.Errorf("%w: %w", ErrInvalidRequest, err)
 	}
-	found := e.withMaxima(page.Counters, query.Filter.Grant)
+	found := e.withMaxima(ctx, slices.DeleteFunc(page.Counters, isWarned), query.Filter.Grant)
 	if query.Filter.Grant != "" { // a scan also finds what only other grants share
 		found = slices.DeleteFunc(found, func(c Counter) bool { return c.Key.Grant == "" && !c.HasMax })
 	}
@@ -170,7 +172,7 @@ func withShadowTwins(keys []counters.Key) []counters.Key {
 }
 
 // withMaxima gives a shared counter the max that the grant is held to or, without a grant, the smallest of anyone.
-func (e *Engine) withMaxima(usages []counters.Usage, grant string) []Counter {
+func (e *Engine) withMaxima(ctx context.Context, usages []counters.Usage, grant string) []Counter {
 	set := e.Policies().set
 	list := make([]Counter, len(usages))
 	for i, usage := range usages {
@@ -183,6 +185,11 @@ func (e *Engine) withMaxima(usages []counters.Usage, grant string) []Counter {
 			if limit, ok := set.Max(key); ok {
 				list[i].Max, list[i].HasMax = limit, true
 			}
+		}
+		if c := &list[i]; c.HasMax && c.Key.Grant != "" {
+			overrides, _ := e.opts.Store.Overrides(ctx, c.Key.Grant)
+			boosted := overrides.Max(&c.Key, c.Max)
+			c.Max, c.Boost = boosted, boosted-c.Max
 		}
 	}
 	return list
@@ -222,8 +229,9 @@ func (e *Engine) ResetCounters(ctx context.Context, req ResetRequest) (ResetResu
 				return result, err
 			}
 		}
+		page.Counters = slices.DeleteFunc(page.Counters, isWarned)
 		room := min(defaultPageSize-len(result.Sample), len(page.Counters))
-		result.Sample = append(result.Sample, e.withMaxima(page.Counters[:room], "")...)
+		result.Sample = append(result.Sample, e.withMaxima(ctx, page.Counters[:room], "")...)
 		result.Count += len(page.Counters)
 		cursor = page.Next
 	}

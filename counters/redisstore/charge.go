@@ -3,6 +3,8 @@ package redisstore
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/batch"
@@ -66,5 +68,21 @@ func (s *Store) Refund(ctx context.Context, request counters.RequestKey) (bool, 
 	if err != nil {
 		return false, err
 	}
-	return p.Refund(caller, s.keys.Request(request))
+	return p.Refund(caller, request)
+}
+
+// Settle implements counters.Store.
+func (s *Store) Settle(ctx context.Context, settlement counters.Settlement) (counters.Settled, error) {
+	if err := settlement.Validate(); err != nil {
+		return counters.Settled{}, err
+	}
+	caller := batch.Caller{Context: ctx, Grant: settlement.Grant}
+	p, err := s.connect(caller)
+	if err != nil {
+		return counters.Settled{}, err
+	}
+	costs := counters.Costs{} // the caller may stop waiting
+	maps.Copy(costs, settlement.Costs)
+	settlement.Costs, settlement.Optional = costs, slices.Clone(settlement.Optional)
+	return p.Settle(caller, settlement)
 }

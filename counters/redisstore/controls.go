@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,6 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/tidwall/btree"
 
+	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/batch"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/conn"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
@@ -38,10 +41,24 @@ type controlKind string
 
 func (k controlKind) field(name string) string { return string(k) + ":" + name }
 
+// in yields the entries of the kind, by field.
+func (k controlKind) in(entries *controlEntries) iter.Seq2[string, scripts.Control] {
+	return func(yield func(string, scripts.Control) bool) {
+		entries.Ascend(k.field(""), func(field string, entry scripts.Control) bool {
+			return strings.HasPrefix(field, k.field("")) && yield(field, entry)
+		})
+	}
+}
+
+// controlEntries are by field. Copies share what they do not change.
+type controlEntries = btree.Map[string, scripts.Control]
+
 type controls struct {
 	revision string
-	entries  *btree.Map[string, scripts.Control] // by field; copies share what they do not change
-	patterns []pattern                           // among the entries
+	entries  *controlEntries
+	// These are among the entries.
+	patterns []pattern
+	boosts   map[string][]counters.Boost // by grant
 	// Redis's clock said redisTime at localTime.
 	redisTime, localTime time.Time
 	confirmedAt          time.Time
@@ -52,7 +69,7 @@ func (t *controlTable) current() controls {
 	if known := t.copy.Load(); known != nil {
 		return *known
 	}
-	return controls{entries: new(btree.Map[string, scripts.Control])}
+	return controls{entries: new(controlEntries)}
 }
 
 // refusal fails every charge while the ACL hides the table, since the grant may be suspended.
@@ -70,10 +87,13 @@ func (s *Store) ControlsAge() (time.Duration, bool) {
 	return time.Since(confirmedAt), !confirmedAt.IsZero()
 }
 
-// now is Redis's time, as far as a copy of the table knows it.
+// now is Redis's time, as far as a copy of the table knows it, and this machine's until Redis has answered.
 func (s *Store) now(known *controls) time.Time {
 	if s.clock != nil {
 		return s.clock()
+	}
+	if known.redisTime.IsZero() {
+		return time.Now()
 	}
 	return known.redisTime.Add(time.Since(known.localTime))
 }
@@ -105,9 +125,27 @@ func (s *Store) changeControl(ctx context.Context, field string, change *scripts
 		known.entries.Set(field, entry)
 		known.redisTime, known.localTime = entry.Since, time.Now()
 	}
-	known.patterns = patternsIn(known.entries)
+	known.patterns, known.boosts = patternsIn(known.entries), boostsIn(known.entries)
 	s.controls.copy.Store(&known)
 	return nil
+}
+
+// clearControl reports whether the entry was in force.
+func (s *Store) clearControl(ctx context.Context, field string) (bool, error) {
+	change := scripts.ClearControl(s.keys, field)
+	err := s.changeControl(ctx, field, change)
+	was, _ := change.Answer()
+	return was == 1, err
+}
+
+// Overrides implements counters.Store. It answers from a copy that is at most a second old while Redis
+// is up. Only in the first second of use may it wait.
+func (s *Store) Overrides(ctx context.Context, grant string) (counters.Overrides, error) {
+	found := counters.Overrides{Boosts: s.boostsOf(s.knownControls(ctx), grant)}
+	if suspension, ok := s.Suspended(ctx, grant); ok {
+		found.Suspension = new(suspension)
+	}
+	return found, nil
 }
 
 func (s *Store) watchControls() {
@@ -150,10 +188,18 @@ func (s *Store) readControls(ctx context.Context, r *conn.Redis, known *controls
 	revision, err := r.HGet(ctx, key, scripts.RevisionField).Result()
 	if err != nil && !errors.Is(err, redis.Nil) {
 		return err
-	} else if revision == known.revision {
+	}
+	if revision != known.revision || time.Since(known.localTime) > time.Second {
+		now, err := s.timeAt(ctx, r, key, clocks{})
+		if err != nil {
+			return err
+		}
+		known.redisTime, known.localTime = now, time.Now()
+	}
+	if revision == known.revision {
 		return nil
 	}
-	entries := new(btree.Map[string, scripts.Control])
+	entries := new(controlEntries)
 	for cursor, more := uint64(0), revision != ""; more; more = cursor != 0 { // only an empty table has no revision
 		var pairs []string
 		if pairs, cursor, err = r.HScan(ctx, key, cursor, "", scanCount).Result(); err != nil {
@@ -164,9 +210,6 @@ func (s *Store) readControls(ctx context.Context, r *conn.Redis, known *controls
 		}
 	}
 	entries.Delete(scripts.RevisionField)
-	now, err := s.timeAt(ctx, r, key, clocks{})
-	if err == nil {
-		*known = controls{revision: revision, entries: entries, patterns: patternsIn(entries), redisTime: now, localTime: time.Now()}
-	}
-	return err
+	known.revision, known.entries, known.patterns, known.boosts = revision, entries, patternsIn(entries), boostsIn(entries)
+	return nil
 }

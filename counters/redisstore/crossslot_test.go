@@ -42,7 +42,7 @@ func TestStagesUnderFaults(t *testing.T) {
 	}
 	// halt charges the first stages of a call with two, as a replica that then died would have. It returns the first.
 	halt := func(t *testing.T, call counters.Call, stages int) scripts.Call {
-		whole := s.jobFor(&call).task.Call
+		whole := s.jobFor(t.Context(), &call).task.Call
 		shared := keys.SlotOf(whole.Ops[1].Key())
 		whole.Record.Slots = []keys.Slot{shared}
 		all := []scripts.Call{

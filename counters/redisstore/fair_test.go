@@ -107,7 +107,7 @@ func TestAFloodIsShedAndOthersGoFirst(t *testing.T) {
 	answered := make(chan []counters.Answer)
 	go func() { answered <- r.ChargeBatch(t.Context(), flood) }()
 	testenv.Eventually(t, "the queue is full", func() bool { return r.queued(t) == batch.QueueSize })
-	quiet := &batch.Task{Call: r.jobFor(new(callOf(one, counters.MaxAmount, globalKey()))).task.Call}
+	quiet := &batch.Task{Call: r.jobFor(t.Context(), new(callOf(one, counters.MaxAmount, globalKey()))).task.Call}
 	r.scheduler(t).Start(batch.Caller{Context: t.Context(), Grant: "quiet"}, quiet)
 	hold.Release()
 

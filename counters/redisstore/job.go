@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -36,7 +37,7 @@ func (s *Store) start(caller batch.Caller, call *counters.Call) *job {
 	if err := cmp.Or(call.Validate(), s.controls.refusal()); err != nil {
 		return &job{err: err}
 	}
-	j := s.jobFor(call)
+	j := s.jobFor(caller.Context, call)
 	if j.task.Size() == 0 {
 		return j
 	}
@@ -51,7 +52,7 @@ func (s *Store) start(caller batch.Caller, call *counters.Call) *job {
 }
 
 // jobFor lists a call's operations. Where several refuse it, the last has the say.
-func (s *Store) jobFor(call *counters.Call) *job {
+func (s *Store) jobFor(ctx context.Context, call *counters.Call) *job {
 	j, _ := spareJobs.Get().(*job)
 	j.charges, j.approval, j.spansSlots = slices.Grow(j.charges[:0], len(call.Charges)), nil, false
 	ops := scripts.Call{Step: scripts.Apply, Ops: j.task.Ops[:0]}
@@ -63,7 +64,10 @@ func (s *Store) jobFor(call *counters.Call) *job {
 		c := &call.Charges[i]
 		j.charges = append(j.charges, scripts.Charge{Counter: s.keys.Counter(&c.Key), Window: c.Key.Window, Cost: min(c.Cost, counters.MaxAmount+1), Max: c.Max})
 		ops.Ops = append(ops.Ops, &j.charges[i])
-		if call.MaxCounters > 0 && c.Key.Capped() && c.Cost > 0 {
+		if c.Key.Calendar.Period != "" {
+			j.charges[i].Schedule(c.Key.Calendar, s.now(s.knownControls(ctx)))
+		}
+		if call.MaxCounters > 0 && c.Key.Capped() && (c.Cost > 0 || call.Request != nil) {
 			if created == nil {
 				created = &scripts.Cap{Set: s.keys.Created(call.Grant, c.Key.Shadow), Max: call.MaxCounters}
 			}
@@ -78,7 +82,7 @@ func (s *Store) jobFor(call *counters.Call) *job {
 		ops.Ops = append(ops.Ops, j.approval)
 	}
 	if r := call.Request; r != nil {
-		ops.Attempt, ops.Record = scripts.Random(), &scripts.Record{Name: s.keys.Request(r.RequestKey), TTL: r.TTL, Digest: r.Digest}
+		ops.Attempt, ops.Record = scripts.Random(), &scripts.Record{Name: s.keys.Request(r.RequestKey), TTL: r.TTL, Lease: r.Lease, Digest: r.Digest}
 	}
 	j.task.Call = ops
 	return j

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/tidwall/btree"
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
@@ -25,14 +24,10 @@ type pattern struct {
 	field string
 }
 
-func patternsIn(entries *btree.Map[string, scripts.Control]) (patterns []pattern) {
-	entries.Ascend(suspendedPattern.field(""), func(field string, _ scripts.Control) bool {
-		text, ok := strings.CutPrefix(field, suspendedPattern.field(""))
-		if ok {
-			patterns = append(patterns, pattern{glob.Parse(text), field})
-		}
-		return ok
-	})
+func patternsIn(entries *controlEntries) (patterns []pattern) {
+	for field := range suspendedPattern.in(entries) {
+		patterns = append(patterns, pattern{glob.Parse(strings.TrimPrefix(field, suspendedPattern.field(""))), field})
+	}
 	return patterns
 }
 
@@ -74,23 +69,15 @@ func (s *Store) patternsBesides(ctx context.Context, field string) (count int) {
 
 // Resume implements counters.Store.
 func (s *Store) Resume(ctx context.Context, grant string) (bool, error) {
-	return s.resume(ctx, suspendedGrant.field(grant))
+	return s.clearControl(ctx, suspendedGrant.field(grant))
 }
 
 // ResumePattern implements counters.Store.
 func (s *Store) ResumePattern(ctx context.Context, pattern string) (bool, error) {
-	return s.resume(ctx, suspendedPattern.field(pattern))
+	return s.clearControl(ctx, suspendedPattern.field(pattern))
 }
 
-func (s *Store) resume(ctx context.Context, field string) (bool, error) {
-	change := scripts.ClearControl(s.keys, field)
-	err := s.changeControl(ctx, field, change)
-	was, _ := change.Answer()
-	return was == 1, err
-}
-
-// Suspended implements counters.Store. It answers from a copy that is at most a second old while Redis
-// is up. Only in the first second of use may it wait.
+// Suspended implements counters.Store.
 func (s *Store) Suspended(ctx context.Context, grant string) (counters.Suspension, bool) {
 	known := s.knownControls(ctx)
 	found, ok := s.suspension(known, suspendedGrant.field(grant))

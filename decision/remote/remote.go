@@ -10,12 +10,14 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 	"unicode/utf8"
 
 	"google.golang.org/grpc"
 
+	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/rpc"
@@ -152,6 +154,19 @@ func (c *Client) Refund(ctx context.Context, grant, requestID string) (bool, err
 	}
 	resp, err := invoke(ctx, c, c.service.Refund, &tollgatev1.RefundRequest{Grant: grant, RequestId: requestID}, true)
 	return resp.GetRefunded(), err
+}
+
+// Settle ends the allowed call with a request id, as decision.Engine's Settle does.
+func (c *Client) Settle(ctx context.Context, grant, requestID string, costs counters.Costs) (bool, error) {
+	if err := sendable(append(slices.Collect(maps.Keys(costs)), grant, requestID)...); err != nil {
+		return false, err
+	}
+	req := &tollgatev1.SettleRequest{Grant: grant, RequestId: requestID, Costs: map[string]float64{}}
+	for name, cost := range costs {
+		req.Costs[name] = cost.Float64()
+	}
+	resp, err := invoke(ctx, c, c.service.Settle, req, true)
+	return resp.GetSettled(), err
 }
 
 // FilterTools returns the tools to show a grant in tools/list.

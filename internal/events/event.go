@@ -29,11 +29,13 @@ const (
 	Check           Kind = "check"
 	ApprovalRequest Kind = "approval_request"
 	Refund          Kind = "refund"
+	Settle          Kind = "settle"
 	Reset           Kind = "reset"
 	Approve         Kind = "approve"
 	Reject          Kind = "reject"
 	Suspend         Kind = "suspend"
 	Resume          Kind = "resume"
+	Boost           Kind = "boost"
 )
 
 // Event is something that happened. Sinks share it, so none may change it.
@@ -78,19 +80,21 @@ type Finding struct {
 
 // Action is a change that somebody asked for.
 type Action struct {
-	By           string  `json:"by,omitzero"`
-	Grant        string  `json:"grant,omitzero"`
-	GrantPattern string  `json:"grant_pattern,omitzero"`
-	Session      string  `json:"session,omitzero"`
-	Server       string  `json:"server,omitzero"`
-	Tool         string  `json:"tool,omitzero"`
-	Policy       string  `json:"policy,omitzero"`
-	Counter      string  `json:"counter,omitzero"`
-	Count        int     `json:"count,omitzero"`
-	RequestID    string  `json:"request_id,omitzero"`
-	ApprovalID   string  `json:"approval_id,omitzero"`
-	Note         string  `json:"note,omitzero"`
-	Seconds      float64 `json:"seconds,omitzero"`
+	By           string             `json:"by,omitzero"`
+	Grant        string             `json:"grant,omitzero"`
+	GrantPattern string             `json:"grant_pattern,omitzero"`
+	Session      string             `json:"session,omitzero"`
+	Server       string             `json:"server,omitzero"`
+	Tool         string             `json:"tool,omitzero"`
+	Policy       string             `json:"policy,omitzero"`
+	Counter      string             `json:"counter,omitzero"`
+	Count        int                `json:"count,omitzero"`
+	RequestID    string             `json:"request_id,omitzero"`
+	ApprovalID   string             `json:"approval_id,omitzero"`
+	Note         string             `json:"note,omitzero"`
+	Seconds      float64            `json:"seconds,omitzero"`
+	Add          float64            `json:"add,omitzero"`
+	Costs        map[string]float64 `json:"costs,omitempty"`
 }
 
 func newDecision(req *decision.Request, result *decision.Result, latency time.Duration) *Decision {

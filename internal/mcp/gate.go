@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/auth"
 )
@@ -18,6 +19,7 @@ import (
 type Decider interface {
 	Check(ctx context.Context, req decision.Request) (decision.Result, error)
 	Refund(ctx context.Context, grant, requestID string) (bool, error)
+	Settle(ctx context.Context, grant, requestID string, costs counters.Costs) (bool, error)
 	FilterTools(ctx context.Context, grant, server string, tools []string) ([]string, error)
 	LookupGrant(ctx context.Context, token string) (string, error)
 }

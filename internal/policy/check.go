@@ -41,6 +41,10 @@ func (r reader) checkCall(tool *Tool) {
 				r.Errorf(b.Position, "one call would charge the counter %q two different costs, here and on line %d; give one of them another counter",
 					b.Counter.Name, a.Line)
 			}
+			if a.Counter.Name == b.Counter.Name && a.SettleFrom != nil && b.SettleFrom != nil && !slices.Equal(a.SettleFrom, b.SettleFrom) {
+				r.Errorf(b.Position, "one call would settle the counter %q from two different values, here and on line %d; give one of them another counter",
+					b.Counter.Name, a.Line)
+			}
 		}
 	}
 }

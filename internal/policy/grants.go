@@ -20,6 +20,9 @@ type Binding struct {
 	hasToken bool
 }
 
+// Max returns the max that the entry's grants have under a limit.
+func (b *Binding) Max(l *Limit) counters.Amount { return b.max(l.Counter.Name, l.Max) }
+
 func (b *Binding) max(counter string, otherwise counters.Amount) counters.Amount {
 	if own, ok := b.Maxima[counter]; ok {
 		return own

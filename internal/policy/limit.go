@@ -8,6 +8,7 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/format/args"
+	"github.com/tollgate/tollgate/internal/format/humanize"
 	"github.com/tollgate/tollgate/internal/policy/condition"
 )
 
@@ -20,9 +21,13 @@ type Limit struct {
 	// A call costs what its argument CostFrom says, or else Cost.
 	Cost     counters.Amount
 	CostFrom args.Path
-	By       []Dimension // sorted
-	When     *Predicate  // which calls pay, or nil for all
-	Message  string
+	// SettleFrom is where the proxy finds the true cost.
+	SettleFrom args.ResultPath
+	// WarnAt is a share of Max, or zero.
+	WarnAt  counters.Amount
+	By      []Dimension // sorted
+	When    *Predicate  // which calls pay, or nil for all
+	Message string
 	// Shadow is the limit's own mode. Its counter is a shadow one under a shadow policy too.
 	Shadow bool
 	// OnStoreError is empty where the policy leaves it to the service.
@@ -65,9 +70,27 @@ func (l *Limit) Named() bool { return isNamed(l.Counter) }
 
 func isNamed(key counters.Key) bool { return !strings.HasPrefix(key.Name, "/") }
 
+// Counts reports whether a key is one of the limit's counters, in either mode.
+func (l *Limit) Counts(key counters.Key) bool {
+	key.Shadow = l.Counter.Shadow
+	return counterOf(key) == l.Counter
+}
+
+// Span words how long a counter's charges count, to follow its max: "per minute", "at once".
+func Span(key counters.Key) string {
+	switch {
+	case key.Concurrent:
+		return "at once"
+	case key.Calendar.Period != "":
+		return fmt.Sprintf("per calendar %s (%s)", key.Calendar.Period, key.Calendar.Zone)
+	default:
+		return "per " + humanize.Window(key.Window)
+	}
+}
+
 // Charge returns what a call owes under a binding. The error is an *args.Unanswerable.
 func (l *Limit) Charge(b *Binding, c *condition.Input) (charge counters.Charge, err error) {
-	charge = counters.Charge{Key: l.ownedKey(b, c), Cost: l.Cost, Max: b.max(l.Counter.Name, l.Max)}
+	charge = counters.Charge{Key: l.ownedKey(b, c), Cost: l.Cost, Max: b.Max(l)}
 	if l.By != nil {
 		if charge.Key.By, err = l.byValues(c); err != nil {
 			return charge, err
@@ -191,5 +214,6 @@ func counterOf(key counters.Key) counters.Key {
 	for i, pair := range pairs {
 		pairs[i] = pair[:strings.Index(pair, "=")+1]
 	}
-	return counters.Key{Scope: key.Scope, Policy: key.Policy, Name: key.Name, Window: key.Window, By: strings.Join(pairs, "&"), Shadow: key.Shadow}
+	key.Grant, key.Session, key.Tenant, key.Server, key.By = "", "", "", "", strings.Join(pairs, "&")
+	return key
 }

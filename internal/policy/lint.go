@@ -27,6 +27,7 @@ func (r reader) lint() {
 
 func (r reader) findMaxima() {
 	p := r.policy
+	p.indexCounters()
 	p.maxima = map[counters.Key]counters.Amount{}
 	first := map[counters.Key]*Limit{}
 	for _, e := range p.Entries {
@@ -261,7 +262,7 @@ func (r reader) lintLimits(e *Entry, tool *Tool) {
 		if l.Counter.Scope == counters.ScopeSession && !slices.ContainsFunc(tool.Limits(), outlastsSession) {
 			r.Warnf(l.Position, "an agent can open a new session to escape this limit; add one with scope: grant beside it")
 		}
-		if l.CostFrom == nil && l.Cost == 0 && !l.Named() {
+		if l.CostFrom == nil && l.Cost == 0 && !l.Named() && l.SettleFrom == nil {
 			r.Warnf(l.Position, "this limit can never fire: calls cost nothing")
 		}
 	}

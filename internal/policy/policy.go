@@ -27,7 +27,8 @@ type Policy struct {
 	Entries []*Entry
 
 	index
-	maxima map[counters.Key]counters.Amount // the smallest on each counter
+	maxima    map[counters.Key]counters.Amount // the smallest on each counter
+	byCounter map[string][]*Limit
 }
 
 // Source is where something stands in a policy file.

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -30,9 +31,14 @@ func (r reader) limits(e *Entry, list *document.Node) {
 
 func (r reader) limit(e *Entry, n *document.Node, l Limit) {
 	o := r.Object(n, limitKeys...)
-	l.Max, l.By = r.maximum(o.Need("max", "10")), r.by(o.Get("by"))
-	r.cost(&l, o)
-	r.addLimit(e, r.limitSettings(o, l), r.counterName(o.Get("counter")), r.window(o.Need("window", "minute")))
+	var window time.Duration
+	if o.Get("concurrent") != nil {
+		window = r.concurrent(&l, o)
+	} else {
+		window = r.budget(&l, o)
+	}
+	l.By, l.WarnAt = r.by(o.Get("by")), r.warnAt(o.Get("warn_at"))
+	r.addLimit(e, r.limitSettings(o, l), r.counterName(o.Get("counter")), window)
 }
 
 func (r reader) addLimit(e *Entry, l Limit, name string, window time.Duration) {
@@ -54,6 +60,9 @@ func unnamedCounter(e *Entry, l *Limit) string {
 	}
 	if cost := l.costName(); cost != "1" {
 		name = name.To(cost)
+	}
+	if l.SettleFrom != nil { // Settle goes by name, and must spare the limits that count calls
+		name = name.To(l.SettleFrom.String())
 	}
 	if l.When != nil {
 		name = name.To(l.When.label())
@@ -114,12 +123,22 @@ func (r reader) scope(n *document.Node) counters.Scope {
 		counters.ScopePolicy, counters.ScopeServer, counters.ScopeGlobal)
 }
 
+var monthly = regexp.MustCompile(`(?i)^\s*(1\s*)?month(ly)?\s*$`)
+
 func (r reader) window(n *document.Node) time.Duration {
+	if n != nil && monthly.MatchString(n.Text) {
+		r.Errorf(n.Position, "months differ in length; write period: month for calendar months, or a sliding window in days, such as 30d")
+		return 0
+	}
 	window, ok := r.Duration(n)
-	if ok && (window < counters.MinWindow || window > counters.MaxWindow || window%time.Second != 0) {
+	if ok && !isWindow(window) {
 		r.Errorf(n.Position, "a window is a whole number of seconds, from 1 second to 366 days")
 	}
 	return window
+}
+
+func isWindow(d time.Duration) bool {
+	return counters.MinWindow <= d && d <= counters.MaxWindow && d%time.Second == 0
 }
 
 // amount returns a number rounded down and up to thousandths.

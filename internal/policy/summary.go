@@ -89,12 +89,21 @@ func (l *Limit) summary() Line {
 	if l.CostFrom != nil {
 		does = fmt.Sprintf("limit %v to %v", l.CostFrom, l.Max)
 	}
-	does += " per " + humanize.Window(l.Counter.Window)
+	does += " " + Span(l.Counter)
+	if l.Counter.Concurrent {
+		does += " (up to " + humanize.Wait(l.Counter.Window) + " each)"
+	}
 	if l.CostFrom == nil && l.Cost != counters.One {
 		does += fmt.Sprintf(", at %v a call", l.Cost)
 	}
 	if l.By != nil {
 		does += " for each " + strings.Join(slices.Sorted(maps.Keys(ByValues(l.Counter.By))), " and ")
+	}
+	if l.SettleFrom != nil {
+		does += fmt.Sprintf(", settled from %v", l.SettleFrom)
+	}
+	if l.WarnAt > 0 {
+		does += fmt.Sprintf(", with a warning at %v%%", 100*l.WarnAt)
 	}
 	if l.OnStoreError != "" {
 		does += fmt.Sprintf(", %s in an outage", l.OnStoreError)

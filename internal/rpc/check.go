@@ -56,6 +56,8 @@ func EncodeResult(result *decision.Result) *tollgatev1.CheckResponse {
 		PolicyDigest: result.PolicyDigest,
 		Replayed:     result.Replayed,
 		Uncounted:    result.Uncounted,
+		NeedsSettle:  result.NeedsSettle,
+		SettleFrom:   result.SettleFrom,
 	}
 	if result.RetryAfter > 0 {
 		resp.RetryAfter = durationpb.New(result.RetryAfter)
@@ -69,7 +71,10 @@ func EncodeResult(result *decision.Result) *tollgatev1.CheckResponse {
 		p := &parts[i]
 		p.window.Seconds = int64(limit.Window / time.Second)
 		p.max, p.used, p.remaining = limit.Max.Float64(), limit.Used.Float64(), limit.Remaining().Float64()
-		p.limit = tollgatev1.Limit{Counter: limit.Counter, Scope: Scopes.Encode(limit.Scope), Window: &p.window, Max: &p.max, Used: &p.used, Remaining: &p.remaining}
+		p.limit = tollgatev1.Limit{
+			Counter: limit.Counter, Scope: Scopes.Encode(limit.Scope), Window: &p.window, Max: &p.max, Used: &p.used, Remaining: &p.remaining,
+			Period: Periods.Encode(limit.Calendar.Period), Timezone: limit.Calendar.Zone, Concurrent: limit.Concurrent,
+		}
 		resp.Limits[i] = &p.limit
 	}
 	for _, f := range result.Shadow {
@@ -94,11 +99,14 @@ func DecodeResult(resp *tollgatev1.CheckResponse) decision.Result {
 		PolicyDigest: resp.GetPolicyDigest(),
 		Replayed:     resp.GetReplayed(),
 		Uncounted:    resp.GetUncounted(),
+		NeedsSettle:  resp.GetNeedsSettle(),
+		SettleFrom:   resp.GetSettleFrom(),
 	}
 	amount := func(n float64) counters.Amount { return counters.Amount(math.Round(n * float64(counters.One))) }
 	for _, l := range resp.GetLimits() {
 		result.Limits = append(result.Limits, decision.Limit{
 			Counter: l.GetCounter(), Scope: Scopes.Decode(l.GetScope()), Window: l.GetWindow().AsDuration(), Max: amount(l.GetMax()), Used: amount(l.GetUsed()),
+			Calendar: counters.Calendar{Period: Periods.Decode(l.GetPeriod()), Zone: l.GetTimezone()}, Concurrent: l.GetConcurrent(),
 		})
 	}
 	for _, f := range resp.GetShadow() {

@@ -15,6 +15,7 @@ var (
 	Verdicts = newEnum[decision.Verdict, tollgatev1.Verdict]("VERDICT_", tollgatev1.Verdict_value)
 	Reasons  = newEnum[decision.Reason, tollgatev1.Reason]("REASON_", tollgatev1.Reason_value)
 	Scopes   = newEnum[counters.Scope, tollgatev1.Scope]("SCOPE_", tollgatev1.Scope_value)
+	Periods  = newEnum[counters.Period, tollgatev1.Period]("PERIOD_", tollgatev1.Period_value)
 
 	ApprovalStates = newEnum[counters.ApprovalState, tollgatev1.ApprovalState]("APPROVAL_STATE_", tollgatev1.ApprovalState_value)
 )

@@ -45,7 +45,7 @@ func (s *adminService) acted(ctx context.Context, kind events.Kind, a events.Act
 	a.By = auth.Name(ctx)
 	s.Events.Acted(ctx, kind, a)
 	s.log.Info("an operator acted", "action", kind, "by", a.By, "grant", a.Grant, "grant_pattern", a.GrantPattern,
-		"approval_id", a.ApprovalID, "counters", a.Count)
+		"approval_id", a.ApprovalID, "counter", a.Counter, "counters", a.Count)
 }
 
 func (s *adminService) ListCounters(ctx context.Context, req *tollgatev1.ListCountersRequest) (*tollgatev1.ListCountersResponse, error) {
@@ -95,6 +95,9 @@ func (s *adminService) GetStatus(ctx context.Context, _ *tollgatev1.GetStatusReq
 	}
 	for _, suspension := range s.Engine.Suspensions(ctx) {
 		resp.Suspensions = append(resp.Suspensions, wire.EncodeSuspension(suspension))
+	}
+	for _, boost := range s.Engine.Boosts(ctx) {
+		resp.Boosts = append(resp.Boosts, wire.EncodeBoost(boost))
 	}
 	return resp, nil
 }
@@ -187,4 +190,22 @@ func (s *adminService) ResumeGrant(ctx context.Context, req *tollgatev1.ResumeGr
 		resp.StillSuspended = wire.EncodeSuspension(other)
 	}
 	return resp, nil
+}
+
+func (s *adminService) BoostLimit(ctx context.Context, req *tollgatev1.BoostLimitRequest) (*tollgatev1.BoostLimitResponse, error) {
+	add, err := counters.AmountOf(req.GetAdd())
+	if err != nil {
+		return nil, status.Errorf(codes.InvalidArgument, "add: %v", err)
+	}
+	boost, err := s.Engine.BoostLimit(ctx, counters.BoostRequest{
+		Grant: req.GetGrant(), Counter: req.GetCounter(), Add: add, Duration: req.GetDuration().AsDuration(), By: auth.Name(ctx),
+	})
+	if err != nil {
+		return nil, rpcError(err)
+	}
+	s.acted(ctx, events.Boost, events.Action{Grant: boost.Grant, Counter: boost.Counter, Add: add.Float64(), Seconds: boost.Duration.Seconds()})
+	if add == 0 {
+		return &tollgatev1.BoostLimitResponse{}, nil
+	}
+	return &tollgatev1.BoostLimitResponse{Boost: wire.EncodeBoost(boost)}, nil
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/server/wire"
@@ -21,6 +22,7 @@ type Decider interface {
 	Check(ctx context.Context, req decision.Request) (decision.Result, error)
 	CheckBatch(ctx context.Context, reqs []decision.Request) ([]decision.Result, error)
 	Refund(ctx context.Context, grant, requestID string) (bool, error)
+	Settle(ctx context.Context, grant, requestID string, costs counters.Costs) (bool, error)
 	FilterTools(ctx context.Context, grant, server string, tools []string) ([]string, error)
 }
 
@@ -70,13 +72,34 @@ func (s *decisionService) CheckStream(stream tollgatev1.DecisionService_CheckStr
 
 func (s *decisionService) Refund(ctx context.Context, req *tollgatev1.RefundRequest) (*tollgatev1.RefundResponse, error) {
 	refunded, err := s.engine.Refund(ctx, req.GetGrant(), req.GetRequestId())
-	if err != nil && !errors.Is(err, decision.ErrInvalidRequest) {
-		// The cause may hold an address, and this caller is no admin.
-		return nil, status.Error(codes.Unavailable, "the store did not answer; it is safe to try again")
-	} else if err != nil {
-		return nil, rpcError(err)
+	if err != nil {
+		return nil, gatewayError(err)
 	}
 	return &tollgatev1.RefundResponse{Refunded: &refunded}, nil
+}
+
+func (s *decisionService) Settle(ctx context.Context, req *tollgatev1.SettleRequest) (*tollgatev1.SettleResponse, error) {
+	costs := counters.Costs{}
+	for name, units := range req.GetCosts() {
+		cost, err := counters.AmountOf(units)
+		if err != nil {
+			return nil, status.Errorf(codes.InvalidArgument, "the cost on %.100q: %v", name, err)
+		}
+		costs[name] = cost
+	}
+	settled, err := s.engine.Settle(ctx, req.GetGrant(), req.GetRequestId(), costs)
+	if err != nil {
+		return nil, gatewayError(err)
+	}
+	return &tollgatev1.SettleResponse{Settled: &settled}, nil
+}
+
+// gatewayError hides the store's cause, which may hold an address, from a caller who is no admin.
+func gatewayError(err error) error {
+	if errors.Is(err, decision.ErrInvalidRequest) {
+		return rpcError(err)
+	}
+	return status.Error(codes.Unavailable, "the store did not answer; it is safe to try again")
 }
 
 func (s *decisionService) FilterTools(ctx context.Context, req *tollgatev1.FilterToolsRequest) (*tollgatev1.FilterToolsResponse, error) {

@@ -260,9 +260,9 @@ type Counter struct {
 	Counter string `protobuf:"bytes,1,opt,name=counter,proto3" json:"counter,omitempty"`
 	// Who shares it.
 	Scope Scope `protobuf:"varint,2,opt,name=scope,proto3,enum=tollgate.v1.Scope" json:"scope,omitempty"`
-	// The length of the sliding window.
+	// The length of the sliding window, of a concurrent limit's lease, or of a period at its longest in whole days.
 	Window *durationpb.Duration `protobuf:"bytes,3,opt,name=window,proto3" json:"window,omitempty"`
-	// The smallest max now in force. Absent if no limit uses the counter any more.
+	// The smallest max now in force, with its boost. Absent if no limit uses the counter any more.
 	Max *float64 `protobuf:"fixed64,4,opt,name=max,proto3,oneof" json:"max,omitempty"`
 	// What was spent in the last window.
 	Used *float64 `protobuf:"fixed64,5,opt,name=used,proto3,oneof" json:"used,omitempty"`
@@ -283,7 +283,15 @@ type Counter struct {
 	// Whether only shadow limits use it.
 	Shadow bool `protobuf:"varint,13,opt,name=shadow,proto3" json:"shadow,omitempty"`
 	// Whether its value is in a format that this release does not know. Calls on it are denied until it is reset.
-	Unreadable    bool `protobuf:"varint,14,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
+	Unreadable bool `protobuf:"varint,14,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
+	// The calendar period, if the counter starts afresh at local midnight.
+	Period Period `protobuf:"varint,15,opt,name=period,proto3,enum=tollgate.v1.Period" json:"period,omitempty"`
+	// The period's time zone.
+	Timezone string `protobuf:"bytes,16,opt,name=timezone,proto3" json:"timezone,omitempty"`
+	// Whether it counts calls in flight.
+	Concurrent bool `protobuf:"varint,17,opt,name=concurrent,proto3" json:"concurrent,omitempty"`
+	// The part of max that a boost adds.
+	Boost         float64 `protobuf:"fixed64,18,opt,name=boost,proto3" json:"boost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -414,6 +422,34 @@ func (x *Counter) GetUnreadable() bool {
 		return x.Unreadable
 	}
 	return false
+}
+
+func (x *Counter) GetPeriod() Period {
+	if x != nil {
+		return x.Period
+	}
+	return Period_PERIOD_UNSPECIFIED
+}
+
+func (x *Counter) GetTimezone() string {
+	if x != nil {
+		return x.Timezone
+	}
+	return ""
+}
+
+func (x *Counter) GetConcurrent() bool {
+	if x != nil {
+		return x.Concurrent
+	}
+	return false
+}
+
+func (x *Counter) GetBoost() float64 {
+	if x != nil {
+		return x.Boost
+	}
+	return 0
 }
 
 // ResetCountersRequest selects counters. Every filter that is set must match exactly.
@@ -1266,6 +1302,217 @@ func (x *ResumeGrantResponse) GetStillSuspended() *Suspension {
 	return nil
 }
 
+// BoostLimitRequest starts a boost, in place of the last one on that counter. A counter that the grant does not have, or
+// shares with others, gets INVALID_ARGUMENT.
+type BoostLimitRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The grant's exact name. Required.
+	Grant string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	// The counter's name. Required.
+	Counter string `protobuf:"bytes,2,opt,name=counter,proto3" json:"counter,omitempty"`
+	// How much to add to its max. Zero ends the boost.
+	Add float64 `protobuf:"fixed64,3,opt,name=add,proto3" json:"add,omitempty"`
+	// How long, up to 366 days. Required unless add is zero.
+	Duration      *durationpb.Duration `protobuf:"bytes,4,opt,name=duration,proto3" json:"duration,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BoostLimitRequest) Reset() {
+	*x = BoostLimitRequest{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BoostLimitRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BoostLimitRequest) ProtoMessage() {}
+
+func (x *BoostLimitRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BoostLimitRequest.ProtoReflect.Descriptor instead.
+func (*BoostLimitRequest) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *BoostLimitRequest) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
+}
+
+func (x *BoostLimitRequest) GetCounter() string {
+	if x != nil {
+		return x.Counter
+	}
+	return ""
+}
+
+func (x *BoostLimitRequest) GetAdd() float64 {
+	if x != nil {
+		return x.Add
+	}
+	return 0
+}
+
+func (x *BoostLimitRequest) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+// BoostLimitResponse confirms a boost.
+type BoostLimitResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The boost now in force. Absent if add was zero.
+	Boost         *Boost `protobuf:"bytes,1,opt,name=boost,proto3" json:"boost,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BoostLimitResponse) Reset() {
+	*x = BoostLimitResponse{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BoostLimitResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BoostLimitResponse) ProtoMessage() {}
+
+func (x *BoostLimitResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BoostLimitResponse.ProtoReflect.Descriptor instead.
+func (*BoostLimitResponse) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *BoostLimitResponse) GetBoost() *Boost {
+	if x != nil {
+		return x.Boost
+	}
+	return nil
+}
+
+// Boost raises the max of a grant's own counters of one name.
+type Boost struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The grant.
+	Grant string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	// The counter's name.
+	Counter string `protobuf:"bytes,2,opt,name=counter,proto3" json:"counter,omitempty"`
+	// How much it adds.
+	Add float64 `protobuf:"fixed64,3,opt,name=add,proto3" json:"add,omitempty"`
+	// The name of the token that made it. Empty on a service without tokens.
+	BoostedBy string `protobuf:"bytes,4,opt,name=boosted_by,json=boostedBy,proto3" json:"boosted_by,omitempty"`
+	// When it began.
+	BoostedAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=boosted_at,json=boostedAt,proto3" json:"boosted_at,omitempty"`
+	// When it ends.
+	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Boost) Reset() {
+	*x = Boost{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Boost) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Boost) ProtoMessage() {}
+
+func (x *Boost) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Boost.ProtoReflect.Descriptor instead.
+func (*Boost) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Boost) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
+}
+
+func (x *Boost) GetCounter() string {
+	if x != nil {
+		return x.Counter
+	}
+	return ""
+}
+
+func (x *Boost) GetAdd() float64 {
+	if x != nil {
+		return x.Add
+	}
+	return 0
+}
+
+func (x *Boost) GetBoostedBy() string {
+	if x != nil {
+		return x.BoostedBy
+	}
+	return ""
+}
+
+func (x *Boost) GetBoostedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.BoostedAt
+	}
+	return nil
+}
+
+func (x *Boost) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
 // GetStatusRequest has no parameters.
 type GetStatusRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1275,7 +1522,7 @@ type GetStatusRequest struct {
 
 func (x *GetStatusRequest) Reset() {
 	*x = GetStatusRequest{}
-	mi := &file_tollgate_v1_admin_proto_msgTypes[15]
+	mi := &file_tollgate_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1287,7 +1534,7 @@ func (x *GetStatusRequest) String() string {
 func (*GetStatusRequest) ProtoMessage() {}
 
 func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_admin_proto_msgTypes[15]
+	mi := &file_tollgate_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1300,7 +1547,7 @@ func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusRequest.ProtoReflect.Descriptor instead.
 func (*GetStatusRequest) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 // GetStatusResponse describes one replica.
@@ -1323,14 +1570,16 @@ type GetStatusResponse struct {
 	// Whether the replica runs with --shadow, and so enforces no policy.
 	Shadow bool `protobuf:"varint,8,opt,name=shadow,proto3" json:"shadow,omitempty"`
 	// The suspensions that it enforces, by grant and then by pattern.
-	Suspensions   []*Suspension `protobuf:"bytes,9,rep,name=suspensions,proto3" json:"suspensions,omitempty"`
+	Suspensions []*Suspension `protobuf:"bytes,9,rep,name=suspensions,proto3" json:"suspensions,omitempty"`
+	// The boosts that it applies, by grant and then by counter.
+	Boosts        []*Boost `protobuf:"bytes,10,rep,name=boosts,proto3" json:"boosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetStatusResponse) Reset() {
 	*x = GetStatusResponse{}
-	mi := &file_tollgate_v1_admin_proto_msgTypes[16]
+	mi := &file_tollgate_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1342,7 +1591,7 @@ func (x *GetStatusResponse) String() string {
 func (*GetStatusResponse) ProtoMessage() {}
 
 func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_admin_proto_msgTypes[16]
+	mi := &file_tollgate_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1355,7 +1604,7 @@ func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusResponse.ProtoReflect.Descriptor instead.
 func (*GetStatusResponse) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GetStatusResponse) GetVersion() string {
@@ -1421,6 +1670,13 @@ func (x *GetStatusResponse) GetSuspensions() []*Suspension {
 	return nil
 }
 
+func (x *GetStatusResponse) GetBoosts() []*Boost {
+	if x != nil {
+		return x.Boosts
+	}
+	return nil
+}
+
 // PolicyStatus identifies a policy in force.
 type PolicyStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1436,7 +1692,7 @@ type PolicyStatus struct {
 
 func (x *PolicyStatus) Reset() {
 	*x = PolicyStatus{}
-	mi := &file_tollgate_v1_admin_proto_msgTypes[17]
+	mi := &file_tollgate_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1448,7 +1704,7 @@ func (x *PolicyStatus) String() string {
 func (*PolicyStatus) ProtoMessage() {}
 
 func (x *PolicyStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_admin_proto_msgTypes[17]
+	mi := &file_tollgate_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1461,7 +1717,7 @@ func (x *PolicyStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PolicyStatus.ProtoReflect.Descriptor instead.
 func (*PolicyStatus) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PolicyStatus) GetName() string {
@@ -1500,7 +1756,7 @@ type StoreStatus struct {
 
 func (x *StoreStatus) Reset() {
 	*x = StoreStatus{}
-	mi := &file_tollgate_v1_admin_proto_msgTypes[18]
+	mi := &file_tollgate_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1512,7 +1768,7 @@ func (x *StoreStatus) String() string {
 func (*StoreStatus) ProtoMessage() {}
 
 func (x *StoreStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_admin_proto_msgTypes[18]
+	mi := &file_tollgate_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1525,7 +1781,7 @@ func (x *StoreStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreStatus.ProtoReflect.Descriptor instead.
 func (*StoreStatus) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *StoreStatus) GetLocation() string {
@@ -1567,7 +1823,7 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"\x06tenant\x18\t \x01(\tR\x06tenant\"p\n" +
 	"\x14ListCountersResponse\x120\n" +
 	"\bcounters\x18\x01 \x03(\v2\x14.tollgate.v1.CounterR\bcounters\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x87\x04\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x86\x05\n" +
 	"\aCounter\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\tR\acounter\x12(\n" +
 	"\x05scope\x18\x02 \x01(\x0e2\x12.tollgate.v1.ScopeR\x05scope\x121\n" +
@@ -1585,7 +1841,13 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"\x06shadow\x18\r \x01(\bR\x06shadow\x12\x1e\n" +
 	"\n" +
 	"unreadable\x18\x0e \x01(\bR\n" +
-	"unreadable\x1a5\n" +
+	"unreadable\x12+\n" +
+	"\x06period\x18\x0f \x01(\x0e2\x13.tollgate.v1.PeriodR\x06period\x12\x1a\n" +
+	"\btimezone\x18\x10 \x01(\tR\btimezone\x12\x1e\n" +
+	"\n" +
+	"concurrent\x18\x11 \x01(\bR\n" +
+	"concurrent\x12\x14\n" +
+	"\x05boost\x18\x12 \x01(\x01R\x05boost\x1a5\n" +
 	"\aByEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x06\n" +
@@ -1662,8 +1924,25 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"\aresumed\x18\x01 \x01(\bH\x00R\aresumed\x88\x01\x01\x12@\n" +
 	"\x0fstill_suspended\x18\x02 \x01(\v2\x17.tollgate.v1.SuspensionR\x0estillSuspendedB\n" +
 	"\n" +
-	"\b_resumed\"\x12\n" +
-	"\x10GetStatusRequest\"\xa3\x03\n" +
+	"\b_resumed\"\x8c\x01\n" +
+	"\x11BoostLimitRequest\x12\x14\n" +
+	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x18\n" +
+	"\acounter\x18\x02 \x01(\tR\acounter\x12\x10\n" +
+	"\x03add\x18\x03 \x01(\x01R\x03add\x125\n" +
+	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\">\n" +
+	"\x12BoostLimitResponse\x12(\n" +
+	"\x05boost\x18\x01 \x01(\v2\x12.tollgate.v1.BoostR\x05boost\"\xde\x01\n" +
+	"\x05Boost\x12\x14\n" +
+	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x18\n" +
+	"\acounter\x18\x02 \x01(\tR\acounter\x12\x10\n" +
+	"\x03add\x18\x03 \x01(\x01R\x03add\x12\x1d\n" +
+	"\n" +
+	"boosted_by\x18\x04 \x01(\tR\tboostedBy\x129\n" +
+	"\n" +
+	"boosted_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tboostedAt\x129\n" +
+	"\n" +
+	"expires_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"\x12\n" +
+	"\x10GetStatusRequest\"\xcf\x03\n" +
 	"\x11GetStatusResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x129\n" +
 	"\n" +
@@ -1674,7 +1953,9 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"\tloaded_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\bloadedAt\x12!\n" +
 	"\freload_error\x18\a \x01(\tR\vreloadError\x12\x16\n" +
 	"\x06shadow\x18\b \x01(\bR\x06shadow\x129\n" +
-	"\vsuspensions\x18\t \x03(\v2\x17.tollgate.v1.SuspensionR\vsuspensions\"J\n" +
+	"\vsuspensions\x18\t \x03(\v2\x17.tollgate.v1.SuspensionR\vsuspensions\x12*\n" +
+	"\x06boosts\x18\n" +
+	" \x03(\v2\x12.tollgate.v1.BoostR\x06boosts\"J\n" +
 	"\fPolicyStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
@@ -1689,14 +1970,16 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"\x1aAPPROVAL_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16APPROVAL_STATE_PENDING\x10\x01\x12\x1b\n" +
 	"\x17APPROVAL_STATE_APPROVED\x10\x02\x12\x1b\n" +
-	"\x17APPROVAL_STATE_REJECTED\x10\x032\xe4\x04\n" +
+	"\x17APPROVAL_STATE_REJECTED\x10\x032\xb3\x05\n" +
 	"\fAdminService\x12S\n" +
 	"\fListCounters\x12 .tollgate.v1.ListCountersRequest\x1a!.tollgate.v1.ListCountersResponse\x12V\n" +
 	"\rResetCounters\x12!.tollgate.v1.ResetCountersRequest\x1a\".tollgate.v1.ResetCountersResponse\x12V\n" +
 	"\rListApprovals\x12!.tollgate.v1.ListApprovalsRequest\x1a\".tollgate.v1.ListApprovalsResponse\x12\\\n" +
 	"\x0fResolveApproval\x12#.tollgate.v1.ResolveApprovalRequest\x1a$.tollgate.v1.ResolveApprovalResponse\x12S\n" +
 	"\fSuspendGrant\x12 .tollgate.v1.SuspendGrantRequest\x1a!.tollgate.v1.SuspendGrantResponse\x12P\n" +
-	"\vResumeGrant\x12\x1f.tollgate.v1.ResumeGrantRequest\x1a .tollgate.v1.ResumeGrantResponse\x12J\n" +
+	"\vResumeGrant\x12\x1f.tollgate.v1.ResumeGrantRequest\x1a .tollgate.v1.ResumeGrantResponse\x12M\n" +
+	"\n" +
+	"BoostLimit\x12\x1e.tollgate.v1.BoostLimitRequest\x1a\x1f.tollgate.v1.BoostLimitResponse\x12J\n" +
 	"\tGetStatus\x12\x1d.tollgate.v1.GetStatusRequest\x1a\x1e.tollgate.v1.GetStatusResponseB>Z<github.com/tollgate/tollgate/gen/tollgate/v1;tollgatev1b\x06proto3"
 
 var (
@@ -1712,7 +1995,7 @@ func file_tollgate_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_tollgate_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tollgate_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_tollgate_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_tollgate_v1_admin_proto_goTypes = []any{
 	(ApprovalState)(0),              // 0: tollgate.v1.ApprovalState
 	(*ListCountersRequest)(nil),     // 1: tollgate.v1.ListCountersRequest
@@ -1730,55 +2013,67 @@ var file_tollgate_v1_admin_proto_goTypes = []any{
 	(*Suspension)(nil),              // 13: tollgate.v1.Suspension
 	(*ResumeGrantRequest)(nil),      // 14: tollgate.v1.ResumeGrantRequest
 	(*ResumeGrantResponse)(nil),     // 15: tollgate.v1.ResumeGrantResponse
-	(*GetStatusRequest)(nil),        // 16: tollgate.v1.GetStatusRequest
-	(*GetStatusResponse)(nil),       // 17: tollgate.v1.GetStatusResponse
-	(*PolicyStatus)(nil),            // 18: tollgate.v1.PolicyStatus
-	(*StoreStatus)(nil),             // 19: tollgate.v1.StoreStatus
-	nil,                             // 20: tollgate.v1.Counter.ByEntry
-	(Scope)(0),                      // 21: tollgate.v1.Scope
-	(*durationpb.Duration)(nil),     // 22: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),   // 23: google.protobuf.Timestamp
+	(*BoostLimitRequest)(nil),       // 16: tollgate.v1.BoostLimitRequest
+	(*BoostLimitResponse)(nil),      // 17: tollgate.v1.BoostLimitResponse
+	(*Boost)(nil),                   // 18: tollgate.v1.Boost
+	(*GetStatusRequest)(nil),        // 19: tollgate.v1.GetStatusRequest
+	(*GetStatusResponse)(nil),       // 20: tollgate.v1.GetStatusResponse
+	(*PolicyStatus)(nil),            // 21: tollgate.v1.PolicyStatus
+	(*StoreStatus)(nil),             // 22: tollgate.v1.StoreStatus
+	nil,                             // 23: tollgate.v1.Counter.ByEntry
+	(Scope)(0),                      // 24: tollgate.v1.Scope
+	(*durationpb.Duration)(nil),     // 25: google.protobuf.Duration
+	(Period)(0),                     // 26: tollgate.v1.Period
+	(*timestamppb.Timestamp)(nil),   // 27: google.protobuf.Timestamp
 }
 var file_tollgate_v1_admin_proto_depIdxs = []int32{
 	3,  // 0: tollgate.v1.ListCountersResponse.counters:type_name -> tollgate.v1.Counter
-	21, // 1: tollgate.v1.Counter.scope:type_name -> tollgate.v1.Scope
-	22, // 2: tollgate.v1.Counter.window:type_name -> google.protobuf.Duration
-	20, // 3: tollgate.v1.Counter.by:type_name -> tollgate.v1.Counter.ByEntry
-	3,  // 4: tollgate.v1.ResetCountersResponse.counters:type_name -> tollgate.v1.Counter
-	8,  // 5: tollgate.v1.ListApprovalsResponse.approvals:type_name -> tollgate.v1.Approval
-	0,  // 6: tollgate.v1.Approval.state:type_name -> tollgate.v1.ApprovalState
-	23, // 7: tollgate.v1.Approval.requested_at:type_name -> google.protobuf.Timestamp
-	23, // 8: tollgate.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
-	8,  // 9: tollgate.v1.ResolveApprovalResponse.approval:type_name -> tollgate.v1.Approval
-	22, // 10: tollgate.v1.SuspendGrantRequest.duration:type_name -> google.protobuf.Duration
-	13, // 11: tollgate.v1.SuspendGrantResponse.suspension:type_name -> tollgate.v1.Suspension
-	23, // 12: tollgate.v1.Suspension.suspended_at:type_name -> google.protobuf.Timestamp
-	23, // 13: tollgate.v1.Suspension.expires_at:type_name -> google.protobuf.Timestamp
-	13, // 14: tollgate.v1.ResumeGrantResponse.still_suspended:type_name -> tollgate.v1.Suspension
-	23, // 15: tollgate.v1.GetStatusResponse.started_at:type_name -> google.protobuf.Timestamp
-	18, // 16: tollgate.v1.GetStatusResponse.policies:type_name -> tollgate.v1.PolicyStatus
-	19, // 17: tollgate.v1.GetStatusResponse.store:type_name -> tollgate.v1.StoreStatus
-	23, // 18: tollgate.v1.GetStatusResponse.loaded_at:type_name -> google.protobuf.Timestamp
-	13, // 19: tollgate.v1.GetStatusResponse.suspensions:type_name -> tollgate.v1.Suspension
-	1,  // 20: tollgate.v1.AdminService.ListCounters:input_type -> tollgate.v1.ListCountersRequest
-	4,  // 21: tollgate.v1.AdminService.ResetCounters:input_type -> tollgate.v1.ResetCountersRequest
-	6,  // 22: tollgate.v1.AdminService.ListApprovals:input_type -> tollgate.v1.ListApprovalsRequest
-	9,  // 23: tollgate.v1.AdminService.ResolveApproval:input_type -> tollgate.v1.ResolveApprovalRequest
-	11, // 24: tollgate.v1.AdminService.SuspendGrant:input_type -> tollgate.v1.SuspendGrantRequest
-	14, // 25: tollgate.v1.AdminService.ResumeGrant:input_type -> tollgate.v1.ResumeGrantRequest
-	16, // 26: tollgate.v1.AdminService.GetStatus:input_type -> tollgate.v1.GetStatusRequest
-	2,  // 27: tollgate.v1.AdminService.ListCounters:output_type -> tollgate.v1.ListCountersResponse
-	5,  // 28: tollgate.v1.AdminService.ResetCounters:output_type -> tollgate.v1.ResetCountersResponse
-	7,  // 29: tollgate.v1.AdminService.ListApprovals:output_type -> tollgate.v1.ListApprovalsResponse
-	10, // 30: tollgate.v1.AdminService.ResolveApproval:output_type -> tollgate.v1.ResolveApprovalResponse
-	12, // 31: tollgate.v1.AdminService.SuspendGrant:output_type -> tollgate.v1.SuspendGrantResponse
-	15, // 32: tollgate.v1.AdminService.ResumeGrant:output_type -> tollgate.v1.ResumeGrantResponse
-	17, // 33: tollgate.v1.AdminService.GetStatus:output_type -> tollgate.v1.GetStatusResponse
-	27, // [27:34] is the sub-list for method output_type
-	20, // [20:27] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	24, // 1: tollgate.v1.Counter.scope:type_name -> tollgate.v1.Scope
+	25, // 2: tollgate.v1.Counter.window:type_name -> google.protobuf.Duration
+	23, // 3: tollgate.v1.Counter.by:type_name -> tollgate.v1.Counter.ByEntry
+	26, // 4: tollgate.v1.Counter.period:type_name -> tollgate.v1.Period
+	3,  // 5: tollgate.v1.ResetCountersResponse.counters:type_name -> tollgate.v1.Counter
+	8,  // 6: tollgate.v1.ListApprovalsResponse.approvals:type_name -> tollgate.v1.Approval
+	0,  // 7: tollgate.v1.Approval.state:type_name -> tollgate.v1.ApprovalState
+	27, // 8: tollgate.v1.Approval.requested_at:type_name -> google.protobuf.Timestamp
+	27, // 9: tollgate.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
+	8,  // 10: tollgate.v1.ResolveApprovalResponse.approval:type_name -> tollgate.v1.Approval
+	25, // 11: tollgate.v1.SuspendGrantRequest.duration:type_name -> google.protobuf.Duration
+	13, // 12: tollgate.v1.SuspendGrantResponse.suspension:type_name -> tollgate.v1.Suspension
+	27, // 13: tollgate.v1.Suspension.suspended_at:type_name -> google.protobuf.Timestamp
+	27, // 14: tollgate.v1.Suspension.expires_at:type_name -> google.protobuf.Timestamp
+	13, // 15: tollgate.v1.ResumeGrantResponse.still_suspended:type_name -> tollgate.v1.Suspension
+	25, // 16: tollgate.v1.BoostLimitRequest.duration:type_name -> google.protobuf.Duration
+	18, // 17: tollgate.v1.BoostLimitResponse.boost:type_name -> tollgate.v1.Boost
+	27, // 18: tollgate.v1.Boost.boosted_at:type_name -> google.protobuf.Timestamp
+	27, // 19: tollgate.v1.Boost.expires_at:type_name -> google.protobuf.Timestamp
+	27, // 20: tollgate.v1.GetStatusResponse.started_at:type_name -> google.protobuf.Timestamp
+	21, // 21: tollgate.v1.GetStatusResponse.policies:type_name -> tollgate.v1.PolicyStatus
+	22, // 22: tollgate.v1.GetStatusResponse.store:type_name -> tollgate.v1.StoreStatus
+	27, // 23: tollgate.v1.GetStatusResponse.loaded_at:type_name -> google.protobuf.Timestamp
+	13, // 24: tollgate.v1.GetStatusResponse.suspensions:type_name -> tollgate.v1.Suspension
+	18, // 25: tollgate.v1.GetStatusResponse.boosts:type_name -> tollgate.v1.Boost
+	1,  // 26: tollgate.v1.AdminService.ListCounters:input_type -> tollgate.v1.ListCountersRequest
+	4,  // 27: tollgate.v1.AdminService.ResetCounters:input_type -> tollgate.v1.ResetCountersRequest
+	6,  // 28: tollgate.v1.AdminService.ListApprovals:input_type -> tollgate.v1.ListApprovalsRequest
+	9,  // 29: tollgate.v1.AdminService.ResolveApproval:input_type -> tollgate.v1.ResolveApprovalRequest
+	11, // 30: tollgate.v1.AdminService.SuspendGrant:input_type -> tollgate.v1.SuspendGrantRequest
+	14, // 31: tollgate.v1.AdminService.ResumeGrant:input_type -> tollgate.v1.ResumeGrantRequest
+	16, // 32: tollgate.v1.AdminService.BoostLimit:input_type -> tollgate.v1.BoostLimitRequest
+	19, // 33: tollgate.v1.AdminService.GetStatus:input_type -> tollgate.v1.GetStatusRequest
+	2,  // 34: tollgate.v1.AdminService.ListCounters:output_type -> tollgate.v1.ListCountersResponse
+	5,  // 35: tollgate.v1.AdminService.ResetCounters:output_type -> tollgate.v1.ResetCountersResponse
+	7,  // 36: tollgate.v1.AdminService.ListApprovals:output_type -> tollgate.v1.ListApprovalsResponse
+	10, // 37: tollgate.v1.AdminService.ResolveApproval:output_type -> tollgate.v1.ResolveApprovalResponse
+	12, // 38: tollgate.v1.AdminService.SuspendGrant:output_type -> tollgate.v1.SuspendGrantResponse
+	15, // 39: tollgate.v1.AdminService.ResumeGrant:output_type -> tollgate.v1.ResumeGrantResponse
+	17, // 40: tollgate.v1.AdminService.BoostLimit:output_type -> tollgate.v1.BoostLimitResponse
+	20, // 41: tollgate.v1.AdminService.GetStatus:output_type -> tollgate.v1.GetStatusResponse
+	34, // [34:42] is the sub-list for method output_type
+	26, // [26:34] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_tollgate_v1_admin_proto_init() }
@@ -1790,14 +2085,14 @@ func file_tollgate_v1_admin_proto_init() {
 	file_tollgate_v1_admin_proto_msgTypes[2].OneofWrappers = []any{}
 	file_tollgate_v1_admin_proto_msgTypes[4].OneofWrappers = []any{}
 	file_tollgate_v1_admin_proto_msgTypes[14].OneofWrappers = []any{}
-	file_tollgate_v1_admin_proto_msgTypes[18].OneofWrappers = []any{}
+	file_tollgate_v1_admin_proto_msgTypes[21].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tollgate_v1_admin_proto_rawDesc), len(file_tollgate_v1_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   20,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,6 +25,7 @@ const (
 	AdminService_ResolveApproval_FullMethodName = "/tollgate.v1.AdminService/ResolveApproval"
 	AdminService_SuspendGrant_FullMethodName    = "/tollgate.v1.AdminService/SuspendGrant"
 	AdminService_ResumeGrant_FullMethodName     = "/tollgate.v1.AdminService/ResumeGrant"
+	AdminService_BoostLimit_FullMethodName      = "/tollgate.v1.AdminService/BoostLimit"
 	AdminService_GetStatus_FullMethodName       = "/tollgate.v1.AdminService/GetStatus"
 )
 
@@ -47,6 +48,8 @@ type AdminServiceClient interface {
 	SuspendGrant(ctx context.Context, in *SuspendGrantRequest, opts ...grpc.CallOption) (*SuspendGrantResponse, error)
 	// ResumeGrant ends a suspension.
 	ResumeGrant(ctx context.Context, in *ResumeGrantRequest, opts ...grpc.CallOption) (*ResumeGrantResponse, error)
+	// BoostLimit raises the max of one of a grant's own counters for a while, on every replica within a second.
+	BoostLimit(ctx context.Context, in *BoostLimitRequest, opts ...grpc.CallOption) (*BoostLimitResponse, error)
 	// GetStatus describes the replica that answers.
 	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error)
 }
@@ -119,6 +122,16 @@ func (c *adminServiceClient) ResumeGrant(ctx context.Context, in *ResumeGrantReq
 	return out, nil
 }
 
+func (c *adminServiceClient) BoostLimit(ctx context.Context, in *BoostLimitRequest, opts ...grpc.CallOption) (*BoostLimitResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(BoostLimitResponse)
+	err := c.cc.Invoke(ctx, AdminService_BoostLimit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminServiceClient) GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetStatusResponse)
@@ -148,6 +161,8 @@ type AdminServiceServer interface {
 	SuspendGrant(context.Context, *SuspendGrantRequest) (*SuspendGrantResponse, error)
 	// ResumeGrant ends a suspension.
 	ResumeGrant(context.Context, *ResumeGrantRequest) (*ResumeGrantResponse, error)
+	// BoostLimit raises the max of one of a grant's own counters for a while, on every replica within a second.
+	BoostLimit(context.Context, *BoostLimitRequest) (*BoostLimitResponse, error)
 	// GetStatus describes the replica that answers.
 	GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error)
 	mustEmbedUnimplementedAdminServiceServer()
@@ -177,6 +192,9 @@ func (UnimplementedAdminServiceServer) SuspendGrant(context.Context, *SuspendGra
 }
 func (UnimplementedAdminServiceServer) ResumeGrant(context.Context, *ResumeGrantRequest) (*ResumeGrantResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ResumeGrant not implemented")
+}
+func (UnimplementedAdminServiceServer) BoostLimit(context.Context, *BoostLimitRequest) (*BoostLimitResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method BoostLimit not implemented")
 }
 func (UnimplementedAdminServiceServer) GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetStatus not implemented")
@@ -310,6 +328,24 @@ func _AdminService_ResumeGrant_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_BoostLimit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(BoostLimitRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).BoostLimit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_BoostLimit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).BoostLimit(ctx, req.(*BoostLimitRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _AdminService_GetStatus_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetStatusRequest)
 	if err := dec(in); err != nil {
@@ -358,6 +394,10 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ResumeGrant",
 			Handler:    _AdminService_ResumeGrant_Handler,
+		},
+		{
+			MethodName: "BoostLimit",
+			Handler:    _AdminService_BoostLimit_Handler,
 		},
 		{
 			MethodName: "GetStatus",

@@ -23,6 +23,63 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Period is a unit of the calendar.
+type Period int32
+
+const (
+	// The window slides.
+	Period_PERIOD_UNSPECIFIED Period = 0
+	// A day.
+	Period_PERIOD_DAY Period = 1
+	// A week, from Monday.
+	Period_PERIOD_WEEK Period = 2
+	// A month.
+	Period_PERIOD_MONTH Period = 3
+)
+
+// Enum value maps for Period.
+var (
+	Period_name = map[int32]string{
+		0: "PERIOD_UNSPECIFIED",
+		1: "PERIOD_DAY",
+		2: "PERIOD_WEEK",
+		3: "PERIOD_MONTH",
+	}
+	Period_value = map[string]int32{
+		"PERIOD_UNSPECIFIED": 0,
+		"PERIOD_DAY":         1,
+		"PERIOD_WEEK":        2,
+		"PERIOD_MONTH":       3,
+	}
+)
+
+func (x Period) Enum() *Period {
+	p := new(Period)
+	*p = x
+	return p
+}
+
+func (x Period) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Period) Descriptor() protoreflect.EnumDescriptor {
+	return file_tollgate_v1_decision_proto_enumTypes[0].Descriptor()
+}
+
+func (Period) Type() protoreflect.EnumType {
+	return &file_tollgate_v1_decision_proto_enumTypes[0]
+}
+
+func (x Period) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Period.Descriptor instead.
+func (Period) EnumDescriptor() ([]byte, []int) {
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{0}
+}
+
 // Verdict says whether a call may run.
 type Verdict int32
 
@@ -64,11 +121,11 @@ func (x Verdict) String() string {
 }
 
 func (Verdict) Descriptor() protoreflect.EnumDescriptor {
-	return file_tollgate_v1_decision_proto_enumTypes[0].Descriptor()
+	return file_tollgate_v1_decision_proto_enumTypes[1].Descriptor()
 }
 
 func (Verdict) Type() protoreflect.EnumType {
-	return &file_tollgate_v1_decision_proto_enumTypes[0]
+	return &file_tollgate_v1_decision_proto_enumTypes[1]
 }
 
 func (x Verdict) Number() protoreflect.EnumNumber {
@@ -77,7 +134,7 @@ func (x Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Verdict.Descriptor instead.
 func (Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{0}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{1}
 }
 
 // Reason says why a call may not run.
@@ -108,7 +165,7 @@ const (
 	Reason_REASON_STORE_UNAVAILABLE Reason = 10
 	// The request_id belongs to another call.
 	Reason_REASON_REQUEST_ID_REUSED Reason = 11
-	// The request_id belongs to a call that was refunded.
+	// The request_id belongs to a call that has ended: it was refunded or settled, or its lease is over.
 	Reason_REASON_REFUNDED Reason = 12
 	// The call needs approval, but its grant has 100 waiting already.
 	Reason_REASON_TOO_MANY_APPROVALS Reason = 13
@@ -169,11 +226,11 @@ func (x Reason) String() string {
 }
 
 func (Reason) Descriptor() protoreflect.EnumDescriptor {
-	return file_tollgate_v1_decision_proto_enumTypes[1].Descriptor()
+	return file_tollgate_v1_decision_proto_enumTypes[2].Descriptor()
 }
 
 func (Reason) Type() protoreflect.EnumType {
-	return &file_tollgate_v1_decision_proto_enumTypes[1]
+	return &file_tollgate_v1_decision_proto_enumTypes[2]
 }
 
 func (x Reason) Number() protoreflect.EnumNumber {
@@ -182,7 +239,7 @@ func (x Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Reason.Descriptor instead.
 func (Reason) EnumDescriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{1}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{2}
 }
 
 // Scope says who shares a counter.
@@ -238,11 +295,11 @@ func (x Scope) String() string {
 }
 
 func (Scope) Descriptor() protoreflect.EnumDescriptor {
-	return file_tollgate_v1_decision_proto_enumTypes[2].Descriptor()
+	return file_tollgate_v1_decision_proto_enumTypes[3].Descriptor()
 }
 
 func (Scope) Type() protoreflect.EnumType {
-	return &file_tollgate_v1_decision_proto_enumTypes[2]
+	return &file_tollgate_v1_decision_proto_enumTypes[3]
 }
 
 func (x Scope) Number() protoreflect.EnumNumber {
@@ -251,7 +308,7 @@ func (x Scope) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Scope.Descriptor instead.
 func (Scope) EnumDescriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{2}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{3}
 }
 
 // CheckRequest describes a tool call. Names are at most 512 bytes each.
@@ -451,7 +508,11 @@ type CheckResponse struct {
 	// Whether the call passed without its limits being checked, because the store was away.
 	Uncounted bool `protobuf:"varint,12,opt,name=uncounted,proto3" json:"uncounted,omitempty"`
 	// The rules that were looked at, in order, if the request asked to explain.
-	Steps         []*Step `protobuf:"bytes,13,rep,name=steps,proto3" json:"steps,omitempty"`
+	Steps []*Step `protobuf:"bytes,13,rep,name=steps,proto3" json:"steps,omitempty"`
+	// Whether a limit expects Settle once the call has run, which takes a request_id.
+	NeedsSettle bool `protobuf:"varint,14,opt,name=needs_settle,json=needsSettle,proto3" json:"needs_settle,omitempty"`
+	// Where the true costs are in the tool's result, by counter, as in "result.structuredContent.cost".
+	SettleFrom    map[string]string `protobuf:"bytes,15,rep,name=settle_from,json=settleFrom,proto3" json:"settle_from,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -573,6 +634,20 @@ func (x *CheckResponse) GetUncounted() bool {
 func (x *CheckResponse) GetSteps() []*Step {
 	if x != nil {
 		return x.Steps
+	}
+	return nil
+}
+
+func (x *CheckResponse) GetNeedsSettle() bool {
+	if x != nil {
+		return x.NeedsSettle
+	}
+	return false
+}
+
+func (x *CheckResponse) GetSettleFrom() map[string]string {
+	if x != nil {
+		return x.SettleFrom
 	}
 	return nil
 }
@@ -1193,6 +1268,118 @@ func (x *RefundResponse) GetRefunded() bool {
 	return false
 }
 
+// SettleRequest names an allowed call that has run.
+type SettleRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The call's grant. Required.
+	Grant string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	// The call's request_id. Required. It is refused from now until its record expires.
+	RequestId string `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// The true costs, by counter name, rounded up to thousandths. A counter that is left out keeps its reservation, and
+	// the excess of a higher cost is charged even past max. A cost that is negative, not finite or on a counter that the
+	// call does not have gets INVALID_ARGUMENT, and nothing changes.
+	Costs         map[string]float64 `protobuf:"bytes,3,rep,name=costs,proto3" json:"costs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SettleRequest) Reset() {
+	*x = SettleRequest{}
+	mi := &file_tollgate_v1_decision_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SettleRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SettleRequest) ProtoMessage() {}
+
+func (x *SettleRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_decision_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SettleRequest.ProtoReflect.Descriptor instead.
+func (*SettleRequest) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *SettleRequest) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
+}
+
+func (x *SettleRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *SettleRequest) GetCosts() map[string]float64 {
+	if x != nil {
+		return x.Costs
+	}
+	return nil
+}
+
+// SettleResponse says what became of a settlement.
+type SettleResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whether this request ended the call. It did not if the call is unknown, or was settled or refunded before.
+	Settled       *bool `protobuf:"varint,1,opt,name=settled,proto3,oneof" json:"settled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SettleResponse) Reset() {
+	*x = SettleResponse{}
+	mi := &file_tollgate_v1_decision_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SettleResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SettleResponse) ProtoMessage() {}
+
+func (x *SettleResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_decision_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SettleResponse.ProtoReflect.Descriptor instead.
+func (*SettleResponse) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *SettleResponse) GetSettled() bool {
+	if x != nil && x.Settled != nil {
+		return *x.Settled
+	}
+	return false
+}
+
 // FilterToolsRequest is a server's tools and who wants to see them.
 type FilterToolsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1208,7 +1395,7 @@ type FilterToolsRequest struct {
 
 func (x *FilterToolsRequest) Reset() {
 	*x = FilterToolsRequest{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[13]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1220,7 +1407,7 @@ func (x *FilterToolsRequest) String() string {
 func (*FilterToolsRequest) ProtoMessage() {}
 
 func (x *FilterToolsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[13]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1233,7 +1420,7 @@ func (x *FilterToolsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilterToolsRequest.ProtoReflect.Descriptor instead.
 func (*FilterToolsRequest) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{13}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *FilterToolsRequest) GetGrant() string {
@@ -1268,7 +1455,7 @@ type FilterToolsResponse struct {
 
 func (x *FilterToolsResponse) Reset() {
 	*x = FilterToolsResponse{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[14]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1280,7 +1467,7 @@ func (x *FilterToolsResponse) String() string {
 func (*FilterToolsResponse) ProtoMessage() {}
 
 func (x *FilterToolsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[14]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1293,7 +1480,7 @@ func (x *FilterToolsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilterToolsResponse.ProtoReflect.Descriptor instead.
 func (*FilterToolsResponse) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{14}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *FilterToolsResponse) GetTools() []string {
@@ -1314,7 +1501,7 @@ type LookupGrantRequest struct {
 
 func (x *LookupGrantRequest) Reset() {
 	*x = LookupGrantRequest{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[15]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1326,7 +1513,7 @@ func (x *LookupGrantRequest) String() string {
 func (*LookupGrantRequest) ProtoMessage() {}
 
 func (x *LookupGrantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[15]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1339,7 +1526,7 @@ func (x *LookupGrantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupGrantRequest.ProtoReflect.Descriptor instead.
 func (*LookupGrantRequest) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{15}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *LookupGrantRequest) GetTokenSha256() string {
@@ -1360,7 +1547,7 @@ type LookupGrantResponse struct {
 
 func (x *LookupGrantResponse) Reset() {
 	*x = LookupGrantResponse{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[16]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1372,7 +1559,7 @@ func (x *LookupGrantResponse) String() string {
 func (*LookupGrantResponse) ProtoMessage() {}
 
 func (x *LookupGrantResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[16]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1385,7 +1572,7 @@ func (x *LookupGrantResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupGrantResponse.ProtoReflect.Descriptor instead.
 func (*LookupGrantResponse) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{16}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *LookupGrantResponse) GetGrant() string {
@@ -1402,21 +1589,27 @@ type Limit struct {
 	Counter string `protobuf:"bytes,1,opt,name=counter,proto3" json:"counter,omitempty"`
 	// Who shares the counter.
 	Scope Scope `protobuf:"varint,2,opt,name=scope,proto3,enum=tollgate.v1.Scope" json:"scope,omitempty"`
-	// The length of the sliding window.
+	// The length of the sliding window, of a concurrent limit's lease, or of a period at its longest in whole days.
 	Window *durationpb.Duration `protobuf:"bytes,3,opt,name=window,proto3" json:"window,omitempty"`
 	// The most that may be spent in any window.
 	Max *float64 `protobuf:"fixed64,4,opt,name=max,proto3,oneof" json:"max,omitempty"`
 	// What was spent in the last window.
 	Used *float64 `protobuf:"fixed64,5,opt,name=used,proto3,oneof" json:"used,omitempty"`
 	// What may be spent now. Never negative.
-	Remaining     *float64 `protobuf:"fixed64,6,opt,name=remaining,proto3,oneof" json:"remaining,omitempty"`
+	Remaining *float64 `protobuf:"fixed64,6,opt,name=remaining,proto3,oneof" json:"remaining,omitempty"`
+	// The calendar period, if the counter starts afresh at local midnight.
+	Period Period `protobuf:"varint,7,opt,name=period,proto3,enum=tollgate.v1.Period" json:"period,omitempty"`
+	// The period's time zone.
+	Timezone string `protobuf:"bytes,8,opt,name=timezone,proto3" json:"timezone,omitempty"`
+	// Whether it counts calls in flight.
+	Concurrent    bool `protobuf:"varint,9,opt,name=concurrent,proto3" json:"concurrent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_tollgate_v1_decision_proto_msgTypes[17]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1428,7 +1621,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_tollgate_v1_decision_proto_msgTypes[17]
+	mi := &file_tollgate_v1_decision_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1441,7 +1634,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{17}
+	return file_tollgate_v1_decision_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Limit) GetCounter() string {
@@ -1486,6 +1679,27 @@ func (x *Limit) GetRemaining() float64 {
 	return 0
 }
 
+func (x *Limit) GetPeriod() Period {
+	if x != nil {
+		return x.Period
+	}
+	return Period_PERIOD_UNSPECIFIED
+}
+
+func (x *Limit) GetTimezone() string {
+	if x != nil {
+		return x.Timezone
+	}
+	return ""
+}
+
+func (x *Limit) GetConcurrent() bool {
+	if x != nil {
+		return x.Concurrent
+	}
+	return false
+}
+
 var File_tollgate_v1_decision_proto protoreflect.FileDescriptor
 
 const file_tollgate_v1_decision_proto_rawDesc = "" +
@@ -1505,7 +1719,7 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\fargs_unknown\x18\n" +
 	" \x01(\bR\vargsUnknown\x12'\n" +
 	"\x0fsuspension_only\x18\v \x01(\bR\x0esuspensionOnlyB\v\n" +
-	"\targuments\"\xf1\x03\n" +
+	"\targuments\"\xa0\x05\n" +
 	"\rCheckResponse\x12.\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x14.tollgate.v1.VerdictR\averdict\x12+\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x13.tollgate.v1.ReasonR\x06reason\x12\x18\n" +
@@ -1522,7 +1736,13 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	" \x03(\v2\x14.tollgate.v1.FindingR\x06shadow\x12\x1a\n" +
 	"\breplayed\x18\v \x01(\bR\breplayed\x12\x1c\n" +
 	"\tuncounted\x18\f \x01(\bR\tuncounted\x12'\n" +
-	"\x05steps\x18\r \x03(\v2\x11.tollgate.v1.StepR\x05steps\"F\n" +
+	"\x05steps\x18\r \x03(\v2\x11.tollgate.v1.StepR\x05steps\x12!\n" +
+	"\fneeds_settle\x18\x0e \x01(\bR\vneedsSettle\x12K\n" +
+	"\vsettle_from\x18\x0f \x03(\v2*.tollgate.v1.CheckResponse.SettleFromEntryR\n" +
+	"settleFrom\x1a=\n" +
+	"\x0fSettleFromEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"F\n" +
 	"\x11CheckBatchRequest\x121\n" +
 	"\x06checks\x18\x01 \x03(\v2\x19.tollgate.v1.CheckRequestR\x06checks\"J\n" +
 	"\x12CheckBatchResponse\x124\n" +
@@ -1562,7 +1782,20 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"request_id\x18\x02 \x01(\tR\trequestId\">\n" +
 	"\x0eRefundResponse\x12\x1f\n" +
 	"\brefunded\x18\x01 \x01(\bH\x00R\brefunded\x88\x01\x01B\v\n" +
-	"\t_refunded\"X\n" +
+	"\t_refunded\"\xbb\x01\n" +
+	"\rSettleRequest\x12\x14\n" +
+	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x02 \x01(\tR\trequestId\x12;\n" +
+	"\x05costs\x18\x03 \x03(\v2%.tollgate.v1.SettleRequest.CostsEntryR\x05costs\x1a8\n" +
+	"\n" +
+	"CostsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\";\n" +
+	"\x0eSettleResponse\x12\x1d\n" +
+	"\asettled\x18\x01 \x01(\bH\x00R\asettled\x88\x01\x01B\n" +
+	"\n" +
+	"\b_settled\"X\n" +
 	"\x12FilterToolsRequest\x12\x14\n" +
 	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x16\n" +
 	"\x06server\x18\x02 \x01(\tR\x06server\x12\x14\n" +
@@ -1572,18 +1805,29 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\x12LookupGrantRequest\x12!\n" +
 	"\ftoken_sha256\x18\x01 \x01(\tR\vtokenSha256\"+\n" +
 	"\x13LookupGrantResponse\x12\x14\n" +
-	"\x05grant\x18\x01 \x01(\tR\x05grant\"\xf0\x01\n" +
+	"\x05grant\x18\x01 \x01(\tR\x05grant\"\xd9\x02\n" +
 	"\x05Limit\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\tR\acounter\x12(\n" +
 	"\x05scope\x18\x02 \x01(\x0e2\x12.tollgate.v1.ScopeR\x05scope\x121\n" +
 	"\x06window\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x06window\x12\x15\n" +
 	"\x03max\x18\x04 \x01(\x01H\x00R\x03max\x88\x01\x01\x12\x17\n" +
 	"\x04used\x18\x05 \x01(\x01H\x01R\x04used\x88\x01\x01\x12!\n" +
-	"\tremaining\x18\x06 \x01(\x01H\x02R\tremaining\x88\x01\x01B\x06\n" +
+	"\tremaining\x18\x06 \x01(\x01H\x02R\tremaining\x88\x01\x01\x12+\n" +
+	"\x06period\x18\a \x01(\x0e2\x13.tollgate.v1.PeriodR\x06period\x12\x1a\n" +
+	"\btimezone\x18\b \x01(\tR\btimezone\x12\x1e\n" +
+	"\n" +
+	"concurrent\x18\t \x01(\bR\n" +
+	"concurrentB\x06\n" +
 	"\x04_maxB\a\n" +
 	"\x05_usedB\f\n" +
 	"\n" +
-	"_remaining*f\n" +
+	"_remaining*S\n" +
+	"\x06Period\x12\x16\n" +
+	"\x12PERIOD_UNSPECIFIED\x10\x00\x12\x0e\n" +
+	"\n" +
+	"PERIOD_DAY\x10\x01\x12\x0f\n" +
+	"\vPERIOD_WEEK\x10\x02\x12\x10\n" +
+	"\fPERIOD_MONTH\x10\x03*f\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rVERDICT_ALLOW\x10\x01\x12\x10\n" +
@@ -1614,13 +1858,14 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\fSCOPE_TENANT\x10\x03\x12\x10\n" +
 	"\fSCOPE_POLICY\x10\x04\x12\x10\n" +
 	"\fSCOPE_SERVER\x10\x05\x12\x10\n" +
-	"\fSCOPE_GLOBAL\x10\x062\xdd\x03\n" +
+	"\fSCOPE_GLOBAL\x10\x062\xa0\x04\n" +
 	"\x0fDecisionService\x12>\n" +
 	"\x05Check\x12\x19.tollgate.v1.CheckRequest\x1a\x1a.tollgate.v1.CheckResponse\x12M\n" +
 	"\n" +
 	"CheckBatch\x12\x1e.tollgate.v1.CheckBatchRequest\x1a\x1f.tollgate.v1.CheckBatchResponse\x12T\n" +
 	"\vCheckStream\x12\x1f.tollgate.v1.CheckStreamRequest\x1a .tollgate.v1.CheckStreamResponse(\x010\x01\x12A\n" +
-	"\x06Refund\x12\x1a.tollgate.v1.RefundRequest\x1a\x1b.tollgate.v1.RefundResponse\x12P\n" +
+	"\x06Refund\x12\x1a.tollgate.v1.RefundRequest\x1a\x1b.tollgate.v1.RefundResponse\x12A\n" +
+	"\x06Settle\x12\x1a.tollgate.v1.SettleRequest\x1a\x1b.tollgate.v1.SettleResponse\x12P\n" +
 	"\vFilterTools\x12\x1f.tollgate.v1.FilterToolsRequest\x1a .tollgate.v1.FilterToolsResponse\x12P\n" +
 	"\vLookupGrant\x12\x1f.tollgate.v1.LookupGrantRequest\x1a .tollgate.v1.LookupGrantResponseB>Z<github.com/tollgate/tollgate/gen/tollgate/v1;tollgatev1b\x06proto3"
 
@@ -1636,72 +1881,82 @@ func file_tollgate_v1_decision_proto_rawDescGZIP() []byte {
 	return file_tollgate_v1_decision_proto_rawDescData
 }
 
-var file_tollgate_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_tollgate_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_tollgate_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_tollgate_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_tollgate_v1_decision_proto_goTypes = []any{
-	(Verdict)(0),                // 0: tollgate.v1.Verdict
-	(Reason)(0),                 // 1: tollgate.v1.Reason
-	(Scope)(0),                  // 2: tollgate.v1.Scope
-	(*CheckRequest)(nil),        // 3: tollgate.v1.CheckRequest
-	(*CheckResponse)(nil),       // 4: tollgate.v1.CheckResponse
-	(*CheckBatchRequest)(nil),   // 5: tollgate.v1.CheckBatchRequest
-	(*CheckBatchResponse)(nil),  // 6: tollgate.v1.CheckBatchResponse
-	(*CheckStreamRequest)(nil),  // 7: tollgate.v1.CheckStreamRequest
-	(*StreamedCheck)(nil),       // 8: tollgate.v1.StreamedCheck
-	(*CheckStreamResponse)(nil), // 9: tollgate.v1.CheckStreamResponse
-	(*StreamedAnswer)(nil),      // 10: tollgate.v1.StreamedAnswer
-	(*CheckError)(nil),          // 11: tollgate.v1.CheckError
-	(*Finding)(nil),             // 12: tollgate.v1.Finding
-	(*Step)(nil),                // 13: tollgate.v1.Step
-	(*RefundRequest)(nil),       // 14: tollgate.v1.RefundRequest
-	(*RefundResponse)(nil),      // 15: tollgate.v1.RefundResponse
-	(*FilterToolsRequest)(nil),  // 16: tollgate.v1.FilterToolsRequest
-	(*FilterToolsResponse)(nil), // 17: tollgate.v1.FilterToolsResponse
-	(*LookupGrantRequest)(nil),  // 18: tollgate.v1.LookupGrantRequest
-	(*LookupGrantResponse)(nil), // 19: tollgate.v1.LookupGrantResponse
-	(*Limit)(nil),               // 20: tollgate.v1.Limit
-	nil,                         // 21: tollgate.v1.StreamedCheck.TraceContextEntry
-	(*structpb.Struct)(nil),     // 22: google.protobuf.Struct
-	(*durationpb.Duration)(nil), // 23: google.protobuf.Duration
+	(Period)(0),                 // 0: tollgate.v1.Period
+	(Verdict)(0),                // 1: tollgate.v1.Verdict
+	(Reason)(0),                 // 2: tollgate.v1.Reason
+	(Scope)(0),                  // 3: tollgate.v1.Scope
+	(*CheckRequest)(nil),        // 4: tollgate.v1.CheckRequest
+	(*CheckResponse)(nil),       // 5: tollgate.v1.CheckResponse
+	(*CheckBatchRequest)(nil),   // 6: tollgate.v1.CheckBatchRequest
+	(*CheckBatchResponse)(nil),  // 7: tollgate.v1.CheckBatchResponse
+	(*CheckStreamRequest)(nil),  // 8: tollgate.v1.CheckStreamRequest
+	(*StreamedCheck)(nil),       // 9: tollgate.v1.StreamedCheck
+	(*CheckStreamResponse)(nil), // 10: tollgate.v1.CheckStreamResponse
+	(*StreamedAnswer)(nil),      // 11: tollgate.v1.StreamedAnswer
+	(*CheckError)(nil),          // 12: tollgate.v1.CheckError
+	(*Finding)(nil),             // 13: tollgate.v1.Finding
+	(*Step)(nil),                // 14: tollgate.v1.Step
+	(*RefundRequest)(nil),       // 15: tollgate.v1.RefundRequest
+	(*RefundResponse)(nil),      // 16: tollgate.v1.RefundResponse
+	(*SettleRequest)(nil),       // 17: tollgate.v1.SettleRequest
+	(*SettleResponse)(nil),      // 18: tollgate.v1.SettleResponse
+	(*FilterToolsRequest)(nil),  // 19: tollgate.v1.FilterToolsRequest
+	(*FilterToolsResponse)(nil), // 20: tollgate.v1.FilterToolsResponse
+	(*LookupGrantRequest)(nil),  // 21: tollgate.v1.LookupGrantRequest
+	(*LookupGrantResponse)(nil), // 22: tollgate.v1.LookupGrantResponse
+	(*Limit)(nil),               // 23: tollgate.v1.Limit
+	nil,                         // 24: tollgate.v1.CheckResponse.SettleFromEntry
+	nil,                         // 25: tollgate.v1.StreamedCheck.TraceContextEntry
+	nil,                         // 26: tollgate.v1.SettleRequest.CostsEntry
+	(*structpb.Struct)(nil),     // 27: google.protobuf.Struct
+	(*durationpb.Duration)(nil), // 28: google.protobuf.Duration
 }
 var file_tollgate_v1_decision_proto_depIdxs = []int32{
-	22, // 0: tollgate.v1.CheckRequest.args:type_name -> google.protobuf.Struct
-	0,  // 1: tollgate.v1.CheckResponse.verdict:type_name -> tollgate.v1.Verdict
-	1,  // 2: tollgate.v1.CheckResponse.reason:type_name -> tollgate.v1.Reason
-	23, // 3: tollgate.v1.CheckResponse.retry_after:type_name -> google.protobuf.Duration
-	20, // 4: tollgate.v1.CheckResponse.limits:type_name -> tollgate.v1.Limit
-	12, // 5: tollgate.v1.CheckResponse.shadow:type_name -> tollgate.v1.Finding
-	13, // 6: tollgate.v1.CheckResponse.steps:type_name -> tollgate.v1.Step
-	3,  // 7: tollgate.v1.CheckBatchRequest.checks:type_name -> tollgate.v1.CheckRequest
-	4,  // 8: tollgate.v1.CheckBatchResponse.results:type_name -> tollgate.v1.CheckResponse
-	8,  // 9: tollgate.v1.CheckStreamRequest.checks:type_name -> tollgate.v1.StreamedCheck
-	3,  // 10: tollgate.v1.StreamedCheck.request:type_name -> tollgate.v1.CheckRequest
-	23, // 11: tollgate.v1.StreamedCheck.timeout:type_name -> google.protobuf.Duration
-	21, // 12: tollgate.v1.StreamedCheck.trace_context:type_name -> tollgate.v1.StreamedCheck.TraceContextEntry
-	10, // 13: tollgate.v1.CheckStreamResponse.answers:type_name -> tollgate.v1.StreamedAnswer
-	4,  // 14: tollgate.v1.StreamedAnswer.response:type_name -> tollgate.v1.CheckResponse
-	11, // 15: tollgate.v1.StreamedAnswer.error:type_name -> tollgate.v1.CheckError
-	0,  // 16: tollgate.v1.Finding.verdict:type_name -> tollgate.v1.Verdict
-	1,  // 17: tollgate.v1.Finding.reason:type_name -> tollgate.v1.Reason
-	2,  // 18: tollgate.v1.Limit.scope:type_name -> tollgate.v1.Scope
-	23, // 19: tollgate.v1.Limit.window:type_name -> google.protobuf.Duration
-	3,  // 20: tollgate.v1.DecisionService.Check:input_type -> tollgate.v1.CheckRequest
-	5,  // 21: tollgate.v1.DecisionService.CheckBatch:input_type -> tollgate.v1.CheckBatchRequest
-	7,  // 22: tollgate.v1.DecisionService.CheckStream:input_type -> tollgate.v1.CheckStreamRequest
-	14, // 23: tollgate.v1.DecisionService.Refund:input_type -> tollgate.v1.RefundRequest
-	16, // 24: tollgate.v1.DecisionService.FilterTools:input_type -> tollgate.v1.FilterToolsRequest
-	18, // 25: tollgate.v1.DecisionService.LookupGrant:input_type -> tollgate.v1.LookupGrantRequest
-	4,  // 26: tollgate.v1.DecisionService.Check:output_type -> tollgate.v1.CheckResponse
-	6,  // 27: tollgate.v1.DecisionService.CheckBatch:output_type -> tollgate.v1.CheckBatchResponse
-	9,  // 28: tollgate.v1.DecisionService.CheckStream:output_type -> tollgate.v1.CheckStreamResponse
-	15, // 29: tollgate.v1.DecisionService.Refund:output_type -> tollgate.v1.RefundResponse
-	17, // 30: tollgate.v1.DecisionService.FilterTools:output_type -> tollgate.v1.FilterToolsResponse
-	19, // 31: tollgate.v1.DecisionService.LookupGrant:output_type -> tollgate.v1.LookupGrantResponse
-	26, // [26:32] is the sub-list for method output_type
-	20, // [20:26] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	27, // 0: tollgate.v1.CheckRequest.args:type_name -> google.protobuf.Struct
+	1,  // 1: tollgate.v1.CheckResponse.verdict:type_name -> tollgate.v1.Verdict
+	2,  // 2: tollgate.v1.CheckResponse.reason:type_name -> tollgate.v1.Reason
+	28, // 3: tollgate.v1.CheckResponse.retry_after:type_name -> google.protobuf.Duration
+	23, // 4: tollgate.v1.CheckResponse.limits:type_name -> tollgate.v1.Limit
+	13, // 5: tollgate.v1.CheckResponse.shadow:type_name -> tollgate.v1.Finding
+	14, // 6: tollgate.v1.CheckResponse.steps:type_name -> tollgate.v1.Step
+	24, // 7: tollgate.v1.CheckResponse.settle_from:type_name -> tollgate.v1.CheckResponse.SettleFromEntry
+	4,  // 8: tollgate.v1.CheckBatchRequest.checks:type_name -> tollgate.v1.CheckRequest
+	5,  // 9: tollgate.v1.CheckBatchResponse.results:type_name -> tollgate.v1.CheckResponse
+	9,  // 10: tollgate.v1.CheckStreamRequest.checks:type_name -> tollgate.v1.StreamedCheck
+	4,  // 11: tollgate.v1.StreamedCheck.request:type_name -> tollgate.v1.CheckRequest
+	28, // 12: tollgate.v1.StreamedCheck.timeout:type_name -> google.protobuf.Duration
+	25, // 13: tollgate.v1.StreamedCheck.trace_context:type_name -> tollgate.v1.StreamedCheck.TraceContextEntry
+	11, // 14: tollgate.v1.CheckStreamResponse.answers:type_name -> tollgate.v1.StreamedAnswer
+	5,  // 15: tollgate.v1.StreamedAnswer.response:type_name -> tollgate.v1.CheckResponse
+	12, // 16: tollgate.v1.StreamedAnswer.error:type_name -> tollgate.v1.CheckError
+	1,  // 17: tollgate.v1.Finding.verdict:type_name -> tollgate.v1.Verdict
+	2,  // 18: tollgate.v1.Finding.reason:type_name -> tollgate.v1.Reason
+	26, // 19: tollgate.v1.SettleRequest.costs:type_name -> tollgate.v1.SettleRequest.CostsEntry
+	3,  // 20: tollgate.v1.Limit.scope:type_name -> tollgate.v1.Scope
+	28, // 21: tollgate.v1.Limit.window:type_name -> google.protobuf.Duration
+	0,  // 22: tollgate.v1.Limit.period:type_name -> tollgate.v1.Period
+	4,  // 23: tollgate.v1.DecisionService.Check:input_type -> tollgate.v1.CheckRequest
+	6,  // 24: tollgate.v1.DecisionService.CheckBatch:input_type -> tollgate.v1.CheckBatchRequest
+	8,  // 25: tollgate.v1.DecisionService.CheckStream:input_type -> tollgate.v1.CheckStreamRequest
+	15, // 26: tollgate.v1.DecisionService.Refund:input_type -> tollgate.v1.RefundRequest
+	17, // 27: tollgate.v1.DecisionService.Settle:input_type -> tollgate.v1.SettleRequest
+	19, // 28: tollgate.v1.DecisionService.FilterTools:input_type -> tollgate.v1.FilterToolsRequest
+	21, // 29: tollgate.v1.DecisionService.LookupGrant:input_type -> tollgate.v1.LookupGrantRequest
+	5,  // 30: tollgate.v1.DecisionService.Check:output_type -> tollgate.v1.CheckResponse
+	7,  // 31: tollgate.v1.DecisionService.CheckBatch:output_type -> tollgate.v1.CheckBatchResponse
+	10, // 32: tollgate.v1.DecisionService.CheckStream:output_type -> tollgate.v1.CheckStreamResponse
+	16, // 33: tollgate.v1.DecisionService.Refund:output_type -> tollgate.v1.RefundResponse
+	18, // 34: tollgate.v1.DecisionService.Settle:output_type -> tollgate.v1.SettleResponse
+	20, // 35: tollgate.v1.DecisionService.FilterTools:output_type -> tollgate.v1.FilterToolsResponse
+	22, // 36: tollgate.v1.DecisionService.LookupGrant:output_type -> tollgate.v1.LookupGrantResponse
+	30, // [30:37] is the sub-list for method output_type
+	23, // [23:30] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_tollgate_v1_decision_proto_init() }
@@ -1714,14 +1969,15 @@ func file_tollgate_v1_decision_proto_init() {
 		(*CheckRequest_ArgsJson)(nil),
 	}
 	file_tollgate_v1_decision_proto_msgTypes[12].OneofWrappers = []any{}
-	file_tollgate_v1_decision_proto_msgTypes[17].OneofWrappers = []any{}
+	file_tollgate_v1_decision_proto_msgTypes[14].OneofWrappers = []any{}
+	file_tollgate_v1_decision_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tollgate_v1_decision_proto_rawDesc), len(file_tollgate_v1_decision_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   19,
+			NumEnums:      4,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,7 @@ const (
 	DecisionService_CheckBatch_FullMethodName  = "/tollgate.v1.DecisionService/CheckBatch"
 	DecisionService_CheckStream_FullMethodName = "/tollgate.v1.DecisionService/CheckStream"
 	DecisionService_Refund_FullMethodName      = "/tollgate.v1.DecisionService/Refund"
+	DecisionService_Settle_FullMethodName      = "/tollgate.v1.DecisionService/Settle"
 	DecisionService_FilterTools_FullMethodName = "/tollgate.v1.DecisionService/FilterTools"
 	DecisionService_LookupGrant_FullMethodName = "/tollgate.v1.DecisionService/LookupGrant"
 )
@@ -45,6 +46,9 @@ type DecisionServiceClient interface {
 	CheckStream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[CheckStreamRequest, CheckStreamResponse], error)
 	// Refund returns what an allowed call was charged, once. Use it only if the tool certainly did not run.
 	Refund(ctx context.Context, in *RefundRequest, opts ...grpc.CallOption) (*RefundResponse, error)
+	// Settle ends an allowed call: its true costs replace what Check reserved, and its places under concurrent limits
+	// are freed. The first Settle or Refund wins, and both are safe to repeat.
+	Settle(ctx context.Context, in *SettleRequest, opts ...grpc.CallOption) (*SettleResponse, error)
 	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
 	FilterTools(ctx context.Context, in *FilterToolsRequest, opts ...grpc.CallOption) (*FilterToolsResponse, error)
 	// LookupGrant says which grant an agent's bearer token stands for in grants.yaml.
@@ -102,6 +106,16 @@ func (c *decisionServiceClient) Refund(ctx context.Context, in *RefundRequest, o
 	return out, nil
 }
 
+func (c *decisionServiceClient) Settle(ctx context.Context, in *SettleRequest, opts ...grpc.CallOption) (*SettleResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SettleResponse)
+	err := c.cc.Invoke(ctx, DecisionService_Settle_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *decisionServiceClient) FilterTools(ctx context.Context, in *FilterToolsRequest, opts ...grpc.CallOption) (*FilterToolsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(FilterToolsResponse)
@@ -140,6 +154,9 @@ type DecisionServiceServer interface {
 	CheckStream(grpc.BidiStreamingServer[CheckStreamRequest, CheckStreamResponse]) error
 	// Refund returns what an allowed call was charged, once. Use it only if the tool certainly did not run.
 	Refund(context.Context, *RefundRequest) (*RefundResponse, error)
+	// Settle ends an allowed call: its true costs replace what Check reserved, and its places under concurrent limits
+	// are freed. The first Settle or Refund wins, and both are safe to repeat.
+	Settle(context.Context, *SettleRequest) (*SettleResponse, error)
 	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
 	FilterTools(context.Context, *FilterToolsRequest) (*FilterToolsResponse, error)
 	// LookupGrant says which grant an agent's bearer token stands for in grants.yaml.
@@ -165,6 +182,9 @@ func (UnimplementedDecisionServiceServer) CheckStream(grpc.BidiStreamingServer[C
 }
 func (UnimplementedDecisionServiceServer) Refund(context.Context, *RefundRequest) (*RefundResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Refund not implemented")
+}
+func (UnimplementedDecisionServiceServer) Settle(context.Context, *SettleRequest) (*SettleResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Settle not implemented")
 }
 func (UnimplementedDecisionServiceServer) FilterTools(context.Context, *FilterToolsRequest) (*FilterToolsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method FilterTools not implemented")
@@ -254,6 +274,24 @@ func _DecisionService_Refund_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _DecisionService_Settle_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SettleRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DecisionServiceServer).Settle(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DecisionService_Settle_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DecisionServiceServer).Settle(ctx, req.(*SettleRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _DecisionService_FilterTools_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(FilterToolsRequest)
 	if err := dec(in); err != nil {
@@ -308,6 +346,10 @@ var DecisionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Refund",
 			Handler:    _DecisionService_Refund_Handler,
+		},
+		{
+			MethodName: "Settle",
+			Handler:    _DecisionService_Settle_Handler,
 		},
 		{
 			MethodName: "FilterTools",

@@ -12,6 +12,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/time/rate"
 
+	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/events"
 )
@@ -21,6 +22,7 @@ type Engine interface {
 	Check(context.Context, decision.Request) (decision.Result, error)
 	CheckBatch(context.Context, []decision.Request) ([]decision.Result, error)
 	Refund(ctx context.Context, grant, requestID string) (bool, error)
+	Settle(ctx context.Context, grant, requestID string, costs counters.Costs) (bool, error)
 	FilterTools(ctx context.Context, grant, server string, tools []string) ([]string, error)
 	LookupGrant(ctx context.Context, token string) (string, error)
 }
@@ -175,6 +177,19 @@ func (o *Observer) Refund(ctx context.Context, grant, requestID string) (bool, e
 		o.bus.Acted(ctx, events.Refund, events.Action{Grant: grant, RequestID: requestID})
 	}
 	return refunded, err
+}
+
+// Settle is the engine's Settle.
+func (o *Observer) Settle(ctx context.Context, grant, requestID string, costs counters.Costs) (bool, error) {
+	settled, err := o.Engine.Settle(ctx, grant, requestID, costs)
+	if settled {
+		action := events.Action{Grant: grant, RequestID: requestID, Costs: map[string]float64{}}
+		for name, cost := range costs {
+			action.Costs[name] = cost.Float64()
+		}
+		o.bus.Acted(ctx, events.Settle, action)
+	}
+	return settled, err
 }
 
 func (o *Observer) observeShadow(ctx context.Context, req *decision.Request, result *decision.Result) {

@@ -44,6 +44,10 @@ func EncodeCounters(list []decision.Counter) []*tollgatev1.Counter {
 			By:         policy.ByValues(Text(c.Key.By)),
 			Shadow:     c.Key.Shadow,
 			Unreadable: c.Unreadable,
+			Period:     rpc.Periods.Encode(c.Key.Calendar.Period),
+			Timezone:   Text(c.Key.Calendar.Zone),
+			Concurrent: c.Key.Concurrent,
+			Boost:      c.Boost.Float64(),
 		}
 		if c.HasMax {
 			encoded[i].Max, encoded[i].Remaining = new(c.Max.Float64()), new(max(c.Max-c.Used, 0).Float64())
@@ -71,6 +75,14 @@ func EncodeSuspension(s counters.Suspension) *tollgatev1.Suspension {
 		encoded.ExpiresAt = timestamppb.New(s.Since.Add(s.Duration))
 	}
 	return encoded
+}
+
+// EncodeBoost returns the protobuf form of a boost.
+func EncodeBoost(b counters.Boost) *tollgatev1.Boost {
+	return &tollgatev1.Boost{
+		Grant: Text(b.Grant), Counter: Text(b.Counter), Add: b.Add.Float64(), BoostedBy: Text(b.By),
+		BoostedAt: timestamppb.New(b.Since), ExpiresAt: timestamppb.New(b.End()),
+	}
 }
 
 // Text makes text fit for a protobuf string. One invalid byte would fail the whole response.

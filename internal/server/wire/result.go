@@ -17,7 +17,7 @@ import (
 // message, which would cost as much as deciding. A test holds it to the field numbers of decision.proto.
 func appendResult(b []byte, r *decision.Result) ([]byte, error) {
 	if !r.Allowed() || r.Reason != "" || r.Message != "" || r.Rule != "" || r.RetryAfter != 0 ||
-		r.ApprovalID != "" || r.Replayed || r.Uncounted || r.Shadow != nil || r.Steps != nil {
+		r.ApprovalID != "" || r.Replayed || r.Uncounted || r.NeedsSettle || r.SettleFrom != nil || r.Shadow != nil || r.Steps != nil {
 		return proto.MarshalOptions{}.MarshalAppend(b, rpc.EncodeResult(r))
 	}
 	b = appendVarint(b, 1, uint64(tollgatev1.Verdict_VERDICT_ALLOW))
@@ -47,7 +47,14 @@ func appendLimit(b []byte, l *decision.Limit) []byte {
 	var window [16]byte
 	b = appendVarint(appendBytes(b, 1, l.Counter), 2, uint64(rpc.Scopes.Encode(l.Scope)))
 	b = appendBytes(b, 3, appendVarint(window[:0], 1, uint64(l.Window/time.Second)))
-	return appendAmount(appendAmount(appendAmount(b, 4, l.Max), 5, l.Used), 6, l.Remaining())
+	b = appendAmount(appendAmount(appendAmount(b, 4, l.Max), 5, l.Used), 6, l.Remaining())
+	if l.Calendar.Period != "" {
+		b = appendBytes(appendVarint(b, 7, uint64(rpc.Periods.Encode(l.Calendar.Period))), 8, l.Calendar.Zone)
+	}
+	if l.Concurrent {
+		b = appendVarint(b, 9, 1)
+	}
+	return b
 }
 
 func appendVarint(b []byte, field protowire.Number, n uint64) []byte {

@@ -14,6 +14,7 @@ package crossslot
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/tollgate/tollgate/counters/redisstore/internal/batch"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/keys"
@@ -27,6 +28,7 @@ var errOvertaken = errors.New("concurrent repeats of one request keep undoing ea
 type Protocol struct {
 	Scheduler *batch.Scheduler
 	Space     keys.Space
+	Now       func() time.Time // Redis's, roughly
 	room      room
 }
 

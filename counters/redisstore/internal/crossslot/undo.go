@@ -13,19 +13,6 @@ import (
 	"github.com/tollgate/tollgate/counters/redisstore/internal/scripts"
 )
 
-// Refund returns what a request was charged in any slot, and reports whether anything came back.
-func (p *Protocol) Refund(caller batch.Caller, record string) (bool, error) {
-	return batch.Detach(p.Scheduler, caller, func(ctx context.Context) (bool, error) {
-		u := undoing{Protocol: p, caller: batch.Caller{Context: ctx, Grant: caller.Grant}, attempt: anyAttempt}
-		found, err := u.step(scripts.Refund, record, nil)
-		if err == nil && found.State != scripts.Absent {
-			u.attempt = found.Attempt
-			err = u.abort(found.Slots)
-		}
-		return u.returned, err
-	})
-}
-
 // An undo is tried again, after a growing pause, until Redis answers or this long has passed.
 const undoFor = time.Minute
 
@@ -79,33 +66,47 @@ const anyAttempt = -1
 // undoing takes back one attempt, record by record.
 type undoing struct {
 	*Protocol
-	caller   batch.Caller
-	attempt  int64
+	caller  batch.Caller
+	attempt int64
+	costs   counters.Costs // what stays charged; nil for nothing
+
 	returned bool // whether any charge came back
+	excess   []counters.Excess
+}
+
+// read comes first, since a script must declare its keys.
+func (u *undoing) read(name string) (*scripts.Record, error) {
+	record := &scripts.Record{Name: name}
+	_, err := u.Scheduler.Run(u.caller, scripts.Call{Step: scripts.Read, Record: record, Urgent: true})
+	return record, err
 }
 
 // step undoes what a record names, and some more operations. It returns the record as it was, if it is the attempt's.
 func (u *undoing) step(step scripts.Step, name string, more []scripts.Op) (none scripts.StoredRecord, _ error) {
-	// A script must declare its keys, so the record is read first.
-	record := &scripts.Record{Name: name}
-	_, err := u.Scheduler.Run(u.caller, scripts.Call{Step: scripts.Read, Record: record, Urgent: true})
-	attempt := record.Found.Attempt
-	if err != nil || record.Found.State == scripts.Absent || u.attempt != anyAttempt && u.attempt != attempt {
+	record, err := u.read(name)
+	if err != nil || record.Found.State == scripts.Absent || u.attempt != anyAttempt && u.attempt != record.Found.Attempt {
 		return none, err
 	}
-	ops, err := record.Undoable(u.Space)
+	return u.advance(step, record, more)
+}
+
+// advance is step for a record that was read.
+func (u *undoing) advance(step scripts.Step, record *scripts.Record, more []scripts.Op) (none scripts.StoredRecord, _ error) {
+	ops, err := record.Found.Undoable(u.Space, u.costs, u.Now)
 	if err != nil {
 		return none, err
 	}
+	attempt := record.Found.Attempt
+	record.Costs = u.costs
 	call := scripts.Call{Step: step, Attempt: attempt, Ops: append(ops, more...), Record: record, Urgent: true}
 	if _, err := u.Scheduler.Run(u.caller, call); err != nil || record.Found.Attempt != attempt {
 		return none, err
 	}
-	u.returned = u.returned || call.Returned()
+	u.returned, u.excess = u.returned || call.Returned(), append(u.excess, call.Excess()...)
 	return record.Found, nil
 }
 
-// abort takes back what the attempt was charged in other slots.
+// abort takes back what the attempt was charged in other slots, but for the costs that stay.
 func (u *undoing) abort(slots []keys.Slot) (err error) {
 	for _, slot := range slots {
 		_, stageErr := u.step(scripts.Abort, slot.Attempt(u.attempt), nil)

@@ -14,7 +14,7 @@ import (
 // Space names keys under a prefix. Replicas of different releases share them, so the names
 // never change:
 //
-//	PREFIX{OWNER}:SCOPE:POLICY:NAME:SECONDS[:session=S][:tenant=T][:server=S][:by=B][:shadow]
+//	PREFIX{OWNER}:SCOPE:POLICY:NAME:SECONDS[:session=S][:tenant=T][:server=S][:by=B][:PERIOD=ZONE][:concurrent][:shadow]
 //
 // The braces are a Redis Cluster hash tag, which keeps one owner's keys in one slot.
 type Space string
@@ -38,6 +38,12 @@ func (ks Space) Counter(k *counters.Key) string {
 	}
 	if k.By != "" {
 		b = appendPart(b, ":by=", k.By)
+	}
+	if k.Calendar.Period != "" {
+		b = appendPart(appendPart(b, ":", string(k.Calendar.Period)), "=", k.Calendar.Zone)
+	}
+	if k.Concurrent {
+		b = append(b, ":concurrent"...)
 	}
 	if k.Shadow {
 		b = append(b, ":shadow"...)
@@ -136,6 +142,10 @@ func (ks Space) ParseCounter(name string) (counters.Key, bool) {
 			k.Tenant = unescape(value)
 		case "by":
 			k.By = unescape(value)
+		case string(counters.Day), string(counters.Week), string(counters.Month):
+			k.Calendar = counters.Calendar{Period: counters.Period(label), Zone: unescape(value)}
+		case "concurrent":
+			k.Concurrent = true
 		case "shadow":
 			k.Shadow = true
 		}

@@ -23,6 +23,7 @@ const (
 	Read    Step = "read"    // only returns the record
 	Commit  Step = "commit"  // makes a pending attempt final
 	Refund  Step = "refund"  // undoes even a final one, and keeps the record so that its id is refused
+	Settle  Step = "settle"  // the same for a final one, but what its charges name as their costs stays
 	Abandon Step = "abandon" // undoes a pending one, and keeps the record until its other slots are undone too
 	Abort   Step = "abort"   // undoes a pending one, and deletes the record
 )
@@ -50,7 +51,7 @@ type Call struct {
 	Attempt int64
 	Ops     []Op
 	Record  *Record // if set, one more operation, after the others
-	// Urgent work adds next to nothing, and goes on when Redis is full. It may hold no charge to be made.
+	// Urgent work adds next to nothing, and goes on when Redis is full. It may hold no charge that needs a check.
 	Urgent bool
 
 	// Passed is whether every check passed or, in a later step, whether the record allowed it.

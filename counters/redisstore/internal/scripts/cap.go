@@ -1,6 +1,7 @@
 package scripts
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"slices"
 
@@ -44,7 +45,7 @@ func (c *Cap) encode(b *Batch, call *Call) {
 		if slices.Contains(call.Ops, Op(charge)) {
 			place = b.demands.of(charge).place
 		}
-		b.calls = append(b.calls, Member(charge.Counter)...).numbers(charge.Window.Microseconds()).index(place).flag(charge.unused.Load())
+		b.calls = append(b.calls, Member(charge.Counter)...).numbers(cmp.Or(charge.lasts, charge.Window).Microseconds()).index(place).flag(charge.unused.Load())
 	}
 }
 

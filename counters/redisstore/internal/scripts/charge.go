@@ -14,11 +14,30 @@ type Charge struct {
 	Window    time.Duration
 	Cost, Max counters.Amount
 
+	periods    periods
+	lasts      time.Duration    // about how long a charge counts, if that is less than the window
+	excess     *counters.Excess // set if a settlement raises the cost
 	used, paid counters.Amount
 	wait       time.Duration
 	returned   bool
 	capped     bool
 	unused     atomic.Bool // as last seen; a Cap in another slot reads it
+}
+
+// Schedule puts the charge on a calendar, given about what time it is in Redis.
+func (c *Charge) Schedule(calendar counters.Calendar, now time.Time) {
+	c.periods = periodsAround(calendar, now)
+	c.lasts = time.UnixMicro(c.periods[2]).Sub(now)
+}
+
+// Excess returns what a settlement charged beyond the reservations.
+func (c *Call) Excess() (all []counters.Excess) {
+	for _, op := range c.Ops {
+		if charge, ok := op.(*Charge); ok && charge.excess != nil && charge.excess.Used > 0 {
+			all = append(all, *charge.excess)
+		}
+	}
+	return all
 }
 
 // Returned reports whether an undo gave any cost back.
@@ -54,7 +73,10 @@ func (c *Charge) encode(b *Batch, _ *Call) {
 }
 
 func (c *Charge) decode(a answer, call *Call) error {
-	if !call.checks() {
+	if c.excess != nil {
+		c.excess.Used = counters.Amount(a.number)
+		return nil
+	} else if !call.checks() {
 		c.returned = a.number > 0
 		return nil
 	}

@@ -1,20 +1,21 @@
 -- The operation that spends a cost on a counter.
 --
--- operands  the counter, cost, max
--- answer    how long to wait for room, or 0; after an undo, whether the cost came back
+-- operands  the counter, cost, max; for an undo, the cost is what stays charged
+-- answer    how long to wait for room, or 0; after an undo, whether any cost came back, or the usage with an excess
 local clock, log = require 'clock', require 'log'
 local pack, read, sub = struct.pack, struct.unpack, string.sub
 local values, usage, spent, HEADER, ENTRY = log.values, log.usage, log.spent, log.HEADER, log.ENTRY
 
 local UNREADABLE, NEVER = -1, -2
+local MAX_USAGE = 2e15 -- bounds what settlements add up to, so that sums stay exact
 
 local charge = {}
 
--- stamp returns a counter's epoch, and the time that a charge would get: a counter's time never runs backwards.
+-- stamp returns a counter's epoch, and the date that a charge would get: a counter's time never runs backwards.
 local function stamp(k)
-  if not values[k] then return clock.random, clock.now end
+  if not values[k] then return clock.random, log.terms[k].date end
   local _, epoch, _, newest_at = read('<Bddd', values[k])
-  return epoch, math.max(newest_at, clock.now)
+  return epoch, math.max(newest_at, log.terms[k].date)
 end
 
 -- wait_for returns how long it takes until an amount has slid out of a counter.
@@ -23,8 +24,8 @@ local function wait_for(k, excess)
   local _, latest = stamp(k)
   for first = #(value or '') - ENTRY + 1, HEADER + 1, -ENTRY do
     local at, amount = read('<dd', value, first)
-    if at + window > latest then excess = excess - amount end
-    if first == HEADER + 1 and spent[k] > 0 and log.terms[k].coarse == 1 and log.same_slice(at, latest, window) then
+    if at + window > math.max(latest, clock.now) then excess = excess - amount end
+    if first == HEADER + 1 and spent[k] > 0 and log.terms[k].coarse and log.same_slice(at, latest, window) then
       break -- the newest entry is moving
     end
     if excess <= 0 then return at + window - clock.now end
@@ -57,10 +58,15 @@ end
 function charge.undo(op, call)
   local k, receipt = op.counter, table.remove(call.receipts, 1)
   local value, window = values[k], log.terms[k].window
-  if not receipt or not value or not usage[k] then return end
-  local epoch, at, cost = read('<ddd', receipt)
+  if not receipt or not usage[k] then return end
+  local epoch, at, reserved = read('<ddd', receipt)
+  local cost = reserved - op.cost
+  if cost < 0 then
+    spent[k] = spent[k] + math.max(math.min(-cost, MAX_USAGE - usage[k] - spent[k]), 0)
+    return usage[k] + spent[k]
+  end
   local current_epoch, latest = stamp(k)
-  if current_epoch ~= epoch or at + window <= latest or cost == 0 then return end
+  if not value or current_epoch ~= epoch or at + window <= math.max(latest, clock.now) or cost == 0 then return end
   for first = #value - ENTRY + 1, HEADER + 1, -ENTRY do
     local entry_at, amount = read('<dd', value, first)
     if entry_at >= at then
@@ -69,6 +75,7 @@ function charge.undo(op, call)
       local entries = sub(value, HEADER + 1, first - 1)
         .. (amount > cost and pack('<dd', entry_at, amount - cost) or '')
         .. sub(value, first + ENTRY)
+      usage[k] = usage[k] - cost
       values[k] = entries ~= '' and pack('<Bdd', version, epoch, total - cost) .. entries
       if values[k] then redis.call('SET', KEYS[k], values[k], 'KEEPTTL') else redis.call('DEL', KEYS[k]) end
       return 1

@@ -3,6 +3,7 @@ package scripts
 import (
 	"time"
 
+	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/keys"
 )
 
@@ -22,8 +23,16 @@ type SuspensionDetails struct {
 	By     string `json:"by"`
 }
 
+// BoostDetails are the details of a boost.
+type BoostDetails struct {
+	Grant   string          `json:"grant"`
+	Counter string          `json:"counter"`
+	Add     counters.Amount `json:"add"` // in thousandths
+	By      string          `json:"by"`
+}
+
 // SetControl returns the operation that sets an entry. It answers with the entry.
-func SetControl[T SuspensionDetails](space keys.Space, field string, duration time.Duration, details T) *Command {
+func SetControl[T SuspensionDetails | BoostDetails](space keys.Space, field string, duration time.Duration, details T) *Command {
 	micros := (duration + time.Microsecond - 1).Microseconds() // never down to zero, which has no end
 	return control(space, input{}.numbers(micros).text(field).text(encodeJSON(details)))
 }

@@ -9,6 +9,18 @@ import (
 // exactCalls is the most that a limit may admit for its log to keep each call's own time.
 const exactCalls = 100
 
+const onCalendar = 2
+
+// periods is the bounds of three periods, among which Redis's clock chooses. Lua knows no time zones.
+type periods [4]int64
+
+func periodsAround(calendar counters.Calendar, now time.Time) periods {
+	start, end := calendar.Bounds(now)
+	before, _ := calendar.Bounds(start.Add(-time.Microsecond))
+	_, after := calendar.Bounds(end)
+	return periods{before.UnixMicro(), start.UnixMicro(), end.UnixMicro(), after.UnixMicro()}
+}
+
 // demands adds up what a batch asks of each counter, so that log.lua can deal with it at once.
 type demands struct {
 	all     []demand
@@ -27,6 +39,7 @@ type terms struct {
 	window     time.Duration
 	costs, max counters.Amount // their sum, and the least
 	exact      bool            // whether any cost needs an entry of its own
+	periods    periods
 }
 
 func (ds *demands) of(c *Charge) *demand { return &ds.all[ds.index[c.Counter]] }
@@ -42,7 +55,10 @@ func (ds *demands) add(call *Call) {
 		k, ok := ds.index[c.Counter]
 		if !ok {
 			k = len(ds.all)
-			ds.index[c.Counter], ds.all = k, append(ds.all, demand{key: c.Counter, terms: terms{window: c.Window, max: c.Max}})
+			ds.index[c.Counter], ds.all = k, append(ds.all, demand{key: c.Counter, terms: terms{window: c.Window, max: c.Max, periods: c.periods}})
+		}
+		if !call.checks() {
+			continue // nothing can be planned, since an undo may change the counter first
 		}
 		d := &ds.all[k]
 		d.costs, d.max = min(d.costs+c.Cost, counters.MaxAmount+1), min(d.max, c.Max)
@@ -70,7 +86,12 @@ func (ds *demands) encode(in input, keys []string) (input, []string) {
 				d.place = len(keys)
 			}
 		}
-		in = in.index(len(keys)).numbers(first.window.Microseconds(), int64(first.costs), int64(first.max)).flag(!first.exact)
+		in = in.index(len(keys)).numbers(first.window.Microseconds(), int64(first.costs), int64(first.max))
+		if first.periods == (periods{}) {
+			in = in.flag(!first.exact)
+		} else {
+			in = append(in, onCalendar).numbers(first.periods[:]...)
+		}
 	}
 	return in, keys
 }

@@ -7,11 +7,13 @@
 -- in thousandths. The epoch is random, and tells a counter from one made later under the same key.
 -- The total is of all entries, including any that have slid out. The key must last until a window after
 -- the end of the newest entry's slice, since a merge moves that entry and leaves the expiry alone.
+-- On a calendar, a charge is dated one window before its period ends, and so slides out then.
 local clock = require 'clock'
 local pack, read, call, floor, sub = struct.pack, struct.unpack, redis.call, math.floor, string.sub
 
 local VERSION, HEADER, ENTRY = 1, 17, 16
 local SLICES, MAX_ENTRIES = 60, 100
+local COARSE, CALENDAR = 1, 2
 
 local log = {HEADER = HEADER, ENTRY = ENTRY}
 
@@ -41,11 +43,11 @@ end
 
 -- plan reads a run of logs, prepares to add an amount to each, and reports whether all then stay within a maximum.
 -- It is one function, with its constants at hand, because Redis spends most of its time here.
-local function plan(from, to, window, added, max, coarse)
+local function plan(from, to, window, added, max, coarse, date)
   local read, pack, values, usage, writes, expiries, HEADER, ENTRY = read, pack, values, usage, writes, expiries, HEADER, ENTRY
   local now, new_epoch, slice = clock.now, clock.random, floor(window / SLICES)
-  local slice_start, all_fit, slice_expiry = now - now % slice, true, nil
-  local merge_from = coarse and slice_start or now
+  local slice_start, all_fit, slice_expiry = date - date % slice, true, nil
+  local merge_from = coarse and slice_start or date
 
   for k = from, to do
     local value, used, last = values[k], 0, HEADER -- the entries that still count end at byte `last`
@@ -76,9 +78,9 @@ local function plan(from, to, window, added, max, coarse)
     elseif added == 0 then
       writes[k] = false
     elseif at >= merge_from then -- in place; trimming can wait for the next entry
-      writes[k], expiries[k] = pack('<ddd', total + added, at > now and at or now, amount + added), false
+      writes[k], expiries[k] = pack('<ddd', total + added, at > date and at or date, amount + added), false
     else
-      local new = pack('<Bdddd', VERSION, epoch, used + added, now, added)
+      local new = pack('<Bdddd', VERSION, epoch, used + added, date, added)
       if last > HEADER then new = new .. sub(value, HEADER + 1, last) end
       if last >= HEADER + MAX_ENTRIES * ENTRY then new = sub(new, 1, HEADER) .. compact(sub(new, HEADER + 1), window) end
       slice_expiry = slice_expiry or clock.expiry(slice_start + slice + window)
@@ -88,11 +90,24 @@ local function plan(from, to, window, added, max, coarse)
   return all_fit
 end
 
+-- read_run returns a run's terms, with the date that its charges get.
+local function read_run(input, from)
+  local to, window, asked, max, kind, at = read('<HdddB', input, from)
+  if kind ~= CALENDAR then return at, to, window, asked, max, kind == COARSE, clock.now end
+  local bounds = {read('<dddd', input, at)}
+  local date = clock.now + 3600000000 -- if the clock has jumped past the bounds, the charge outlasts any period
+  for i = 2, 4 do
+    if bounds[i - 1] <= clock.now and clock.now < bounds[i] then date = bounds[i] - window end
+  end
+  return bounds[5], to, window, asked, max, false, date
+end
+
 -- load reads the counters and plans for every charge. It reports whether that decides all of the calls.
 -- Otherwise it leaves each counter's terms in log.terms, where the calls add up what they spend.
 --
 -- input  the number of counters; whether the calls are only charges to be made; for each run of counters on equal
---        terms: the last of them, window, the sum of the costs on each, its least max, whether charges may merge
+--        terms: the last of them, window, the sum of the costs on each, its least max, and 0, COARSE if charges may
+--        merge, or CALENDAR and the bounds of three periods
 function log.load(input)
   local count, only_charges, runs = read('<HB', input)
   values = count > 0 and call('MGET', unpack(KEYS, 1, count)) or {}
@@ -101,16 +116,16 @@ function log.load(input)
 
   local decided, to, at = only_charges == 1, 0, runs
   while to < count do
-    local from, window, asked, max, coarse = to + 1
-    to, window, asked, max, coarse, at = read('<HdddB', input, at)
-    decided = plan(from, to, window, asked, max, coarse == 1) and decided
+    local from, window, asked, max, coarse, date = to + 1
+    at, to, window, asked, max, coarse, date = read_run(input, at)
+    decided = plan(from, to, window, asked, max, coarse, date) and decided
   end
   if decided then return true end
 
   log.terms, log.spent, at = {}, {}, runs
   while #log.terms < count do
     local terms = {}
-    to, terms.window, terms.asked, terms.max, terms.coarse, at = read('<HdddB', input, at)
+    at, to, terms.window, terms.asked, terms.max, terms.coarse, terms.date = read_run(input, at)
     for k = #log.terms + 1, to do log.terms[k], log.spent[k] = terms, 0 end
   end
   return false
@@ -124,7 +139,7 @@ function log.save()
     if spent == 0 then
       writes[k] = false
     elseif spent ~= terms.asked or not writes[k] then
-      plan(k, k, terms.window, spent, math.huge, terms.coarse == 1)
+      plan(k, k, terms.window, spent, math.huge, terms.coarse, terms.date)
     end
   end
   for k = 1, #writes do

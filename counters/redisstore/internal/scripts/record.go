@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/keys"
 )
@@ -28,8 +30,10 @@ const nameEnd = "\n"
 type Record struct {
 	Name   string
 	TTL    time.Duration
+	Lease  time.Duration
 	Digest [16]byte
-	Slots  []keys.Slot // the call's others
+	Slots  []keys.Slot    // the call's others
+	Costs  counters.Costs // to settle with
 
 	Found StoredRecord
 }
@@ -40,8 +44,10 @@ type StoredRecord struct {
 	Attempt int64
 	Digest  [16]byte
 	Slots   []keys.Slot
+	Costs   counters.Costs // nil unless the call was settled
 
 	counters []string
+	reserved []counters.Amount
 }
 
 // Key implements Op.
@@ -66,7 +72,12 @@ func (r *Record) Report(o *counters.Outcome, _ bool) {
 }
 
 func (r *Record) encode(b *Batch, call *Call) {
-	in := append(b.calls.name("record").index(b.declare(r.Name)).numbers(r.TTL.Microseconds()), r.Digest[:]...).text("")
+	in := append(b.calls.name("record").index(b.declare(r.Name)).numbers(r.TTL.Microseconds(), r.Lease.Microseconds()), r.Digest[:]...)
+	if call.Step == Settle {
+		b.calls = in.text(encodeJSON(r.Costs))
+		return
+	}
+	in = in.text("")
 	start := len(in)
 	for _, op := range call.Ops {
 		if c, ok := op.(*Charge); ok {
@@ -88,25 +99,51 @@ func (r *Record) decode(a answer, _ *Call) error {
 	}
 	count := int(a.value[header-1])
 	names := strings.Split(a.value[min(header+count*receipt, len(a.value)):], nameEnd)
-	if len(names) <= count {
+	if len(names) <= count || len(a.value) < header+count*receipt {
 		return errUnreadable(r.Name)
 	}
-	r.Found = StoredRecord{State(a.value[1]), numberAt(a.value, attemptAt), [16]byte([]byte(a.value[digestAt:])), nil, names[:count]}
+	r.Found = StoredRecord{State: State(a.value[1]), Attempt: numberAt(a.value, attemptAt), Digest: [16]byte([]byte(a.value[digestAt:])), counters: names[:count]}
+	for i := range count {
+		r.Found.reserved = append(r.Found.reserved, counters.Amount(numberAt(a.value, header+(i+1)*receipt-8)))
+	}
+	if costs := names[len(names)-1]; costs != "" && json.Unmarshal([]byte(costs), &r.Found.Costs) != nil {
+		return errUnreadable(r.Name)
+	}
 	for _, slot := range names[count : len(names)-1] {
 		r.Found.Slots = append(r.Found.Slots, keys.Slot(slot))
 	}
 	return nil
 }
 
-// Undoable returns the operations that the record found holds receipts for, in their order.
-func (r *Record) Undoable(space keys.Space) ([]Op, error) {
-	var ops []Op
-	for _, name := range r.Found.counters {
-		counter, ok := space.ParseCounter(name)
-		if !ok {
-			return nil, errUnreadable(r.Name)
+// Keys returns the counters that the record holds receipts for, in their order.
+func (r *StoredRecord) Keys(space keys.Space) ([]counters.Key, error) {
+	found := make([]counters.Key, len(r.counters))
+	for i, name := range r.counters {
+		key, ok := space.ParseCounter(name)
+		if !ok || key.Calendar.Period != "" && key.Calendar.Validate() != nil {
+			return nil, errUnreadable(name)
 		}
-		ops = append(ops, &Charge{Counter: name, Window: counter.Window})
+		found[i] = key
 	}
-	return ops, nil
+	return found, nil
+}
+
+// Undoable returns the operations that leave those counters with their true costs or, if costs is nil, with none.
+func (r *StoredRecord) Undoable(space keys.Space, costs counters.Costs, now func() time.Time) ([]Op, error) {
+	found, err := r.Keys(space)
+	ops := make([]Op, len(found))
+	for i, key := range found {
+		c := &Charge{Counter: r.counters[i], Window: key.Window}
+		if costs != nil {
+			c.Cost = costs.On(&key, r.reserved[i])
+		}
+		if c.Cost > r.reserved[i] {
+			c.excess = &counters.Excess{Key: key, Cost: c.Cost - r.reserved[i]}
+		}
+		if key.Calendar.Period != "" {
+			c.Schedule(key.Calendar, now())
+		}
+		ops[i] = c
+	}
+	return ops, err
 }

@@ -1,11 +1,12 @@
 -- The operation that records what a call was charged, so that it is charged once and can be undone.
 --
---   | version | state | expires | attempt | digest | n | epoch | at | cost | ... | names
+--   | version | state | expires | attempt | digest | n | epoch | at | cost | ... | names | costs
 --     1 byte    1 byte                      16 bytes  1   one receipt for each of n counters
 --
--- The names are for Go alone: the n counters' keys, then the call's other slots.
+-- The names are for Go alone: the n counters' keys, then the call's other slots. A settled call's record is a
+-- refunded one, so that every release refuses its id, and ends in the costs that its other slots are to keep.
 --
--- operands  the key, TTL, digest, names
+-- operands  the key, TTL, lease or 0, digest, and the names or, to settle, the costs
 -- answer    the record that was there, or 0
 local clock = require 'clock'
 local pack, read, sub = struct.pack, struct.unpack, string.sub
@@ -18,7 +19,7 @@ local STALE_AFTER = 1000000 -- a charge that has waited this long for its other 
 -- For each state, the steps that it takes and the state that follows; false deletes the record.
 local MOVES = {
   [PENDING] = {commit = COMMITTED, refund = REFUNDED, abandon = ABANDONED, abort = false},
-  [COMMITTED] = {refund = REFUNDED},
+  [COMMITTED] = {refund = REFUNDED, settle = REFUNDED},
   [REFUNDED] = {},
   [ABANDONED] = {refund = REFUNDED, abandon = ABANDONED, abort = false},
 }
@@ -38,7 +39,7 @@ local function find(key)
 end
 
 function record.read(op, input, at)
-  op.key, op.ttl, op.digest, op.names, at = read('<Hdc16I4c0', input, at)
+  op.key, op.ttl, op.lease, op.digest, op.text, at = read('<Hddc16I4c0', input, at)
   op.key = KEYS[op.key]
   return at
 end
@@ -47,6 +48,8 @@ function record.check(op)
   local answer, state, expires = find(op.key)
   if state == PENDING and clock.now >= expires - op.ttl + STALE_AFTER then
     answer = string.char(VERSION, ABANDONED) .. sub(answer, 3)
+  elseif state == COMMITTED and op.lease > 0 and clock.now >= expires - op.ttl + op.lease then
+    answer = string.char(VERSION, REFUNDED) .. sub(answer, 3)
   end
   return answer == 0, answer
 end
@@ -58,7 +61,7 @@ function record.apply(op, call)
     if receipt then receipts = receipts .. receipt(call[i]) end
   end
   local state, expires = call.step == 'hold' and PENDING or COMMITTED, clock.now + op.ttl
-  unsaved[op.key] = pack('<BBddc16B', VERSION, state, expires, call.attempt, op.digest, #receipts / RECEIPT) .. receipts .. op.names
+  unsaved[op.key] = pack('<BBddc16B', VERSION, state, expires, call.attempt, op.digest, #receipts / RECEIPT) .. receipts .. op.text
   expiries[op.key] = expires
 end
 
@@ -73,6 +76,7 @@ function record.advance(op, call)
   local next_state = state and MOVES[state][call.step]
   if next_state == nil or attempt ~= call.attempt then return false, value end
   if next_state then redis.call('SETRANGE', op.key, 1, string.char(next_state)) else redis.call('DEL', op.key) end
+  if call.step == 'settle' then redis.call('SETRANGE', op.key, #value, op.text) end
   call.receipts = {}
   for i = 1, state == ABANDONED and 0 or value:byte(HEADER) do
     call.receipts[i] = sub(value, HEADER + (i - 1) * RECEIPT + 1, HEADER + i * RECEIPT)

@@ -37,6 +37,8 @@ const (
 	AdminServiceSuspendGrantProcedure = "/tollgate.v1.AdminService/SuspendGrant"
 	// AdminServiceResumeGrantProcedure is the procedure name of the AdminService's ResumeGrant RPC.
 	AdminServiceResumeGrantProcedure = "/tollgate.v1.AdminService/ResumeGrant"
+	// AdminServiceBoostLimitProcedure is the procedure name of the AdminService's BoostLimit RPC.
+	AdminServiceBoostLimitProcedure = "/tollgate.v1.AdminService/BoostLimit"
 	// AdminServiceGetStatusProcedure is the procedure name of the AdminService's GetStatus RPC.
 	AdminServiceGetStatusProcedure = "/tollgate.v1.AdminService/GetStatus"
 )
@@ -84,6 +86,13 @@ var (
 			Procedure:  AdminServiceResumeGrantProcedure,
 		}
 	})
+	adminServiceBoostLimitSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_tollgate_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("BoostLimit"),
+			Procedure:  AdminServiceBoostLimitProcedure,
+		}
+	})
 	adminServiceGetStatusSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType: connect.StreamTypeUnary,
@@ -108,6 +117,8 @@ type AdminServiceClient interface {
 	SuspendGrant(context.Context, *v1.SuspendGrantRequest) (*v1.SuspendGrantResponse, error)
 	// ResumeGrant ends a suspension.
 	ResumeGrant(context.Context, *v1.ResumeGrantRequest) (*v1.ResumeGrantResponse, error)
+	// BoostLimit raises the max of one of a grant's own counters for a while, on every replica within a second.
+	BoostLimit(context.Context, *v1.BoostLimitRequest) (*v1.BoostLimitResponse, error)
 	// GetStatus describes the replica that answers.
 	GetStatus(context.Context, *v1.GetStatusRequest) (*v1.GetStatusResponse, error)
 }
@@ -133,6 +144,8 @@ type AdminServiceHandler interface {
 	SuspendGrant(context.Context, *v1.SuspendGrantRequest) (*v1.SuspendGrantResponse, error)
 	// ResumeGrant ends a suspension.
 	ResumeGrant(context.Context, *v1.ResumeGrantRequest) (*v1.ResumeGrantResponse, error)
+	// BoostLimit raises the max of one of a grant's own counters for a while, on every replica within a second.
+	BoostLimit(context.Context, *v1.BoostLimitRequest) (*v1.BoostLimitResponse, error)
 	// GetStatus describes the replica that answers.
 	GetStatus(context.Context, *v1.GetStatusRequest) (*v1.GetStatusResponse, error)
 }
@@ -148,6 +161,7 @@ func RegisterAdminServiceHandler(server *connect.Server, svc AdminServiceHandler
 		connect.Method{Spec: adminServiceResolveApprovalSpec(), Handler: adapter.resolveApproval},
 		connect.Method{Spec: adminServiceSuspendGrantSpec(), Handler: adapter.suspendGrant},
 		connect.Method{Spec: adminServiceResumeGrantSpec(), Handler: adapter.resumeGrant},
+		connect.Method{Spec: adminServiceBoostLimitSpec(), Handler: adapter.boostLimit},
 		connect.Method{Spec: adminServiceGetStatusSpec(), Handler: adapter.getStatus},
 	)
 }
@@ -177,6 +191,10 @@ func (UnimplementedAdminServiceHandler) SuspendGrant(context.Context, *v1.Suspen
 
 func (UnimplementedAdminServiceHandler) ResumeGrant(context.Context, *v1.ResumeGrantRequest) (*v1.ResumeGrantResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.AdminService.ResumeGrant is not implemented")
+}
+
+func (UnimplementedAdminServiceHandler) BoostLimit(context.Context, *v1.BoostLimitRequest) (*v1.BoostLimitResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.AdminService.BoostLimit is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) GetStatus(context.Context, *v1.GetStatusRequest) (*v1.GetStatusResponse, error) {
@@ -230,6 +248,14 @@ func (c *adminServiceClient) SuspendGrant(ctx context.Context, req *v1.SuspendGr
 func (c *adminServiceClient) ResumeGrant(ctx context.Context, req *v1.ResumeGrantRequest) (*v1.ResumeGrantResponse, error) {
 	var res v1.ResumeGrantResponse
 	if err := c.client.CallUnary(ctx, adminServiceResumeGrantSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) BoostLimit(ctx context.Context, req *v1.BoostLimitRequest) (*v1.BoostLimitResponse, error) {
+	var res v1.BoostLimitResponse
+	if err := c.client.CallUnary(ctx, adminServiceBoostLimitSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -311,6 +337,18 @@ func (h adminServiceHandler) resumeGrant(ctx context.Context, _ connect.Spec, st
 		return err
 	}
 	res, err := h.svc.ResumeGrant(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) boostLimit(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.BoostLimitRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.BoostLimit(ctx, &req)
 	if err != nil {
 		return err
 	}

@@ -33,6 +33,8 @@ const (
 	DecisionServiceCheckStreamProcedure = "/tollgate.v1.DecisionService/CheckStream"
 	// DecisionServiceRefundProcedure is the procedure name of the DecisionService's Refund RPC.
 	DecisionServiceRefundProcedure = "/tollgate.v1.DecisionService/Refund"
+	// DecisionServiceSettleProcedure is the procedure name of the DecisionService's Settle RPC.
+	DecisionServiceSettleProcedure = "/tollgate.v1.DecisionService/Settle"
 	// DecisionServiceFilterToolsProcedure is the procedure name of the DecisionService's FilterTools
 	// RPC.
 	DecisionServiceFilterToolsProcedure = "/tollgate.v1.DecisionService/FilterTools"
@@ -70,6 +72,13 @@ var (
 			Procedure:  DecisionServiceRefundProcedure,
 		}
 	})
+	decisionServiceSettleSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_tollgate_v1_decision_proto.Services().ByName("DecisionService").Methods().ByName("Settle"),
+			Procedure:  DecisionServiceSettleProcedure,
+		}
+	})
 	decisionServiceFilterToolsSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType: connect.StreamTypeUnary,
@@ -100,6 +109,9 @@ type DecisionServiceClient interface {
 	CheckStream(context.Context) (DecisionServiceCheckStreamClientStream, error)
 	// Refund returns what an allowed call was charged, once. Use it only if the tool certainly did not run.
 	Refund(context.Context, *v1.RefundRequest) (*v1.RefundResponse, error)
+	// Settle ends an allowed call: its true costs replace what Check reserved, and its places under concurrent limits
+	// are freed. The first Settle or Refund wins, and both are safe to repeat.
+	Settle(context.Context, *v1.SettleRequest) (*v1.SettleResponse, error)
 	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
 	FilterTools(context.Context, *v1.FilterToolsRequest) (*v1.FilterToolsResponse, error)
 	// LookupGrant says which grant an agent's bearer token stands for in grants.yaml.
@@ -163,6 +175,9 @@ type DecisionServiceHandler interface {
 	CheckStream(context.Context, DecisionServiceCheckStreamServerStream) error
 	// Refund returns what an allowed call was charged, once. Use it only if the tool certainly did not run.
 	Refund(context.Context, *v1.RefundRequest) (*v1.RefundResponse, error)
+	// Settle ends an allowed call: its true costs replace what Check reserved, and its places under concurrent limits
+	// are freed. The first Settle or Refund wins, and both are safe to repeat.
+	Settle(context.Context, *v1.SettleRequest) (*v1.SettleResponse, error)
 	// FilterTools says which of a server's tools to show in tools/list. It charges nothing.
 	FilterTools(context.Context, *v1.FilterToolsRequest) (*v1.FilterToolsResponse, error)
 	// LookupGrant says which grant an agent's bearer token stands for in grants.yaml.
@@ -178,6 +193,7 @@ func RegisterDecisionServiceHandler(server *connect.Server, svc DecisionServiceH
 		connect.Method{Spec: decisionServiceCheckBatchSpec(), Handler: adapter.checkBatch},
 		connect.Method{Spec: decisionServiceCheckStreamSpec(), Handler: adapter.checkStream},
 		connect.Method{Spec: decisionServiceRefundSpec(), Handler: adapter.refund},
+		connect.Method{Spec: decisionServiceSettleSpec(), Handler: adapter.settle},
 		connect.Method{Spec: decisionServiceFilterToolsSpec(), Handler: adapter.filterTools},
 		connect.Method{Spec: decisionServiceLookupGrantSpec(), Handler: adapter.lookupGrant},
 	)
@@ -227,6 +243,10 @@ func (UnimplementedDecisionServiceHandler) Refund(context.Context, *v1.RefundReq
 	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.DecisionService.Refund is not implemented")
 }
 
+func (UnimplementedDecisionServiceHandler) Settle(context.Context, *v1.SettleRequest) (*v1.SettleResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.DecisionService.Settle is not implemented")
+}
+
 func (UnimplementedDecisionServiceHandler) FilterTools(context.Context, *v1.FilterToolsRequest) (*v1.FilterToolsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.DecisionService.FilterTools is not implemented")
 }
@@ -266,6 +286,14 @@ func (c *decisionServiceClient) CheckStream(ctx context.Context) (DecisionServic
 func (c *decisionServiceClient) Refund(ctx context.Context, req *v1.RefundRequest) (*v1.RefundResponse, error) {
 	var res v1.RefundResponse
 	if err := c.client.CallUnary(ctx, decisionServiceRefundSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *decisionServiceClient) Settle(ctx context.Context, req *v1.SettleRequest) (*v1.SettleResponse, error) {
+	var res v1.SettleResponse
+	if err := c.client.CallUnary(ctx, decisionServiceSettleSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -323,6 +351,18 @@ func (h decisionServiceHandler) refund(ctx context.Context, _ connect.Spec, stre
 		return err
 	}
 	res, err := h.svc.Refund(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h decisionServiceHandler) settle(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.SettleRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Settle(ctx, &req)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,100 @@
+package counters
+
+import (
+	"fmt"
+	"sort"
+	"sync"
+	"time"
+	_ "time/tzdata" // small images have no zone files
+)
+
+// Period is a unit of the calendar.
+type Period string
+
+// The periods, by the names that policies use. A week starts on Monday.
+const (
+	Day   Period = "day"
+	Week  Period = "week"
+	Month Period = "month"
+)
+
+// Window is what a counter of the period has as its window: the period's greatest length in whole days.
+func (p Period) Window() time.Duration {
+	const day = 24 * time.Hour
+	switch p {
+	case Day:
+		return day
+	case Week:
+		return 7 * day
+	case Month:
+		return 31 * day
+	default:
+		return 0
+	}
+}
+
+// Calendar makes a counter start afresh at local midnight. With the zero Calendar, its window slides.
+type Calendar struct {
+	Period Period
+	Zone   string // such as "UTC" or "Europe/Berlin"
+}
+
+var zones sync.Map // name to *time.Location
+
+func (c Calendar) location() *time.Location {
+	known, _ := zones.Load(c.Zone)
+	zone, ok := known.(*time.Location)
+	if ok || c.Zone == "" || c.Zone == "Local" { // which would differ between replicas
+		return zone
+	}
+	if zone, _ = time.LoadLocation(c.Zone); zone != nil {
+		zones.Store(c.Zone, zone)
+	}
+	return zone
+}
+
+// Validate reports an unknown period or zone.
+func (c Calendar) Validate() error {
+	if c.Period.Window() == 0 {
+		return fmt.Errorf("unknown period %q", c.Period)
+	}
+	if c.location() == nil {
+		return fmt.Errorf("unknown time zone %q", c.Zone)
+	}
+	return nil
+}
+
+// Bounds returns the start and the end of the period that holds a time. The calendar must be valid.
+func (c Calendar) Bounds(t time.Time) (start, end time.Time) {
+	zone := c.location()
+	first := date(t.In(zone))
+	next := first.AddDate(0, 0, 1)
+	switch c.Period {
+	case Day:
+	case Week:
+		first = first.AddDate(0, 0, -(int(first.Weekday())+6)%7)
+		next = first.AddDate(0, 0, 7)
+	case Month:
+		first = first.AddDate(0, 0, 1-first.Day())
+		next = first.AddDate(0, 1, 0)
+	}
+	return startOf(first, zone), startOf(next, zone)
+}
+
+// date keeps a local date as midnight in UTC, where every day is as long.
+func date(local time.Time) time.Time {
+	year, month, day := local.Date()
+	return time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+}
+
+// startOf returns a date's first instant. Where clocks change at midnight, it is skipped or comes twice.
+func startOf(day time.Time, zone *time.Location) time.Time {
+	begun := func(t time.Time) bool { return !date(t).Before(day) }
+	midnight := time.Date(day.Year(), day.Month(), day.Day(), 0, 0, 0, 0, zone)
+	if begun(midnight) && !begun(midnight.Add(-time.Second)) {
+		return midnight
+	}
+	const reach = 24 * 60
+	minute := func(i int) time.Time { return midnight.Add(time.Duration(i-reach) * time.Minute) }
+	return minute(sort.Search(2*reach, func(i int) bool { return begun(minute(i)) }))
+}

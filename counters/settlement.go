@@ -1,0 +1,70 @@
+package counters
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// ErrUnknownCounter refuses a settlement that has a cost for a counter on which the call reserved nothing.
+var ErrUnknownCounter = errors.New("the call was not charged to the counter")
+
+// Costs is what a call truly cost, by the counters' names.
+type Costs map[string]Amount
+
+// On returns what stays charged to a counter on which the call reserved an amount.
+func (c Costs) On(key *Key, reserved Amount) Amount {
+	if key.Concurrent {
+		return 0
+	}
+	if cost, ok := c[key.Name]; ok {
+		return cost
+	}
+	return reserved
+}
+
+// Settlement ends an allowed call.
+type Settlement struct {
+	RequestKey
+	Costs Costs
+	// Optional names the counters that the call need not have been charged to.
+	Optional []string
+}
+
+// Validate reports why no store would accept the settlement.
+func (s *Settlement) Validate() error {
+	if len(s.Costs) > 2*MaxCharges { // the enforced and the shadow ones
+		return fmt.Errorf("there are %d costs; the limit is %d", len(s.Costs), 2*MaxCharges)
+	}
+	for name, cost := range s.Costs {
+		if cost < 0 || cost > MaxAmount {
+			return fmt.Errorf("the cost on %q must be from 0 to %v", name, MaxAmount)
+		}
+	}
+	return nil
+}
+
+// Fits returns ErrUnknownCounter, with the name, unless every cost is optional or on one of a call's counters.
+func (s *Settlement) Fits(charged []Key) error {
+	for _, name := range slices.Sorted(maps.Keys(s.Costs)) {
+		if !slices.Contains(s.Optional, name) && !slices.ContainsFunc(charged, func(k Key) bool { return k.Name == name }) {
+			return fmt.Errorf("%w %q", ErrUnknownCounter, name)
+		}
+	}
+	return nil
+}
+
+// Settled is the store's answer to a settlement.
+type Settled struct {
+	// Ended is false if the call is unknown, or was settled or refunded before.
+	Ended bool
+	// Excess is what was charged beyond the reservations.
+	Excess []Excess
+}
+
+// Excess is a cost that was charged whatever the maximum, and the counter's usage with it.
+type Excess struct {
+	Key        Key
+	Cost, Used Amount
+}

@@ -1,0 +1,70 @@
+package decision
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tollgate/tollgate/counters"
+)
+
+// Warning says that a counter's usage has crossed its limit's warn_at.
+type Warning struct {
+	// Grant made the call. The counter may be shared with others.
+	Grant string
+	Key   counters.Key
+	// Share is warn_at, where counters.One is all of Max.
+	Share     counters.Amount
+	Max, Used counters.Amount
+}
+
+// warnedPrefix starts the name of a counter that admits one warning a window, whichever replica sees the crossing.
+const warnedPrefix = "/warned/"
+
+func isWarned(u counters.Usage) bool { return strings.HasPrefix(u.Key.Name, warnedPrefix) }
+
+// appendIfCrossed adds the warning if a cost, which Used includes, took the usage across the share.
+func (w Warning) appendIfCrossed(crossed []Warning, cost counters.Amount) []Warning {
+	threshold := (w.Max*w.Share + counters.One - 1) / counters.One
+	if w.Used < threshold || w.Used-cost >= threshold {
+		return crossed
+	}
+	return append(crossed, w)
+}
+
+// noteCrossings looks at a call that was charged. A replay's first answer may have been lost, and its warning with it.
+func (c *call) noteCrossings(set *chargeSet, outcome *counters.Outcome) {
+	for _, watch := range set.watched {
+		charge := &set.charges[watch.charge]
+		w, cost := Warning{c.Grant, charge.Key, watch.share, charge.Max, outcome.Used[watch.charge]}, charge.Cost
+		if outcome.Status == counters.Replayed {
+			cost = w.Used
+		}
+		c.crossed = w.appendIfCrossed(c.crossed, cost)
+	}
+}
+
+// warn gives each warning that was not given in its window. One for which the store does not answer in time is lost.
+func (e *Engine) warn(ctx context.Context, crossed []Warning, deadline time.Time) {
+	if len(crossed) == 0 || e.opts.OnWarning == nil {
+		return
+	}
+	claims := make([]counters.Call, len(crossed))
+	for i, w := range crossed {
+		w.Key.Name, w.Key.Concurrent = warnedPrefix+w.Share.String()+"/"+w.Key.Name, false
+		claims[i] = counters.Call{Grant: w.Grant, Charges: []counters.Charge{{Key: w.Key, Cost: counters.One, Max: counters.One}}, Deadline: deadline}
+	}
+	for next := 0; next < len(claims); {
+		answers := e.opts.Store.ChargeBatch(ctx, claims[next:])
+		for _, answer := range answers {
+			if answer.Outcome.Status == counters.Allowed {
+				e.opts.OnWarning(ctx, crossed[next])
+			}
+			next++
+		}
+		if slices.ContainsFunc(answers, func(a counters.Answer) bool { return a.Err != nil }) {
+			return
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package policy
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/format/document"
+	"github.com/tollgate/tollgate/internal/policy/condition"
+)
+
+// indexCounters keeps one of the limits that are alike, since thousands of tools may share a counter.
+func (p *Policy) indexCounters() {
+	type terms struct {
+		counter     counters.Key
+		max, warnAt counters.Amount
+		always      bool
+	}
+	seen := map[terms]bool{}
+	p.byCounter = map[string][]*Limit{}
+	for _, e := range p.Entries {
+		for _, l := range e.Limits {
+			if t := (terms{l.Counter, l.Max, l.WarnAt, l.When == nil}); !seen[t] {
+				seen[t], p.byCounter[l.Counter.Name] = true, append(p.byCounter[l.Counter.Name], l)
+			}
+		}
+	}
+}
+
+// bindingsOf yields the entries that can give a grant a policy.
+func (s *Set) bindingsOf(grant string) iter.Seq[*Binding] {
+	return func(yield func(*Binding) bool) {
+		for _, b := range s.byGrant.matching(grant) {
+			if b.Policy != nil && !yield(b) || b.Server.MatchesAll() {
+				return
+			}
+		}
+	}
+}
+
+// LimitsOn yields a grant's limits on the counters of one name.
+func (s *Set) LimitsOn(grant, counter string) iter.Seq2[*Binding, *Limit] {
+	return func(yield func(*Binding, *Limit) bool) {
+		for b := range s.bindingsOf(grant) {
+			for _, l := range b.Policy.byCounter[counter] {
+				if !yield(b, l) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Owns reports why a grant has no counter of that name to itself, if it has none.
+func (s *Set) Owns(grant, counter string) error {
+	var shared counters.Scope
+	for b, l := range s.LimitsOn(grant, counter) {
+		if l.ownedKey(b, &condition.Input{Grant: grant}).Grant != "" {
+			return nil
+		}
+		shared = l.Counter.Scope
+	}
+	if shared != "" {
+		return fmt.Errorf("the counter %s has scope %s, and a boost for one grant would lock out the others that share it", document.Quote(counter), shared)
+	}
+	var names []string
+	for b := range s.bindingsOf(grant) {
+		names = slices.AppendSeq(names, maps.Keys(b.Policy.byCounter))
+	}
+	if len(names) == 0 {
+		return fmt.Errorf("the grant %s has no limits", document.Quote(grant))
+	}
+	slices.Sort(names)
+	return fmt.Errorf("the grant %s has no counter %s; %s", document.Quote(grant), document.Quote(counter), document.Suggest(counter, slices.Compact(names)))
+}

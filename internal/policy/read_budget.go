@@ -1,0 +1,85 @@
+package policy
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/format/args"
+	"github.com/tollgate/tollgate/internal/format/document"
+)
+
+const defaultLease = 5 * time.Minute
+
+// misplaced refuses keys that another kind of limit has.
+func (r reader) misplaced(o document.Object, why string, keys ...string) {
+	for _, key := range keys {
+		if o.Get(key) != nil {
+			r.Errorf(o.Field(key).Key.Position, "%q %s", key, why)
+		}
+	}
+}
+
+// concurrent reads a limit on calls in flight, and returns its lease.
+func (r reader) concurrent(l *Limit, o document.Object) time.Duration {
+	r.misplaced(o, "does not go with concurrent, which counts calls in flight; give it a limit of its own",
+		"max", "window", "period", "timezone", "increment", "increment_from", "settle_from")
+	n := o.Get("concurrent")
+	floor, ceiling := r.amount(n, "concurrent")
+	if floor != ceiling || floor%counters.One != 0 {
+		r.Errorf(n.Position, "concurrent is a whole number of calls")
+	}
+	l.Counter.Concurrent, l.Max, l.Cost = true, floor, counters.One
+	lease, ok := r.Duration(o.Get("lease"))
+	if ok && !isWindow(lease) {
+		r.Errorf(o.Get("lease").Position, "a lease is a whole number of seconds, from 1 second to 366 days")
+	}
+	return cmp.Or(lease, defaultLease)
+}
+
+// budget reads a limit on what is spent, and returns its window.
+func (r reader) budget(l *Limit, o document.Object) time.Duration {
+	r.misplaced(o, "needs concurrent, the number of calls that may be in flight", "lease")
+	l.Max, l.SettleFrom = r.maximum(o.Need("max", "10")), r.resultPath(o.Get("settle_from"))
+	r.cost(l, o)
+	if o.Get("period") == nil {
+		r.misplaced(o, "needs period, since a sliding window is the same everywhere", "timezone")
+		return r.window(o.Need("window", "minute"))
+	}
+	r.misplaced(o, "slides and a period does not; give one of them", "window")
+	calendar := counters.Calendar{Period: document.Choice(r.File, o.Get("period"), "period", counters.Day, counters.Week, counters.Month), Zone: "UTC"}
+	if zone, ok := r.Text(o.Get("timezone")); ok {
+		calendar.Zone = strings.TrimSpace(zone)
+		if calendar.Period != "" && calendar.Validate() != nil {
+			r.Errorf(o.Get("timezone").Position, "unknown time zone %s; write its IANA name exactly, such as Europe/Berlin, America/New_York or UTC", document.Quote(zone))
+		}
+	}
+	l.Counter.Calendar = calendar
+	return calendar.Period.Window()
+}
+
+func (r reader) resultPath(n *document.Node) args.ResultPath {
+	text, ok := r.Text(n)
+	if !ok {
+		return nil
+	}
+	path, err := args.ParseResultPath(strings.TrimSpace(text))
+	if err != nil {
+		r.Errorf(n.Position, "%s is not a path into the result; %v", document.Quote(text), err)
+	}
+	return path
+}
+
+func (r reader) warnAt(n *document.Node) counters.Amount {
+	number, ok := r.Number(n)
+	if !ok {
+		return 0
+	}
+	_, share := number.Thousandths()
+	if number.Sign() <= 0 || counters.Amount(share) > counters.One {
+		r.Errorf(n.Position, "warn_at is a share of max, above 0 and at most 1; for 80%%, write 0.8")
+		return 0
+	}
+	return counters.Amount(share)
+}
