@@ -55,13 +55,13 @@ func TestAServiceOnAStateFileGovernsItsProxies(t *testing.T) {
 	if got := <-answers; got != (answer{Text: "yes"}) {
 		t.Errorf("got %+v", got)
 	}
-	for _, who := range []string{"alice"} {
+	for _, who := range []string{"alice", "--pattern=a*"} {
 		expectMentions(t, tollgate(t, "grant", "suspend", who, "--addr", g.GRPCAddr).stdout, "suspended")
 		a.expectDenial(t, "echo", "stopped", "suspended")
 		tollgate(t, "grant", "resume", who, "--addr", g.GRPCAddr)
 		a.expectEcho(t, "echo", "resumed")
 	}
-	j.expect(t, "call", "pay yes", "echo resumed")
+	j.expect(t, "call", "pay yes", "echo resumed", "echo resumed")
 }
 
 func TestAWrongStateFileStopsTheStart(t *testing.T) {
