@@ -17,8 +17,8 @@ type failingStore struct {
 	err error
 }
 
-func (failingStore) Suspended(context.Context, string) (counters.Suspension, bool) {
-	return counters.Suspension{}, false
+func (failingStore) Overrides(context.Context, string) (counters.Overrides, error) {
+	return counters.Overrides{}, nil
 }
 
 func (s failingStore) Charge(ctx context.Context, call counters.Call) (counters.Outcome, error) {
@@ -100,5 +100,18 @@ func TestPaymentsKeepReadsOpenAndMoneyClosed(t *testing.T) {
 		f.want("", decision.Request{Grant: "bot", Tool: "get_payment"})
 		f.want(decision.ReasonStoreUnavailable, decision.Request{Grant: "bot", Tool: "create_refund", Args: args})
 		f.want(decision.ReasonStoreUnavailable, decision.Request{Grant: "bot", Tool: "create_credit", Args: args})
+	}
+}
+
+type unreadableStore struct{ counters.Store }
+
+func (unreadableStore) Overrides(context.Context, string) (counters.Overrides, error) {
+	return counters.Overrides{}, errors.New("the file cannot be read")
+}
+
+func TestAGrantThatMayBeSuspendedIsDenied(t *testing.T) {
+	f := fixture{t: t, Engine: decision.New(parse(t, `{default: allow}`), decision.Options{Store: unreadableStore{}, OnStoreError: decision.Allow})}
+	if result := f.want(decision.ReasonStoreUnavailable, decision.Request{Tool: "t", Grant: "g"}); result.Cause == nil {
+		t.Error("the operator is given no cause")
 	}
 }

@@ -22,13 +22,16 @@ import (
 // Each archive alternates between policy files, or files in a folder, and a script that runs on the
 // last of them. Counters live as long as the archive. A line of a script is one of:
 //
-//	[3x] TOOL [grant=g] [session=s] [server=x] [dry] [ARGS] -> OUTCOME [| TEXT]...
+//	[3x] TOOL [grant=g] [session=s] [server=x] [id=1] [dry] [ARGS] -> OUTCOME [| TEXT]...
 //	!advance 59s
 //	!store up, down or down-for-shadow
 //	!shadow on or off
 //	!tools [grant=g] [server=x] NAME... -> NAME...
 //	!token TOKEN -> GRANT
 //	!counters NAME -> OWNER USED/MAX, ...
+//	!settle ID COUNTER=COST... -> true, false or an error
+//	!boost COUNTER ADD DURATION -> ok or an error
+//	!warnings -> GRANT COUNTER USED/MAX, ...
 //	!explain CALL -> STEP | STEP...
 //
 // OUTCOME is allow or a reason, then "+reason" for each shadow finding. Each TEXT must be in what
@@ -47,7 +50,7 @@ func TestScripts(t *testing.T) {
 			}
 			policies, err := decision.LoadPolicies(filepath.Join(dir, target))
 			s.must(err)
-			s.Engine = decision.New(policies, decision.Options{Store: &s.store})
+			s.Engine = decision.New(policies, decision.Options{Store: &s.store, OnWarning: s.warned})
 			for line := range strings.SplitSeq(string(file.Data), "\n") {
 				if line != "" && line[0] != '#' {
 					s.run(line)
@@ -59,7 +62,40 @@ func TestScripts(t *testing.T) {
 
 type script struct {
 	fixture
-	store flakyStore
+	store    flakyStore
+	warnings []string
+}
+
+func (s *script) warned(_ context.Context, w decision.Warning) {
+	s.warnings = append(s.warnings, fmt.Sprintf("%s %s %v/%v", w.Grant, w.Key.Name, w.Used, w.Max))
+}
+
+func (s *script) amount(text string) counters.Amount {
+	n, err := strconv.Atoi(text)
+	s.must(err)
+	return counters.Amount(n) * counters.One
+}
+
+func (s *script) settle(words []string) string {
+	costs := counters.Costs{}
+	for _, word := range words[1:] {
+		name, cost, _ := strings.Cut(word, "=")
+		costs[name] = s.amount(cost)
+	}
+	settled, err := s.Settle(s.t.Context(), "g", words[0], costs)
+	if err != nil {
+		return err.Error()
+	}
+	return strconv.FormatBool(settled)
+}
+
+func (s *script) boost(words []string) string {
+	duration, err := time.ParseDuration(words[2])
+	s.must(err)
+	if _, err := s.BoostLimit(s.t.Context(), counters.BoostRequest{Grant: "g", Counter: words[0], Add: s.amount(words[1]), Duration: duration}); err != nil {
+		return err.Error()
+	}
+	return "ok"
 }
 
 type flakyStore struct {
@@ -98,6 +134,12 @@ func (s *script) run(line string) {
 		got = grant
 	case "!counters":
 		got = s.counters(rest)
+	case "!settle":
+		got = s.settle(strings.Fields(rest))
+	case "!boost":
+		got = s.boost(strings.Fields(rest))
+	case "!warnings":
+		got, s.warnings = strings.Join(s.warnings, ", "), nil
 	case "!explain":
 		req, _ := request(rest)
 		req.Explain = true
@@ -152,6 +194,8 @@ func request(text string) (req decision.Request, names []string) {
 			req.Session = value
 		case "server":
 			req.Server = value
+		case "id":
+			req.RequestID = value
 		case "dry":
 			req.DryRun = true
 		default:
@@ -172,6 +216,9 @@ func describe(r decision.Result) string {
 		fmt.Fprintf(&text, "+%s", f.Reason)
 	}
 	fmt.Fprintf(&text, " %s %s policy=%s retry=%v ", r.Rule, r.Message, r.Policy, r.RetryAfter)
+	if r.NeedsSettle {
+		fmt.Fprintf(&text, "settle=%v ", r.SettleFrom)
+	}
 	for _, l := range r.Limits {
 		fmt.Fprintf(&text, "left=%v ", l.Remaining())
 	}

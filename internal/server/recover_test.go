@@ -25,7 +25,7 @@ const cause = "a bug with details"
 // brokenStore panics in every check.
 type brokenStore struct{ counters.Store }
 
-func (brokenStore) Suspended(context.Context, string) (counters.Suspension, bool) { panic(cause) }
+func (brokenStore) Overrides(context.Context, string) (counters.Overrides, error) { panic(cause) }
 
 // brokenTelemetry panics in a scrape, and on a call's headers if they ask for it.
 type brokenTelemetry struct{}
