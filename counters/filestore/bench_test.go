@@ -54,9 +54,9 @@ func BenchmarkCheck(b *testing.B) {
 	})
 }
 
-// BenchmarkOpen opens the file, checks one call and closes it. With 2,800 counters, it is nearly the largest that Open reads through.
+// BenchmarkOpen opens the file, checks one call and closes it. With 2,500 counters, it is nearly the largest that Open reads through.
 func BenchmarkOpen(b *testing.B) {
-	for _, grants := range []int{10, 2800} {
+	for _, grants := range []int{10, 2500} {
 		b.Run(strconv.Itoa(grants)+" counters", func(b *testing.B) {
 			path, on := newPath(b), newEngine(b)
 			use := func(calls int) {
