@@ -64,6 +64,7 @@ func (s *Scheduler) Wait(t *Task) error {
 	t.pending = false
 	switch {
 	case t.err == nil:
+		t.regrouped = false
 		return t.Accept(t.reply)
 	case conn.Redirected(t.err):
 		s.follow(t)

@@ -8,8 +8,8 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// Commands is all that the store asks of a node, beyond connecting. KEY stands for a key.
-var Commands = []string{
+// needed is all that the store asks of a node, beyond connecting. KEY stands for a key.
+var needed = []string{
 	"EVAL return 0", "EVALSHA sha 0", "TIME", "SCAN 0", "EXISTS KEY", "DEL KEY", "EXPIREAT KEY 0", "EXPIRETIME KEY",
 	"GET KEY", "MGET KEY", "SET KEY value", "SETRANGE KEY 0 value",
 	"HGET KEY field", "HMGET KEY field", "HGETALL KEY", "HSCAN KEY 0", "HLEN KEY", "HSET KEY field value", "HDEL KEY field",
@@ -23,8 +23,8 @@ func Health(ctx context.Context, node *redis.Client, key string) error {
 		return err
 	}
 	source, _ := modules.ReadFile("health.lua")
-	commands, spell := make([]any, len(Commands)), strings.NewReplacer(" ", "\n", "KEY", key)
-	for i, command := range Commands {
+	commands, spell := make([]any, len(needed)), strings.NewReplacer(" ", "\n", "KEY", key)
+	for i, command := range needed {
 		commands[i] = spell.Replace(command)
 	}
 	refused, err := node.Eval(ctx, "#!lua\n"+string(source), nil, commands...).StringSlice()
