@@ -148,6 +148,10 @@ func (r reader) rateLimit(e *Entry, n *document.Node, l Limit) {
 		r.Errorf(n.Position, "expected a rate such as 10/minute, or {max: 10, window: 60}")
 		return
 	}
+	if monthly.MatchString(parts[2]) { // this form has no place for a period
+		r.Errorf(n.Position, "months differ in length; write limits: [{max: 10, period: month}] for calendar months, or a rate in days, such as 10/30d")
+		return
+	}
 	part := func(i int) *document.Node {
 		return &document.Node{Position: n.Position, Kind: document.String, Text: parts[i]}
 	}

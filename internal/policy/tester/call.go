@@ -20,14 +20,21 @@ type call struct {
 }
 
 func readCall(r reader, n *document.Node, o document.Object) action {
-	r = r.withCaller(o)
-	if r.caller.Grant == "" && o.Get("grant") == nil {
-		r.Errorf(n.Position, "a policy folder needs to know who is calling; add grant: NAME to the step, the test or the file")
-	}
+	request := r.stepCaller(n, o)
 	tool := o.Need("tool", "create_refund")
-	request := r.caller
+	if id := o.Get("id"); id != nil {
+		request.RequestID = policy.Bounded(r.File, id, r.Name(id))
+	}
 	request.Tool, request.Args = policy.Bounded(r.File, tool, r.Name(tool)), r.args(o)
 	return call{request, r.repeat(o.Get("repeat")), r.answerExpectations(o), r.stateExpectations(o)}
+}
+
+func (r reader) stepCaller(n *document.Node, o document.Object) decision.Request {
+	caller := r.withCaller(o).caller
+	if caller.Grant == "" && o.Get("grant") == nil {
+		r.Errorf(n.Position, "a policy folder needs to know who is calling; add grant: NAME to the step, the test or the file")
+	}
+	return caller
 }
 
 func (r reader) args(o document.Object) []byte {

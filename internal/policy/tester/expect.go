@@ -121,7 +121,7 @@ func (r reader) remaining(n *document.Node) []expectation {
 		return nil
 	}
 	if n.Kind != document.Map {
-		return []expectation{equal("remaining", r.amount(n).String(), func(got *decision.Result) string { return least(got.Limits, "") })}
+		return []expectation{equal("remaining", r.amount(n, "what remains").String(), func(got *decision.Result) string { return least(got.Limits, "") })}
 	}
 	if len(n.Fields) == 0 {
 		r.Errorf(n.Position, "this checks nothing; write a number, or {COUNTER: NUMBER}")
@@ -129,17 +129,17 @@ func (r reader) remaining(n *document.Node) []expectation {
 	var all []expectation
 	for _, field := range n.Fields {
 		counter := r.Name(field.Key)
-		all = append(all, equal("remaining "+counter, r.amount(field.Value).String(),
+		all = append(all, equal("remaining "+counter, r.amount(field.Value, "what remains").String(),
 			func(got *decision.Result) string { return least(got.Limits, counter) }))
 	}
 	return all
 }
 
-func (r reader) amount(n *document.Node) counters.Amount {
+func (r reader) amount(n *document.Node, what string) counters.Amount {
 	number, _ := r.Number(n)
 	floor, ceiling := number.Thousandths()
 	if number.Sign() < 0 || floor != ceiling || counters.Amount(floor) > counters.MaxAmount {
-		r.Errorf(n.Position, "what remains is from 0 to %v, with at most three decimals", counters.MaxAmount)
+		r.Errorf(n.Position, "%s is from 0 to %v, with at most three decimals", what, counters.MaxAmount)
 	}
 	return counters.Amount(floor)
 }

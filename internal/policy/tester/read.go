@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/format/document"
@@ -15,8 +17,8 @@ const defaultGrant = "test"
 
 var (
 	callerKeys = []string{"grant", "session", "server"}
-	fileKeys   = slices.Concat([]string{"$schema", "policy", "tests", "steps"}, callerKeys)
-	testKeys   = slices.Concat([]string{"name", "steps"}, callerKeys)
+	fileKeys   = slices.Concat([]string{"$schema", "policy", "start", "tests", "steps"}, callerKeys)
+	testKeys   = slices.Concat([]string{"name", "start", "steps"}, callerKeys)
 )
 
 // suite is a test file. Its tests may run only if the file has not failed.
@@ -27,33 +29,35 @@ type suite struct {
 
 type test struct {
 	name  string
+	start time.Time
 	steps []step
 }
 
-// reader records every mistake in a file. Its copies carry the caller down to the steps.
+// reader records every mistake in a file. Its copies carry the caller and the start down to the steps.
 type reader struct {
 	*document.File
 	caller decision.Request // a test overrides its file's, and a step its test's
+	start  time.Time
 }
 
 func read(f *document.File) suite {
 	if f.Root == nil {
 		return suite{}
 	}
-	r, root := reader{File: f}, f.Object(f.Root, fileKeys...)
+	r, root := reader{File: f, start: epoch}, f.Object(f.Root, fileKeys...)
 	s := suite{policy: r.policyPath(root.Get("policy"))}
 	// A folder would deny a made-up grant, and "expect: deny" would pass for the wrong reason.
 	if info, err := os.Stat(s.policy); err != nil || !info.IsDir() {
 		r.caller.Grant = defaultGrant
 	}
-	r = r.withCaller(root)
+	r = r.withCaller(root).withStart(root)
 
 	tests, steps := root.Get("tests"), root.Field("steps")
 	if steps.Key != nil {
 		if tests != nil {
 			f.Errorf(steps.Key.Position, "give tests or steps, not both")
 		}
-		s.tests = append(s.tests, test{filepath.Base(f.Path), r.steps(steps.Value)})
+		s.tests = append(s.tests, test{filepath.Base(f.Path), r.start, r.steps(steps.Value)})
 	}
 	s.tests = append(s.tests, r.tests(tests)...)
 	if len(s.tests) == 0 && !f.Failed() {
@@ -89,6 +93,22 @@ func (r reader) withCaller(o document.Object) reader {
 	return r
 }
 
+func (r reader) withStart(o document.Object) reader {
+	n := o.Get("start")
+	text, ok := r.Text(n)
+	if !ok {
+		return r
+	}
+	start, err := time.Parse(time.RFC3339, strings.TrimSpace(text))
+	if err != nil {
+		r.Errorf(n.Position, "start is a date and a time with its offset, such as 2030-01-31T23:00:00Z or 2030-01-31T23:00:00+01:00")
+	} else if year := start.Year(); year < epoch.Year() || year > epoch.Year()+maxYears {
+		r.Errorf(n.Position, "start is in the years %d to %d", epoch.Year(), epoch.Year()+maxYears)
+	}
+	r.start = start
+	return r
+}
+
 func (r reader) tests(list *document.Node) []test {
 	var tests []test
 	lines := map[string]int{}
@@ -99,7 +119,8 @@ func (r reader) tests(list *document.Node) []test {
 			r.Errorf(n.Position, "the test on line %d is named %s too", line, document.Quote(name))
 		}
 		lines[name] = n.Line
-		tests = append(tests, test{name, r.withCaller(o).steps(o.Need("steps", "[{tool: NAME, expect: allow}]"))})
+		inner := r.withCaller(o).withStart(o)
+		tests = append(tests, test{name, inner.start, inner.steps(o.Need("steps", "[{tool: NAME, expect: allow}]"))})
 	}
 	return tests
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/tollgate/tollgate/internal/format/document"
 )
 
-// epoch is fixed, so that a counter's time slices fall the same way in every run.
+// epoch is the default start. It is fixed, so that a counter's time slices fall the same way in every run.
 var epoch = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // Run runs the test files at or below the paths, each once. Whatever keeps a file from running is
@@ -68,17 +68,19 @@ type timeline struct {
 	engine   *decision.Engine
 	elapsed  time.Duration
 	calls    int
-	awaiting string // the approval that a call was last told to wait for
+	awaiting string   // the approval that a call was last told to wait for
+	warned   []string // the counters that have warned during this step
 }
 
 // run stops at the first failure, because the counters are no longer what later steps assume.
 func (t test) run(ctx context.Context, policies *decision.Policies) TestResult {
 	var tl timeline
-	store := counters.NewMemory(counters.MemoryOptions{Now: func() time.Time { return epoch.Add(tl.elapsed) }})
-	tl.engine = decision.New(policies, decision.Options{Store: store})
+	store := counters.NewMemory(counters.MemoryOptions{Now: func() time.Time { return t.start.Add(tl.elapsed) }})
+	onWarning := func(_ context.Context, w decision.Warning) { tl.warned = append(tl.warned, w.Key.Name) }
+	tl.engine = decision.New(policies, decision.Options{Store: store, OnWarning: onWarning})
 
 	for _, s := range t.steps {
-		if failure := s.run(ctx, &tl); failure != nil {
+		if failure := s.play(ctx, &tl); failure != nil {
 			failure.Line, failure.Column, failure.Time = s.Line, s.Column, tl.elapsed.String()
 			return TestResult{Name: t.name, Calls: tl.calls, Failure: failure}
 		}

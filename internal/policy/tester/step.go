@@ -16,6 +16,19 @@ const maxYears = 100
 type step struct {
 	document.Position
 	action
+	warning string // the counters that must warn during the step, if it says
+}
+
+// play runs the step's action, and then checks the warnings that it caused.
+func (s step) play(ctx context.Context, tl *timeline) *Failure {
+	tl.warned = nil
+	if failure := s.run(ctx, tl); failure != nil {
+		return failure
+	}
+	if got := warningText(tl.warned); s.warning != "" && got != s.warning {
+		return &Failure{Mismatches: []Mismatch{{"warning", s.warning, got}}}
+	}
+	return nil
 }
 
 // action is what a step does. The runner adds the position and the time to a failure.
@@ -30,10 +43,13 @@ type stepKind struct {
 }
 
 var stepKinds = []stepKind{
-	{slices.Concat([]string{"tool", "args", "args_json", "repeat"}, callerKeys, expectationKeys), readCall},
+	{slices.Concat([]string{"tool", "args", "args_json", "repeat", "id", "warning"}, callerKeys, expectationKeys), readCall},
 	{[]string{"advance"}, readAdvance},
 	{[]string{"approve"}, readResolve("approve")},
 	{[]string{"reject"}, readResolve("reject")},
+	{[]string{"settle", "costs", "grant", "warning"}, readEnd("settle")},
+	{[]string{"refund", "grant"}, readEnd("refund")},
+	{[]string{"boost", "add", "duration", "grant"}, readBoost},
 }
 
 func (r reader) steps(list *document.Node) []step {
@@ -43,7 +59,7 @@ func (r reader) steps(list *document.Node) []step {
 		calls   bool
 	)
 	for _, n := range r.Items(list) {
-		s := step{n.Position, r.action(n)}
+		s := step{n.Position, r.action(n), r.warning(stated(r.Peek(n), "warning"))}
 		switch a := s.action.(type) {
 		case advance:
 			if elapsed += time.Duration(a); elapsed > maxYears*365*24*time.Hour {
@@ -68,7 +84,11 @@ func (r reader) action(n *document.Node) action {
 	}
 	var allKeys []string
 	for _, kind := range stepKinds {
-		allKeys = append(allKeys, kind.keys...)
+		for _, key := range kind.keys {
+			if !slices.Contains(allKeys, key) {
+				allKeys = append(allKeys, key)
+			}
+		}
 	}
 	for _, kind := range stepKinds {
 		if r.Peek(n).Field(kind.keys[0]).Key == nil {

@@ -37,7 +37,11 @@ func (r Report) Text() string {
 }
 
 func (f *Failure) text(path string) string {
-	lines := []string{fmt.Sprintf("%s:%d:%d: %s as %s, call %d of %d, at %s", path, f.Line, f.Column, f.Tool, f.Grant, f.Repeat, f.Repeats, f.Time)}
+	when := "at " + f.Time
+	if f.Tool != "" {
+		when = fmt.Sprintf("%s as %s, call %d of %d, %s", f.Tool, f.Grant, f.Repeat, f.Repeats, when)
+	}
+	lines := []string{fmt.Sprintf("%s:%d:%d: %s", path, f.Line, f.Column, when)}
 	for _, m := range f.Mismatches {
 		lines = append(lines, "  "+m.text())
 	}
