@@ -257,7 +257,8 @@ func lintGlobals(policies []*Policy, files map[string]*document.File) {
 func (r reader) lintLimits(e *Entry, tool *Tool) {
 	for _, l := range e.Limits {
 		outlastsSession := func(other *Limit) bool {
-			return other.Counter.Scope != counters.ScopeSession && (l.Counter.Shadow || !other.Counter.Shadow)
+			alike := other.Counter.Concurrent == l.Counter.Concurrent // a cap on calls in flight bounds no spending, nor the reverse
+			return alike && other.Counter.Scope != counters.ScopeSession && (l.Counter.Shadow || !other.Counter.Shadow)
 		}
 		if l.Counter.Scope == counters.ScopeSession && !slices.ContainsFunc(tool.Limits(), outlastsSession) {
 			r.Warnf(l.Position, "an agent can open a new session to escape this limit; add one with scope: grant beside it")
