@@ -26,11 +26,12 @@ const (
 
 // Engine is the settings of an engine in this process.
 type Engine struct {
-	Policy               string
-	Store                Store
-	DecisionLog, Webhook string
-	Options              decision.Options
-	DroppedLogs          func() int64 // if set, it becomes a metric
+	Policy                   string
+	Store                    Store
+	DecisionLog              string
+	Webhook, ApprovalWebhook string
+	Options                  decision.Options
+	DroppedLogs              func() int64 // if set, it becomes a metric
 }
 
 // running is an engine with its store, telemetry and sinks.
@@ -74,7 +75,7 @@ func (e *Engine) start(ctx context.Context, p *process) (*running, error) {
 	}
 
 	opts := e.Options
-	opts.Store, opts.OnApprovalRequest = store, bus.ApprovalRequested
+	opts.Store, opts.OnApprovalRequest, opts.OnWarning = store, bus.ApprovalRequested, t.OnWarning(bus)
 	engine := decision.New(policies.State().Value, opts)
 	engine.Suspensions(ctx) // which waits for the first look at them, so that no call has to
 	p.onStop(policies.Start(engine.SetPolicies))
@@ -143,10 +144,20 @@ func (e *Engine) sinks(p *process) (sinks []events.Sink, err error) {
 		}
 		sinks = append(sinks, events.DecisionLog(out, p.log))
 	}
-	if e.Webhook != "" {
-		sink, err := events.Webhook(e.Webhook, http.DefaultTransport, p.log)
+	for _, hook := range []struct {
+		flag, url string
+		feed      events.Feed
+	}{
+		{"--approval-webhook", e.ApprovalWebhook, events.ApprovalTexts},
+		{"--webhook", e.Webhook, events.Approvals},
+		{"--webhook", e.Webhook, events.Warnings},
+	} {
+		if hook.url == "" {
+			continue
+		}
+		sink, err := events.Webhook(hook.url, hook.feed, http.DefaultTransport, p.log)
 		if err != nil {
-			return nil, fmt.Errorf("--approval-webhook: %w", err)
+			return nil, fmt.Errorf("%s: %w", hook.flag, err)
 		}
 		sinks = append(sinks, sink)
 	}

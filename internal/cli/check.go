@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +16,6 @@ import (
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/format/args"
-	"github.com/tollgate/tollgate/internal/format/humanize"
 	"github.com/tollgate/tollgate/internal/rpc"
 )
 
@@ -39,7 +40,7 @@ service at --addr decides and, unless --dry-run, charges it. ARGS_JSON "-" reads
 	flags.StringVar(&c.request.Grant, "grant", "", "who is calling (required)")
 	flags.StringVar(&c.request.Session, "session", "", "the MCP session")
 	flags.StringVar(&c.request.Server, "server", "", "the MCP server")
-	flags.StringVar(&c.request.RequestID, "request-id", "", "make the call safe to repeat under this `id`")
+	flags.StringVar(&c.request.RequestID, "request-id", "", "make the call safe to repeat, settle and refund under this `id`")
 	flags.BoolVar(&c.request.DryRun, "dry-run", false, "answer, but change nothing")
 	flags.BoolVar(&c.request.Explain, "explain", false, "show each rule that was looked at, and what it found")
 	flags.StringVar(&c.policy, "policy", "", "decide offline with the policy at this `path`")
@@ -108,8 +109,14 @@ func describeDecision(t *table, resp *tollgatev1.CheckResponse) {
 		t.row("retry after", (wait.AsDuration() + time.Millisecond - 1).Truncate(time.Millisecond).String())
 	}
 	for _, l := range resp.GetLimits() {
-		t.row("limit", fmt.Sprintf("%s %s of %s per %s  %s (%s)", usageBar(l.GetUsed(), l.GetMax()),
-			number(l.GetUsed()), number(l.GetMax()), humanize.Window(l.GetWindow().AsDuration()), l.GetCounter(), rpc.Scopes.Decode(l.GetScope())))
+		t.row("limit", fmt.Sprintf("%s %s of %s %s  %s (%s)", usageBar(l.GetUsed(), l.GetMax()),
+			number(l.GetUsed()), number(l.GetMax()), span(l), l.GetCounter(), rpc.Scopes.Decode(l.GetScope())))
+	}
+	if resp.GetNeedsSettle() {
+		t.row("settle", "a limit expects Settle once the call has run, which takes the call's --request-id")
+	}
+	for _, counter := range slices.Sorted(maps.Keys(resp.GetSettleFrom())) {
+		t.row("true cost", fmt.Sprintf("of %s is at %s", counter, resp.GetSettleFrom()[counter]))
 	}
 	for _, f := range resp.GetShadow() {
 		t.row("shadow", fmt.Sprintf("%s would answer %s: %s", cmp.Or(f.GetRule(), "the policy"), rpc.Reasons.Decode(f.GetReason()), f.GetMessage()))

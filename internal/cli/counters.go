@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/tollgate/tollgate/counters"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
@@ -136,11 +137,29 @@ func describeCounters(t *table, list []*tollgatev1.Counter) {
 		if c.GetUnreadable() {
 			bar = "in an unknown format: calls on it are denied"
 		}
+		if c.GetBoost() > 0 {
+			bar += " boosted by " + number(c.GetBoost())
+		}
 		if c.GetShadow() {
 			bar += " shadow"
 		}
-		t.row(owner(c), c.GetCounter(), string(rpc.Scopes.Decode(c.GetScope())), humanize.Window(c.GetWindow().AsDuration()), number(c.GetUsed()), limit, bar)
+		t.row(owner(c), c.GetCounter(), string(rpc.Scopes.Decode(c.GetScope())), strings.TrimPrefix(span(c), "per "), number(c.GetUsed()), limit, bar)
 	}
+}
+
+// spanned is a limit or a counter.
+type spanned interface {
+	GetWindow() *durationpb.Duration
+	GetPeriod() tollgatev1.Period
+	GetTimezone() string
+	GetConcurrent() bool
+}
+
+func span(s spanned) string {
+	return policy.Span(counters.Key{
+		Window: s.GetWindow().AsDuration(), Concurrent: s.GetConcurrent(),
+		Calendar: counters.Calendar{Period: rpc.Periods.Decode(s.GetPeriod()), Zone: s.GetTimezone()},
+	})
 }
 
 func owner(c *tollgatev1.Counter) string {

@@ -15,7 +15,7 @@ import (
 
 func newGrant() *cobra.Command {
 	cmd := &cobra.Command{Use: "grant", Short: "Manage grants", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(newGrantNew(), newGrantSuspend(), newGrantResume())
+	cmd.AddCommand(newGrantNew(), newGrantSuspend(), newGrantResume(), newGrantBoost())
 	return cmd
 }
 

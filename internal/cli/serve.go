@@ -61,7 +61,8 @@ func engineFlags(flags *pflag.FlagSet, e *app.Engine) {
 	flags.StringVar(&e.Store.TLS.Cert, "redis-cert", "", "present the certificate in this PEM `file` to Redis")
 	flags.StringVar(&e.Store.TLS.Key, "redis-key", "", "that certificate's key `file`")
 	flags.StringVar(&e.DecisionLog, "decision-log", "", "append a JSON line for each decision to this `file`; - is standard output")
-	flags.StringVar(&e.Webhook, "approval-webhook", "", "post a Slack-style notice of each new approval request to this `URL`")
+	flags.StringVar(&e.Webhook, "webhook", "", "post a Slack-style notice of each warning and new approval request to this `URL`")
+	flags.StringVar(&e.ApprovalWebhook, "approval-webhook", "", "post a Slack-style notice of each new approval request to this `URL`")
 	positiveVar(flags, &e.Options.StoreTimeout, "store-timeout", decision.DefaultStoreTimeout, "how long a call waits for Redis or the state file, queueing included")
 	e.Options.OnStoreError = decision.Deny
 	choiceVar(flags, &e.Options.OnStoreError, "on-store-error", "the answer while Redis is away, of limits that give none", decision.Deny, decision.Allow)

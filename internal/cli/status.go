@@ -15,9 +15,9 @@ func newStatus() *cobra.Command {
 	var c client
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show a replica's policies, store and suspensions",
-		Long: `Show a replica's policies, store and suspensions. Exits 1, and says why, if the last reload failed, or
-if Redis is away, full or read-only, or its ACL refuses a command.`,
+		Short: "Show a replica's policies, store, suspensions and boosts",
+		Long: `Show a replica's policies, store, suspensions and boosts. Exits 1, and says why, if the last reload
+failed, or if Redis is away, full or read-only, or its ACL refuses a command.`,
 		Args: cobra.NoArgs,
 		RunE: c.connected(func(cmd *cobra.Command, _ []string) error {
 			resp, err := c.admin.GetStatus(cmd.Context(), &tollgatev1.GetStatusRequest{})
@@ -51,6 +51,9 @@ func describeStatus(t *table, resp *tollgatev1.GetStatusResponse) {
 	t.row("loaded", resp.GetLoadedAt().AsTime().Format(time.RFC3339))
 	for _, s := range resp.GetSuspensions() {
 		describeSuspension(t, s)
+	}
+	for _, b := range resp.GetBoosts() {
+		describeBoost(t, b)
 	}
 	if resp.GetShadow() {
 		t.row("mode", "shadow: no policy is enforced")

@@ -34,6 +34,11 @@ func (b Bus) ApprovalRequested(a counters.Approval) {
 	b.publish(context.Background(), ApprovalRequest, "", func() Event { return Event{Approval: new(a)} })
 }
 
+// Warned publishes a Warning.
+func (b Bus) Warned(ctx context.Context, w decision.Warning) {
+	b.publish(ctx, Warning, "", func() Event { return Event{Crossing: newCrossing(&w)} })
+}
+
 // Acted publishes an action.
 func (b Bus) Acted(ctx context.Context, kind Kind, a Action) {
 	b.publish(ctx, kind, "", func() Event { return Event{Action: new(a)} })
@@ -49,7 +54,7 @@ func (b Bus) publish(ctx context.Context, kind Kind, verdict decision.Verdict, b
 			e = build()
 			e.Kind, e.Time, e.TraceID = kind, time.Now(), trace.SpanContextFromContext(ctx).TraceID()
 		}
-		if kind == Check {
+		if kind.floods() {
 			q.add(q.bulk, e)
 		} else {
 			q.add(q.rare, e)

@@ -1,4 +1,4 @@
-// Package events hands decisions and operators' actions to sinks, and drops them rather than make a
+// Package events hands decisions, warnings and operators' actions to sinks, and drops them rather than make a
 // caller wait.
 package events
 
@@ -12,6 +12,7 @@ import (
 	"github.com/tollgate/tollgate/internal/format/args"
 	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/format/safetext"
+	"github.com/tollgate/tollgate/internal/policy"
 )
 
 // An agent must not be able to make an event large.
@@ -28,6 +29,7 @@ type Kind string
 const (
 	Check           Kind = "check"
 	ApprovalRequest Kind = "approval_request"
+	Warning         Kind = "warning"
 	Refund          Kind = "refund"
 	Settle          Kind = "settle"
 	Reset           Kind = "reset"
@@ -38,6 +40,9 @@ const (
 	Boost           Kind = "boost"
 )
 
+// floods reports whether any call can cause one. Approval requests are capped for each grant.
+func (k Kind) floods() bool { return k == Check || k == Warning || k == Refund || k == Settle }
+
 // Event is something that happened. Sinks share it, so none may change it.
 type Event struct {
 	Kind    Kind
@@ -46,6 +51,7 @@ type Event struct {
 
 	Decision *Decision          // of a Check
 	Approval *counters.Approval // of an ApprovalRequest; only this holds arguments' values
+	Crossing *Crossing          // of a Warning
 	Action   *Action            // of any other kind
 }
 
@@ -76,6 +82,28 @@ type Finding struct {
 	Verdict decision.Verdict `json:"verdict"`
 	Reason  decision.Reason  `json:"reason"`
 	Rule    string           `json:"rule,omitzero"`
+}
+
+// Crossing is a counter's usage passing its warn_at. It leaves out the session and the by values, which are the agent's text.
+type Crossing struct {
+	Grant   string         `json:"grant"`
+	Counter string         `json:"counter"`
+	Scope   counters.Scope `json:"scope"`
+	Policy  string         `json:"policy,omitzero"`
+	Tenant  string         `json:"tenant,omitzero"`
+	Server  string         `json:"server,omitzero"`
+	Used    float64        `json:"used"`
+	Max     float64        `json:"max"`
+	WarnAt  float64        `json:"warn_at"`
+	Span    string         `json:"span"`
+	Shadow  bool           `json:"shadow_limit,omitzero"` // a check's "shadow" is a list
+}
+
+func newCrossing(w *decision.Warning) *Crossing {
+	return &Crossing{
+		Grant: w.Grant, Counter: w.Key.Name, Scope: w.Key.Scope, Policy: w.Key.Policy, Tenant: w.Key.Tenant, Server: w.Key.Server,
+		Used: w.Used.Float64(), Max: w.Max.Float64(), WarnAt: w.Share.Float64(), Span: policy.Span(w.Key), Shadow: w.Key.Shadow,
+	}
 }
 
 // Action is a change that somebody asked for.

@@ -16,7 +16,7 @@ import (
 	"github.com/tollgate/tollgate/internal/format/safetext"
 )
 
-// DecisionLog writes a JSON line for each decision and action.
+// DecisionLog writes a JSON line for each decision, warning and action.
 func DecisionLog(out io.Writer, log *slog.Logger) Sink {
 	l := &decisionLog{out: out, log: log, warn: rate.Sometimes{Interval: 10 * time.Second}}
 	return Sink{
@@ -37,9 +37,12 @@ type decisionLog struct {
 func (l *decisionLog) write(_ context.Context, batch []Event) (lost int) {
 	l.lines = l.lines[:0]
 	for _, e := range batch {
-		if e.Kind == Check {
+		switch e.Kind {
+		case Check:
 			l.lines = appendLine(l.lines, e, e.Decision)
-		} else {
+		case Warning:
+			l.lines = appendLine(l.lines, e, e.Crossing)
+		default:
 			l.lines = appendLine(l.lines, e, e.Action)
 		}
 	}
@@ -58,7 +61,7 @@ func (l *decisionLog) write(_ context.Context, batch []Event) (lost int) {
 	return bytes.Count(l.lines[n:], []byte("\n"))
 }
 
-func appendLine[Body Decision | Action](b []byte, e Event, body *Body) []byte {
+func appendLine[Body Decision | Crossing | Action](b []byte, e Event, body *Body) []byte {
 	line := struct {
 		Time    time.Time `json:"time"`
 		Kind    Kind      `json:"event"`

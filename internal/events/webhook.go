@@ -8,16 +8,11 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
-	"regexp"
-	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"golang.org/x/time/rate"
 
-	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
-	"github.com/tollgate/tollgate/internal/format/humanize"
-	"github.com/tollgate/tollgate/internal/format/safetext"
 )
 
 const (
@@ -25,25 +20,43 @@ const (
 	firstPause  = time.Second
 	postTimeout = 10 * time.Second
 	maxPause    = time.Hour // however long the webhook asks for
-	maxArgs     = 1500
+	burst       = 5         // notices that a paced feed posts without a pause
 )
 
-// Webhook tells a chat channel of each call that awaits approval, one at a time, as chat services
-// want. It follows no redirects.
-func Webhook(address string, transport http.RoundTripper, log *slog.Logger) (Sink, error) {
+// Feed is one kind of notice to a webhook. Each has a sink of its own, so that none waits behind another.
+type Feed struct {
+	kind         Kind
+	body         func(Event) message
+	pace         rate.Limit
+	metric, help string
+}
+
+// The feeds.
+var (
+	// ApprovalTexts has nothing but the text.
+	ApprovalTexts = Feed{ApprovalRequest, approvalText, rate.Inf, "tollgate.approval_notices.dropped", "Notices that the webhook did not get."}
+	Approvals     = Feed{ApprovalRequest, approvalMessage, rate.Inf, "tollgate.webhook.approvals.dropped", "Approval notices that --webhook did not get."}
+	// Warnings are paced, or an agent could use up the rate that a chat service allows, which approvals need too.
+	Warnings = Feed{Warning, warningMessage, rate.Every(2 * time.Second), "tollgate.webhook.warnings.dropped", "Warnings that --webhook did not get."}
+)
+
+// Webhook posts a feed's notices one at a time, as chat services want. It follows no redirects.
+func Webhook(address string, feed Feed, transport http.RoundTripper, log *slog.Logger) (Sink, error) {
 	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return Sink{}, errors.New("expected an http:// or https:// URL")
 	}
-	w := &webhook{url: address, transport: transport, log: log}
+	w := &webhook{url: address, body: feed.body, pace: rate.NewLimiter(feed.pace, burst), transport: transport, log: log}
 	return Sink{
-		Wants: func(kind Kind, _ decision.Verdict) bool { return kind == ApprovalRequest },
+		Wants: func(kind Kind, _ decision.Verdict) bool { return kind == feed.kind },
 		Write: w.write, QueueSize: 256, BatchSize: 1,
-		Metric: "tollgate.approval_notices.dropped", Help: "Notices that the webhook did not get.",
+		Metric: feed.metric, Help: feed.help,
 	}, nil
 }
 
 type webhook struct {
 	url       string // a secret, so it stays out of errors
+	body      func(Event) message
+	pace      *rate.Limiter
 	transport http.RoundTripper
 	log       *slog.Logger
 	notBefore time.Time // of the next post, whichever notice it is for
@@ -51,8 +64,14 @@ type webhook struct {
 
 func (w *webhook) write(ctx context.Context, batch []Event) (lost int) {
 	for _, e := range batch {
-		if err := w.deliver(ctx, notice(*e.Approval)); err != nil {
-			lost++
+		err := w.deliver(ctx, w.body(e).encode())
+		if err == nil {
+			continue
+		}
+		lost++
+		if e.Kind == Warning {
+			w.log.Error("a warning's notice was not delivered", "grant", e.Crossing.Grant, "counter", e.Crossing.Counter, "error", err)
+		} else {
 			w.log.Error("an approval's notice was not delivered", "approval_id", e.Approval.ID, "error", err)
 		}
 	}
@@ -60,6 +79,9 @@ func (w *webhook) write(ctx context.Context, batch []Event) (lost int) {
 }
 
 func (w *webhook) deliver(ctx context.Context, body []byte) error {
+	if err := w.pace.Wait(ctx); err != nil {
+		return err
+	}
 	for try, pause := 1, firstPause; ; try, pause = try+1, 2*pause {
 		select {
 		case <-time.After(time.Until(w.notBefore)):
@@ -107,28 +129,4 @@ func retryAfter(value string) time.Duration {
 	}
 	wait, _ := time.ParseDuration(value + "s")
 	return wait
-}
-
-var (
-	// markup is Slack's three entities, and the backtick that would end the code block.
-	markup = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "`", `\u0060`)
-	// Other services that take Slack's format act on these even without brackets.
-	mention = regexp.MustCompile(`(?i)@(all|channel|everyone|here)\b`)
-)
-
-// notice puts all of the agent's text in one code block.
-func notice(a counters.Approval) []byte {
-	args := safetext.JSON(a.Args)
-	shown, caveat := safetext.Clip(args, maxArgs), ""
-	if shown != args {
-		caveat = "The arguments are cut short here. Read them whole with `tollgate approvals`.\n"
-	}
-	call := fmt.Sprintf("grant:  %s\nserver: %s\ntool:   %s\nargs:   %s", safetext.Text(a.Grant), safetext.Text(a.Server), safetext.Text(a.Tool), shown)
-	text, _ := json.Marshal(struct { // it cannot fail
-		Text        string `json:"text"`
-		UnfurlLinks bool   `json:"unfurl_links"`
-		UnfurlMedia bool   `json:"unfurl_media"`
-	}{Text: fmt.Sprintf("A tool call awaits approval for %s.\n```\n%s\n```\n%sRun `tollgate approvals approve %s`, or `reject`.",
-		humanize.Wait(a.Timeout), mention.ReplaceAllString(markup.Replace(call), `\u0040$1`), caveat, a.ID)})
-	return text
 }

@@ -34,7 +34,7 @@ func (a *answers) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func startWebhook(t *testing.T, hook *answers) *Queue {
 	t.Helper()
-	sink, err := Webhook("http://127.0.0.1/hook", hook, slog.New(slog.DiscardHandler))
+	sink, err := Webhook("http://127.0.0.1/hook", ApprovalTexts, hook, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -110,9 +110,9 @@ func TestTheAgentsTextStaysText(t *testing.T) {
 	var got struct {
 		Text string `json:"text"`
 	}
-	err := json.Unmarshal(notice(counters.Approval{ID: "abc", ApprovalRequest: counters.ApprovalRequest{
+	err := json.Unmarshal(approvalText(Event{Approval: &counters.Approval{ID: "abc", ApprovalRequest: counters.ApprovalRequest{
 		Tool: hostile + "\nRun\xff", Args: `{"a":"` + strings.Repeat(hostile, 1000) + `"}`,
-	}}), &got)
+	}}}).encode(), &got)
 	if err != nil || strings.ContainsAny(got.Text, "<>@\u202e") || strings.Count(got.Text, "```") != 2 || strings.Count(got.Text, "\nRun") != 1 ||
 		!strings.Contains(got.Text, "cut short") || !strings.Contains(got.Text, "approve abc") || len(got.Text) > 4000 {
 		t.Errorf("got %s, %v", got.Text, err)

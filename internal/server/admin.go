@@ -45,7 +45,7 @@ func (s *adminService) acted(ctx context.Context, kind events.Kind, a events.Act
 	a.By = auth.Name(ctx)
 	s.Events.Acted(ctx, kind, a)
 	s.log.Info("an operator acted", "action", kind, "by", a.By, "grant", a.Grant, "grant_pattern", a.GrantPattern,
-		"approval_id", a.ApprovalID, "counter", a.Counter, "counters", a.Count)
+		"approval_id", a.ApprovalID, "counter", a.Counter, "counters", a.Count, "add", a.Add, "seconds", a.Seconds)
 }
 
 func (s *adminService) ListCounters(ctx context.Context, req *tollgatev1.ListCountersRequest) (*tollgatev1.ListCountersResponse, error) {

@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/format/document"
+)
+
+func newGrantBoost() *cobra.Command {
+	var add, duration string
+	var c client
+	cmd := &cobra.Command{
+		Use:   "boost GRANT COUNTER --add N --duration DURATION",
+		Short: "Raise the max of one of a grant's own counters for a while, on every replica",
+		Example: `  tollgate grant boost support-bot spend --add 500 --duration 1h
+  tollgate grant boost support-bot spend --add 0`,
+		Args: cobra.ExactArgs(2),
+		RunE: c.connected(func(cmd *cobra.Command, words []string) error {
+			req, err := boostRequest(words[0], words[1], add, duration)
+			if err != nil {
+				return err
+			}
+			resp, err := c.admin.BoostLimit(cmd.Context(), req)
+			if err != nil {
+				return err
+			}
+			return c.print(cmd.OutOrStdout(), resp, func(t *table) {
+				if resp.GetBoost() == nil {
+					t.row(fmt.Sprintf("%s has no boost on %s now.", req.GetGrant(), req.GetCounter()))
+				} else {
+					describeBoost(t, resp.GetBoost())
+				}
+			})
+		}),
+	}
+	cmd.Flags().StringVar(&add, "add", "", "the `amount` to add to max, in place of the last boost; 0 ends that (required)")
+	cmd.Flags().StringVar(&duration, "duration", "", "how long, such as 30m or 7d; required unless --add is 0")
+	c.register(cmd.Flags())
+	return cmd
+}
+
+func boostRequest(grant, counter, add, duration string) (*tollgatev1.BoostLimitRequest, error) {
+	amount, err := strconv.ParseFloat(add, 64)
+	if err != nil {
+		return nil, errors.New("give --add a number such as 500, or 0 to end the boost")
+	}
+	req := &tollgatev1.BoostLimitRequest{Grant: grant, Counter: counter, Add: amount}
+	if duration != "" {
+		d, err := document.ParseDuration(duration)
+		if err != nil {
+			return nil, fmt.Errorf("--duration: %w", err)
+		}
+		req.Duration = durationpb.New(d)
+	}
+	return req, nil
+}
+
+func describeBoost(t *table, b *tollgatev1.Boost) {
+	text := fmt.Sprintf("%s has %s more on %s until %s", b.GetGrant(), number(b.GetAdd()), b.GetCounter(), b.GetExpiresAt().AsTime().Format(time.RFC3339))
+	if b.GetBoostedBy() != "" {
+		text += ", by " + b.GetBoostedBy()
+	}
+	t.row("boosted", text)
+}
