@@ -48,6 +48,30 @@ func TestEachSinkGetsWhatItWants(t *testing.T) {
 	}
 }
 
+func TestWhatEveryCallCanCausePushesOutNoOperatorsAction(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		awake, seen := make(chan struct{}), map[Kind]int{}
+		q := Start(Sink{Wants: func(Kind, decision.Verdict) bool { return true }, QueueSize: 2, BatchSize: 1, Write: func(_ context.Context, batch []Event) int {
+			<-awake
+			seen[batch[0].Kind]++
+			return 0
+		}})
+		bus := Bus{q}
+		for range 10 {
+			bus.Warned(t.Context(), decision.Warning{})
+			bus.Acted(t.Context(), Settle, Action{})
+			bus.Acted(t.Context(), Refund, Action{})
+		}
+		bus.Acted(t.Context(), Boost, Action{})
+		bus.ApprovalRequested(counters.Approval{})
+		close(awake)
+		q.Close()
+		if seen[Boost] != 1 || seen[ApprovalRequest] != 1 || q.Dropped() == 0 {
+			t.Errorf("got %v, and %d were dropped", seen, q.Dropped())
+		}
+	})
+}
+
 func TestAnEventThatNoSinkWantsAllocatesNothing(t *testing.T) {
 	q, _ := collect(denials)
 	defer q.Close()

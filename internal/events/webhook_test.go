@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/decision"
 )
 
 // answers is a webhook that gives these statuses in turn. With 0 it hangs.
@@ -32,9 +33,9 @@ func (a *answers) RoundTrip(r *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: status, Header: a.header, Body: http.NoBody}, nil
 }
 
-func startWebhook(t *testing.T, hook *answers) *Queue {
+func startWebhook(t *testing.T, feed Feed, hook *answers) *Queue {
 	t.Helper()
-	sink, err := Webhook("http://127.0.0.1/hook", ApprovalTexts, hook, slog.New(slog.DiscardHandler))
+	sink, err := Webhook("http://127.0.0.1/hook", feed, hook, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -48,7 +49,7 @@ func TestRetriesAreBounded(t *testing.T) {
 	}{{[]int{200}, 1, 0}, {[]int{0, 429, 503, 204}, 4, 0}, {[]int{500}, 4, 1}, {[]int{404}, 1, 1}, {[]int{302}, 1, 1}} {
 		synctest.Test(t, func(t *testing.T) {
 			hook := &answers{statuses: c.statuses}
-			s := startWebhook(t, hook)
+			s := startWebhook(t, ApprovalTexts, hook)
 			Bus{s}.ApprovalRequested(counters.Approval{})
 			time.Sleep(time.Hour)
 			s.Close()
@@ -66,7 +67,7 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			hook := &answers{statuses: []int{429, 200}, header: http.Header{"Retry-After": {value}}}
-			s, start := startWebhook(t, hook), time.Now()
+			s, start := startWebhook(t, ApprovalTexts, hook), time.Now()
 			Bus{s}.ApprovalRequested(counters.Approval{})
 			time.Sleep(24 * time.Hour)
 			s.Close()
@@ -80,7 +81,7 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 func TestRetryAfterHoldsForTheNextNotice(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		hook := &answers{statuses: []int{429, 429, 429, 429, 200}, header: http.Header{"Retry-After": {"60"}}}
-		s, start := startWebhook(t, hook), time.Now()
+		s, start := startWebhook(t, ApprovalTexts, hook), time.Now()
 		Bus{s}.ApprovalRequested(counters.Approval{})
 		Bus{s}.ApprovalRequested(counters.Approval{})
 		time.Sleep(time.Hour)
@@ -93,7 +94,7 @@ func TestRetryAfterHoldsForTheNextNotice(t *testing.T) {
 
 func TestAHungWebhookDelaysNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := startWebhook(t, &answers{statuses: []int{0}})
+		s := startWebhook(t, ApprovalTexts, &answers{statuses: []int{0}})
 		start := time.Now()
 		for range 2 * s.sink.QueueSize {
 			Bus{s}.ApprovalRequested(counters.Approval{})
@@ -103,6 +104,37 @@ func TestAHungWebhookDelaysNobody(t *testing.T) {
 			t.Errorf("it took %v, and %d were dropped", time.Since(start), s.Dropped())
 		}
 	})
+}
+
+func TestWarningsArePacedAndHoldUpNoApproval(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		warned, asked := &answers{statuses: []int{200}}, &answers{statuses: []int{200}}
+		bus, start := Bus{startWebhook(t, Warnings, warned), startWebhook(t, Approvals, asked)}, time.Now()
+		for range 1000 {
+			bus.Warned(t.Context(), decision.Warning{})
+		}
+		bus.ApprovalRequested(counters.Approval{})
+		time.Sleep(59 * time.Second)
+		bus[0].Close()
+		bus[1].Close()
+		if asked.posts != 1 || !asked.last.Equal(start) || warned.posts != burst+30 {
+			t.Errorf("%d approvals came after %v, beside %d warnings", asked.posts, asked.last.Sub(start), warned.posts)
+		}
+	})
+}
+
+func TestEachFeedsFields(t *testing.T) {
+	asked := Event{Kind: ApprovalRequest, Approval: &counters.Approval{ID: "abc", ApprovalRequest: counters.ApprovalRequest{Grant: "alice"}}}
+	warned := Event{Kind: Warning, Crossing: &Crossing{Grant: "```<!here>", Counter: "spend", Used: 8, Max: 10}}
+	for want, m := range map[string]message{
+		`"unfurl_media":false}`: ApprovalTexts.body(asked),
+		`"event":"approval_request","grant":"alice","approval_id":"abc"}`: Approvals.body(asked),
+		`"counter":"spend","used":8,"max":10}`:                            Warnings.body(warned),
+	} {
+		if got := string(m.encode()); !strings.HasSuffix(got, want) || strings.Contains(m.Text, "<") || strings.Count(m.Text, "```") != 2 {
+			t.Errorf("got %s, want plain text and the end %s", got, want)
+		}
+	}
 }
 
 func TestTheAgentsTextStaysText(t *testing.T) {
