@@ -51,16 +51,21 @@ var NoGrant = &Denial{Details: Details{Reason: decision.ReasonNoPolicy}, Text: "
 
 // Decide returns nil if a message may be passed on. Only a call is put to the policy.
 func (g *Gate) Decide(ctx context.Context, caller Caller, m *Message) *Denial {
+	_, denial := g.Judge(ctx, caller, m)
+	return denial
+}
+
+// Judge is Decide for an adapter that sees how a call ends, and so needs the result.
+func (g *Gate) Judge(ctx context.Context, caller Caller, m *Message) (decision.Result, *Denial) {
 	if m.Method != CallTool {
-		return g.Suspended(ctx, caller.Grant, m.Method)
+		return decision.Result{}, g.Suspended(ctx, caller.Grant, m.Method)
 	}
 	if len(m.Meta) > 0 {
 		ctx = g.join(ctx, metaCarrier(m.Meta))
 	}
-	_, denial := g.Ask(ctx, decision.Request{
+	return g.Ask(ctx, decision.Request{
 		Tool: m.Tool, Args: m.Arguments, Grant: caller.Grant, Session: caller.Session, Server: caller.Server, RequestID: caller.RequestID, DryRun: caller.DryRun,
 	})
-	return denial
 }
 
 // Suspended denies a method that reaches the server's data, if the grant is suspended or may be.

@@ -3,6 +3,7 @@ package mcp
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -80,12 +81,15 @@ func DenialOf(result *decision.Result) *Denial {
 	d.Transient = result.Cause != nil || d.Reason == decision.ReasonStoreUnavailable
 	if wait := result.RetryAfter; wait > 0 {
 		d.RetryAfter = int64((wait + time.Second - 1) / time.Second)
-		if advice := humanize.TryAgain(wait); !strings.HasSuffix(d.Text, advice) { // a policy's own message
+		if advice := humanize.TryAgain(wait); !strings.HasSuffix(d.Text, advice) && !slices.ContainsFunc(result.Limits, hasNoPlace) { // a policy's own message
 			d.Text += " " + advice
 		}
 	}
 	return d
 }
+
+// hasNoPlace reports whether the wait is for a lease's end, well before which a call may finish.
+func hasNoPlace(limit decision.Limit) bool { return limit.Concurrent && limit.Remaining() == 0 }
 
 // Unreadable denies a message that could not be parsed, or that the budget had no room for.
 func Unreadable(err error) *Denial {

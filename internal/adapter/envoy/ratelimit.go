@@ -46,7 +46,7 @@ func (l rateLimit) ShouldRateLimit(ctx context.Context, req *rlsv3.RateLimitRequ
 		return resp, nil
 	}
 	for i, d := range descriptors {
-		status := statusOf(new(decision.Result))
+		status := &rlsv3.RateLimitResponse_DescriptorStatus{Code: rlsv3.RateLimitResponse_OK}
 		if !isForeign(d) {
 			status = l.decide(ctx, req, descriptors[i:i+1], resp)
 		}
@@ -123,7 +123,7 @@ func (l rateLimit) decide(ctx context.Context, req *rlsv3.RateLimitRequest, desc
 	} else {
 		result, denial = l.gate.Ask(ctx, call)
 	}
-	status := statusOf(&result)
+	status := statusOf(&result, time.Now())
 	if denial == nil || l.gate.Waived != nil && result.Verdict == "" { // the engine's own denials, such as a suspension, stand
 		return status
 	}
@@ -135,7 +135,7 @@ func (l rateLimit) decide(ctx context.Context, req *rlsv3.RateLimitRequest, desc
 }
 
 // statusOf describes the limit with the least room.
-func statusOf(result *decision.Result) *rlsv3.RateLimitResponse_DescriptorStatus {
+func statusOf(result *decision.Result, now time.Time) *rlsv3.RateLimitResponse_DescriptorStatus {
 	status := &rlsv3.RateLimitResponse_DescriptorStatus{Code: rlsv3.RateLimitResponse_OK}
 	reset := result.RetryAfter
 	if len(result.Limits) > 0 {
@@ -143,7 +143,18 @@ func statusOf(result *decision.Result) *rlsv3.RateLimitResponse_DescriptorStatus
 		tightest := slices.MinFunc(result.Limits, func(a, b decision.Limit) int { return cmp.Compare(a.Remaining(), b.Remaining()) })
 		status.CurrentLimit = &rlsv3.RateLimitResponse_RateLimit{Name: tightest.Counter, RequestsPerUnit: whole(tightest.Max), Unit: units[tightest.Window]}
 		status.LimitRemaining = whole(tightest.Remaining())
-		reset = cmp.Or(reset, tightest.Window) // by when a sliding window has forgotten this call and all before it
+		whollyFree := tightest.Window // by when a sliding window or a lease has forgotten this call and all before it
+		switch {
+		case tightest.Concurrent: // which is no rate
+			status.CurrentLimit.Unit = rlsv3.RateLimitResponse_RateLimit_UNKNOWN
+		case tightest.Calendar.Validate() == nil:
+			_, end := tightest.Calendar.Bounds(now)
+			whollyFree = end.Sub(now)
+			if tightest.Calendar.Period == counters.Month {
+				status.CurrentLimit.Unit = rlsv3.RateLimitResponse_RateLimit_MONTH
+			}
+		}
+		reset = cmp.Or(reset, whollyFree)
 	}
 	if reset > 0 {
 		status.DurationUntilReset = durationpb.New(reset)

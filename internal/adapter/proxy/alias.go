@@ -3,36 +3,141 @@ package proxy
 import (
 	"bytes"
 	"crypto/rand"
+	"crypto/sha256"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
+	"github.com/tollgate/tollgate/internal/mcp/upstream"
 )
 
-// aliases sends the calls that may have rounds under ids that the client cannot guess. Otherwise it could reuse
-// an id, have another request's demand for input taken for its call's response, and so repeat the call for free.
-type aliases struct {
-	byID sync.Map // mcp.Key to *jsontext.Value, while the call is under way
+// A call whose response has consequences is sent under an id that the client cannot guess. Otherwise it could reuse
+// the id, have another request's response taken for its call's, and so free a place or get a round for nothing.
+
+const (
+	// An alias is the prefix, a secret, a colon and the client's id, so that any resumed stream can have that id back.
+	aliasPrefix  = "tollgate:"
+	maxCarriedID = 1024
+	// maxAbandonedEach bounds a grant's calls that may still be answered, though no client waits for them.
+	maxAbandonedEach = 1024
+)
+
+// alias is a call that is under way. It keeps none of the message's memory.
+type alias struct {
+	id     jsontext.Value
+	origin origin
+	conn   *upstream.Conn // nil if the call was relayed
+	due    *settlement    // nil if the call needs none
 }
 
-// apply rewrites such a call, or its cancellation. Call restore with the reply, even if there is none.
-func (a *aliases) apply(ex *exchange) (restore func(reply []byte) []byte) {
+// origin is how a client names its call.
+type origin struct {
+	grant  string
+	digest [sha256.Size]byte
+}
+
+func (ex *exchange) origin(id jsontext.Value) origin {
+	return origin{ex.caller.Grant, sha256.Sum256(mcp.Marshal([]string{ex.caller.Session, string(mcp.KeyOf(id))}))}
+}
+
+type aliases struct {
+	byID     sync.Map // the alias's mcp.Key to *alias
+	byOrigin sync.Map // origin to *alias
+
+	mu        sync.Mutex
+	abandoned map[string][]*alias // by grant, oldest first
+}
+
+// applyAlias rewrites a call that needs settling or, if wanted, any other. It rewrites their cancellations too.
+func (ex *exchange) applyAlias(conn *upstream.Conn, wanted bool) {
+	all := &ex.proxy.aliases
 	if ex.Method == mcp.Cancelled {
-		found, _ := a.byID.Load(mcp.KeyOf(rawjson.Lookup(ex.Params, "requestId")))
-		if alias, ok := found.(*jsontext.Value); ok {
-			ex.Message, _ = mcp.Parse(rawjson.Replace(ex.Raw, *alias, "params", "requestId"))
+		found, _ := all.byOrigin.Load(ex.origin(rawjson.Lookup(ex.Params, "requestId")))
+		if a, ok := found.(*alias); ok {
+			ex.Message, _ = mcp.Parse(rawjson.Replace(ex.Raw, a.id, "params", "requestId"))
 		}
 	}
-	if !ex.mayHaveRounds() {
-		return func(reply []byte) []byte { return reply }
+	if !ex.IsRequest() || ex.due == nil && !wanted {
+		return
 	}
-	id, alias := bytes.Clone(ex.ID), new(jsontext.Value(mcp.Marshal(rand.Text())))
-	a.byID.Store(mcp.KeyOf(id), alias)
-	ex.Message, _ = mcp.Parse(rawjson.Replace(ex.Raw, *alias, "id"))
-	return func(reply []byte) []byte {
-		a.byID.CompareAndDelete(mcp.KeyOf(id), alias)
-		return rawjson.Replace(reply, id, "id")
+	name := aliasPrefix + rand.Text() + ":"
+	if len(ex.ID) <= maxCarriedID {
+		name += string(ex.ID)
 	}
+	ex.clientID, ex.alias = bytes.Clone(ex.ID), &alias{mcp.Marshal(name), ex.origin(ex.ID), conn, ex.due}
+	all.byID.Store(mcp.KeyOf(ex.alias.id), ex.alias)
+	all.byOrigin.Store(ex.alias.origin, ex.alias)
+	ex.Message, _ = mcp.Parse(rawjson.Replace(ex.Raw, ex.alias.id, "id"))
+}
+
+// aliasID returns nil for a call that has kept its client's id.
+func (ex *exchange) aliasID() jsontext.Value {
+	if ex.alias == nil {
+		return nil
+	}
+	return ex.alias.id
+}
+
+// restoreID gives a reply that has some id the one that its client knows.
+func (ex *exchange) restoreID(reply []byte, id jsontext.Value) []byte {
+	if mcp.KeyOf(id) == mcp.KeyOf(ex.ID) {
+		if ex.alias == nil {
+			return reply
+		}
+		return rawjson.Replace(reply, ex.clientID, "id")
+	}
+	rest, isAlias := strings.CutPrefix(rawjson.Text(id), aliasPrefix)
+	if _, carried, _ := strings.Cut(rest, ":"); isAlias && jsontext.Value(carried).IsValid() {
+		return rawjson.Replace(reply, jsontext.Value(carried), "id")
+	}
+	return reply
+}
+
+// take forgets the call with an id, and returns its settlement. Only one caller gets that.
+func (all *aliases) take(id jsontext.Value) *settlement {
+	found, _ := all.byID.LoadAndDelete(mcp.KeyOf(id))
+	a, ok := found.(*alias)
+	if !ok {
+		return nil
+	}
+	all.byOrigin.CompareAndDelete(a.origin, a)
+	return a.due
+}
+
+// abandon keeps a call that is still to be settled, in case its answer comes after all.
+func (all *aliases) abandon(a *alias) {
+	if _, open := all.byID.Load(mcp.KeyOf(a.id)); !open || a.due == nil {
+		all.take(a.id)
+		return
+	}
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.abandoned == nil {
+		all.abandoned = map[string][]*alias{}
+	}
+	own := all.abandoned[a.origin.grant]
+	if len(own) == maxAbandonedEach {
+		all.take(own[0].id)
+		own = slices.Delete(own, 0, 1)
+	}
+	all.abandoned[a.origin.grant] = append(own, a)
+}
+
+// takeAbandoned forgets a grant's abandoned calls on a connection.
+func (all *aliases) takeAbandoned(grant string, conn *upstream.Conn) (due []*settlement) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, a := range all.abandoned[grant] {
+		if a.conn == conn {
+			due = append(due, all.take(a.id))
+		}
+	}
+	if len(due) > 0 {
+		all.abandoned[grant] = slices.DeleteFunc(all.abandoned[grant], func(a *alias) bool { return a.conn == conn })
+	}
+	return due
 }

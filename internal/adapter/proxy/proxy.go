@@ -38,6 +38,8 @@ type Proxy struct {
 	rooms   rooms
 	jars    jars
 	rounds  rounds
+	aliases aliases
+	settler settler
 	views   sync.Map // grant to *view
 	headers upstream.Verifier
 }
@@ -52,6 +54,11 @@ type exchange struct {
 	// round is set if the call continues one that the server answered with a request for input.
 	round    *round
 	answered bool
+	// due is set if the call must be settled.
+	due *settlement
+	// alias is set if the server has the call under another id than clientID.
+	alias    *alias
+	clientID jsontext.Value
 
 	send       sender
 	takeResult func(jsontext.Value) // set if the request is the proxy's own
@@ -78,10 +85,12 @@ func (ex *exchange) decide(ctx context.Context) *mcp.Denial {
 	if ex.round = ex.takeRound(); ex.round != nil {
 		caller.RequestID = ex.round.requestID
 	}
-	denial := ex.proxy.Gate.Decide(ctx, caller, ex.Message)
+	result, denial := ex.proxy.Gate.Judge(ctx, caller, ex.Message)
 	if denial != nil {
 		ex.returnRound()
 		ex.proxy.Log.Debug("a call was refused", "grant", ex.caller.Grant, "tool", ex.Tool, "reason", denial.Reason)
+	} else if result.NeedsSettle {
+		ex.due = &settlement{caller.Grant, caller.RequestID, ex.Tool, result.SettleFrom}
 	}
 	return denial
 }
@@ -91,9 +100,13 @@ func (ex *exchange) isList(m *mcp.Message) bool {
 	return m.Method == "" && ex.Method == mcp.ListTools || m.ListsTools()
 }
 
-// answer returns what the client gets for the server's response.
+// answer returns what the client gets for the server's response, whose call it settles first.
 func (ex *exchange) answer(ctx context.Context, response *mcp.Message) []byte {
-	ex.expectRound(response)
+	ex.proxy.settleAnswered(ctx, response, ex.expectRound(response))
+	return ex.restoreID(ex.rewrite(ctx, response), response.ID)
+}
+
+func (ex *exchange) rewrite(ctx context.Context, response *mcp.Message) []byte {
 	switch {
 	case ex.takeResult != nil:
 		ex.takeResult(response.Result)
@@ -108,6 +121,11 @@ func (ex *exchange) answer(ctx context.Context, response *mcp.Message) []byte {
 // fail returns the client's error. Only a call of which nothing was sent is refunded: any other may
 // have run, and an agent that loops on errors must still meet its limit.
 func (ex *exchange) fail(ctx context.Context, err error) []byte {
+	if errors.Is(err, upstream.ErrNotSent) {
+		ex.proxy.aliases.take(ex.aliasID())
+	} else if errors.Is(err, upstream.ErrDied) {
+		ex.proxy.settle(ctx, ex.proxy.aliases.take(ex.aliasID()), nil)
+	}
 	switch {
 	case ex.caller.RequestID == "" || !errors.Is(err, upstream.ErrNotSent):
 	case ex.round != nil: // an earlier round has run
@@ -120,7 +138,7 @@ func (ex *exchange) fail(ctx context.Context, err error) []byte {
 	if refused, ok := errors.AsType[*upstream.UnauthorizedError](err); ok {
 		ex.proxy.Log.Warn("the MCP server refused the proxy's credentials", "status", refused.Status, "challenge", safetext.Clip(refused.Challenge, 500))
 	}
-	return mcp.Failure(ex.ID, mcp.CodeInternal, err.Error())
+	return ex.restoreID(mcp.Failure(ex.ID, mcp.CodeInternal, err.Error()), ex.ID)
 }
 
 // reply returns what the client gets once its message is done with, which may be nothing.

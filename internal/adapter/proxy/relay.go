@@ -45,6 +45,7 @@ func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, ex *exchange) {
 	if r.Header.Get("Cookie") == "" { // a client that sends cookies keeps its own
 		server.Jar = jar
 	}
+	ex.applyAlias(nil, false)
 	resp, err := server.Do(ctx, r.Method, endToEnd(r.Header, "Authorization"), ex.Raw)
 	if err != nil {
 		respond(w, failureStatus(ex.Message), ex.fail(ctx, err))
@@ -106,7 +107,7 @@ func (ex *exchange) screen(ctx context.Context, text []byte) (_ []byte, responds
 		case err == nil:
 			passed, responds = append(passed, ex.answer(ctx, m)), true
 		case m.Method == "" && m.ID != nil && (resumed || mcp.KeyOf(m.ID) == mcp.KeyOf(ex.ID)):
-			passed, responds = append(passed, mcp.Failure(m.ID, mcp.CodeInternal, upstream.Unreadable(err).Error())), true
+			passed, responds = append(passed, ex.restoreID(mcp.Failure(m.ID, mcp.CodeInternal, upstream.Unreadable(err).Error()), m.ID)), true
 		default:
 			ex.proxy.Log.Debug("the MCP server sent something that is no message", "error", err)
 		}

@@ -26,6 +26,7 @@ default: deny
 hide: [get-env]
 tools:
   echo: {limits: [{max: 100, window: hour}]}
+  job: {limits: [{concurrent: 1, lease: 1h}, {max: 100, window: hour, increment: 10, settle_from: "result.costs[1]"}]}
   pay: {approve_if: [{conditions: []}], approval_timeout: 1m}
 `
 

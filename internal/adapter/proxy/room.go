@@ -25,6 +25,7 @@ func intake(ctx context.Context, room *budget.Budget, grant string) mcp.Intake {
 func (p *Proxy) dial(grant string, unsolicited func(message []byte)) (*upstream.Conn, error) {
 	server := *p.Upstream
 	server.Intake = intake(context.Background(), p.rooms.responses, grant)
+	server.Unawaited = func(response *mcp.Message) { p.settleAnswered(context.Background(), response, asksForInput(response)) }
 	return server.Dial(func(message []byte) {
 		p.Pins.hear(message)
 		unsolicited(message)
@@ -37,5 +38,8 @@ func (ex *exchange) retain() { ex.users.Add(1) }
 func (ex *exchange) release() {
 	if ex.users.Add(-1) == 0 {
 		ex.lease.Release()
+		if ex.alias != nil {
+			ex.proxy.aliases.abandon(ex.alias)
+		}
 	}
 }

@@ -75,14 +75,15 @@ func (ex *exchange) mayHaveRounds() bool {
 	return ex.Method == mcp.CallTool && ex.IsRequest() && ex.caller.Session == "" && ex.Revision() != ""
 }
 
-// expectRound takes note if the server's response asks for input. It must come before the client has the response.
-func (ex *exchange) expectRound(response *mcp.Message) {
+// expectRound takes note if the server's response asks for input, and reports whether the call goes on. It must
+// come before the client has the response.
+func (ex *exchange) expectRound(response *mcp.Message) bool {
 	if ex.answered || !ex.mayHaveRounds() {
-		return
+		return false
 	}
 	ex.answered = true
-	if rawjson.Text(response.Result, "resultType") != "input_required" {
-		return
+	if !asksForInput(response) {
+		return false
 	}
 	next := round{requestID: ex.caller.RequestID, number: 2}
 	if ex.round != nil {
@@ -91,7 +92,13 @@ func (ex *exchange) expectRound(response *mcp.Message) {
 	var ok bool
 	if next.digest, ok = ex.roundDigest(rawjson.Lookup(response.Result, "requestState")); ok && next.number <= maxRounds {
 		ex.proxy.rounds.add(ex.caller.Grant, next)
+		return true
 	}
+	return false
+}
+
+func asksForInput(response *mcp.Message) bool {
+	return rawjson.Text(response.Result, "resultType") == "input_required"
 }
 
 // takeRound returns nil for a new call.

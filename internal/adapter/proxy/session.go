@@ -59,6 +59,7 @@ func (s *session) post(w http.ResponseWriter, r *http.Request, ex *exchange, sha
 	if shared && ex.IsRequest() {
 		restore = s.renumber(ex)
 	}
+	ex.applyAlias(s.conn, false)
 	m := ex.Message
 	progress, final := make(chan []byte), make(chan []byte, 1)
 	ex.retain() // the connection has the message even if the client leaves

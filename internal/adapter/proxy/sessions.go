@@ -118,6 +118,7 @@ func (all *sessions) start(grant, id string) (s *session, err error) {
 	all.running.Go(func() {
 		<-s.conn.Ended()
 		s.conn.Close()
+		all.proxy.settleEnded(grant, s.conn)
 		all.mu.Lock()
 		defer all.mu.Unlock()
 		s.expiry.Stop()

@@ -19,7 +19,6 @@ type stdioClient struct {
 	conn  *upstream.Conn
 	stop  context.CancelFunc
 	due   sync.WaitGroup
-	ids   aliases
 
 	subscriptions subscriptions
 
@@ -53,6 +52,7 @@ func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) (er
 		err = c.conn.Err()
 	}
 	c.conn.Close()
+	p.settleEnded(p.Grant, c.conn)
 	c.stop() // which ends the waits for approval
 	drained := make(chan struct{})
 	go func() {
@@ -125,11 +125,11 @@ func (c *stdioClient) forward(ctx context.Context, ex *exchange) {
 	}
 	ex.retain()
 	write := c.subscribe(ctx, ex)
-	restore := c.ids.apply(ex)
+	ex.applyAlias(c.conn, ex.mayHaveRounds())
 	c.conn.Send(ex.Message, upstream.Handler{Progress: write, Done: func(response *mcp.Message, err error) {
 		defer done()
 		defer ex.release()
-		if reply := restore(ex.reply(ctx, response, err)); reply != nil && ex.IsRequest() {
+		if reply := ex.reply(ctx, response, err); reply != nil && ex.IsRequest() {
 			write(reply)
 		}
 	}})

@@ -201,9 +201,10 @@ func (c *Conn) route(m *mcp.Message, err error) {
 	switch {
 	case err != nil:
 		c.unreadable(m, err)
-	case m.Method == "" && m.ID != nil: // one that nobody awaits any more is dropped
-		if r := c.answeredBy(m); r != nil {
-			c.complete(r, withID(m, r.ID), nil)
+	case m.Method == "" && m.ID != nil:
+		r := c.answeredBy(m)
+		if awaited := r != nil && c.complete(r, withID(m, r.ID), nil); !awaited && c.server.Unawaited != nil {
+			c.server.Unawaited(m)
 		}
 	case m.Method == "" && m.Result != nil:
 	default:

@@ -70,7 +70,7 @@ func (p *process) relay(c *Conn) {
 	}
 	_ = p.stdout.Close()
 	p.close()
-	c.end(fmt.Errorf("the MCP server has ended (%v)", p.cmd.ProcessState))
+	c.end(fmt.Errorf("%w (%v)", ErrDied, p.cmd.ProcessState))
 }
 
 func (p *process) send(_ context.Context, m *mcp.Message, sent func(error)) {

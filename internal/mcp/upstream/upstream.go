@@ -19,6 +19,8 @@ var (
 	ErrNotSent = errors.New("the request was not sent")
 	// ErrCancelled ends a request that the client has cancelled.
 	ErrCancelled = errors.New("the request was cancelled")
+	// ErrDied is wrapped by the error of a command that has ended before its Conn was closed.
+	ErrDied = errors.New("the MCP server has ended")
 	// ErrUnauthorized means that the server wants other credentials.
 	ErrUnauthorized = errors.New("the MCP server refused the credentials")
 	// ErrNoResponse means that a request's stream ended early.
@@ -40,6 +42,8 @@ type Server struct {
 	Log     *slog.Logger
 	// Intake, if set, gives what the server sends its room.
 	Intake mcp.Intake
+	// Unawaited, if set, gets the responses that come after their requests were given up.
+	Unawaited func(response *mcp.Message)
 }
 
 // ErrTimeout is the error of a request that has timed out.
