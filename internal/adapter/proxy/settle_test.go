@@ -130,3 +130,30 @@ func TestAFailedSettleIsTriedAgain(t *testing.T) {
 	}
 	testenv.Eventually(t, "the call is settled", func() bool { return r.charged(t) == 1+3 })
 }
+
+func TestAServersDeathFreesAPlaceAndASessionsEndDoesNot(t *testing.T) {
+	t.Parallel()
+	const started = `{"jsonrpc":"2.0","method":"notifications/message"}`
+	for ending, want := range map[string]int32{"exit": 10, "read -r _": running} {
+		r := scripted(t)
+		r.Upstream.Command = []string{"sh", "-c", `read -r _; echo '` + emptyResult + `'; read -r _; echo '` + started + `'; ` + ending}
+		r.overHTTP(t)
+		_, header, _ := r.fetch(t, http.MethodPost, initRequest)
+		session := header.Get(mcp.SessionHeader)
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, r.endpoint, strings.NewReader(call(7, "job")))
+		check(t, err)
+		req.Header.Set(mcp.SessionHeader, session)
+		req.Close = true
+		resp, err := new(http.Transport).RoundTrip(req) // which returns once the server has started
+		check(t, err)
+		if want == running {
+			r.fetch(t, http.MethodDelete, "", mcp.SessionHeader, session)
+		}
+		body, err := io.ReadAll(resp.Body)
+		check(t, errors.Join(err, resp.Body.Close()))
+		if !strings.Contains(string(body), `"id":7,"error"`) {
+			t.Errorf("the call got %s", body)
+		}
+		r.expectCharged(t, want)
+	}
+}
