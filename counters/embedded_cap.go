@@ -75,7 +75,7 @@ func (capOp) check(tx *kv.Tx, a *attempt) {
 		if charge.Cost == 0 && a.Request == nil || !charge.Key.Capped() {
 			continue
 		}
-		c := claim{placeKey: placeOf(a.Grant, charge.Key.Shadow, found.row), ends: tx.Now() + micros(charge.Key.Window.Microseconds())}
+		c := claim{placeKey: placeOf(a.Grant, charge.Key.Shadow, found.row), ends: charge.Key.release(tx.Now())}
 		if held, ok := c.row(tx).Get(); ok {
 			c.held = held
 		} else if found.counter == nil {

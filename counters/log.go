@@ -55,15 +55,20 @@ func (l *slidingLog) check(now micros, c *Charge) (used Amount, wait time.Durati
 	return used, wait
 }
 
+// release is when a charge that is made now stops counting.
+func (k *Key) release(now micros) micros {
+	if k.Calendar.Period == "" {
+		return now + micros(k.Window.Microseconds())
+	}
+	_, end := k.Calendar.Bounds(time.UnixMicro(int64(now)))
+	return micros(end.UnixMicro())
+}
+
 // spend records a positive cost. On a calendar it is dated so that it slides out as the period ends.
 func (l *slidingLog) spend(now micros, c *Charge) {
 	l.Entries, l.Total = l.live(now)
 	l.Total += c.Cost
-	next := entry{now, c.Cost}
-	if c.Key.Calendar.Period != "" {
-		_, end := c.Key.Calendar.Bounds(time.UnixMicro(int64(now)))
-		next.At = micros(end.UnixMicro()) - l.Window
-	}
+	next := entry{c.Key.release(now) - l.Window, c.Cost}
 	if n := len(l.Entries); n > 0 {
 		newest := l.Entries[n-1]
 		next.At = max(next.At, newest.At)

@@ -192,6 +192,9 @@ func (c Call) Validate() error {
 	if r := c.Request; r != nil && (r.Grant == "" || r.ID == "" || r.TTL <= 0 || r.TTL > MaxWindow) {
 		return errors.New("a request needs a grant, an id and a TTL of at most 366 days")
 	}
+	if r := c.Request; r != nil && (r.Lease < 0 || r.Lease > r.TTL) {
+		return errors.New("a request's lease may not be negative or longer than its TTL")
+	}
 	if c.MaxCounters < 0 || c.MaxCounters > 0 && c.Grant == "" {
 		return errors.New("a cap on counters needs a grant, and may not be negative")
 	}

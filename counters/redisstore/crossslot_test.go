@@ -146,11 +146,41 @@ func TestStagesUnderFaults(t *testing.T) {
 		call := withID("id", callOf(one, 5*one, own, shared))
 		first := halt(t, call, 2)
 		first.Step = scripts.Abandon
+		first.Ops = []scripts.Op{&scripts.Charge{Counter: s.keys.Counter(&own), Window: own.Window}} // nothing stays charged
 		run(t, first)
 		mustAllow(t, s, call)
 		expectUsed(t, s, own, one)
 		expectUsed(t, s, shared, one)
 	})
+	for _, finisher := range []string{"Settle", "Refund"} {
+		t.Run("a later "+finisher+" finishes a settlement with its first costs", func(t *testing.T) {
+			for _, cost := range []counters.Amount{one, 7 * one} {
+				own, shared := apart(t)
+				call := withID("id", callOf(2*one, 5*one, own, shared))
+				first := halt(t, call, 2)
+				mustAllow(t, s, call)
+				first.Step, first.Record.Costs = scripts.Settle, counters.Costs{shared.Name: cost}
+				run(t, first)
+				expectUsed(t, s, shared, 2*one)
+				for range 2 {
+					var won bool
+					var err error
+					if finisher == "Refund" {
+						won, err = s.Refund(t.Context(), call.Request.RequestKey)
+					} else {
+						var got counters.Settled
+						got, err = s.Settle(t.Context(), counters.Settlement{RequestKey: call.Request.RequestKey, Costs: counters.Costs{own.Name: 0, shared.Name: 0}})
+						won = got.Ended
+					}
+					if won || err != nil {
+						t.Errorf("it won: %t, with error %v", won, err)
+					}
+					expectUsed(t, s, own, 2*one)
+					expectUsed(t, s, shared, cost)
+				}
+			}
+		})
+	}
 	t.Run("a stage that has slid out is paid again", func(t *testing.T) {
 		own, shared := apart(t)
 		own.Window = time.Second

@@ -189,6 +189,20 @@ func TestRedisAwayIsAnErrorUntilItReturns(t *testing.T) {
 	expectUsed(t, connected, key, 2*one) // the failed calls were not kept for later
 }
 
+func TestCallsAreSettledOnAFullRedis(t *testing.T) {
+	server, lower, higher := redistest.Start(t), grantKey("a"), globalKey()
+	higher.Name = "spend"
+	s, call := open(t, server.URL(), Options{}), withID("r", callOf(2*one, 5*one, lower, higher))
+	call.Charges[1].Cost = 0
+	mustAllow(t, s, call)
+	must(t, server.Client.ConfigSet(t.Context(), "maxmemory", "1"))
+	check(t, errorOf(s.Settle(t.Context(), counters.Settlement{RequestKey: call.Request.RequestKey, Costs: counters.Costs{"calls": one, "spend": 9 * one}})))
+	check(t, errorOf(s.Boost(t.Context(), counters.BoostRequest{Grant: "a", Counter: "calls", Add: one, Duration: time.Hour})))
+	must(t, server.Client.ConfigSet(t.Context(), "maxmemory", "0"))
+	expectUsed(t, s, lower, one)
+	expectUsed(t, s, higher, 9*one)
+}
+
 func TestOperatorsCanActOnAFullRedis(t *testing.T) {
 	server, key := redistest.Start(t), grantKey("a")
 	s := open(t, server.URL(), Options{})

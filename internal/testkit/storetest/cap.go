@@ -22,6 +22,8 @@ var capCases = []testCase{
 	shadowCountersHaveTheirOwnCap,
 	batchIsCappedInOrder,
 	concurrentCallsKeepToTheCap,
+	zeroReservationTakesAPlace,
+	calendarPlaceEndsWithThePeriod,
 }
 
 func perSession(session string) counters.Charge {
@@ -239,5 +241,39 @@ func concurrentCallsKeepToTheCap(f *fixture) {
 		if created := len(f.list(counters.Filter{}, 1000)); created != most || passed.Load() != most {
 			f.Fatalf("%d calls passed and created %d counters, want %d", passed.Load(), created, most)
 		}
+	})
+}
+
+// Settle never refuses, so the cap must hold when the call is checked.
+func zeroReservationTakesAPlace(f *fixture) {
+	f.eachCappedKind(func(f *fixture, counter func(string) counters.Charge) {
+		reserving := func(id string) counters.Call {
+			call := request(id, costing(0, counter(id)))
+			call.Grant, call.MaxCounters = "a", 1
+			return call
+		}
+		f.gets(counters.Allowed, reserving("first"))
+		f.gets(counters.TooManyCounters, reserving("second"))
+		f.gets(counters.Allowed, capped(1, costing(0, counter("free"))))
+		f.settles("second", counters.Costs{"calls": one}, false)
+		f.settles("first", counters.Costs{"calls": one}, true)
+		f.holds(usages{counter("first").Key: one})
+		f.gets(counters.Allowed, capped(1, counter("first")))
+	})
+}
+
+func calendarPlaceEndsWithThePeriod(f *fixture) {
+	f.eachCappedKind(func(f *fixture, counter func(string) counters.Charge) {
+		daily := func(name string) counters.Call {
+			c := counter(name)
+			c.Key = onCalendar(c.Key, counters.Day, "UTC")
+			return capped(1, c)
+		}
+		f.clock.Advance(23 * time.Hour)
+		f.gets(counters.Allowed, daily("first"))
+		f.clock.Advance(time.Hour - tick)
+		f.gets(counters.TooManyCounters, daily("second"))
+		f.clock.Advance(tick)
+		f.gets(counters.Allowed, daily("second"))
 	})
 }

@@ -11,6 +11,7 @@ var keyCases = []testCase{
 	separatorsDoNotJoinCounters,
 	everyPartOfAKeyCounts,
 	anyTextWorksInEveryPart,
+	everyKindOfCounterIsListedReadAndResetApart,
 }
 
 // expectApart checks that each key has a counter of its own, by giving each a different usage.
@@ -76,4 +77,23 @@ func anyTextWorksInEveryPart(f *fixture) {
 	}
 	f.reset(keys...)
 	f.holds(nil)
+}
+
+func everyKindOfCounterIsListedReadAndResetApart(f *fixture) {
+	var keys []counters.Key
+	for _, sliding := range []counters.Key{grantKey("a", "calls", day), globalKey("calls", day)} {
+		keys = append(keys, sliding, inFlight(sliding), onCalendar(sliding, counters.Day, "UTC"), onCalendar(sliding, counters.Day, "Etc/GMT+5"),
+			onCalendar(sliding, counters.Week, "UTC"), onCalendar(sliding, counters.Month, "America/Argentina/Buenos_Aires"))
+	}
+	for _, key := range keys {
+		key.Shadow = true
+		keys = append(keys, key)
+	}
+	left := f.expectApart(keys...)
+	for _, key := range keys {
+		f.reads([]counters.Key{key}, counters.Usage{Key: key, Used: left[key]})
+		f.reset(key)
+		delete(left, key)
+		f.holds(left)
+	}
 }

@@ -28,17 +28,18 @@ func runModel(t *testing.T, open Open, opts Options) {
 			for range 8 {
 				w.phase()
 			}
+			t.Run("budgets", func(t *testing.T) { walkBudgets(newFixture(t, open), seed, &seen) })
 			finished++
 		})
 	}
 	t.Logf("reached %+v", seen)
-	if finished == seeds && opts.Seeds == 0 && min(seen.exactWaits, seen.lateReleases, seen.overflows, seen.stepsBack) == 0 {
+	if finished == seeds && opts.Seeds == 0 && min(seen.exactWaits, seen.lateReleases, seen.overflows, seen.stepsBack, seen.overdrafts, seen.lateSettlements) == 0 {
 		t.Errorf("the histories are too tame: %+v", seen)
 	}
 }
 
 // reach counts the situations without which the walk would prove little.
-type reach struct{ calls, exactWaits, lateReleases, overflows, stepsBack int }
+type reach struct{ calls, exactWaits, lateReleases, overflows, stepsBack, overdrafts, lateSettlements int }
 
 // walk is one random history. It checks each answer as it goes.
 type walk struct {

@@ -40,9 +40,13 @@ func Run(t *testing.T, open Open, opts Options) {
 		{"read", readCases},
 		{"requests", requestCases},
 		{"refund", refundCases},
+		{"settle", settleCases},
+		{"concurrent", concurrentCases},
+		{"calendar", calendarCases},
 		{"approvals", approvalCases},
 		{"cap", capCases},
 		{"suspensions", suspensionCases},
+		{"boosts", boostCases},
 	} {
 		t.Run(topic.name, func(t *testing.T) {
 			for _, run := range topic.cases {

@@ -9,7 +9,8 @@ import (
 )
 
 // A request ends in its own slot first, where its record decides between Settle and Refund. Whoever finds it ended
-// finishes the other slots as the record says, in case the winner stopped halfway.
+// finishes the other slots as the record says, in case the winner stopped halfway. Only a Refund finishes a refund,
+// since it must see what came back in order to report it.
 
 // Refund returns what a request was charged in any slot, and reports whether anything came back.
 func (p *Protocol) Refund(caller batch.Caller, request counters.RequestKey) (bool, error) {
@@ -35,7 +36,7 @@ func (p *Protocol) Settle(caller batch.Caller, s counters.Settlement) (counters.
 				found, err = u.advance(scripts.Settle, record, nil)
 			}
 		}
-		if err != nil || found.State != scripts.Committed && found.State != scripts.Refunded {
+		if err != nil || found.State != scripts.Committed && found.Costs == nil {
 			return none, err
 		}
 		if found.State == scripts.Refunded {

@@ -57,10 +57,11 @@ func (ds *demands) add(call *Call) {
 			k = len(ds.all)
 			ds.index[c.Counter], ds.all = k, append(ds.all, demand{key: c.Counter, terms: terms{window: c.Window, max: c.Max, periods: c.periods}})
 		}
-		if !call.checks() {
-			continue // nothing can be planned, since an undo may change the counter first
-		}
 		d := &ds.all[k]
+		if !call.checks() {
+			d.exact = d.exact || c.excess != nil // its maximum is not known, and may be small
+			continue                             // nothing can be planned, since an undo may change the counter first
+		}
 		d.costs, d.max = min(d.costs+c.Cost, counters.MaxAmount+1), min(d.max, c.Max)
 		d.exact = d.exact || c.Cost <= c.Max && c.Max <= exactCalls*c.Cost
 	}

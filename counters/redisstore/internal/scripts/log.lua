@@ -95,7 +95,7 @@ local function read_run(input, from)
   local to, window, asked, max, kind, at = read('<HdddB', input, from)
   if kind ~= CALENDAR then return at, to, window, asked, max, kind == COARSE, clock.now end
   local bounds = {read('<dddd', input, at)}
-  local date = clock.now + 3600000000 -- if the clock has jumped past the bounds, the charge outlasts any period
+  local date = clock.now -- outside the bounds it counts for a window; a later date would push the period's charges out early
   for i = 2, 4 do
     if bounds[i - 1] <= clock.now and clock.now < bounds[i] then date = bounds[i] - window end
   end
