@@ -152,35 +152,6 @@ func TestStagesUnderFaults(t *testing.T) {
 		expectUsed(t, s, own, one)
 		expectUsed(t, s, shared, one)
 	})
-	for _, finisher := range []string{"Settle", "Refund"} {
-		t.Run("a later "+finisher+" finishes a settlement with its first costs", func(t *testing.T) {
-			for _, cost := range []counters.Amount{one, 7 * one} {
-				own, shared := apart(t)
-				call := withID("id", callOf(2*one, 5*one, own, shared))
-				first := halt(t, call, 2)
-				mustAllow(t, s, call)
-				first.Step, first.Record.Costs = scripts.Settle, counters.Costs{shared.Name: cost}
-				run(t, first)
-				expectUsed(t, s, shared, 2*one)
-				for range 2 {
-					var won bool
-					var err error
-					if finisher == "Refund" {
-						won, err = s.Refund(t.Context(), call.Request.RequestKey)
-					} else {
-						var got counters.Settled
-						got, err = s.Settle(t.Context(), counters.Settlement{RequestKey: call.Request.RequestKey, Costs: counters.Costs{own.Name: 0, shared.Name: 0}})
-						won = got.Ended
-					}
-					if won || err != nil {
-						t.Errorf("it won: %t, with error %v", won, err)
-					}
-					expectUsed(t, s, own, 2*one)
-					expectUsed(t, s, shared, cost)
-				}
-			}
-		})
-	}
 	t.Run("a stage that has slid out is paid again", func(t *testing.T) {
 		own, shared := apart(t)
 		own.Window = time.Second
@@ -256,4 +227,36 @@ func TestARefusalStandsThoughRoomReturnsMeanwhile(t *testing.T) {
 		}
 	}
 	expectUsed(t, s, shared, allowed)
+}
+
+func TestASettlementThatStoppedIsFinishedWithItsFirstCosts(t *testing.T) {
+	t.Parallel()
+	s := open(t, redistest.StartCluster(t, 3, 0).URL(), Options{})
+	settle := func(ctx context.Context, request counters.RequestKey) (bool, error) {
+		got, err := s.Settle(ctx, counters.Settlement{RequestKey: request, Costs: counters.Costs{"calls": 0}})
+		return got.Ended, err
+	}
+	for name, finish := range map[string]func(context.Context, counters.RequestKey) (bool, error){"Settle": settle, "Refund": s.Refund} {
+		for _, cost := range []counters.Amount{one, 7 * one} {
+			own, shared := grantKey(name+cost.String()), globalKey()
+			shared.Name = own.Grant
+			call := withID("id", callOf(2*one, 5*one, own, shared))
+			mustAllow(t, s, call)
+
+			// Only the grant's own slot is settled, as by a replica that then died.
+			record := &scripts.Record{Name: s.keys.Request(call.Request.RequestKey), Costs: counters.Costs{shared.Name: cost}}
+			for _, step := range []scripts.Step{scripts.Read, scripts.Settle} {
+				check(t, errorOf(s.scheduler(t).Run(batch.Caller{Context: t.Context()}, scripts.Call{Step: step, Attempt: record.Found.Attempt, Record: record})))
+			}
+			expectUsed(t, s, shared, 2*one)
+
+			for range 2 {
+				if won, err := finish(t.Context(), call.Request.RequestKey); won || err != nil {
+					t.Errorf("a later %s won: %t, with error %v", name, won, err)
+				}
+				expectUsed(t, s, own, 2*one)
+				expectUsed(t, s, shared, cost)
+			}
+		}
+	}
 }
