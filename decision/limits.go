@@ -163,13 +163,15 @@ func (set *chargeSet) state(used []counters.Amount) []Limit {
 // tooManyCounters points to the first limit that needs a new counter. A limit's own message is about its
 // maximum, so it would mislead here.
 func (set *chargeSet) tooManyCounters(used []counters.Amount, most int) Finding {
-	var rule policy.Pointer
+	var rule, free policy.Pointer
 	for i := range used {
 		if charge := &set.charges[i]; charge.Key.Capped() && charge.Cost > 0 && used[i] == 0 {
 			rule = cmp.Or(rule, set.limits[i].Pointer)
+		} else if charge.Key.Capped() && used[i] == 0 {
+			free = cmp.Or(free, set.limits[i].Pointer) // which needs a counter only if it can be settled
 		}
 	}
-	return denial(ReasonTooManyCounters, rule, "The limit is %s for your sessions and argument values, and this call needs a new one. "+
+	return denial(ReasonTooManyCounters, cmp.Or(rule, free), "The limit is %s for your sessions and argument values, and this call needs a new one. "+
 		"Keep to the sessions and values that you have used already, or try again later.", humanize.Count(most, "counter"))
 }
 

@@ -52,7 +52,7 @@ func (e *Engine) warn(ctx context.Context, crossed []Warning, deadline time.Time
 	}
 	claims := make([]counters.Call, len(crossed))
 	for i, w := range crossed {
-		w.Key.Name, w.Key.Concurrent = warnedPrefix+w.Share.String()+"/"+w.Key.Name, false
+		w.Key.Name = warnedPrefix + w.Share.String() + "/" + w.Key.Name
 		claims[i] = counters.Call{Grant: w.Grant, Charges: []counters.Charge{{Key: w.Key, Cost: counters.One, Max: counters.One}}, Deadline: deadline}
 	}
 	for next := 0; next < len(claims); {

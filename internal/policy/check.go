@@ -12,6 +12,7 @@ const maxPaired = 100
 
 // checkCalls finds the mistakes that show only when several entries apply to one call.
 func (r reader) checkCalls() {
+	r.checkLeases()
 	p := r.policy
 	var limited []Pattern
 	for _, e := range p.Entries {
@@ -41,9 +42,42 @@ func (r reader) checkCall(tool *Tool) {
 				r.Errorf(b.Position, "one call would charge the counter %q two different costs, here and on line %d; give one of them another counter",
 					b.Counter.Name, a.Line)
 			}
-			if a.Counter.Name == b.Counter.Name && a.SettleFrom != nil && b.SettleFrom != nil && !slices.Equal(a.SettleFrom, b.SettleFrom) {
-				r.Errorf(b.Position, "one call would settle the counter %q from two different values, here and on line %d; give one of them another counter",
-					b.Counter.Name, a.Line)
+			if a.Counter.Name == b.Counter.Name && !a.Counter.Concurrent && !b.Counter.Concurrent {
+				r.checkSettlement(a, b)
+			}
+		}
+	}
+}
+
+// checkSettlement is for two limits of one name, since a true cost reaches both.
+func (r reader) checkSettlement(a, b *Limit) {
+	spills := func(from, to *Limit) bool {
+		return from.SettleFrom != nil && to.SettleFrom == nil && (from.costName() != to.costName() || from.Shadow && !to.Shadow)
+	}
+	switch {
+	case a.SettleFrom != nil && b.SettleFrom != nil && !slices.Equal(a.SettleFrom, b.SettleFrom):
+		r.Errorf(b.Position, "one call would settle the counter %q from two different values, here and on line %d; give one of them another counter",
+			b.Counter.Name, a.Line)
+	case spills(a, b) || spills(b, a):
+		r.Errorf(b.Position, "settle_from sets every counter named %q, but only one of this limit and that on line %d has it; give one of them another counter",
+			b.Counter.Name, a.Line)
+	}
+}
+
+// checkLeases refuses one pool of places with two leases, which would be two pools.
+func (r reader) checkLeases() {
+	first := map[counters.Key]*Limit{}
+	for _, e := range r.policy.Entries {
+		for _, l := range e.Limits {
+			pool := l.Counter
+			pool.Window = 0
+			if !pool.Concurrent || !l.Named() {
+				continue
+			}
+			if other := first[pool]; other == nil {
+				first[pool] = l
+			} else if other.Counter.Window != l.Counter.Window {
+				r.Errorf(l.Position, "the counter %q has another lease on line %d, so the two would not share their places; give both the longer lease", pool.Name, other.Line)
 			}
 		}
 	}

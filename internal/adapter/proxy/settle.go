@@ -120,8 +120,13 @@ func (p *Proxy) settle(ctx context.Context, due *settlement, costs counters.Cost
 		return
 	}
 	ctx = context.WithoutCancel(ctx)
-	done := func() bool {
-		_, err := p.Gate.Settle(ctx, due.grant, due.requestID, costs)
+	done := func(first bool) bool {
+		settled, err := p.Gate.Settle(ctx, due.grant, due.requestID, costs)
+		if first && err == nil && !settled && len(costs) > 0 {
+			p.settler.warn(&p.settler.notEnded, func() {
+				p.Log.Warn("a call outlasted --request-ttl, so the reservation stands", "grant", due.grant, "tool", due.tool)
+			})
+		}
 		if err != nil {
 			p.settler.warn(&p.settler.notEnded, func() {
 				p.Log.Warn("a call could not be settled", "grant", due.grant, "tool", due.tool, "error", err)
@@ -129,7 +134,7 @@ func (p *Proxy) settle(ctx context.Context, due *settlement, costs counters.Cost
 		}
 		return err == nil || errors.Is(err, decision.ErrInvalidRequest)
 	}
-	if done() {
+	if done(true) {
 		return
 	}
 	if p.settler.retrying.Add(1) > maxRetrying {
@@ -140,7 +145,7 @@ func (p *Proxy) settle(ctx context.Context, due *settlement, costs counters.Cost
 		defer p.settler.retrying.Add(-1)
 		for try := range settleRetries {
 			time.Sleep(firstSettlePause << try)
-			if done() {
+			if done(false) {
 				return
 			}
 		}

@@ -12,6 +12,7 @@ import (
 var concurrentCases = []testCase{
 	settleRefundOrTheLeaseFreesAPlace,
 	callIsNotReplayedAfterItsLease,
+	leaseEndsWhateverTheRepeatSays,
 	callersNeverHaveMoreThanTheirPlaces,
 	leaseMustFitTheRecord,
 }
@@ -114,4 +115,16 @@ func leaseMustFitTheRecord(f *fixture) {
 		}
 	}
 	f.holds(nil)
+}
+
+// Replicas may differ in their TTLs and leases, as during a rollout.
+func leaseEndsWhateverTheRepeatSays(f *fixture) {
+	f.eachShapeInFlight(1, func(f *fixture, charges []counters.Charge) {
+		call := leased("a", charges...)
+		call.Request.TTL = 10 * lease
+		f.answers(call, counters.Allowed, one)
+		f.clock.Advance(lease)
+		call.Request.TTL, call.Request.Lease = 5*lease, 5*lease
+		f.answers(call, counters.Refunded, 0)
+	})
 }

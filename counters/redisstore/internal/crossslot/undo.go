@@ -52,7 +52,8 @@ func (a *attempt) takeBack(caller batch.Caller, others []keys.Slot) (committed b
 	if err != nil || found.State == scripts.Committed {
 		return err == nil, err
 	}
-	// Another try of the request may have come further.
+	// Another try of the request may have come further, and even have been settled.
+	u.costs = found.Costs
 	if err := u.abort(slices.Compact(slices.Sorted(slices.Values(slices.Concat(others, found.Slots))))); err != nil {
 		return false, err
 	}

@@ -106,7 +106,7 @@ func (r *Record) decode(a answer, _ *Call) error {
 	for i := range count {
 		r.Found.reserved = append(r.Found.reserved, counters.Amount(numberAt(a.value, header+(i+1)*receipt-8)))
 	}
-	if costs := names[len(names)-1]; costs != "" && json.Unmarshal([]byte(costs), &r.Found.Costs) != nil {
+	if costs := strings.TrimLeft(names[len(names)-1], "0123456789"); costs != "" && json.Unmarshal([]byte(costs), &r.Found.Costs) != nil {
 		return errUnreadable(r.Name)
 	}
 	for _, slot := range names[count : len(names)-1] {

@@ -1,10 +1,11 @@
 -- The operation that records what a call was charged, so that it is charged once and can be undone.
 --
---   | version | state | expires | attempt | digest | n | epoch | at | cost | ... | names | costs
+--   | version | state | expires | attempt | digest | n | epoch | at | cost | ... | names | lease's end | costs
 --     1 byte    1 byte                      16 bytes  1   one receipt for each of n counters
 --
--- The names are for Go alone: the n counters' keys, then the call's other slots. A settled call's record is a
--- refunded one, so that every release refuses its id, and ends in the costs that its other slots are to keep.
+-- The names are for Go alone: the n counters' keys, then the call's other slots. The lease's end, if there is
+-- one, is in digits. A settled call's record is a refunded one, so that every release refuses its id, and ends in the
+-- costs that its other slots are to keep.
 --
 -- operands  the key, TTL, lease or 0, digest, and the names or, to settle, the costs
 -- answer    the record that was there, or 0
@@ -48,7 +49,7 @@ function record.check(op)
   local answer, state, expires = find(op.key)
   if state == PENDING and clock.now >= expires - op.ttl + STALE_AFTER then
     answer = string.char(VERSION, ABANDONED) .. sub(answer, 3)
-  elseif state == COMMITTED and op.lease > 0 and clock.now >= expires - op.ttl + op.lease then
+  elseif state == COMMITTED and clock.now >= tonumber(answer:match('\n(%d+)$') or expires) then
     answer = string.char(VERSION, REFUNDED) .. sub(answer, 3)
   end
   return answer == 0, answer
@@ -62,6 +63,7 @@ function record.apply(op, call)
   end
   local state, expires = call.step == 'hold' and PENDING or COMMITTED, clock.now + op.ttl
   unsaved[op.key] = pack('<BBddc16B', VERSION, state, expires, call.attempt, op.digest, #receipts / RECEIPT) .. receipts .. op.text
+    .. (op.lease > 0 and string.format('%d', clock.now + op.lease) or '')
   expiries[op.key] = expires
 end
 
