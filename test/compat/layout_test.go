@@ -23,12 +23,13 @@ var partSizes = map[rune]int{bytePart: 1, digestPart: 16, numberPart: 8, randomP
 func (v value) layout() string {
 	switch {
 	case strings.HasSuffix(v.Key, ":suspensions") && v.Field != "revision":
-		return "btn" // version, since, duration
+		return "btn" // a suspension's or a boost's version, since, duration
 	case strings.HasSuffix(v.Key, ":approvals"):
 		return "bbtrnrt" // version, state, expires, id, timeout, taken by, taken at
 	case v.Type != "string":
 		return ""
 	case strings.Contains(v.Key, "}:request:"), strings.Contains(v.Key, "}:attempt:"):
+		// A settled record has its costs at the end of the text.
 		const countAt = 34
 		receipts := 0
 		if len(v.Bytes) > countAt {
@@ -36,6 +37,7 @@ func (v value) layout() string {
 		}
 		return "bbtrdb" + strings.Repeat("rtn", receipts) // version, state, expires, attempt, digest, count; epoch, at, cost
 	default:
+		// Concurrent and calendar counters too. A calendar's entries are dated one window before their period ends.
 		return "brn" + strings.Repeat("tn", len(v.Bytes)/16) // a counter's version, epoch, total; at, amount
 	}
 }

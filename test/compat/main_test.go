@@ -15,6 +15,7 @@ import (
 
 var (
 	recorder = flag.String("record", "", "first write the missing fixtures with this released `binary`")
+	prebuilt = flag.String("released", "", "run this `binary` of 94c4ae5 beside today's, rather than build one")
 	built    localgate.Binary
 )
 
@@ -66,7 +67,12 @@ func (r release) fixture(t *testing.T, name string, today []byte) []byte {
 // serve starts a replica with the release's policies. Its store timeout is too long to matter.
 func (r release) serve(t *testing.T, flags ...string) *localgate.Server {
 	t.Helper()
-	server := must(built.Serve(nil, append([]string{"--policy", r.path("policies"), "--store-timeout", "1m"}, flags...)...))(t)
+	return start(t, built, r.path("policies"), flags...)
+}
+
+func start(t *testing.T, binary localgate.Binary, policies string, flags ...string) *localgate.Server {
+	t.Helper()
+	server := must(binary.Serve(nil, append([]string{"--policy", policies, "--store-timeout", "1m"}, flags...)...))(t)
 	t.Cleanup(func() {
 		server.Kill()
 		if strings.Contains(server.Output(), "DATA RACE") {

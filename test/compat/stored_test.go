@@ -84,9 +84,13 @@ func (s scenario) startRedis(t *testing.T) *redis.Client {
 }
 
 func (r release) serveOn(t *testing.T, client *redis.Client, flags ...string) *localgate.Server {
+	return r.serve(t, append(flags, storeFlags(t, client)...)...)
+}
+
+func storeFlags(t *testing.T, client *redis.Client) []string {
 	tokens := filepath.Join(t.TempDir(), "tokens.yaml")
 	check(t, os.WriteFile(tokens, fmt.Appendf(nil, "tokens: [{name: olga, role: admin, token: %s}]", token), 0o600))
-	return r.serve(t, append(flags, "--redis", "redis://"+client.Options().Addr, "--request-ttl", "960h", "--tokens", tokens)...)
+	return []string{"--redis", "redis://" + client.Options().Addr, "--request-ttl", "960h", "--tokens", tokens}
 }
 
 func play(t *testing.T, steps []step, server *localgate.Server, client *redis.Client, known names) {
