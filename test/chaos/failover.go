@@ -35,7 +35,7 @@ func (w workshop) failover(ctx context.Context, out io.Writer, shape topology, s
 	if err != nil {
 		return err
 	}
-	before, killed := evidenceOf(l.history(), nil).answers[allowed], l.now()
+	before, killed := evidenceOf(l.history(), l.began, nil).answers[allowed], l.now()
 	primary.Kill()
 	promoted := killed // the last moment known to be before it, so that recovery is never understated
 	if err := eventually(ctx, "the standby is promoted", func() error {

@@ -33,6 +33,7 @@ type mix struct {
 	maxAmount int64
 	ownBooks  bool // a book for each request, so that no doubtful charge can hide a lost one
 	streams   bool // half of the requests go through the Go client
+	settles   bool
 }
 
 // load is callers at work. The seed fixes what they ask, but not how their calls interleave.
@@ -101,7 +102,7 @@ func (l *load) perform(ctx context.Context, random *rand.Rand, m mix, id string)
 	if m.ownBooks {
 		r.book = id
 	}
-	repeat, giveBack := random.IntN(8) == 0, random.IntN(8) == 0
+	repeat, rounds := random.IntN(8) == 0, m.chooseEnds(random, &r)
 	if book%4 == 0 { // calls without an id stay in doubt, so they have books of their own
 		l.check(ctx, &r, at)
 		return r
@@ -117,8 +118,14 @@ func (l *load) perform(ctx context.Context, random *rand.Rand, m mix, id string)
 	if repeat { // as a gateway would that had lost the answer
 		l.check(ctx, &r, at+1)
 	}
-	for n := 0; giveBack && r.refund != refunded && n < maxTries; n++ {
-		r.refund = l.giveBack(ctx, &r, at+n+1)
+	if r.tool == job {
+		pause(ctx, thinking) // it runs
+	}
+	for _, round := range rounds {
+		l.endAtOnce(ctx, &r, round, at+1)
+	}
+	if len(rounds) > 1 {
+		l.check(ctx, &r, at)
 	}
 	return r
 }
@@ -146,16 +153,6 @@ func (l *load) check(ctx context.Context, r *request, at int) outcome {
 	return last
 }
 
-// giveBack leaves it to the ledgers to show whether an answered refund took effect.
-func (l *load) giveBack(ctx context.Context, r *request, at int) refundState {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	if _, err := l.fleet.at(at).decisions.Refund(ctx, &tollgatev1.RefundRequest{Grant: r.grant, RequestId: r.id}); err != nil {
-		return refundUnknown
-	}
-	return refunded
-}
-
 func (r *request) message() *tollgatev1.CheckRequest {
 	return &tollgatev1.CheckRequest{
 		Tool: string(r.tool), Grant: r.grant, RequestId: r.id,
@@ -179,6 +176,8 @@ func outcomeOf(answer *tollgatev1.CheckResponse, err error) outcome {
 		return allowed
 	case answer.GetReason() == tollgatev1.Reason_REASON_RATE_LIMITED:
 		return limited
+	case answer.GetReason() == tollgatev1.Reason_REASON_REFUNDED:
+		return ended
 	default:
 		return unexpected
 	}

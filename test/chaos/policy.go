@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,9 +18,11 @@ const (
 	pay    tool = "pay"
 	export tool = "export"
 	note   tool = "note"
+	job    tool = "job"
+	digest tool = "digest"
 )
 
-var allTools = []tool{read, search, pay, export, note}
+var allTools = []tool{read, search, pay, export, note, job, digest}
 
 // scope is who shares a counter. One that grants share has a cluster slot of its own.
 type scope string
@@ -31,9 +34,22 @@ const (
 	global     scope = "global"
 )
 
+// kind is how a limit releases what was charged.
+type kind int
+
+const (
+	sliding    kind = iota
+	concurrent      // the window is its lease
+	daily           // at midnight in zone
+)
+
+// zone is five and a half hours ahead of UTC all year.
+const zone, zoneOffset = "Asia/Kolkata", 330 * time.Minute
+
 // limit is the one description from which both the policy and the checks are made.
 type limit struct {
 	name     string
+	kind     kind
 	tools    []tool
 	max      int64
 	window   time.Duration
@@ -49,9 +65,13 @@ var limits = []limit{
 	{name: "pool", tools: []tool{search}, max: 12, window: 2 * time.Second, scope: global},
 	{name: "spend", tools: []tool{pay}, max: 120, window: 5 * time.Second, weighted: true},
 	{name: "quota", tools: []tool{export}, max: 10, window: 24 * time.Hour},
+	{name: "budget", kind: daily, tools: []tool{digest}, max: 10},
+	{name: "running", kind: concurrent, tools: []tool{job}, max: 2, window: time.Second},
+	{name: "workers", kind: concurrent, tools: []tool{job}, max: 6, window: time.Second, scope: global},
 	{name: "ledger", tools: allTools, max: 1e9, window: 24 * time.Hour, weighted: true, ledger: true},
-	// Not on search: where a shared stage can refuse, an interrupted undo may leave quota held.
+	// Not on search or job: where a shared stage can refuse, an interrupted undo may leave quota held.
 	{name: "shared_ledger", tools: []tool{pay}, max: 1e9, window: 24 * time.Hour, weighted: true, ledger: true, scope: global},
+	{name: "open_ledger", kind: concurrent, tools: []tool{pay}, max: 1e6, window: 24 * time.Hour, ledger: true, scope: global},
 }
 
 // counter identifies one of a limit's counters. The parts that do not tell them apart are empty.
@@ -72,6 +92,29 @@ func (l *limit) charge(r *request) (c counter, cost int64, applies bool) {
 		cost = r.amount
 	}
 	return c, cost, slices.Contains(l.tools, r.tool)
+}
+
+// after returns what an end leaves of a reservation.
+func (l *limit) after(e end, reserved int64) int64 {
+	switch {
+	case e.refund || l.kind == concurrent:
+		return 0
+	case l.weighted:
+		return e.cost
+	default:
+		return reserved
+	}
+}
+
+// lease is how long a call of the tool is replayed, unless it is ended.
+func (t tool) lease() time.Duration {
+	shortest := 24 * time.Hour
+	for _, l := range limits {
+		if l.kind == concurrent && slices.Contains(l.tools, t) {
+			shortest = min(shortest, l.window)
+		}
+	}
+	return shortest
 }
 
 // rules is what a tool has besides limits, as JSON.
@@ -98,12 +141,16 @@ func (w workshop) writePolicy(limits []limit, others map[tool]rules) (dir string
 
 func policyOf(limits []limit, others map[tool]rules) ([]byte, error) {
 	type entry struct {
-		Counter string   `json:"counter"`
-		Max     int64    `json:"max"`
-		Window  int64    `json:"window"`
-		Scope   scope    `json:"scope,omitempty"`
-		From    string   `json:"increment_from,omitempty"`
-		By      []string `json:"by,omitempty"`
+		Counter    string   `json:"counter"`
+		Max        int64    `json:"max,omitempty"`
+		Window     int64    `json:"window,omitempty"`
+		Concurrent int64    `json:"concurrent,omitempty"`
+		Lease      string   `json:"lease,omitempty"`
+		Period     string   `json:"period,omitempty"`
+		Timezone   string   `json:"timezone,omitempty"`
+		Scope      scope    `json:"scope,omitempty"`
+		From       string   `json:"increment_from,omitempty"`
+		By         []string `json:"by,omitempty"`
 	}
 	type toolEntry struct {
 		rules
@@ -114,7 +161,15 @@ func policyOf(limits []limit, others map[tool]rules) ([]byte, error) {
 		tools[t] = toolEntry{rules: r}
 	}
 	for _, l := range limits {
-		e := entry{Counter: l.name, Max: l.max, Window: int64(l.window / time.Second), Scope: l.scope}
+		e := entry{Counter: l.name, Scope: l.scope}
+		switch seconds := int64(l.window / time.Second); l.kind {
+		case sliding:
+			e.Max, e.Window = l.max, seconds
+		case concurrent:
+			e.Concurrent, e.Lease = l.max, fmt.Sprintf("%ds", seconds)
+		case daily:
+			e.Max, e.Period, e.Timezone = l.max, "day", zone
+		}
 		if l.weighted {
 			e.From = "args.amount"
 		}

@@ -46,7 +46,7 @@ func (w workshop) run(ctx context.Context, p plan) (result, error) {
 		return result{}, err
 	}
 
-	l := startLoad(ctx, f, p.seed, mix{tools: allTools, maxAmount: 9, streams: true})
+	l := startLoad(ctx, f, p.seed, mix{tools: allTools, maxAmount: 9, streams: true, settles: true})
 	struck, err := p.disturb(ctx, scene{st, f, rand.New(rand.NewPCG(p.seed, 0))}, l)
 	history := l.stop()
 	if err = errors.Join(err, f.crashed()); err != nil {
@@ -56,9 +56,9 @@ func (w workshop) run(ctx context.Context, p plan) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	windows, _ := checkWindows(history)
+	windows, _ := checkWindows(history, l.began)
 	a := checkLedgers(history, usage, p.shape == cluster)
-	return result{evidenceOf(history, struck), a, slices.Concat(windows, a.violations, checkAnswers(history))}, nil
+	return result{evidenceOf(history, l.began, struck), a, slices.Concat(windows, a.violations, checkAnswers(history))}, nil
 }
 
 // disturb strikes in rounds, each with every fault in a new order.
@@ -73,7 +73,7 @@ func (p plan) disturb(ctx context.Context, s scene, l *load) (map[string]int, er
 			}
 			struck[p.faults[i].name] += count
 		}
-		if l.now() > p.length+p.overtime || l.now() > p.length && len(evidenceOf(l.history(), struck).gaps()) == 0 {
+		if l.now() > p.length+p.overtime || l.now() > p.length && len(evidenceOf(l.history(), l.began, struck).gaps()) == 0 {
 			return struck, nil
 		}
 	}
