@@ -97,4 +97,6 @@ func (s *embedded) ChargeBatch(ctx context.Context, calls []Call) []Answer {
 	return answers
 }
 
+func (s *embedded) Now() time.Time { return s.db.Now() }
+
 func (s *embedded) Ping(ctx context.Context) error { return s.db.View(ctx, func(*kv.Tx) {}) }

@@ -87,6 +87,8 @@ type Store interface {
 	// Overrides returns a grant's suspension and boosts as last known, without a round trip.
 	Overrides(ctx context.Context, grant string) (Overrides, error)
 
+	// Now is the store's time, as far as it is known without a round trip.
+	Now() time.Time
 	// Ping reports why the store cannot decide calls, if it cannot.
 	Ping(ctx context.Context) error
 

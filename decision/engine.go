@@ -89,11 +89,12 @@ func (e *Engine) Check(ctx context.Context, req Request) (Result, error) {
 
 // begin does all that needs no round trip, and reports whether the call goes on to its limits.
 func (e *Engine) begin(ctx context.Context, c *call, turns turns) bool {
-	c.Input = condition.Input{Tool: c.req.Tool, Grant: c.req.Grant, Session: c.req.Session, Server: c.req.Server, ArgsUnknown: c.req.ArgsUnknown}
+	c.Input = condition.Input{Tool: c.req.Tool, Grant: c.req.Grant, Session: c.req.Session, Server: c.req.Server, ArgsUnknown: c.req.ArgsUnknown, Clock: e.opts.Store}
 	c.binding, c.result.Verdict = e.Policies().set.Binding(c.Grant, c.Server), Allow
 	c.shadow = e.shadows(c.binding)
 	if c.binding != nil && c.binding.Policy != nil {
 		c.result.Policy, c.result.PolicyDigest = c.binding.Policy.Name, c.binding.Policy.Digest
+		c.Tenant = c.binding.Tenant
 	}
 	c.overrides, c.result.Cause = e.opts.Store.Overrides(ctx, c.Grant)
 	if c.result.Cause != nil { // the grant may be suspended

@@ -37,7 +37,7 @@ func (s *Store) dial() error {
 		return err
 	}
 	scheduler := batch.New(r, s.clock, s.timeout, s.maxInFlight)
-	s.connection.Store(&crossslot.Protocol{Scheduler: scheduler, Space: s.keys, Now: func() time.Time { return s.now(s.knownControls(s.open)) }})
+	s.connection.Store(&crossslot.Protocol{Scheduler: scheduler, Space: s.keys, Now: s.Now})
 	if s.open.Err() != nil { // Close came too early to see it
 		scheduler.Close()
 	}

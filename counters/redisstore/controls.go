@@ -87,6 +87,9 @@ func (s *Store) ControlsAge() (time.Duration, bool) {
 	return time.Since(confirmedAt), !confirmedAt.IsZero()
 }
 
+// Now implements counters.Store.
+func (s *Store) Now() time.Time { return s.now(s.knownControls(s.open)) }
+
 // now is Redis's time, as far as a copy of the table knows it, and this machine's until Redis has answered.
 func (s *Store) now(known *controls) time.Time {
 	if s.clock != nil {

@@ -57,6 +57,9 @@ func New(backend Backend, clock func() time.Time) *DB {
 	return &DB{tx: Tx{backend: backend, clock: clock}, waiting: make(chan struct{}, 1)}
 }
 
+// Now reads the clock.
+func (db *DB) Now() time.Time { return db.tx.clock() }
+
 // View runs a transaction that only reads. After an error, what it found means nothing.
 func (db *DB) View(ctx context.Context, run func(*Tx)) error { return db.transact(ctx, false, run) }
 

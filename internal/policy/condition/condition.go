@@ -6,6 +6,7 @@ package condition
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/tollgate/tollgate/internal/format/args"
 	"github.com/tollgate/tollgate/internal/format/document"
@@ -13,10 +14,15 @@ import (
 
 // Input is all that a rule may know of a call.
 type Input struct {
-	Tool, Grant, Session, Server string
-	Args                         *args.Doc
-	ArgsUnknown                  bool
+	Tool, Grant, Session, Server, Tenant string
+	Args                                 *args.Doc
+	ArgsUnknown                          bool
+	Attrs                                *args.Doc // nil if the caller has none
+	Clock                                Clock
 }
+
+// Clock tells the store's time.
+type Clock interface{ Now() time.Time }
 
 // ErrArgsUnknown makes a rule on arguments unanswerable where the gateway cannot see them.
 var ErrArgsUnknown = errors.New("this tool's rules read its arguments, which the gateway does not pass on")
@@ -43,6 +49,8 @@ type Condition struct {
 	Loophole string
 	// Regex is the whole pattern, for that operator.
 	Regex string
+	// Source is the condition as JSON. It names the counters that depend on it.
+	Source string
 
 	wording string // follows the path
 	test    test

@@ -1,6 +1,7 @@
 package condition
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -70,8 +71,10 @@ func Read(f *document.File, n *document.Node) *Condition {
 	case !known:
 	case value != nil:
 		op.apply(f, value, c)
+		c.Source = fmt.Sprintf("[%q,%q,%s]", c.Path, op.name, f.JSON(value))
 	case op.optional:
 		op.read(f, nil, c)
+		c.Source = fmt.Sprintf("[%q,%q]", c.Path, op.name)
 	case o.Field("value").Key != nil:
 		f.Errorf(o.Field("value").Value.Position, "null equals nothing; test for it with op: exists, value: false")
 	default:
