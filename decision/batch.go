@@ -27,7 +27,7 @@ func (e *Engine) CheckBatch(ctx context.Context, reqs []Request) ([]Result, erro
 	all, limited := make([]*call, len(reqs)), make([]*call, 0, len(reqs))
 	for i := range reqs {
 		c := newCall(&reqs[i])
-		if err := c.req.validate(); err != nil {
+		if err := c.read(); err != nil {
 			c.result = Result{Verdict: Deny, Reason: ReasonInvalidRequest, Message: fmt.Sprintf("The call was refused: %v.", err)}
 		} else if e.begin(ctx, c, turns) {
 			limited = append(limited, c)

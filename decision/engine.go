@@ -75,12 +75,12 @@ func (e *Engine) SetPolicies(policies *Policies) { e.policies.Store(policies) }
 // when the store fails; the only errors wrap ErrInvalidRequest. One grant's large calls and batches
 // take turns, and are denied while too many of them wait.
 func (e *Engine) Check(ctx context.Context, req Request) (Result, error) {
-	if err := req.validate(); err != nil {
-		return Result{}, err
+	c := newCall(&req)
+	if err := c.read(); err != nil {
+		return c.end(), err
 	}
 	turns := e.takeTurns(ctx, req)
 	defer turns.release()
-	c := newCall(&req)
 	if e.begin(ctx, c, turns) {
 		e.applyLimits(ctx, c)
 	}
@@ -89,7 +89,7 @@ func (e *Engine) Check(ctx context.Context, req Request) (Result, error) {
 
 // begin does all that needs no round trip, and reports whether the call goes on to its limits.
 func (e *Engine) begin(ctx context.Context, c *call, turns turns) bool {
-	c.Input = condition.Input{Tool: c.req.Tool, Grant: c.req.Grant, Session: c.req.Session, Server: c.req.Server, ArgsUnknown: c.req.ArgsUnknown, Clock: e.opts.Store}
+	c.Input = condition.Input{Tool: c.req.Tool, Grant: c.req.Grant, Session: c.req.Session, Server: c.req.Server, ArgsUnknown: c.req.ArgsUnknown, Attrs: c.Attrs, Clock: e.opts.Store}
 	c.binding, c.result.Verdict = e.Policies().set.Binding(c.Grant, c.Server), Allow
 	c.shadow = e.shadows(c.binding)
 	if c.binding != nil && c.binding.Policy != nil {
@@ -119,13 +119,20 @@ func (e *Engine) shadows(b *policy.Binding) bool {
 
 // FilterTools returns the tools to show a grant in tools/list: those that its policy neither hides
 // nor leaves unlisted. It charges nothing.
-func (e *Engine) FilterTools(_ context.Context, grant, server string, tools []string) ([]string, error) {
-	if err := cmp.Or(required("grant", grant), bounded("server", server)); err != nil {
+func (e *Engine) FilterTools(ctx context.Context, grant, server string, tools []string) ([]string, error) {
+	return e.VisibleTools(ctx, ListRequest{Grant: grant, Server: server, Tools: tools})
+}
+
+// VisibleTools is FilterTools for a caller who may have attributes.
+func (e *Engine) VisibleTools(_ context.Context, req ListRequest) ([]string, error) {
+	attrs, err := parseAttrs(req.Attrs)
+	defer attrs.Release()
+	if err := cmp.Or(required("grant", req.Grant), bounded("server", req.Server), err); err != nil {
 		return nil, err
 	}
-	binding := e.Policies().set.Binding(grant, server)
-	visible := make([]string, 0, len(tools))
-	for _, name := range tools {
+	binding := e.Policies().set.Binding(req.Grant, req.Server)
+	visible := make([]string, 0, len(req.Tools))
+	for _, name := range req.Tools {
 		if required("tool", name) != nil {
 			continue // no call to it would be answered
 		}

@@ -21,6 +21,9 @@ type Request struct {
 	ArgsUnknown bool
 	// Grant names the caller. It is required, and never chosen by the agent.
 	Grant string
+	// Attrs is a JSON object of facts about the caller, such as a verified token's claims. It is optional, at
+	// most 64 KiB, and never chosen by the agent.
+	Attrs []byte
 	// Session and Server are optional. Calls without one share the empty one, so no limit is skipped.
 	Session string
 	Server  string
@@ -33,6 +36,13 @@ type Request struct {
 	Explain bool
 	// SuspensionOnly asks only whether the grant is suspended, for a request that is no tool call. Tool names its method.
 	SuspensionOnly bool
+}
+
+// ListRequest asks which of a server's tools to show a caller. Its other fields are as in a Request.
+type ListRequest struct {
+	Grant, Server string
+	Attrs         []byte
+	Tools         []string
 }
 
 func (r *Request) validate() error {

@@ -39,6 +39,7 @@ func newCall(req *Request) *call {
 // end returns the result, and recycles the call.
 func (c *call) end() Result {
 	result := c.result
+	c.Attrs.Release()
 	*c = call{enforced: c.enforced.emptied(), shadowed: c.shadowed.emptied()}
 	calls.Put(c)
 	return result

@@ -19,7 +19,7 @@ func (r *Request) weight() int64 {
 	if len(r.Args) > args.MaxSize {
 		return checkWeight
 	}
-	return checkWeight + int64(len(r.Args))
+	return checkWeight + int64(len(r.Args)+min(len(r.Attrs), args.MaxAttrsSize))
 }
 
 // turns is what some requests have taken of their grants' shares of heavy work.

@@ -171,11 +171,17 @@ func (c *Client) Settle(ctx context.Context, grant, requestID string, costs coun
 
 // FilterTools returns the tools to show a grant in tools/list.
 func (c *Client) FilterTools(ctx context.Context, grant, server string, tools []string) ([]string, error) {
-	if err := sendable(grant, server); err != nil {
+	return c.VisibleTools(ctx, decision.ListRequest{Grant: grant, Server: server, Tools: tools})
+}
+
+// VisibleTools is FilterTools for a caller who may have attributes.
+func (c *Client) VisibleTools(ctx context.Context, req decision.ListRequest) ([]string, error) {
+	if err := sendable(req.Grant, req.Server); err != nil {
 		return nil, err
 	}
-	tools = slices.DeleteFunc(slices.Clone(tools), func(name string) bool { return sendable(name) != nil })
-	resp, err := invoke(ctx, c, c.service.FilterTools, &tollgatev1.FilterToolsRequest{Grant: grant, Server: server, Tools: tools}, true)
+	tools := slices.DeleteFunc(slices.Clone(req.Tools), func(name string) bool { return sendable(name) != nil })
+	message := &tollgatev1.FilterToolsRequest{Grant: req.Grant, Server: req.Server, Attrs: rpc.EncodeAttrs(req.Attrs), Tools: tools}
+	resp, err := invoke(ctx, c, c.service.FilterTools, message, true)
 	return resp.GetTools(), err
 }
 

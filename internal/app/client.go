@@ -92,8 +92,8 @@ func (c *loggedClient) Check(ctx context.Context, req decision.Request) (decisio
 	return result, err
 }
 
-func (c *loggedClient) FilterTools(ctx context.Context, grant, server string, tools []string) ([]string, error) {
-	tools, err := c.Client.FilterTools(ctx, grant, server, tools)
+func (c *loggedClient) VisibleTools(ctx context.Context, req decision.ListRequest) ([]string, error) {
+	tools, err := c.Client.VisibleTools(ctx, req)
 	c.logFailure(err)
 	return tools, err
 }

@@ -20,7 +20,7 @@ type Decider interface {
 	Check(ctx context.Context, req decision.Request) (decision.Result, error)
 	Refund(ctx context.Context, grant, requestID string) (bool, error)
 	Settle(ctx context.Context, grant, requestID string, costs counters.Costs) (bool, error)
-	FilterTools(ctx context.Context, grant, server string, tools []string) ([]string, error)
+	VisibleTools(ctx context.Context, req decision.ListRequest) ([]string, error)
 	LookupGrant(ctx context.Context, token string) (string, error)
 }
 
@@ -42,6 +42,7 @@ type Gate struct {
 // Caller is what the operator's configuration, and not the message, says about a call.
 type Caller struct {
 	Grant, Session, Server string
+	Attrs                  string // a JSON object, or empty
 	RequestID              string
 	DryRun                 bool
 }
@@ -65,6 +66,7 @@ func (g *Gate) Judge(ctx context.Context, caller Caller, m *Message) (decision.R
 	}
 	return g.Ask(ctx, decision.Request{
 		Tool: m.Tool, Args: m.Arguments, Grant: caller.Grant, Session: caller.Session, Server: caller.Server, RequestID: caller.RequestID, DryRun: caller.DryRun,
+		Attrs: []byte(caller.Attrs),
 	})
 }
 

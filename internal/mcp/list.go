@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/format/rawjson"
 )
 
@@ -17,7 +18,9 @@ type Visible func(tools []string) ([]string, error)
 
 // VisibleTo asks the caller's policy.
 func (g *Gate) VisibleTo(ctx context.Context, caller Caller) Visible {
-	return func(tools []string) ([]string, error) { return g.FilterTools(ctx, caller.Grant, caller.Server, tools) }
+	return func(tools []string) ([]string, error) {
+		return g.VisibleTools(ctx, decision.ListRequest{Grant: caller.Grant, Server: caller.Server, Attrs: []byte(caller.Attrs), Tools: tools})
+	}
 }
 
 // ListsTools reports whether a message is a response in which some client might find a list of tools.

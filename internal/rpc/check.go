@@ -33,6 +33,7 @@ func EncodeRequest(req *decision.Request) *tollgatev1.CheckRequest {
 		Tool:           req.Tool,
 		Arguments:      &tollgatev1.CheckRequest_ArgsJson{ArgsJson: text},
 		Grant:          req.Grant,
+		Attrs:          EncodeAttrs(req.Attrs),
 		Session:        req.Session,
 		Server:         req.Server,
 		RequestId:      req.RequestID,

@@ -14,6 +14,7 @@ import (
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/rpc"
 	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
@@ -23,7 +24,7 @@ type Decider interface {
 	CheckBatch(ctx context.Context, reqs []decision.Request) ([]decision.Result, error)
 	Refund(ctx context.Context, grant, requestID string) (bool, error)
 	Settle(ctx context.Context, grant, requestID string, costs counters.Costs) (bool, error)
-	FilterTools(ctx context.Context, grant, server string, tools []string) ([]string, error)
+	VisibleTools(ctx context.Context, req decision.ListRequest) ([]string, error)
 }
 
 type decisionService struct {
@@ -103,7 +104,9 @@ func gatewayError(err error) error {
 }
 
 func (s *decisionService) FilterTools(ctx context.Context, req *tollgatev1.FilterToolsRequest) (*tollgatev1.FilterToolsResponse, error) {
-	visible, err := s.engine.FilterTools(ctx, req.GetGrant(), req.GetServer(), req.GetTools())
+	visible, err := s.engine.VisibleTools(ctx, decision.ListRequest{
+		Grant: req.GetGrant(), Server: req.GetServer(), Attrs: rpc.DecodeAttrs(req.GetAttrs()), Tools: req.GetTools(),
+	})
 	if err != nil {
 		return nil, rpcError(err)
 	}

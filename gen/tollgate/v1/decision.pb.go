@@ -340,8 +340,10 @@ type CheckRequest struct {
 	ArgsUnknown bool `protobuf:"varint,10,opt,name=args_unknown,json=argsUnknown,proto3" json:"args_unknown,omitempty"`
 	// Ask only whether the grant is suspended, for a request that is no tool call. The field tool names its method.
 	SuspensionOnly bool `protobuf:"varint,11,opt,name=suspension_only,json=suspensionOnly,proto3" json:"suspension_only,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Facts about the caller that the agent cannot choose, such as a verified token's claims. At most 64 KiB as JSON.
+	Attrs         *structpb.Struct `protobuf:"bytes,12,opt,name=attrs,proto3" json:"attrs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CheckRequest) Reset() {
@@ -460,6 +462,13 @@ func (x *CheckRequest) GetSuspensionOnly() bool {
 		return x.SuspensionOnly
 	}
 	return false
+}
+
+func (x *CheckRequest) GetAttrs() *structpb.Struct {
+	if x != nil {
+		return x.Attrs
+	}
+	return nil
 }
 
 type isCheckRequest_Arguments interface {
@@ -1388,7 +1397,9 @@ type FilterToolsRequest struct {
 	// The MCP server that has the tools.
 	Server string `protobuf:"bytes,2,opt,name=server,proto3" json:"server,omitempty"`
 	// The tools' names.
-	Tools         []string `protobuf:"bytes,3,rep,name=tools,proto3" json:"tools,omitempty"`
+	Tools []string `protobuf:"bytes,3,rep,name=tools,proto3" json:"tools,omitempty"`
+	// The caller's attributes, as in CheckRequest.
+	Attrs         *structpb.Struct `protobuf:"bytes,4,opt,name=attrs,proto3" json:"attrs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1440,6 +1451,13 @@ func (x *FilterToolsRequest) GetServer() string {
 func (x *FilterToolsRequest) GetTools() []string {
 	if x != nil {
 		return x.Tools
+	}
+	return nil
+}
+
+func (x *FilterToolsRequest) GetAttrs() *structpb.Struct {
+	if x != nil {
+		return x.Attrs
 	}
 	return nil
 }
@@ -1704,7 +1722,7 @@ var File_tollgate_v1_decision_proto protoreflect.FileDescriptor
 
 const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\n" +
-	"\x1atollgate/v1/decision.proto\x12\vtollgate.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xe3\x02\n" +
+	"\x1atollgate/v1/decision.proto\x12\vtollgate.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\x92\x03\n" +
 	"\fCheckRequest\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12-\n" +
 	"\x04args\x18\x02 \x01(\v2\x17.google.protobuf.StructH\x00R\x04args\x12\x1d\n" +
@@ -1718,7 +1736,8 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\aexplain\x18\t \x01(\bR\aexplain\x12!\n" +
 	"\fargs_unknown\x18\n" +
 	" \x01(\bR\vargsUnknown\x12'\n" +
-	"\x0fsuspension_only\x18\v \x01(\bR\x0esuspensionOnlyB\v\n" +
+	"\x0fsuspension_only\x18\v \x01(\bR\x0esuspensionOnly\x12-\n" +
+	"\x05attrs\x18\f \x01(\v2\x17.google.protobuf.StructR\x05attrsB\v\n" +
 	"\targuments\"\xa0\x05\n" +
 	"\rCheckResponse\x12.\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x14.tollgate.v1.VerdictR\averdict\x12+\n" +
@@ -1795,11 +1814,12 @@ const file_tollgate_v1_decision_proto_rawDesc = "" +
 	"\x0eSettleResponse\x12\x1d\n" +
 	"\asettled\x18\x01 \x01(\bH\x00R\asettled\x88\x01\x01B\n" +
 	"\n" +
-	"\b_settled\"X\n" +
+	"\b_settled\"\x87\x01\n" +
 	"\x12FilterToolsRequest\x12\x14\n" +
 	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x16\n" +
 	"\x06server\x18\x02 \x01(\tR\x06server\x12\x14\n" +
-	"\x05tools\x18\x03 \x03(\tR\x05tools\"+\n" +
+	"\x05tools\x18\x03 \x03(\tR\x05tools\x12-\n" +
+	"\x05attrs\x18\x04 \x01(\v2\x17.google.protobuf.StructR\x05attrs\"+\n" +
 	"\x13FilterToolsResponse\x12\x14\n" +
 	"\x05tools\x18\x01 \x03(\tR\x05tools\"7\n" +
 	"\x12LookupGrantRequest\x12!\n" +
@@ -1916,47 +1936,49 @@ var file_tollgate_v1_decision_proto_goTypes = []any{
 }
 var file_tollgate_v1_decision_proto_depIdxs = []int32{
 	27, // 0: tollgate.v1.CheckRequest.args:type_name -> google.protobuf.Struct
-	1,  // 1: tollgate.v1.CheckResponse.verdict:type_name -> tollgate.v1.Verdict
-	2,  // 2: tollgate.v1.CheckResponse.reason:type_name -> tollgate.v1.Reason
-	28, // 3: tollgate.v1.CheckResponse.retry_after:type_name -> google.protobuf.Duration
-	23, // 4: tollgate.v1.CheckResponse.limits:type_name -> tollgate.v1.Limit
-	13, // 5: tollgate.v1.CheckResponse.shadow:type_name -> tollgate.v1.Finding
-	14, // 6: tollgate.v1.CheckResponse.steps:type_name -> tollgate.v1.Step
-	24, // 7: tollgate.v1.CheckResponse.settle_from:type_name -> tollgate.v1.CheckResponse.SettleFromEntry
-	4,  // 8: tollgate.v1.CheckBatchRequest.checks:type_name -> tollgate.v1.CheckRequest
-	5,  // 9: tollgate.v1.CheckBatchResponse.results:type_name -> tollgate.v1.CheckResponse
-	9,  // 10: tollgate.v1.CheckStreamRequest.checks:type_name -> tollgate.v1.StreamedCheck
-	4,  // 11: tollgate.v1.StreamedCheck.request:type_name -> tollgate.v1.CheckRequest
-	28, // 12: tollgate.v1.StreamedCheck.timeout:type_name -> google.protobuf.Duration
-	25, // 13: tollgate.v1.StreamedCheck.trace_context:type_name -> tollgate.v1.StreamedCheck.TraceContextEntry
-	11, // 14: tollgate.v1.CheckStreamResponse.answers:type_name -> tollgate.v1.StreamedAnswer
-	5,  // 15: tollgate.v1.StreamedAnswer.response:type_name -> tollgate.v1.CheckResponse
-	12, // 16: tollgate.v1.StreamedAnswer.error:type_name -> tollgate.v1.CheckError
-	1,  // 17: tollgate.v1.Finding.verdict:type_name -> tollgate.v1.Verdict
-	2,  // 18: tollgate.v1.Finding.reason:type_name -> tollgate.v1.Reason
-	26, // 19: tollgate.v1.SettleRequest.costs:type_name -> tollgate.v1.SettleRequest.CostsEntry
-	3,  // 20: tollgate.v1.Limit.scope:type_name -> tollgate.v1.Scope
-	28, // 21: tollgate.v1.Limit.window:type_name -> google.protobuf.Duration
-	0,  // 22: tollgate.v1.Limit.period:type_name -> tollgate.v1.Period
-	4,  // 23: tollgate.v1.DecisionService.Check:input_type -> tollgate.v1.CheckRequest
-	6,  // 24: tollgate.v1.DecisionService.CheckBatch:input_type -> tollgate.v1.CheckBatchRequest
-	8,  // 25: tollgate.v1.DecisionService.CheckStream:input_type -> tollgate.v1.CheckStreamRequest
-	15, // 26: tollgate.v1.DecisionService.Refund:input_type -> tollgate.v1.RefundRequest
-	17, // 27: tollgate.v1.DecisionService.Settle:input_type -> tollgate.v1.SettleRequest
-	19, // 28: tollgate.v1.DecisionService.FilterTools:input_type -> tollgate.v1.FilterToolsRequest
-	21, // 29: tollgate.v1.DecisionService.LookupGrant:input_type -> tollgate.v1.LookupGrantRequest
-	5,  // 30: tollgate.v1.DecisionService.Check:output_type -> tollgate.v1.CheckResponse
-	7,  // 31: tollgate.v1.DecisionService.CheckBatch:output_type -> tollgate.v1.CheckBatchResponse
-	10, // 32: tollgate.v1.DecisionService.CheckStream:output_type -> tollgate.v1.CheckStreamResponse
-	16, // 33: tollgate.v1.DecisionService.Refund:output_type -> tollgate.v1.RefundResponse
-	18, // 34: tollgate.v1.DecisionService.Settle:output_type -> tollgate.v1.SettleResponse
-	20, // 35: tollgate.v1.DecisionService.FilterTools:output_type -> tollgate.v1.FilterToolsResponse
-	22, // 36: tollgate.v1.DecisionService.LookupGrant:output_type -> tollgate.v1.LookupGrantResponse
-	30, // [30:37] is the sub-list for method output_type
-	23, // [23:30] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	27, // 1: tollgate.v1.CheckRequest.attrs:type_name -> google.protobuf.Struct
+	1,  // 2: tollgate.v1.CheckResponse.verdict:type_name -> tollgate.v1.Verdict
+	2,  // 3: tollgate.v1.CheckResponse.reason:type_name -> tollgate.v1.Reason
+	28, // 4: tollgate.v1.CheckResponse.retry_after:type_name -> google.protobuf.Duration
+	23, // 5: tollgate.v1.CheckResponse.limits:type_name -> tollgate.v1.Limit
+	13, // 6: tollgate.v1.CheckResponse.shadow:type_name -> tollgate.v1.Finding
+	14, // 7: tollgate.v1.CheckResponse.steps:type_name -> tollgate.v1.Step
+	24, // 8: tollgate.v1.CheckResponse.settle_from:type_name -> tollgate.v1.CheckResponse.SettleFromEntry
+	4,  // 9: tollgate.v1.CheckBatchRequest.checks:type_name -> tollgate.v1.CheckRequest
+	5,  // 10: tollgate.v1.CheckBatchResponse.results:type_name -> tollgate.v1.CheckResponse
+	9,  // 11: tollgate.v1.CheckStreamRequest.checks:type_name -> tollgate.v1.StreamedCheck
+	4,  // 12: tollgate.v1.StreamedCheck.request:type_name -> tollgate.v1.CheckRequest
+	28, // 13: tollgate.v1.StreamedCheck.timeout:type_name -> google.protobuf.Duration
+	25, // 14: tollgate.v1.StreamedCheck.trace_context:type_name -> tollgate.v1.StreamedCheck.TraceContextEntry
+	11, // 15: tollgate.v1.CheckStreamResponse.answers:type_name -> tollgate.v1.StreamedAnswer
+	5,  // 16: tollgate.v1.StreamedAnswer.response:type_name -> tollgate.v1.CheckResponse
+	12, // 17: tollgate.v1.StreamedAnswer.error:type_name -> tollgate.v1.CheckError
+	1,  // 18: tollgate.v1.Finding.verdict:type_name -> tollgate.v1.Verdict
+	2,  // 19: tollgate.v1.Finding.reason:type_name -> tollgate.v1.Reason
+	26, // 20: tollgate.v1.SettleRequest.costs:type_name -> tollgate.v1.SettleRequest.CostsEntry
+	27, // 21: tollgate.v1.FilterToolsRequest.attrs:type_name -> google.protobuf.Struct
+	3,  // 22: tollgate.v1.Limit.scope:type_name -> tollgate.v1.Scope
+	28, // 23: tollgate.v1.Limit.window:type_name -> google.protobuf.Duration
+	0,  // 24: tollgate.v1.Limit.period:type_name -> tollgate.v1.Period
+	4,  // 25: tollgate.v1.DecisionService.Check:input_type -> tollgate.v1.CheckRequest
+	6,  // 26: tollgate.v1.DecisionService.CheckBatch:input_type -> tollgate.v1.CheckBatchRequest
+	8,  // 27: tollgate.v1.DecisionService.CheckStream:input_type -> tollgate.v1.CheckStreamRequest
+	15, // 28: tollgate.v1.DecisionService.Refund:input_type -> tollgate.v1.RefundRequest
+	17, // 29: tollgate.v1.DecisionService.Settle:input_type -> tollgate.v1.SettleRequest
+	19, // 30: tollgate.v1.DecisionService.FilterTools:input_type -> tollgate.v1.FilterToolsRequest
+	21, // 31: tollgate.v1.DecisionService.LookupGrant:input_type -> tollgate.v1.LookupGrantRequest
+	5,  // 32: tollgate.v1.DecisionService.Check:output_type -> tollgate.v1.CheckResponse
+	7,  // 33: tollgate.v1.DecisionService.CheckBatch:output_type -> tollgate.v1.CheckBatchResponse
+	10, // 34: tollgate.v1.DecisionService.CheckStream:output_type -> tollgate.v1.CheckStreamResponse
+	16, // 35: tollgate.v1.DecisionService.Refund:output_type -> tollgate.v1.RefundResponse
+	18, // 36: tollgate.v1.DecisionService.Settle:output_type -> tollgate.v1.SettleResponse
+	20, // 37: tollgate.v1.DecisionService.FilterTools:output_type -> tollgate.v1.FilterToolsResponse
+	22, // 38: tollgate.v1.DecisionService.LookupGrant:output_type -> tollgate.v1.LookupGrantResponse
+	32, // [32:39] is the sub-list for method output_type
+	25, // [25:32] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_tollgate_v1_decision_proto_init() }

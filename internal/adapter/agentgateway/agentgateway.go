@@ -84,7 +84,7 @@ func (s service) CheckResponse(ctx context.Context, resp *extmcp.McpResponse) (*
 	if !slices.Contains([]prefixMode{unstated, conditional, always, never}, mode) {
 		return refuse(mcp.Unreadable(errors.New("the gateway's metadata prefixMode must be conditional, always or never")))
 	}
-	filtered, err := s.visible(ctx, grant, resp.GetServiceNames(), mode).Filter(resp.GetMcpResponse())
+	filtered, err := s.visible(ctx, mcp.Caller{Grant: grant}, resp.GetServiceNames(), mode).Filter(resp.GetMcpResponse())
 	if err != nil {
 		return refuse(mcp.Unreadable(err))
 	}

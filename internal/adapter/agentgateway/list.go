@@ -36,29 +36,30 @@ func (mode prefixMode) prefixes(servers, names []string) bool {
 	return mode == always || mode != never && len(servers) > 1
 }
 
-func (s service) visible(ctx context.Context, grant string, servers []string, mode prefixMode) mcp.Visible {
+func (s service) visible(ctx context.Context, caller mcp.Caller, servers []string, mode prefixMode) mcp.Visible {
 	if len(servers) == 0 {
 		servers = []string{""}
 	}
 	return func(names []string) ([]string, error) {
 		if mode.prefixes(servers, names) {
-			return s.filterPrefixed(ctx, grant, servers, names)
+			return s.filterPrefixed(ctx, caller, servers, names)
 		}
-		return s.filterBare(ctx, grant, servers, names)
+		return s.filterBare(ctx, caller, servers, names)
 	}
 }
 
 // filterBare keeps the tools that are shown whichever server they came from.
-func (s service) filterBare(ctx context.Context, grant string, servers, tools []string) (_ []string, err error) {
+func (s service) filterBare(ctx context.Context, caller mcp.Caller, servers, tools []string) (_ []string, err error) {
 	for _, server := range servers {
-		if tools, err = s.gate.FilterTools(ctx, grant, server, tools); err != nil {
+		caller.Server = server
+		if tools, err = s.gate.VisibleTo(ctx, caller)(tools); err != nil {
 			return nil, err
 		}
 	}
 	return tools, nil
 }
 
-func (s service) filterPrefixed(ctx context.Context, grant string, servers, names []string) (shown []string, _ error) {
+func (s service) filterPrefixed(ctx context.Context, caller mcp.Caller, servers, names []string) (shown []string, _ error) {
 	own := map[string][]string{}
 	for _, name := range names {
 		if server, tool, ok := ownerOf(name, servers); ok {
@@ -66,7 +67,8 @@ func (s service) filterPrefixed(ctx context.Context, grant string, servers, name
 		}
 	}
 	for server, tools := range own {
-		tools, err := s.gate.FilterTools(ctx, grant, server, tools)
+		caller.Server = server
+		tools, err := s.gate.VisibleTo(ctx, caller)(tools)
 		if err != nil {
 			return nil, err
 		}

@@ -48,7 +48,7 @@ func (ex *exchange) filterList(ctx context.Context, response *mcp.Message) []byt
 
 // visible asks the policy, and wakes the grant's listeners if its answer for any tool is not the last one.
 func (p *Proxy) visible(ctx context.Context, grant string, tools []string) ([]string, error) {
-	shown, err := p.Gate.FilterTools(ctx, grant, p.Server, tools)
+	shown, err := p.Gate.VisibleTo(ctx, mcp.Caller{Grant: grant, Server: p.Server})(tools)
 	if err != nil {
 		return nil, err
 	}

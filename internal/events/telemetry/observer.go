@@ -23,7 +23,7 @@ type Engine interface {
 	CheckBatch(context.Context, []decision.Request) ([]decision.Result, error)
 	Refund(ctx context.Context, grant, requestID string) (bool, error)
 	Settle(ctx context.Context, grant, requestID string, costs counters.Costs) (bool, error)
-	FilterTools(ctx context.Context, grant, server string, tools []string) ([]string, error)
+	VisibleTools(ctx context.Context, req decision.ListRequest) ([]string, error)
 	LookupGrant(ctx context.Context, token string) (string, error)
 }
 

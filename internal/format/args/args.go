@@ -18,6 +18,9 @@ const (
 	MaxDepth = 128
 )
 
+// MaxAttrsSize is the limit on a caller's attributes, which are read as arguments are.
+const MaxAttrsSize = 64 << 10
+
 // The errors of Parse, worded for the model that sent the arguments. They never quote them.
 var (
 	errTooLarge  = fmt.Errorf("the arguments are larger than the limit of %d MiB", MaxSize>>20)
@@ -77,9 +80,9 @@ func maxSpans(text []byte) int {
 	return min(n, len(text)/2+MaxDepth)
 }
 
-// Release recycles the Doc. Neither it nor its values may be used afterwards.
+// Release recycles the Doc, if there is one. Neither it nor its values may be used afterwards.
 func (d *Doc) Release() {
-	if len(d.text) < keepBelow {
+	if d != nil && len(d.text) < keepBelow {
 		docs.Put(d)
 	}
 }

@@ -45,7 +45,7 @@ func decodeRequest(m *tollgatev1.CheckRequest) decision.Request {
 	req := decision.Request{
 		Tool: m.GetTool(), Args: []byte(m.GetArgsJson()), Grant: m.GetGrant(), Session: m.GetSession(), Server: m.GetServer(),
 		RequestID: m.GetRequestId(), DryRun: m.GetDryRun(), Explain: m.GetExplain(), ArgsUnknown: m.GetArgsUnknown(),
-		SuspensionOnly: m.GetSuspensionOnly(),
+		SuspensionOnly: m.GetSuspensionOnly(), Attrs: rpc.DecodeAttrs(m.GetAttrs()),
 	}
 	if m.GetArgs() != nil {
 		req.Args, _ = protojson.Marshal(m.GetArgs())
@@ -64,7 +64,7 @@ func FuzzReadCheck(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var got decision.Request
 		err, message := readCheck(data, &got), new(tollgatev1.CheckRequest)
-		if proto.Unmarshal(data, message) == nil && message.GetArgs() == nil && (err != nil || !sameRequest(got, decodeRequest(message))) {
+		if proto.Unmarshal(data, message) == nil && message.GetArgs() == nil && message.GetAttrs() == nil && (err != nil || !sameRequest(got, decodeRequest(message))) {
 			t.Errorf("got %+v and %v, want {%v}", got, err, message)
 		}
 	})

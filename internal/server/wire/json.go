@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -42,6 +43,7 @@ func readCheckJSON(data []byte, req *decision.Request) error {
 			break
 		}
 	}
+	data, attrs := liftAttrs(data)
 	var check tollgatev1.CheckRequest
 	if err := protojson.Unmarshal(data, &check); err != nil {
 		return err
@@ -51,8 +53,18 @@ func readCheckJSON(data []byte, req *decision.Request) error {
 		return err
 	}
 	err = readCheck(binary, req)
-	req.Args = arguments
+	req.Args, req.Attrs = arguments, attrs
 	return err
+}
+
+// liftAttrs does for the attributes what readCheckJSON does for the arguments.
+func liftAttrs(data []byte) (rest, attrs []byte) {
+	for m := range rawjson.Members(data) {
+		if m.Name == "attrs" && m.Value.Kind() != 'n' {
+			return m.Replace(data, []byte("{}")), bytes.Clone(m.Value[:min(len(m.Value), args.MaxAttrsSize+1)])
+		}
+	}
+	return data, nil
 }
 
 func unquoteArguments(quoted jsontext.Value) []byte {

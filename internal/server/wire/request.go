@@ -16,7 +16,11 @@ import (
 const (
 	elementField           = 1    // of a batch, a Struct or a list
 	structField, textField = 2, 4 // a check's arguments
+	attrsField             = 12
 )
+
+// maxAttrsStruct is past any Struct whose JSON is within the limit. At worst, "0," takes 11 bytes.
+const maxAttrsStruct = 6 * args.MaxAttrsSize
 
 // ReadBinary reads a request in protobuf's binary form, and keeps none of data.
 func ReadBinary(data []byte, target any) error {
@@ -58,6 +62,10 @@ func readCheck(data []byte, req *decision.Request) error {
 		case kind == protowire.VarintType && int(number) < len(flags) && flags[number] != nil:
 			n, _ := protowire.ConsumeVarint(value)
 			*flags[number] = n != 0
+		case kind == protowire.BytesType && number == attrsField && (req.Attrs != nil || len(value) > maxAttrsStruct):
+			req.Attrs = []byte(rpc.Unreadable)
+		case kind == protowire.BytesType && number == attrsField:
+			req.Attrs = structJSON(value)
 		case kind != protowire.BytesType || int(number) >= len(names):
 		case number == textField || number == structField && len(value) > args.MaxSize:
 			req.Args = keepArguments(value)

@@ -1,0 +1,32 @@
+package decision
+
+import (
+	"fmt"
+
+	"github.com/tollgate/tollgate/internal/format/args"
+)
+
+var errAttrs = fmt.Errorf("%w: attrs must be a JSON object of at most %d KiB and %d levels, with no repeated key",
+	ErrInvalidRequest, args.MaxAttrsSize>>10, args.MaxDepth)
+
+// parseAttrs returns nil for a caller without attributes.
+func parseAttrs(text []byte) (doc *args.Doc, err error) {
+	if len(text) > args.MaxAttrsSize {
+		return nil, errAttrs
+	}
+	if len(text) > 0 {
+		doc, err = args.Parse(text)
+	}
+	if err != nil {
+		return nil, errAttrs
+	}
+	return doc, nil
+}
+
+// read validates the request and parses its attributes, which end releases.
+func (c *call) read() (err error) {
+	if err = c.req.validate(); err == nil {
+		c.Attrs, err = parseAttrs(c.req.Attrs)
+	}
+	return err
+}
