@@ -16,6 +16,9 @@ const MaxBatch = 1000
 // maxSideBySide is how many of one grant's calls in a batch wait for the store apart from each other.
 const maxSideBySide = 32
 
+// maxBatchWaits is for how many store timeouts a batch goes on in steps, for calls that ask about those before them.
+const maxBatchWaits = 10
+
 // CheckBatch decides calls in order, each as Check would, in far fewer round trips. A malformed request
 // is denied without harm to the others; the only error is for too many.
 func (e *Engine) CheckBatch(ctx context.Context, reqs []Request) ([]Result, error) {
@@ -24,18 +27,27 @@ func (e *Engine) CheckBatch(ctx context.Context, reqs []Request) ([]Result, erro
 	}
 	turns := e.takeTurns(ctx, reqs...)
 	defer turns.release()
-	all, limited := make([]*call, len(reqs)), make([]*call, 0, len(reqs))
+	all, pending := make([]*call, len(reqs)), make([]*call, 0, len(reqs))
+	start, leavesTraces := time.Now(), false
 	for i := range reqs {
 		c := newCall(&reqs[i])
+		all[i] = c
 		if err := c.read(); err != nil {
 			c.result = Result{Verdict: Deny, Reason: ReasonInvalidRequest, Message: fmt.Sprintf("The call was refused: %v.", err)}
-		} else if e.begin(ctx, c, turns) {
-			limited = append(limited, c)
+			continue
 		}
-		all[i] = c
+		c.goesOn = e.begin(ctx, c, turns)
+		switch {
+		case !c.goesOn || !c.asksForTraces() || !leavesTraces:
+		case time.Since(start) > maxBatchWaits*e.opts.StoreTimeout:
+			c.goesOn = c.applyRulesAgain(new(counters.Outcome), counters.ErrOverloaded)
+		default: // it must see the calls before it
+			e.decideAll(ctx, pending)
+			pending, leavesTraces = pending[:0], false
+		}
+		pending, leavesTraces = append(pending, c), leavesTraces || c.set.Watches(c.Tool)
 	}
-	e.chargeAll(ctx, limited, false)
-	e.chargeAll(ctx, limited, true)
+	e.decideAll(ctx, pending)
 
 	results := make([]Result, len(all))
 	var crossed []Warning
@@ -47,22 +59,46 @@ func (e *Engine) CheckBatch(ctx context.Context, reqs []Request) ([]Result, erro
 	return results, nil
 }
 
-func (e *Engine) chargeAll(ctx context.Context, limited []*call, shadow bool) {
-	due := slices.DeleteFunc(slices.Clone(limited), func(c *call) bool { return c.toCharge(shadow) == nil })
-	storeCalls := make([]counters.Call, len(due))
+// decideAll does for calls together what Check does once it has begun. None asks about an earlier one among them.
+func (e *Engine) decideAll(ctx context.Context, calls []*call) {
+	e.askAll(ctx, calls, func(c *call) (counters.Call, bool) {
+		return c.readTraces(time.Time{}), c.goesOn && c.asksForTraces()
+	}, func(c *call, answer *counters.Answer) {
+		c.goesOn = c.applyRulesAgain(&answer.Outcome, answer.Err)
+	})
+	for _, c := range calls {
+		c.goesOn = e.addTraces(c) || c.goesOn
+	}
+	for _, shadow := range [...]bool{false, true} {
+		e.askAll(ctx, calls, func(c *call) (counters.Call, bool) {
+			if set := c.toCharge(shadow); set != nil && c.goesOn {
+				return e.storeCall(c, set, time.Time{}), true
+			}
+			return counters.Call{}, false
+		}, func(c *call, answer *counters.Answer) {
+			e.applyOutcome(ctx, c, c.toCharge(shadow), &answer.Outcome, answer.Err)
+		})
+	}
+}
+
+// askAll puts the calls that have a question to the store, in order, and hands each its answer.
+func (e *Engine) askAll(ctx context.Context, calls []*call, question func(*call) (counters.Call, bool), take func(*call, *counters.Answer)) {
+	var due []*call
+	var storeCalls []counters.Call
+	for i, c := range calls {
+		if asked, ok := question(c); ok {
+			due, storeCalls = append(slices.Grow(due, len(calls)-i), c), append(slices.Grow(storeCalls, len(calls)-i), asked)
+		}
+	}
 	chargeSome := func(from, to int, deadline time.Time) (answered int) {
 		for i := from; i < to; i++ {
 			storeCalls[i].Deadline = deadline
 		}
 		answers := e.opts.Store.ChargeBatch(ctx, storeCalls[from:to])
 		for i := range answers {
-			c := due[from+i]
-			e.applyOutcome(ctx, c, c.toCharge(shadow), &answers[i].Outcome, answers[i].Err)
+			take(due[from+i], &answers[i])
 		}
 		return len(answers)
-	}
-	for i, c := range due {
-		storeCalls[i] = e.storeCall(c, c.toCharge(shadow), time.Time{})
 	}
 
 	next := 0

@@ -81,7 +81,12 @@ func (e *Engine) Check(ctx context.Context, req Request) (Result, error) {
 	}
 	turns := e.takeTurns(ctx, req)
 	defer turns.release()
-	if e.begin(ctx, c, turns) {
+	goesOn := e.begin(ctx, c, turns)
+	if goesOn && c.asksForTraces() {
+		outcome, err := e.opts.Store.Charge(ctx, c.readTraces(time.Now().Add(e.opts.StoreTimeout)))
+		goesOn = c.applyRulesAgain(&outcome, err)
+	}
+	if e.addTraces(c) || goesOn {
 		e.applyLimits(ctx, c)
 	}
 	return c.end(), nil
@@ -90,7 +95,8 @@ func (e *Engine) Check(ctx context.Context, req Request) (Result, error) {
 // begin does all that needs no round trip, and reports whether the call goes on to its limits.
 func (e *Engine) begin(ctx context.Context, c *call, turns turns) bool {
 	c.Input = condition.Input{Tool: c.req.Tool, Grant: c.req.Grant, Session: c.req.Session, Server: c.req.Server, ArgsUnknown: c.req.ArgsUnknown, Attrs: c.Attrs, Clock: e.opts.Store}
-	c.binding, c.result.Verdict = e.Policies().set.Binding(c.Grant, c.Server), Allow
+	c.set = e.Policies().set
+	c.binding, c.result.Verdict = c.set.Binding(c.Grant, c.Server), Allow
 	c.shadow = e.shadows(c.binding)
 	if c.binding != nil && c.binding.Policy != nil {
 		c.result.Policy, c.result.PolicyDigest = c.binding.Policy.Name, c.binding.Policy.Digest

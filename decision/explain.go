@@ -6,6 +6,7 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/format/args"
+	"github.com/tollgate/tollgate/internal/format/humanize"
 	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/policy/condition"
@@ -73,6 +74,10 @@ func (c *call) explainCharges(set *chargeSet, outcome *counters.Outcome) {
 	}
 	for i, used := range outcome.Used {
 		charge := &set.charges[i]
+		if set.limits[i].IsTrace {
+			c.step(set.limits[i].Pointer, "will know of this call for %s, as %s", humanize.Wait(charge.Key.Window), charge.Key.Name)
+			continue
+		}
 		c.step(set.limits[i].Pointer, "costs %v; the %s has used %v of %v %s",
 			charge.Cost, charge.Key.Scope, used, charge.Max, policy.Span(charge.Key))
 	}

@@ -1,6 +1,7 @@
 package decision
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 type call struct {
 	condition.Input
 	req       Request
+	set       *policy.Set
 	binding   *policy.Binding
 	overrides counters.Overrides
 	// shadow is whether the call is only told what enforcing its policy would answer.
@@ -26,6 +28,8 @@ type call struct {
 	result             Result
 	enforced, shadowed chargeSet
 	crossed            []Warning
+	traces             traces
+	goesOn             bool // to its limits, in a batch
 }
 
 var calls = sync.Pool{New: func() any { return new(call) }}
@@ -131,12 +135,15 @@ func (c *call) refuse(f Finding, shadowRule bool) bool {
 }
 
 func unanswerable(rule policy.Pointer, err error) Finding {
+	if errors.Is(err, errTracesUnknown) {
+		return denial(ReasonStoreUnavailable, rule, "The call depends on earlier ones, which cannot be checked right now. Try again shortly.")
+	}
 	return denial(ReasonInvalidArguments, rule, "The call was refused: %v.", err)
 }
 
 // firstFalse returns the first condition that does not hold. It evaluates them all, so that a wrong
 // type is never skipped.
-func (c *call) firstFalse(p *policy.Predicate, q condition.Quantifier) (first *condition.Condition, err error) {
+func (c *call) firstFalse(p *policy.Predicate, q condition.Quantifier) (first fmt.Stringer, err error) {
 	for _, cond := range p.Conditions {
 		holds, err := cond.Holds(&c.Input, q)
 		if err != nil {
@@ -147,7 +154,13 @@ func (c *call) firstFalse(p *policy.Predicate, q condition.Quantifier) (first *c
 			first = cond
 		}
 	}
-	return first, nil
+	if first != nil || p.After == nil {
+		return first, nil
+	}
+	if follows, err := c.follows(p); err != nil || follows {
+		return nil, err
+	}
+	return p.After, nil
 }
 
 func (c *call) breaksSchema(e *policy.Entry) bool {
@@ -203,7 +216,7 @@ func (c *call) denyIf(p *policy.Predicate) bool {
 		return true
 	case len(p.Unless) > 0:
 		return c.denyUnless(p)
-	case len(p.Conditions) == 0:
+	case p.IsEmpty():
 		return c.refuse(denial(ReasonRule, p.Pointer, "The tool %q is not allowed. Do not call it again.", c.Tool).worded(p.Message), p.Shadow)
 	default:
 		return c.refuse(denial(ReasonRule, p.Pointer, "The call is not allowed when %v.", p).worded(p.Message), p.Shadow)

@@ -76,21 +76,21 @@ func (p *Policy) Tool(name string) *Tool {
 		// A server that ignores the difference would run the twin, so its rules must not be dodged.
 		return &Tool{Hidden: twin.Hidden, Unlisted: twin.Entries[0].Pointer, Resembles: twin.name}
 	}
-	if slices.ContainsFunc(p.restricting(name), func(e *Entry) bool { return !e.Tools.MatchesAll() }) {
+	if slices.ContainsFunc(p.patterns.matchingLoosely(name), func(e *Entry) bool { return !e.Tools.MatchesAll() }) {
 		return p.merge(name, nil)
 	}
 	return p.other
 }
 
-// restricting returns the patterns that match a name loosely. Its outer spaces may be just what a
+// matchingLoosely is for loosened patterns. A name's outer spaces may be just what a
 // pattern such as "drop *" asks for, so it is tried with them too.
-func (p *Policy) restricting(name string) []*Entry {
+func (x *patternIndex[T]) matchingLoosely(name string) []T {
 	name = fold(name)
 	left, right := strings.TrimLeftFunc(name, unicode.IsSpace), strings.TrimRightFunc(name, unicode.IsSpace)
 	if left == name && right == name {
-		return p.patterns.matching(name)
+		return x.matching(name)
 	}
-	return p.patterns.matching(name, left, right, strings.TrimSpace(name))
+	return x.matching(name, left, right, strings.TrimSpace(name))
 }
 
 // typical returns the rules for a tool that the entry matches, with no more patterns than must apply.
@@ -104,7 +104,7 @@ func (p *Policy) typical(e *Entry) *Tool {
 // merge joins a tool's own entries with the patterns that match it. A pattern restricts loosely and
 // lists exactly, so that neither direction of doubt lets a call in.
 func (p *Policy) merge(name string, own []*Entry) *Tool {
-	tool, listed := &Tool{Entries: append(own, p.restricting(name)...), name: name}, p.DefaultAllow
+	tool, listed := &Tool{Entries: append(own, p.patterns.matchingLoosely(name)...), name: name}, p.DefaultAllow
 	for _, e := range tool.Entries {
 		tool.Hidden = cmp.Or(tool.Hidden, e.Hidden)
 		listed = listed || e.Lists && e.Tools.Matches(name)

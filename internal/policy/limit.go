@@ -3,7 +3,9 @@ package policy
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/tollgate/tollgate/counters"
@@ -32,6 +34,8 @@ type Limit struct {
 	Shadow bool
 	// OnStoreError is empty where the policy leaves it to the service.
 	OnStoreError Fallback
+	// IsTrace is whether it limits nothing, and only counts calls for an After.
+	IsTrace bool
 }
 
 // Fallback is what a limit answers while the store is away.
@@ -43,16 +47,19 @@ const (
 	FailClosed Fallback = "deny"
 )
 
-// Dimension is a part of "by": an argument, or else the grant, the server or the tool.
+// Dimension is a part of "by": an argument, or else all of them, the grant, the server or the tool.
 type Dimension struct {
 	Name string
 	Path args.Path
+	// Exact keeps apart the spellings that a server might treat alike.
+	Exact bool
 }
 
 const (
 	byGrant  = "grant"
 	byServer = "server"
 	byTool   = "tool"
+	byArgs   = "args"
 
 	maxDimensions = 8
 	maxByValue    = 128 // longer values are hashed, so that an agent cannot make huge keys
@@ -165,14 +172,25 @@ func (d Dimension) value(c *condition.Input) (string, error) {
 	case byServer:
 		return c.Server, nil
 	case byTool:
+		if d.Exact {
+			return c.Tool, nil
+		}
 		return Loosen(c.Tool), nil
+	}
+	if c.ArgsUnknown {
+		return "", condition.ErrArgsUnknown
+	}
+	if d.Name == byArgs {
+		return digestOf(c.Args.Root()), nil
 	}
 	v, err := d.Path.Get(c.Args)
 	if err != nil {
 		return "", err
 	}
 	var text string
-	if number, err := v.Number(); err == nil {
+	if d.Exact && v.Kind() != args.Missing {
+		return exactly(v), nil
+	} else if number, err := v.Number(); err == nil {
 		text = number.String()
 	} else if kind := v.Kind(); kind == args.String || kind == args.Bool {
 		text = fold(string(v.Text()))
@@ -183,6 +201,27 @@ func (d Dimension) value(c *condition.Input) (string, error) {
 		text = fmt.Sprintf("SHA256-%x", sha256.Sum256([]byte(text))) // in capitals, which no folded value has
 	}
 	return text, nil
+}
+
+// exactly is a value's JSON, or the digest of a long one.
+func exactly(v args.Value) string {
+	if len(v.Raw()) <= 6*maxByValue { // an escape makes a character six times as long at most
+		if text := v.AppendCanonical(nil); len(text) <= maxByValue {
+			return string(text)
+		}
+	}
+	return digestOf(v)
+}
+
+// digestOf is the same for values that an approval takes for the same.
+func digestOf(v args.Value) string {
+	digest := sha256.New()
+	digest.Write(v.StreamCanonical(nil, func(part []byte) { digest.Write(part) }))
+	return fmt.Sprintf("SHA256-%x", digest.Sum(nil))
+}
+
+func (l *Limit) byNames() string {
+	return strings.Join(slices.Sorted(maps.Keys(ByValues(l.Counter.By))), " and ")
 }
 
 // byPaths is a key's By without its values.

@@ -104,7 +104,7 @@ func (r reader) lintAllow(e *Entry) {
 
 func (r reader) lintRequire(e *Entry) {
 	for _, p := range e.Require {
-		if len(p.Conditions) == 0 {
+		if p.IsEmpty() {
 			r.Warnf(p.Position, "this rule can never fire: with no conditions it always holds")
 		} else if condition.Impossible(p.Conditions) {
 			r.Warnf(p.Position, "these conditions can never all hold, so every call is denied")
@@ -199,7 +199,7 @@ func demandsOf(e *Entry) map[demand]bool {
 		}
 	}
 	for _, p := range e.DenyIf {
-		if len(p.Conditions) == 1 && p.Conditions[0].IfMissing {
+		if len(p.Conditions) == 1 && p.After == nil && p.Conditions[0].IfMissing {
 			demands[demand{p.Conditions[0].Path.String(), p.Shadow}] = true
 		}
 	}

@@ -39,6 +39,9 @@ func single(f *document.File, catalog Catalog) (*Set, document.Problems) {
 	}
 	s := newSet(read(f, DefaultName, catalog))
 	s.bind(&Binding{Grant: ParsePattern("*"), Server: ParsePattern("*"), Policy: s.Policies[0]})
+	if !f.Failed() {
+		s.watchAll(func(*Policy) *document.File { return f })
+	}
 	return finish(s, f)
 }
 
@@ -98,6 +101,9 @@ func loadFolder(dir string, catalog Catalog) (*Set, document.Problems) {
 	}
 	readGrants(grants, s)
 	lintGlobals(s.Policies, byStem)
+	if !slices.ContainsFunc(files, (*document.File).Failed) {
+		s.watchAll(func(p *Policy) *document.File { return byStem[p.Name] })
+	}
 
 	used, ids := map[*Policy]bool{}, map[string]*Policy{}
 	for _, b := range s.Bindings {

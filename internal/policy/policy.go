@@ -29,6 +29,7 @@ type Policy struct {
 	index
 	maxima    map[counters.Key]counters.Amount // the smallest on each counter
 	byCounter map[string][]*Limit
+	afters    []*After
 }
 
 // Source is where something stands in a policy file.
@@ -78,10 +79,11 @@ type Schema struct {
 	*schema.Schema
 }
 
-// Predicate holds when all of its conditions do, and so always if it has none.
+// Predicate holds when all of its conditions and its After do, and so always if it has none.
 type Predicate struct {
 	Source
 	Conditions []*condition.Condition
+	After      *After
 	Message    string
 	Shadow     bool
 	Timeout    time.Duration // of the approval that it asks for
@@ -91,4 +93,7 @@ type Predicate struct {
 	Unless []*Predicate
 }
 
-func (p *Predicate) holdsAlways() bool { return len(p.Conditions)+len(p.Unless) == 0 }
+// IsEmpty reports whether it asks nothing of a call.
+func (p *Predicate) IsEmpty() bool { return len(p.Conditions) == 0 && p.After == nil }
+
+func (p *Predicate) holdsAlways() bool { return p.IsEmpty() && len(p.Unless) == 0 }

@@ -143,9 +143,9 @@ func (r reader) tool(field document.Field) (rulesForm bool) {
 
 	o := r.Object(field.Value, toolKeys...)
 	e.Schema = r.schema(o.Get("schema"), e.Pointer.To("schema"))
-	e.Require = r.predicates(o.Get("require"), e.Pointer.To("require"), predicateKeys)
-	e.DenyIf = r.predicates(o.Get("deny_if"), e.Pointer.To("deny_if"), predicateKeys)
-	e.ApproveIf = r.predicates(o.Get("approve_if"), e.Pointer.To("approve_if"), approvalKeys)
+	e.Require = r.predicates(o.Get("require"), e.Pointer.To("require"), predicateKeys, true)
+	e.DenyIf = r.predicates(o.Get("deny_if"), e.Pointer.To("deny_if"), predicateKeys, false)
+	e.ApproveIf = r.predicates(o.Get("approve_if"), e.Pointer.To("approve_if"), approvalKeys, false)
 	r.limits(e, o.Get("limits"))
 	rulesForm = r.rules(e, o)
 	r.finishApprovals(e, o)
@@ -164,7 +164,7 @@ func (r reader) schema(n *document.Node, pointer Pointer) *Schema {
 	return &Schema{Source{pointer, n.Position}, compiled}
 }
 
-func (r reader) predicates(list *document.Node, pointer Pointer, keys []string) []*Predicate {
+func (r reader) predicates(list *document.Node, pointer Pointer, keys []string, required bool) []*Predicate {
 	var predicates []*Predicate
 	for at, n := range r.items(list, pointer) {
 		if bare := r.Peek(n); bare.Get("path") != nil && bare.Get("conditions") == nil {
@@ -172,7 +172,15 @@ func (r reader) predicates(list *document.Node, pointer Pointer, keys []string) 
 			continue
 		}
 		o := r.Object(n, keys...)
-		predicates = append(predicates, r.predicate(at, o, r.Items(o.Need("conditions", "[{path: args.amount, op: exists}]"))))
+		if o.Get("after") == nil {
+			o.Need("conditions", "[{path: args.amount, op: exists}]")
+		}
+		if bare := o.Field("after"); bare.Key != nil && o.Get("after") == nil {
+			r.Errorf(bare.Key.Position, `"after" is empty; write the like of after: {tool: read_file, within: 1h}`)
+		}
+		p := r.predicate(at, o, r.Items(o.Get("conditions")))
+		p.After = r.after(p, o.Get("after"), required)
+		predicates = append(predicates, p)
 	}
 	return predicates
 }
@@ -181,6 +189,21 @@ func (r reader) predicate(at Source, o document.Object, conditions []*document.N
 	p := &Predicate{Source: at, Message: r.message(o), Shadow: r.shadow(o), Timeout: r.approvalTimeout(o)}
 	for _, n := range conditions {
 		p.Conditions = append(p.Conditions, condition.Read(r.File, n))
+	}
+	return p
+}
+
+// guard reads the conditions that say which calls are counted, and joins them to a rule's "when". It is nil if there are none.
+func (r reader) guard(at Source, list *document.Node, when *Predicate) *Predicate {
+	p := &Predicate{Source: at}
+	for _, n := range r.Items(list) {
+		p.Conditions = append(p.Conditions, condition.Read(r.File, n))
+	}
+	if p.IsEmpty() {
+		return when
+	}
+	if when != nil {
+		p.Conditions = append(p.Conditions, when.Conditions...)
 	}
 	return p
 }

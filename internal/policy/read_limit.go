@@ -37,7 +37,7 @@ func (r reader) limit(e *Entry, n *document.Node, l Limit) {
 	} else {
 		window = r.budget(&l, o)
 	}
-	l.By, l.WarnAt = r.by(o.Get("by")), r.warnAt(o.Get("warn_at"))
+	l.By, l.WarnAt, l.When = r.by("by", o.Get("by")), r.warnAt(o.Get("warn_at")), r.guard(l.Source, o.Get("conditions"), l.When)
 	r.addLimit(e, r.limitSettings(o, l), r.counterName(o.Get("counter")), window)
 }
 
@@ -92,19 +92,19 @@ func (r reader) singlePath(n *document.Node) args.Path {
 	return path
 }
 
-func (r reader) by(list *document.Node) []Dimension {
+func (r reader) by(key string, list *document.Node) []Dimension {
 	var by []Dimension
 	for _, n := range r.Items(list) {
-		if strings.HasPrefix(strings.ToLower(strings.TrimSpace(n.Text)), "args") {
+		if text := strings.ToLower(strings.TrimSpace(n.Text)); strings.HasPrefix(text, byArgs) && text != byArgs {
 			path := r.singlePath(n)
 			by = append(by, Dimension{Name: path.String(), Path: path})
 		} else {
-			name := document.Choice(r.File, n, "by", byGrant, byServer, byTool, "args.NAME")
+			name := document.Choice(r.File, n, key, byGrant, byServer, byTool, byArgs, "args.NAME")
 			by = append(by, Dimension{Name: name})
 		}
 	}
 	if len(by) > maxDimensions {
-		r.Errorf(list.Position, "by has more than the limit of %d parts", maxDimensions)
+		r.Errorf(list.Position, "%s has more than the limit of %d parts", key, maxDimensions)
 	}
 	slices.SortFunc(by, func(a, b Dimension) int { return cmp.Compare(a.Name, b.Name) })
 	return slices.CompactFunc(by, func(a, b Dimension) bool { return a.Name == b.Name })

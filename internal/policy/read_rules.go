@@ -127,12 +127,16 @@ func (r reader) when(at Source, rule document.Object) *Predicate {
 
 // label is a short name for a "when", whatever the order of its paths. Counters are kept under it.
 func (p *Predicate) label() string {
-	var matches []string
+	return fmt.Sprintf("when-%.4x", sha256.Sum256([]byte(strings.Join(p.sources(), "\x00"))))
+}
+
+// sources identifies the conditions, whatever their order.
+func (p *Predicate) sources() (sources []string) {
 	for _, c := range p.Conditions {
-		matches = append(matches, c.Path.String()+"\x00"+c.Regex)
+		sources = append(sources, cmp.Or(c.Source, c.Path.String()+"\x00"+c.Regex)) // as a "when" has always been named
 	}
-	slices.Sort(matches)
-	return fmt.Sprintf("when-%.4x", sha256.Sum256([]byte(strings.Join(matches, "\x00"))))
+	slices.Sort(sources)
+	return sources
 }
 
 var rateSyntax = regexp.MustCompile(`(?i)^\s*([^\s/]+)(?:\s+(?:calls?|requests?))?(?:\s*/\s*|\s+(?:per|an?|every)\s+)(\S.*)$`)

@@ -14,6 +14,7 @@ type Set struct {
 	GrantsDigest string // empty for a single file
 
 	byGrant patternIndex[*Binding]
+	watches patternIndex[*watch] // by loosened tool
 	byOwner map[owner][]*Binding
 	// sharedMaxima keeps what maximaByServer found for counters that many entries share.
 	sharedMaxima sync.Map

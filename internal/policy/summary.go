@@ -2,8 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/tollgate/tollgate/counters"
@@ -71,11 +69,14 @@ func (p *Predicate) String() string {
 	for i, c := range p.Conditions {
 		phrases[i] = c.String()
 	}
+	if p.After != nil {
+		phrases = append(phrases, p.After.String())
+	}
 	return strings.Join(phrases, " and ")
 }
 
 func (p *Predicate) summary(verb, joiner string) Line {
-	if len(p.Conditions) > 0 {
+	if !p.IsEmpty() {
 		verb = fmt.Sprintf("%s%s %v", verb, joiner, p)
 	}
 	if len(p.Unless) > 0 {
@@ -97,7 +98,7 @@ func (l *Limit) summary() Line {
 		does += fmt.Sprintf(", at %v a call", l.Cost)
 	}
 	if l.By != nil {
-		does += " for each " + strings.Join(slices.Sorted(maps.Keys(ByValues(l.Counter.By))), " and ")
+		does += " for each " + l.byNames()
 	}
 	if l.SettleFrom != nil {
 		does += fmt.Sprintf(", settled from %v", l.SettleFrom)

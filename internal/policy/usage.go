@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/tollgate/tollgate/counters"
@@ -109,22 +110,38 @@ func (s *Set) KeysOf(grant string, filter counters.Filter) (keys []counters.Key,
 		if b.Policy == nil {
 			continue
 		}
-		for _, e := range b.Policy.Entries {
-			for _, l := range e.Limits {
-				key := l.ownedKey(b, &call)
-				if !filter.Matches(key) {
-					continue
-				}
-				if key.Scope == counters.ScopeSession && filter.Session == "" || key.Scope == counters.ScopeServer && filter.Server == "" ||
-					slices.ContainsFunc(l.By, unknown) {
-					return nil, false
-				}
-				key.By, _ = l.byValues(&call)
-				if !seen[key] {
-					seen[key], keys = true, append(keys, key)
-				}
+		for l := range b.Policy.counted() {
+			key := l.ownedKey(b, &call)
+			if !filter.Matches(key) {
+				continue
+			}
+			if key.Scope == counters.ScopeSession && filter.Session == "" || key.Scope == counters.ScopeServer && filter.Server == "" ||
+				slices.ContainsFunc(l.By, unknown) || l.IsTrace && l.By != nil {
+				return nil, false
+			}
+			key.By, _ = l.byValues(&call)
+			if !seen[key] {
+				seen[key], keys = true, append(keys, key)
 			}
 		}
 	}
 	return keys, true
+}
+
+// counted yields the policy's limits, and then the traces that it asks about.
+func (p *Policy) counted() iter.Seq[*Limit] {
+	return func(yield func(*Limit) bool) {
+		for _, e := range p.Entries {
+			for _, l := range e.Limits {
+				if !yield(l) {
+					return
+				}
+			}
+		}
+		for _, a := range p.afters {
+			if !yield(&a.Trace) {
+				return
+			}
+		}
+	}
 }

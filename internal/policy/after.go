@@ -1,0 +1,189 @@
+package policy
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/format/document"
+	"github.com/tollgate/tollgate/internal/format/humanize"
+	"github.com/tollgate/tollgate/internal/policy/condition"
+)
+
+// After holds if a certain kind of call was allowed a short while ago. Such a call leaves a trace, which is a
+// charge on a counter that never fills, and the rule asks whether that counter is in use.
+type After struct {
+	// Trace counts the earlier calls. Its By is "same", and its When is their conditions.
+	Trace         Limit
+	Tools, Server Pattern
+	// Required is whether the earlier call lets the later one in, so that doubt about it must not count.
+	Required bool
+}
+
+// doubtful stands for the values of "same" in a call where they could not be read. No real ones are without a name.
+const doubtful = "=*"
+
+func (a *After) String() string {
+	text := "you called " + a.Tools.String()
+	if !a.Server.MatchesAll() {
+		text += " on " + a.Server.String()
+	}
+	if a.Trace.When != nil {
+		text += " where " + a.Trace.When.String() + ","
+	}
+	if a.Trace.By != nil {
+		text += " with the same " + a.Trace.byNames()
+	}
+	return text + " in the last " + humanize.Window(a.Trace.Counter.Window)
+}
+
+// Keys returns the counters of which one must be in use, for the rule to hold for a call.
+func (a *After) Keys(b *Binding, in *condition.Input) ([]counters.Key, error) {
+	charge, err := a.Trace.Charge(b, in)
+	if a.Required || a.Trace.By == nil {
+		return []counters.Key{charge.Key}, err
+	}
+	anyValues := charge.Key
+	anyValues.By = doubtful
+	return []counters.Key{charge.Key, anyValues}, err
+}
+
+// Charge returns the trace that a call of a matching tool leaves, if it leaves one.
+func (a *After) Charge(b *Binding, in *condition.Input) (_ counters.Charge, leaves bool) {
+	var doubt error
+	if a.Trace.When != nil {
+		quantifier, holds := condition.Quantifier(a.Required), true
+		for _, c := range a.Trace.When.Conditions {
+			if met, err := c.Holds(in, quantifier); err != nil {
+				doubt = err
+			} else if !met {
+				holds = false
+			}
+		}
+		if !holds && doubt == nil {
+			return counters.Charge{}, false
+		}
+	}
+	charge, err := a.Trace.Charge(b, in)
+	if err != nil {
+		doubt, charge.Key.By = err, doubtful
+	}
+	return charge, doubt == nil || !a.Required
+}
+
+// name is the same for rules that ask the same, wherever they stand.
+func (a *After) name() string {
+	asked := []string{a.Tools.String(), a.Server.String(), fmt.Sprint(a.Required)}
+	if a.Trace.When != nil {
+		asked = append(asked, a.Trace.When.sources()...)
+	}
+	return string(Pointer("/after").To(a.Tools.String()).To(fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(asked, "\x00"))))))
+}
+
+// watch is the rules that share a trace, and who has them.
+type watch struct {
+	*After
+	policies map[*Policy]bool
+	tenants  map[string]bool
+}
+
+// watchAll joins the rules of all policies, since the earlier call may be under another than the later one.
+func (s *Set) watchAll(fileOf func(*Policy) *document.File) {
+	known, byPolicy := map[counters.Key]*watch{}, map[*Policy][]*watch{}
+	for _, p := range s.Policies {
+		for _, a := range p.afters {
+			w := known[a.Trace.Counter]
+			if w == nil {
+				w = &watch{a, map[*Policy]bool{}, map[string]bool{}}
+				known[a.Trace.Counter] = w
+				s.watches.add(a.Tools.loosened(), w)
+				s.checkWatch(fileOf(p), a)
+			}
+			if !w.policies[p] {
+				w.policies[p], byPolicy[p] = true, append(byPolicy[p], w)
+			}
+		}
+	}
+	for _, b := range s.Bindings {
+		for _, w := range byPolicy[b.Policy] {
+			w.tenants[b.Tenant] = true
+		}
+	}
+}
+
+// maxWatches leaves half of a call's charges to its limits.
+const maxWatches = counters.MaxCharges / 2
+
+func (s *Set) checkWatch(f *document.File, a *After) {
+	if len(s.watches.matchingLoosely(a.Tools.example())) > maxWatches || s.watches.overfull {
+		f.Errorf(a.Trace.Position, "more than the limit of %d different after rules ask about this tool", maxWatches)
+	}
+	if slices.ContainsFunc(s.Policies, func(p *Policy) bool { return p.canAllow(a) }) {
+		return
+	}
+	var listed []string
+	for _, p := range s.Policies {
+		for name := range p.named {
+			listed = append(listed, name)
+		}
+	}
+	slices.Sort(listed)
+	hint := "list it, or correct its name"
+	if nearest, ok := document.Nearest(a.Tools.String(), listed); ok && nearest != a.Tools.String() {
+		hint = "did you mean " + document.Quote(nearest) + "?"
+	}
+	f.Errorf(a.Trace.Position, "no policy can allow a call to %s, so this can never hold; %s", document.Quote(a.Tools.String()), hint)
+}
+
+// canAllow may wrongly say yes, but never no.
+func (p *Policy) canAllow(a *After) bool {
+	allows := func(tool *Tool) bool {
+		return tool.Hidden == nil && tool.Unlisted == "" && !slices.ContainsFunc(tool.Entries, func(e *Entry) bool {
+			return slices.ContainsFunc(e.DenyIf, func(p *Predicate) bool { return p.holdsAlways() && !p.Shadow })
+		})
+	}
+	if p.Shadow || allows(p.Tool(a.Tools.example())) {
+		return true
+	}
+	loose := a.Tools.loosened()
+	return slices.ContainsFunc(p.Entries, func(e *Entry) bool {
+		return e.Lists && (a.Tools.overlaps(e.Tools) || !a.Required && loose.overlaps(e.Tools.loosened())) && allows(p.typical(e))
+	})
+}
+
+// Watches reports whether any rule may ask about calls to a tool.
+func (s *Set) Watches(tool string) bool {
+	return len(s.watches.values) > 0 && len(s.watches.matchingLoosely(tool)) > 0
+}
+
+// Watching yields the rules that may ask about a call.
+func (s *Set) Watching(b *Binding, in *condition.Input) iter.Seq[*After] {
+	return func(yield func(*After) bool) {
+		for _, w := range s.watches.matchingLoosely(in.Tool) {
+			if (!w.Required || w.Tools.Matches(in.Tool)) && w.Server.Matches(in.Server) && s.concerns(w, b, in.Grant) && !yield(w.After) {
+				return
+			}
+		}
+	}
+}
+
+// concerns reports whether anyone who shares a call's trace has the rule.
+func (s *Set) concerns(w *watch, b *Binding, grant string) bool {
+	switch scope := w.Trace.Counter.Scope; {
+	case scope == counters.ScopeGlobal || scope == counters.ScopeServer:
+		return true
+	case scope == counters.ScopePolicy:
+		return b.Policy != nil && b.Policy.ID == w.Trace.Counter.Policy
+	case scope == counters.ScopeTenant && b.Tenant != "":
+		return w.tenants[b.Tenant]
+	}
+	for other := range s.bindingsOf(grant) {
+		if w.policies[other.Policy] {
+			return true
+		}
+	}
+	return false
+}
