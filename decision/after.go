@@ -12,18 +12,18 @@ import (
 )
 
 // A call that meets a rule with "after" goes through the rules twice. The first time, such a rule lets it
-// pass and notes the traces that it needs. One round trip reads them, and the second time decides.
+// pass and notes the marks that it needs. One round trip reads them, and the second time decides.
 
-var errTracesUnknown = errors.New("the earlier calls cannot be checked right now")
+var errMarksUnknown = errors.New("the earlier calls cannot be checked right now")
 
-// traces is what a call's rules ask about earlier calls.
-type traces struct {
+// marks is what a call's rules ask about earlier calls.
+type marks struct {
 	asked []counters.Charge // which cost nothing
 	read  bool
 	used  []counters.Amount // nil if the store failed
 }
 
-func (c *call) asksForTraces() bool { return len(c.traces.asked) > 0 && !c.traces.read }
+func (c *call) asksForMarks() bool { return len(c.marks.asked) > 0 && !c.marks.read }
 
 // follows reports whether a rule's "after" holds.
 func (c *call) follows(p *policy.Predicate) (bool, error) {
@@ -34,16 +34,16 @@ func (c *call) follows(p *policy.Predicate) (bool, error) {
 	seen := false
 	for _, key := range keys {
 		key.Shadow = key.Shadow || c.shadow
-		switch i := slices.IndexFunc(c.traces.asked, func(asked counters.Charge) bool { return asked.Key == key }); {
-		case c.traces.read && (i < 0 || c.traces.used == nil):
-			return false, errTracesUnknown
-		case c.traces.read:
-			seen = seen || c.traces.used[i] > 0
+		switch i := slices.IndexFunc(c.marks.asked, func(asked counters.Charge) bool { return asked.Key == key }); {
+		case c.marks.read && (i < 0 || c.marks.used == nil):
+			return false, errMarksUnknown
+		case c.marks.read:
+			seen = seen || c.marks.used[i] > 0
 		case i < 0:
-			c.traces.asked = append(c.traces.asked, counters.Charge{Key: key, Max: counters.MaxAmount})
+			c.marks.asked = append(c.marks.asked, counters.Charge{Key: key, Max: counters.MaxAmount})
 		}
 	}
-	if !c.traces.read {
+	if !c.marks.read {
 		return p.After.Required, nil
 	}
 	if c.req.Explain {
@@ -52,21 +52,21 @@ func (c *call) follows(p *policy.Predicate) (bool, error) {
 	return seen, nil
 }
 
-func (c *call) readTraces(deadline time.Time) counters.Call {
-	return counters.Call{Grant: c.Grant, Charges: c.traces.asked, DryRun: true, Deadline: deadline}
+func (c *call) readMarks(deadline time.Time) counters.Call {
+	return counters.Call{Grant: c.Grant, Charges: c.marks.asked, DryRun: true, Deadline: deadline}
 }
 
 // applyRulesAgain is the second time. It reports whether the call goes on to its limits.
 func (c *call) applyRulesAgain(outcome *counters.Outcome, err error) bool {
-	c.traces.read, c.traces.used = true, outcome.Used
+	c.marks.read, c.marks.used = true, outcome.Used
 	c.result.Cause, c.result.Shadow, c.result.Steps = err, nil, nil
 	c.enforced, c.shadowed, c.approver = c.enforced.emptied(), c.shadowed.emptied(), nil
 	return c.applyRules()
 }
 
-// addTraces adds the charges by which later calls will know of this one, and reports whether it has any.
+// addMarks adds the charges by which later calls will know of this one, and reports whether it has any.
 // A call that only a shadow policy objects to does run, so the rules of other policies must learn of it.
-func (e *Engine) addTraces(c *call) (added bool) {
+func (e *Engine) addMarks(c *call) (added bool) {
 	if !c.result.Allowed() || c.req.SuspensionOnly || !c.set.Watches(c.Tool) {
 		return false
 	}
@@ -82,9 +82,9 @@ func (e *Engine) addTraces(c *call) (added bool) {
 		charge, leaves := a.Charge(binding, &in)
 		charge.Key.Shadow = charge.Key.Shadow || e.opts.Shadow
 		if leaves && charge.Key.Shadow {
-			c.shadowed.add(&a.Trace, charge)
+			c.shadowed.add(&a.Mark, charge)
 		} else if leaves {
-			c.enforced.add(&a.Trace, charge)
+			c.enforced.add(&a.Mark, charge)
 		}
 		added = added || leaves
 	}

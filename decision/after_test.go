@@ -28,7 +28,7 @@ func TestABatchSeesItsEarlierCallsAndNotItsLaterOnes(t *testing.T) {
 	}
 }
 
-func TestTracesAreListedResetAndCappedAsCounters(t *testing.T) {
+func TestMarksAreListedResetAndCappedAsCounters(t *testing.T) {
 	f := fixture{t: t, Engine: decision.New(parse(t, secrets), decision.Options{MaxCounters: 1})}
 	call := func(tool, doc string) decision.Request {
 		return decision.Request{Tool: tool, Grant: "g", Args: []byte(`{"doc":"` + doc + `"}`)}
@@ -40,7 +40,7 @@ func TestTracesAreListedResetAndCappedAsCounters(t *testing.T) {
 	own := counters.Filter{Grant: "g"}
 	page, err := f.ListCounters(t.Context(), decision.CounterQuery{Filter: own})
 	if err != nil || len(page.Counters) != 1 || !strings.HasPrefix(page.Counters[0].Key.Name, "/after/read/") {
-		t.Fatalf("got %+v and error %v, want the trace", page, err)
+		t.Fatalf("got %+v and error %v, want the mark", page, err)
 	}
 	if _, err := f.ResetCounters(t.Context(), decision.ResetRequest{Filter: own}); err != nil {
 		t.Fatal(err)

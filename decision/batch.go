@@ -28,7 +28,7 @@ func (e *Engine) CheckBatch(ctx context.Context, reqs []Request) ([]Result, erro
 	turns := e.takeTurns(ctx, reqs...)
 	defer turns.release()
 	all, pending := make([]*call, len(reqs)), make([]*call, 0, len(reqs))
-	start, leavesTraces := time.Now(), false
+	start, leavesMarks := time.Now(), false
 	for i := range reqs {
 		c := newCall(&reqs[i])
 		all[i] = c
@@ -38,14 +38,14 @@ func (e *Engine) CheckBatch(ctx context.Context, reqs []Request) ([]Result, erro
 		}
 		c.goesOn = e.begin(ctx, c, turns)
 		switch {
-		case !c.goesOn || !c.asksForTraces() || !leavesTraces:
+		case !c.goesOn || !c.asksForMarks() || !leavesMarks:
 		case time.Since(start) > maxBatchWaits*e.opts.StoreTimeout:
 			c.goesOn = c.applyRulesAgain(new(counters.Outcome), counters.ErrOverloaded)
 		default: // it must see the calls before it
 			e.decideAll(ctx, pending)
-			pending, leavesTraces = pending[:0], false
+			pending, leavesMarks = pending[:0], false
 		}
-		pending, leavesTraces = append(pending, c), leavesTraces || c.set.Watches(c.Tool)
+		pending, leavesMarks = append(pending, c), leavesMarks || c.set.Watches(c.Tool)
 	}
 	e.decideAll(ctx, pending)
 
@@ -62,12 +62,12 @@ func (e *Engine) CheckBatch(ctx context.Context, reqs []Request) ([]Result, erro
 // decideAll does for calls together what Check does once it has begun. None asks about an earlier one among them.
 func (e *Engine) decideAll(ctx context.Context, calls []*call) {
 	e.askAll(ctx, calls, func(c *call) (counters.Call, bool) {
-		return c.readTraces(time.Time{}), c.goesOn && c.asksForTraces()
+		return c.readMarks(time.Time{}), c.goesOn && c.asksForMarks()
 	}, func(c *call, answer *counters.Answer) {
 		c.goesOn = c.applyRulesAgain(&answer.Outcome, answer.Err)
 	})
 	for _, c := range calls {
-		c.goesOn = e.addTraces(c) || c.goesOn
+		c.goesOn = e.addMarks(c) || c.goesOn
 	}
 	for _, shadow := range [...]bool{false, true} {
 		e.askAll(ctx, calls, func(c *call) (counters.Call, bool) {

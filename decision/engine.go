@@ -82,11 +82,11 @@ func (e *Engine) Check(ctx context.Context, req Request) (Result, error) {
 	turns := e.takeTurns(ctx, req)
 	defer turns.release()
 	goesOn := e.begin(ctx, c, turns)
-	if goesOn && c.asksForTraces() {
-		outcome, err := e.opts.Store.Charge(ctx, c.readTraces(time.Now().Add(e.opts.StoreTimeout)))
+	if goesOn && c.asksForMarks() {
+		outcome, err := e.opts.Store.Charge(ctx, c.readMarks(time.Now().Add(e.opts.StoreTimeout)))
 		goesOn = c.applyRulesAgain(&outcome, err)
 	}
-	if e.addTraces(c) || goesOn {
+	if e.addMarks(c) || goesOn {
 		e.applyLimits(ctx, c)
 	}
 	return c.end(), nil

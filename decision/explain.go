@@ -74,7 +74,7 @@ func (c *call) explainCharges(set *chargeSet, outcome *counters.Outcome) {
 	}
 	for i, used := range outcome.Used {
 		charge := &set.charges[i]
-		if set.limits[i].IsTrace {
+		if set.limits[i].IsMark {
 			c.step(set.limits[i].Pointer, "will know of this call for %s, as %s", humanize.Wait(charge.Key.Window), charge.Key.Name)
 			continue
 		}

@@ -97,7 +97,7 @@ func (e *Engine) storeCall(c *call, set *chargeSet, deadline time.Time) counters
 func (e *Engine) applyOutcome(ctx context.Context, c *call, set *chargeSet, outcome *counters.Outcome, err error) {
 	shadow := set == &c.shadowed
 	if !shadow {
-		// Under a shadow policy these are the traces of another's rules, without which the call may not run.
+		// Under a shadow policy these are the marks of another's rules, without which the call may not run.
 		c.shadow = c.shadow && (outcome.Status == counters.Allowed || outcome.Status == counters.Replayed)
 		c.result.Limits, c.result.Replayed = set.state(outcome.Used), outcome.Status == counters.Replayed
 		if outcome.Status == counters.Limited && outcome.Wait != counters.Never {
@@ -156,7 +156,7 @@ func (e *Engine) withoutStore(ctx context.Context, set *chargeSet, err error) *F
 func (set *chargeSet) state(used []counters.Amount) []Limit {
 	limits := make([]Limit, 0, len(used))
 	for i := range used {
-		if charge := &set.charges[i]; !set.limits[i].IsTrace {
+		if charge := &set.charges[i]; !set.limits[i].IsMark {
 			limits = append(limits, Limit{charge.Key.Name, charge.Key.Scope, charge.Key.Window, charge.Max, used[i], charge.Key.Calendar, charge.Key.Concurrent})
 		}
 	}

@@ -28,7 +28,7 @@ type call struct {
 	result             Result
 	enforced, shadowed chargeSet
 	crossed            []Warning
-	traces             traces
+	marks              marks
 	goesOn             bool // to its limits, in a batch
 }
 
@@ -135,7 +135,7 @@ func (c *call) refuse(f Finding, shadowRule bool) bool {
 }
 
 func unanswerable(rule policy.Pointer, err error) Finding {
-	if errors.Is(err, errTracesUnknown) {
+	if errors.Is(err, errMarksUnknown) {
 		return denial(ReasonStoreUnavailable, rule, "The call depends on earlier ones, which cannot be checked right now. Try again shortly.")
 	}
 	return denial(ReasonInvalidArguments, rule, "The call was refused: %v.", err)

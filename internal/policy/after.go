@@ -13,11 +13,11 @@ import (
 	"github.com/tollgate/tollgate/internal/policy/condition"
 )
 
-// After holds if a certain kind of call was allowed a short while ago. Such a call leaves a trace, which is a
+// After holds if a certain kind of call was allowed a short while ago. Such a call leaves a mark, which is a
 // charge on a counter that never fills, and the rule asks whether that counter is in use.
 type After struct {
-	// Trace counts the earlier calls. Its By is "same", and its When is their conditions.
-	Trace         Limit
+	// Mark counts the earlier calls. Its By is "same", and its When is their conditions.
+	Mark          Limit
 	Tools, Server Pattern
 	// Required is whether the earlier call lets the later one in, so that doubt about it must not count.
 	Required bool
@@ -31,19 +31,19 @@ func (a *After) String() string {
 	if !a.Server.MatchesAll() {
 		text += " on " + a.Server.String()
 	}
-	if a.Trace.When != nil {
-		text += " where " + a.Trace.When.String() + ","
+	if a.Mark.When != nil {
+		text += " where " + a.Mark.When.String() + ","
 	}
-	if a.Trace.By != nil {
-		text += " with the same " + a.Trace.byNames()
+	if a.Mark.By != nil {
+		text += " with the same " + a.Mark.byNames()
 	}
-	return text + " in the last " + humanize.Window(a.Trace.Counter.Window)
+	return text + " in the last " + humanize.Window(a.Mark.Counter.Window)
 }
 
 // Keys returns the counters of which one must be in use, for the rule to hold for a call.
 func (a *After) Keys(b *Binding, in *condition.Input) ([]counters.Key, error) {
-	charge, err := a.Trace.Charge(b, in)
-	if a.Required || a.Trace.By == nil {
+	charge, err := a.Mark.Charge(b, in)
+	if a.Required || a.Mark.By == nil {
 		return []counters.Key{charge.Key}, err
 	}
 	anyValues := charge.Key
@@ -51,12 +51,12 @@ func (a *After) Keys(b *Binding, in *condition.Input) ([]counters.Key, error) {
 	return []counters.Key{charge.Key, anyValues}, err
 }
 
-// Charge returns the trace that a call of a matching tool leaves, if it leaves one.
+// Charge returns the mark that a call of a matching tool leaves, if it leaves one.
 func (a *After) Charge(b *Binding, in *condition.Input) (_ counters.Charge, leaves bool) {
 	var doubt error
-	if a.Trace.When != nil {
+	if a.Mark.When != nil {
 		quantifier, holds := condition.Quantifier(a.Required), true
-		for _, c := range a.Trace.When.Conditions {
+		for _, c := range a.Mark.When.Conditions {
 			if met, err := c.Holds(in, quantifier); err != nil {
 				doubt = err
 			} else if !met {
@@ -67,7 +67,7 @@ func (a *After) Charge(b *Binding, in *condition.Input) (_ counters.Charge, leav
 			return counters.Charge{}, false
 		}
 	}
-	charge, err := a.Trace.Charge(b, in)
+	charge, err := a.Mark.Charge(b, in)
 	if err != nil {
 		doubt, charge.Key.By = err, doubtful
 	}
@@ -77,13 +77,13 @@ func (a *After) Charge(b *Binding, in *condition.Input) (_ counters.Charge, leav
 // name is the same for rules that ask the same, wherever they stand.
 func (a *After) name() string {
 	asked := []string{a.Tools.String(), a.Server.String(), fmt.Sprint(a.Required)}
-	if a.Trace.When != nil {
-		asked = append(asked, a.Trace.When.sources()...)
+	if a.Mark.When != nil {
+		asked = append(asked, a.Mark.When.sources()...)
 	}
 	return string(Pointer("/after").To(a.Tools.String()).To(fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(asked, "\x00"))))))
 }
 
-// watch is the rules that share a trace, and who has them.
+// watch is the rules that share a mark, and who has them.
 type watch struct {
 	*After
 	policies map[*Policy]bool
@@ -95,10 +95,10 @@ func (s *Set) watchAll(fileOf func(*Policy) *document.File) {
 	known, byPolicy := map[counters.Key]*watch{}, map[*Policy][]*watch{}
 	for _, p := range s.Policies {
 		for _, a := range p.afters {
-			w := known[a.Trace.Counter]
+			w := known[a.Mark.Counter]
 			if w == nil {
 				w = &watch{a, map[*Policy]bool{}, map[string]bool{}}
-				known[a.Trace.Counter] = w
+				known[a.Mark.Counter] = w
 				s.watches.add(a.Tools.loosened(), w)
 				s.checkWatch(fileOf(p), a)
 			}
@@ -119,7 +119,7 @@ const maxWatches = counters.MaxCharges / 2
 
 func (s *Set) checkWatch(f *document.File, a *After) {
 	if len(s.watches.matchingLoosely(a.Tools.example())) > maxWatches || s.watches.overfull {
-		f.Errorf(a.Trace.Position, "more than the limit of %d different after rules ask about this tool", maxWatches)
+		f.Errorf(a.Mark.Position, "more than the limit of %d different after rules ask about this tool", maxWatches)
 	}
 	if slices.ContainsFunc(s.Policies, func(p *Policy) bool { return p.canAllow(a) }) {
 		return
@@ -135,7 +135,7 @@ func (s *Set) checkWatch(f *document.File, a *After) {
 	if nearest, ok := document.Nearest(a.Tools.String(), listed); ok && nearest != a.Tools.String() {
 		hint = "did you mean " + document.Quote(nearest) + "?"
 	}
-	f.Errorf(a.Trace.Position, "no policy can allow a call to %s, so this can never hold; %s", document.Quote(a.Tools.String()), hint)
+	f.Errorf(a.Mark.Position, "no policy can allow a call to %s, so this can never hold; %s", document.Quote(a.Tools.String()), hint)
 }
 
 // canAllow may wrongly say yes, but never no.
@@ -170,13 +170,13 @@ func (s *Set) Watching(b *Binding, in *condition.Input) iter.Seq[*After] {
 	}
 }
 
-// concerns reports whether anyone who shares a call's trace has the rule.
+// concerns reports whether anyone who shares a call's mark has the rule.
 func (s *Set) concerns(w *watch, b *Binding, grant string) bool {
-	switch scope := w.Trace.Counter.Scope; {
+	switch scope := w.Mark.Counter.Scope; {
 	case scope == counters.ScopeGlobal || scope == counters.ScopeServer:
 		return true
 	case scope == counters.ScopePolicy:
-		return b.Policy != nil && b.Policy.ID == w.Trace.Counter.Policy
+		return b.Policy != nil && b.Policy.ID == w.Mark.Counter.Policy
 	case scope == counters.ScopeTenant && b.Tenant != "":
 		return w.tenants[b.Tenant]
 	}

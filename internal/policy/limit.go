@@ -34,8 +34,8 @@ type Limit struct {
 	Shadow bool
 	// OnStoreError is empty where the policy leaves it to the service.
 	OnStoreError Fallback
-	// IsTrace is whether it limits nothing, and only counts calls for an After.
-	IsTrace bool
+	// IsMark is whether it limits nothing, and only counts calls for an After.
+	IsMark bool
 }
 
 // Fallback is what a limit answers while the store is away.

@@ -14,19 +14,19 @@ func (r reader) after(p *Predicate, n *document.Node, required bool) *After {
 	}
 	o, at := r.Object(n, afterKeys...), Source{p.Pointer, n.Position}
 	a := &After{Tools: ParsePattern(r.boundedName(o.Need("tool", "read_file"))), Server: ParsePattern(cmp.Or(r.boundedName(o.Get("server")), "*")), Required: required}
-	a.Trace = Limit{
+	a.Mark = Limit{
 		Source: at, Max: counters.MaxAmount, Cost: counters.One, By: r.by("same", o.Get("same")), When: r.guard(at, o.Get("conditions"), nil),
-		OnStoreError: FailClosed, IsTrace: true,
+		OnStoreError: FailClosed, IsMark: true,
 	}
-	for i := range a.Trace.By {
-		a.Trace.By[i].Exact = required
+	for i := range a.Mark.By {
+		a.Mark.By[i].Exact = required
 	}
 	within, ok := r.Duration(o.Need("within", "1h"))
 	if ok && !isWindow(within) {
 		r.Errorf(o.Get("within").Position, "within is a whole number of seconds, from 1 second to 366 days")
 	}
-	key := &a.Trace.Counter
-	key.Scope, key.Name, key.Window, key.By = cmp.Or(r.scope(o.Get("scope")), counters.ScopeGrant), a.name(), within, byPaths(a.Trace.By)
+	key := &a.Mark.Counter
+	key.Scope, key.Name, key.Window, key.By = cmp.Or(r.scope(o.Get("scope")), counters.ScopeGrant), a.name(), within, byPaths(a.Mark.By)
 	key.Shadow = p.Shadow || r.policy.Shadow
 	if key.Scope == counters.ScopePolicy {
 		key.Policy = r.policy.ID

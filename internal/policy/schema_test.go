@@ -68,6 +68,7 @@ func TestSchemaHasTheReadersKeys(t *testing.T) {
 	parts["policy"], parts["all_tools"] = root, root.Properties["all_tools"]
 	keys := map[string][]string{
 		"policy": policyKeys, "tool": toolKeys, "predicate": predicateKeys, "approval": approvalKeys, "limit": limitKeys, "rule": ruleKeys, "state": stateKeys,
+		"after":     afterKeys,
 		"all_tools": readerChoices(t, "all_tools: {%s: 1}"),
 		"condition": readerChoices(t, "tools: {a: {conditions: [{%s: 1}]}}"),
 	}
@@ -217,6 +218,11 @@ func TestSchemaAndReaderRefuseAlike(t *testing.T) {
 		`{require: [{conditions: [{path: args.n, op: lte}]}]}`,
 		`{require: [{conditions: [{path: args.n, op: "<", value: 1}]}]}`,
 		`{require: [{conditions: [{path: args.n, op: eq, value: null}]}]}`,
+		`{deny_if: [{on_deny: Never.}]}`,
+		`{deny_if: [{after: {tool: a}}]}`,
+		`{deny_if: [{after: {within: 1h}}]}`,
+		`{deny_if: [{after: {tool: a, within: 0}}]}`,
+		`{deny_if: [{after: {tool: a, within: 1h, same: [repo]}}]}`,
 		`{rules: [{rate_limit: often}]}`,
 		`{rules: [{action: block}]}`,
 		`{rules: [{spend_limit: 5}]}`,

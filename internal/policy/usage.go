@@ -116,7 +116,7 @@ func (s *Set) KeysOf(grant string, filter counters.Filter) (keys []counters.Key,
 				continue
 			}
 			if key.Scope == counters.ScopeSession && filter.Session == "" || key.Scope == counters.ScopeServer && filter.Server == "" ||
-				slices.ContainsFunc(l.By, unknown) || l.IsTrace && l.By != nil {
+				slices.ContainsFunc(l.By, unknown) || l.IsMark && l.By != nil {
 				return nil, false
 			}
 			key.By, _ = l.byValues(&call)
@@ -128,7 +128,7 @@ func (s *Set) KeysOf(grant string, filter counters.Filter) (keys []counters.Key,
 	return keys, true
 }
 
-// counted yields the policy's limits, and then the traces that it asks about.
+// counted yields the policy's limits, and then the marks that it asks about.
 func (p *Policy) counted() iter.Seq[*Limit] {
 	return func(yield func(*Limit) bool) {
 		for _, e := range p.Entries {
@@ -139,7 +139,7 @@ func (p *Policy) counted() iter.Seq[*Limit] {
 			}
 		}
 		for _, a := range p.afters {
-			if !yield(&a.Trace) {
+			if !yield(&a.Mark) {
 				return
 			}
 		}
