@@ -43,6 +43,10 @@ func (c *call) explainCondition(p *policy.Predicate, cond *condition.Condition, 
 	if !c.req.Explain {
 		return
 	}
+	if cond.Path == nil {
+		c.step(p.Pointer, "%v: %t", cond, holds)
+		return
+	}
 	var found []string
 	_ = cond.Path.Visit(c.Args, func(v args.Value) error { // Holds has been this way without an error
 		if v.Kind() == args.Missing {

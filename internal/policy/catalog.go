@@ -34,7 +34,9 @@ func (r reader) lintAgainst(catalog Catalog) {
 		}
 		for _, p := range slices.Concat(e.Allow, e.guards(), e.Require, e.DenyIf, e.ApproveIf) {
 			for _, c := range p.Conditions {
-				check(c.Position, c.Path)
+				for _, path := range c.Paths() {
+					check(c.Position, path)
+				}
 			}
 		}
 		for _, l := range e.Limits {

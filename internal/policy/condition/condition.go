@@ -10,6 +10,7 @@ import (
 
 	"github.com/tollgate/tollgate/internal/format/args"
 	"github.com/tollgate/tollgate/internal/format/document"
+	"github.com/tollgate/tollgate/internal/policy/condition/expr"
 )
 
 // Input is all that a rule may know of a call.
@@ -36,10 +37,10 @@ const (
 	Any   Quantifier = false
 )
 
-// Condition is a compiled test on one path. Its operator fills in all but the place and the path.
+// Condition is a compiled test on one path, or an expression. An operator fills in all but the place and the path.
 type Condition struct {
 	document.Position
-	Path args.Path
+	Path args.Path // nil for an expression
 	// IfMissing is the answer for an argument that is left out.
 	IfMissing bool
 	// AsksPresence is whether the condition is about an argument being there at all, or being a flag
@@ -54,6 +55,7 @@ type Condition struct {
 
 	wording string // follows the path
 	test    test
+	program *expr.Program // in place of a path and a test
 }
 
 // test decides on a value that is present. If it cannot, it says what the value must be.
@@ -79,6 +81,9 @@ const (
 // Holds evaluates the condition; an error means that it is unanswerable. It looks at every element
 // of a [*], so that the answer does not depend on their order.
 func (c *Condition) Holds(in *Input, q Quantifier) (bool, error) {
+	if c.program != nil {
+		return c.evaluate(in)
+	}
 	if in.ArgsUnknown {
 		return false, ErrArgsUnknown
 	}
@@ -100,7 +105,12 @@ func (c *Condition) Holds(in *Input, q Quantifier) (bool, error) {
 }
 
 // String words the condition for people and models.
-func (c *Condition) String() string { return c.Path.String() + " " + c.wording }
+func (c *Condition) String() string {
+	if c.program != nil {
+		return c.wording
+	}
+	return c.Path.String() + " " + c.wording
+}
 
 // Impossible reports whether the conditions evidently cannot all hold. It misses subtle cases, and
 // never reports a false one. A test takes part by having an excludes method.

@@ -39,7 +39,8 @@ func cell(c *condition.Condition, in *condition.Input) string {
 	return map[[2]bool]string{{true, true}: "T", {false, false}: "F", {false, true}: "S", {true, false}: "E"}[[2]bool{ofEvery, ofAny}]
 }
 
-// A table starts with "PATH: OP VALUE; OP VALUE; ...". Each row has a cell for each of these, and
+// A table starts with "PATH: OP VALUE; OP VALUE; ..." or "expr: CEL; CEL; ...".
+// Each row has a cell for each of these, and
 // then the arguments. Arguments that cannot be parsed are unanswerable.
 func TestOperators(t *testing.T) {
 	files, _ := filepath.Glob("testdata/*.txt")
@@ -58,6 +59,13 @@ func TestOperators(t *testing.T) {
 			}
 			if path, tests, _ := strings.Cut(line, ": "); strings.HasPrefix(path, "args") {
 				columns = read(t, path, tests)
+				continue
+			}
+			if sources, ok := strings.CutPrefix(line, "expr: "); ok {
+				columns = nil
+				for source := range strings.SplitSeq(sources, "; ") {
+					columns = append(columns, expression(t, source))
+				}
 				continue
 			}
 			want, arguments, _ := strings.Cut(line, " ")

@@ -64,7 +64,10 @@ func ReadPath(f *document.File, n *document.Node) args.Path {
 
 // Read compiles a condition, which may be used only if the file has not failed.
 func Read(f *document.File, n *document.Node) *Condition {
-	o := f.Object(n, "path", "op", "value")
+	o := f.Object(n, "path", "op", "value", "expr")
+	if o.Field("expr").Key != nil {
+		return readExpression(f, n, o)
+	}
 	c := &Condition{Position: n.Position, Path: ReadPath(f, o.Need("path", "args.amount"))}
 	op, known := operators[ReadOp(f, o.Need("op", "eq"))]
 	switch value := o.Get("value"); {
@@ -95,7 +98,7 @@ func warnOfPaths(f *document.File, value *document.Node) {
 		warnOfPaths(f, item)
 	}
 	if _, err := args.ParsePath(strings.Trim(value.Text, "${} ")); err == nil {
-		f.Warnf(value.Position, "%s is taken as plain text, because a condition cannot compare two arguments; "+
+		f.Warnf(value.Position, "%s is taken as plain text, so to compare two arguments write the like of {expr: args.to != args.from}; "+
 			"if you mean the text, match it with an anchored regex", document.Quote(value.Text))
 	}
 }

@@ -1,0 +1,226 @@
+package expr
+
+import (
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/parser"
+)
+
+// node evaluates a part of an expression.
+type node func(*run) value
+
+type compiler struct {
+	*library
+	tree    *ast.AST
+	program Program
+	locals  []string // as run.locals will hold them
+	reads   int      // of variables, so far
+	err     error    // the first mistake
+}
+
+func (c *compiler) fail(e ast.Expr, message string) node {
+	if c.err == nil {
+		c.err = mistake(c.tree.SourceInfo().GetStartLocation(e.ID()), message)
+	}
+	return nil
+}
+
+// compile evaluates at once a part that reads no variable, so that duration("1 day") fails at load.
+func (c *compiler) compile(e ast.Expr) node {
+	before := c.reads
+	n := c.translate(e)
+	if c.err == nil && c.reads == before {
+		var constant value
+		if err := attempt(func() { constant = n(new(run)) }); err != nil {
+			return c.fail(e, err.Error())
+		}
+		n = func(*run) value { return constant }
+	}
+	return func(r *run) value {
+		r.spend(1)
+		return n(r)
+	}
+}
+
+func (c *compiler) compileAll(parts []ast.Expr) (nodes []node) {
+	for _, e := range parts {
+		nodes = append(nodes, c.compile(e))
+	}
+	return nodes
+}
+
+func (c *compiler) translate(e ast.Expr) node {
+	switch e.Kind() {
+	case ast.LiteralKind:
+		switch v := e.AsLiteral().(type) {
+		case types.Bool, types.Int, types.Double, types.String:
+			return func(*run) value { return v }
+		case types.Null:
+			return c.fail(e, "null equals nothing; test for it with !has(args.name)")
+		}
+	case ast.IdentKind:
+		return c.variable(e, nil)
+	case ast.SelectKind:
+		return c.selection(e)
+	case ast.CallKind:
+		return c.call(e)
+	case ast.ListKind:
+		items := c.compileAll(e.AsList().Elements())
+		return func(r *run) value { return r.list(items) }
+	case ast.MapKind:
+		var keys, values []node
+		for _, entry := range e.AsMap().Entries() {
+			keys, values = append(keys, c.compile(entry.AsMapEntry().Key())), append(values, c.compile(entry.AsMapEntry().Value()))
+		}
+		return func(r *run) value { return table{r.list(keys), r.list(values)} }
+	case ast.ComprehensionKind:
+		return c.macro(e.AsComprehension())
+	default:
+	}
+	return c.fail(e, "bytes, unsigned numbers and messages have no place in JSON")
+}
+
+func (r *run) list(items []node) list {
+	values := make(list, len(items))
+	for i, item := range items {
+		values[i] = item(r)
+	}
+	return values
+}
+
+// container compiles what a key is looked up in. The key is nil unless it is a literal.
+func (c *compiler) container(e ast.Expr, key value) node {
+	if e.Kind() == ast.IdentKind {
+		return c.variable(e, key)
+	}
+	return c.compile(e)
+}
+
+func (c *compiler) variable(e ast.Expr, key value) node {
+	c.reads++
+	for i, name := range slices.Backward(c.locals) {
+		if name == e.AsIdent() {
+			return func(r *run) value { return r.locals[i] }
+		}
+	}
+	switch strings.TrimPrefix(e.AsIdent(), ".") {
+	case "args":
+		c.program.Args.add(key)
+		return func(r *run) value { return root(r.Args) }
+	case "attrs":
+		c.program.Attrs.add(key)
+		return func(r *run) value { return root(r.Attrs) }
+	case "tool":
+		return func(r *run) value { return types.String(r.Tool) }
+	case "server":
+		return func(r *run) value { return types.String(r.Server) }
+	case "grant":
+		return func(r *run) value { return types.String(r.Grant) }
+	case "tenant":
+		return func(r *run) value { return types.String(r.Tenant) }
+	case "now":
+		return func(r *run) value {
+			if r.now == nil {
+				r.now = types.Timestamp{Time: r.Clock.Now().UTC()}
+			}
+			return r.now
+		}
+	default:
+		return c.fail(e, "the variables are args, attrs, tool, server, grant, tenant and now")
+	}
+}
+
+func (r *Reads) add(key value) {
+	if name, ok := key.(types.String); !ok {
+		r.All = true
+	} else if !slices.Contains(r.Names, string(name)) {
+		r.Names = append(r.Names, string(name))
+	}
+}
+
+// name words a part of the expression for a message.
+func (c *compiler) name(e ast.Expr) string {
+	text, err := parser.Unparse(e, c.tree.SourceInfo())
+	if err != nil {
+		return "a key"
+	}
+	return text
+}
+
+func (c *compiler) selection(e ast.Expr) node {
+	s := e.AsSelect()
+	var key value = types.String(s.FieldName())
+	from, name := c.container(s.Operand(), key), c.name(s.Operand())+"."+s.FieldName()
+	if s.IsTestOnly() {
+		return func(r *run) value { return types.Bool(r.has(from(r), key, name)) }
+	}
+	return func(r *run) value { return r.get(from(r), key, name) }
+}
+
+// macro compiles all, exists, exists_one, map and filter, which the parser has turned into loops.
+func (c *compiler) macro(loop ast.ComprehensionExpr) node {
+	over, start := c.compile(loop.IterRange()), c.compile(loop.AccuInit())
+	at := len(c.locals)
+	c.locals = append(c.locals, loop.AccuVar(), loop.IterVar())
+	goesOn, step, result := c.compile(loop.LoopCondition()), c.compile(loop.LoopStep()), c.compile(loop.Result())
+	c.locals = c.locals[:at]
+	return func(r *run) value {
+		items, first := over(r), start(r)
+		r.locals = append(r.locals, first, nil)
+		for item := range r.each(items) {
+			r.locals[at+1] = item
+			next := step(r)
+			r.locals[at] = next
+			if !r.truth(goesOn(r)) {
+				break
+			}
+		}
+		v := result(r)
+		r.locals = r.locals[:at]
+		return v
+	}
+}
+
+// call compiles the operators that choose what to evaluate or that look inside a value.
+func (c *compiler) call(e ast.Expr) node {
+	call := e.AsCall()
+	parts := call.Args()
+	if call.IsMemberFunction() {
+		parts = append([]ast.Expr{call.Target()}, parts...)
+	}
+	switch function := call.FunctionName(); function {
+	case operators.LogicalAnd, operators.LogicalOr:
+		n, decisive := c.compileAll(parts), function == operators.LogicalOr
+		return func(r *run) value {
+			if r.truth(n[0](r)) == decisive {
+				return types.Bool(decisive)
+			}
+			return types.Bool(r.truth(n[1](r)))
+		}
+	case operators.Conditional:
+		n := c.compileAll(parts)
+		return func(r *run) value {
+			if r.truth(n[0](r)) {
+				return n[1](r)
+			}
+			return n[2](r)
+		}
+	case operators.NotStrictlyFalse, "dyn":
+		return c.compile(parts[0])
+	case operators.Equals, operators.NotEquals:
+		n, want := c.compileAll(parts), function == operators.Equals
+		return func(r *run) value { return types.Bool(r.equal(n[0](r), n[1](r)) == want) }
+	case operators.Index:
+		from, key, name := c.container(parts[0], parts[1].AsLiteral()), c.compile(parts[1]), c.name(e)
+		return func(r *run) value { return r.get(from(r), key(r), name) }
+	case operators.In:
+		item, from := c.compile(parts[0]), c.container(parts[1], parts[0].AsLiteral())
+		return func(r *run) value { return types.Bool(r.in(item(r), from(r))) }
+	default:
+		return c.function(e, function, parts)
+	}
+}

@@ -1,0 +1,153 @@
+package expr
+
+import (
+	"math"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"strings"
+	"time"
+
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/parser"
+)
+
+// function compiles a call into cel-go's library, and reads its operands as a condition would.
+func (c *compiler) function(e ast.Expr, name string, parts []ast.Expr) node {
+	n, apply := c.compileAll(parts), c.binding(name)
+	switch name {
+	case operators.LogicalNot:
+		return func(r *run) value { return types.Bool(!r.truth(n[0](r))) }
+	case "bool":
+		return func(r *run) value { return types.Bool(r.truth(n[0](r))) }
+	case operators.Negate, "int":
+		return func(r *run) value { return apply(r, r.numeric(n[0](r)), nil) }
+	case "double":
+		return func(r *run) value { return toDouble(r.numeric(n[0](r))) }
+	case "size":
+		return func(r *run) value { return r.size(n[0](r)) }
+	case "matches":
+		return c.matches(n[0], parts[1])
+	case operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals,
+		operators.Subtract, operators.Multiply, operators.Divide, operators.Modulo:
+		if slices.ContainsFunc(parts, c.isText) {
+			return c.fail(e, "text has no order here; compare numbers, or dates with timestamp()")
+		}
+		return func(r *run) value {
+			a, b := r.alike(n[0](r), n[1](r))
+			return apply(r, a, b)
+		}
+	case operators.Add:
+		if !slices.ContainsFunc(parts, c.isText) {
+			return sum(n[0], n[1], parts[0].AsIdent() == parser.HiddenAccumulatorName, apply)
+		}
+	}
+	switch {
+	case len(n) == 1:
+		return func(r *run) value { return apply(r, n[0](r), nil) }
+	case strings.HasPrefix(name, "get"):
+		return c.inZone(n[0], parts[1], apply)
+	default:
+		return func(r *run) value { return apply(r, n[0](r), n[1](r)) }
+	}
+}
+
+func (c *compiler) isText(e ast.Expr) bool { return c.tree.GetType(e.ID()).Kind() == types.StringKind }
+
+// binding applies a function to one scalar, if b is nil, or to two.
+type binding func(r *run, a, b value) value
+
+// binding drops the library's errors for one of its own, since they quote their operands.
+func (c *compiler) binding(name string) binding {
+	f := c.functions[name]
+	if symbol, ok := operators.FindReverse(name); ok {
+		name = symbol
+	}
+	misfit := doubt("a value has the wrong type, form or size for " + name)
+	return func(r *run, a, b value) value {
+		var result ref.Val
+		switch x := r.scalar(a); {
+		case f.OperandTrait != 0 && !x.Type().HasTrait(f.OperandTrait):
+			panic(misfit)
+		case b == nil && f.Unary != nil:
+			result = f.Unary(x)
+		case b == nil:
+			result = f.Function(x)
+		case f.Binary != nil:
+			result = f.Binary(x, r.scalar(b))
+		default:
+			result = f.Function(x, r.scalar(b))
+		}
+		if d, ok := result.(types.Double); types.IsError(result) || ok && (math.IsNaN(float64(d)) || math.IsInf(float64(d), 0)) {
+			panic(misfit)
+		}
+		if t, ok := result.(types.Timestamp); ok {
+			return types.Timestamp{Time: t.UTC()}
+		}
+		return result
+	}
+}
+
+// sum adds numbers or joins lists. It never joins text, or "6" and "6" would make 66. A macro's
+// result grows in place, as nothing else refers to it.
+func sum(left, right node, inPlace bool, add binding) node {
+	return func(r *run) value {
+		a, b := left(r), right(r)
+		if a.Type() != types.ListType || b.Type() != types.ListType {
+			a, b = r.alike(a, b)
+			return add(r, a, b)
+		}
+		joined, _ := a.(list)
+		if !inPlace {
+			joined = slices.Collect(r.each(a))
+		}
+		return slices.AppendSeq(joined, r.each(b))
+	}
+}
+
+func (c *compiler) matches(operand node, pattern ast.Expr) node {
+	source, ok := pattern.AsLiteral().(types.String)
+	if !ok {
+		return c.fail(pattern, "the pattern must be written out in quotes")
+	}
+	re, err := regexp.Compile(string(source))
+	if err != nil {
+		return c.fail(pattern, err.Error())
+	}
+	// Compile has taken these two steps without an error.
+	tree, _ := syntax.Parse(string(source), syntax.Perl)
+	program, _ := syntax.Compile(tree.Simplify())
+	size := len(program.Inst)
+	return func(r *run) value {
+		text, ok := r.scalar(operand(r)).(types.String)
+		if !ok {
+			panic(doubt("matches needs a string"))
+		}
+		r.spend(len(text) * size / 4) // at worst, each byte meets each instruction
+		return types.Bool(re.MatchString(string(text)))
+	}
+}
+
+// inZone compiles the like of now.getHours("Europe/Berlin"). The library would load the zone on every call.
+func (c *compiler) inZone(operand node, name ast.Expr, get binding) node {
+	text, _ := name.AsLiteral().(types.String)
+	zone, err := time.LoadLocation(string(text))
+	if fixed, notOffset := time.Parse("-07:00", string(text)); notOffset == nil {
+		_, offset := fixed.Zone()
+		zone, err = time.FixedZone("", offset), nil
+	}
+	if err != nil || text == "" || text == "Local" {
+		return c.fail(name, `expected a time zone in quotes, such as "Europe/Berlin" or "+01:00"`)
+	}
+	return func(r *run) value {
+		t, ok := operand(r).(types.Timestamp)
+		if !ok {
+			panic(doubt("only a timestamp has a time zone"))
+		}
+		_, offset := t.In(zone).Zone()
+		return get(r, types.Timestamp{Time: t.Time.Add(time.Duration(offset) * time.Second)}, nil)
+	}
+}

@@ -1,0 +1,118 @@
+package expr
+
+import (
+	"errors"
+	"math"
+	"strconv"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/tollgate/tollgate/internal/format/decimal"
+)
+
+const (
+	errNumber  doubt = "it needs a plain number, such as 2000 or 0.5"
+	errInexact doubt = "a number is too large or has too many digits to compare exactly"
+	errUnlike  doubt = "it compares values of different types"
+)
+
+// maxExact is where doubles begin to skip whole numbers.
+const maxExact = 1 << 53
+
+// number reads a whole number as an int, however it is spelt. It reads another as a double only
+// if no other number that it accepts gives the same double, so doubles compare as the numbers do.
+func (r *run) number(text string) value {
+	if whole, err := strconv.ParseInt(text[:min(len(text), 20)], 10, 64); err == nil && strconv.FormatInt(whole, 10) == text {
+		return types.Int(whole)
+	}
+	r.spend(20 + len(text))
+	n, err := decimal.Parse(text)
+	if errors.Is(err, decimal.ErrSyntax) {
+		panic(errNumber)
+	} else if err != nil {
+		panic(errInexact)
+	}
+	plain := n.String()
+	if whole, err := strconv.ParseInt(plain, 10, 64); err == nil {
+		return types.Int(whole)
+	}
+	f, err := strconv.ParseFloat(plain, 64)
+	if err != nil || math.Abs(f) >= maxExact || strconv.FormatFloat(f, 'f', -1, 64) != plain {
+		panic(errInexact)
+	}
+	return types.Double(f)
+}
+
+// scalar returns a value that a function may take, and pays for its length.
+func (r *run) scalar(v value) ref.Val {
+	switch v := v.(type) {
+	case types.String:
+		r.spendText(len(v))
+	case key:
+		panic(doubt("an object's key can only be compared or looked up"))
+	}
+	s, ok := v.(ref.Val)
+	if !ok {
+		panic(doubt("it needs a single value, not a list or an object"))
+	}
+	return s
+}
+
+// numeric reads a string as the number that it spells.
+func (r *run) numeric(v value) value {
+	if text, ok := r.scalar(v).(types.String); ok {
+		return r.number(string(text))
+	}
+	return v
+}
+
+func toDouble(v value) types.Double {
+	switch v := v.(type) {
+	case types.Double:
+		return v
+	case types.Int:
+		if v > maxExact || v < -maxExact {
+			panic(errInexact)
+		}
+		return types.Double(v)
+	default:
+		panic(errNumber)
+	}
+}
+
+// alike prepares two operands for arithmetic or comparison.
+func (r *run) alike(a, b value) (x, y value) {
+	a, b = r.numeric(a), r.numeric(b)
+	if a.Type() == types.DoubleType || b.Type() == types.DoubleType {
+		return toDouble(a), toDouble(b)
+	}
+	return a, b
+}
+
+// truth reads a boolean, or a string that spells one.
+func (r *run) truth(v value) bool {
+	switch v := v.(type) {
+	case types.Bool:
+		return bool(v)
+	case types.String:
+		if v == "true" || v == "false" {
+			return v == "true"
+		}
+	}
+	panic(doubt("it needs true or false"))
+}
+
+// equalScalars compares two strings as text, and a string with a number or boolean as what it spells.
+func (r *run) equalScalars(a, b value) bool {
+	switch {
+	case a.Type() == b.Type():
+	case a.Type() == types.BoolType || b.Type() == types.BoolType:
+		return r.truth(a) == r.truth(b)
+	default:
+		if a, b = r.alike(a, b); a.Type() != b.Type() {
+			panic(errUnlike)
+		}
+	}
+	return r.scalar(a).Equal(r.scalar(b)) == types.True
+}

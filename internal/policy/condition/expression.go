@@ -1,0 +1,67 @@
+package condition
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tollgate/tollgate/internal/format/args"
+	"github.com/tollgate/tollgate/internal/format/document"
+	"github.com/tollgate/tollgate/internal/format/safetext"
+	"github.com/tollgate/tollgate/internal/policy/condition/expr"
+)
+
+// readExpression compiles {expr: TEXT}. Reading an argument that is left out is unanswerable, so
+// only has() lets a call do without one.
+func readExpression(f *document.File, n *document.Node, o document.Object) *Condition {
+	c := &Condition{Position: n.Position, AsksPresence: true}
+	for _, key := range []string{"path", "op", "value"} {
+		if other := o.Field(key).Key; other != nil {
+			f.Errorf(other.Position, "%s does not go with expr; write two conditions", key)
+		}
+	}
+	source := o.Need("expr", `"args.to != args.from"`)
+	text, ok := f.Text(source)
+	if !ok {
+		return c
+	}
+	text = strings.TrimSpace(text)
+	c.Source = fmt.Sprintf(`["expr",%q]`, text)
+	c.wording = "`" + safetext.Clip(strings.Join(strings.Fields(text), " "), 200) + "`"
+	var err error
+	if c.program, err = expr.Compile(text); err != nil {
+		f.Errorf(source.Position, "%v", err)
+	}
+	return c
+}
+
+func (c *Condition) evaluate(in *Input) (bool, error) {
+	if in.ArgsUnknown && c.program.Args.Any() {
+		return false, ErrArgsUnknown
+	}
+	holds, err := c.program.Eval(expr.Variables{
+		Tool: in.Tool, Server: in.Server, Grant: in.Grant, Tenant: in.Tenant, Args: in.Args, Attrs: in.Attrs, Clock: in.Clock,
+	})
+	if err != nil {
+		return false, fmt.Errorf("%v cannot be evaluated, because %w", c, err)
+	}
+	return holds, nil
+}
+
+// Paths returns the condition's path or, for an expression, those of the arguments that it names.
+func (c *Condition) Paths() (paths []args.Path) {
+	if c.program == nil {
+		return []args.Path{c.Path}
+	}
+	for _, name := range c.program.Args.Names {
+		paths = append(paths, args.KeyPath(name))
+	}
+	return paths
+}
+
+// Attrs returns the names of the attributes that the condition reads, and whether it may read any other.
+func (c *Condition) Attrs() (names []string, all bool) {
+	if c.program == nil {
+		return nil, false
+	}
+	return c.program.Attrs.Names, c.program.Attrs.All
+}

@@ -1,0 +1,140 @@
+package condition
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/tollgate/tollgate/internal/format/document"
+)
+
+func init() { register(operator{name: "glob", rank: 14, phrase: "is a path like", read: readGlob}) }
+
+// maxPath is the longest path that Linux opens. It bounds the time that a match takes.
+const maxPath = 4096
+
+// glob is a pattern, without its root.
+type glob struct {
+	root     string // as splitPath gives it
+	anywhere bool   // it starts with **, so any root will do
+	exact    string
+	windows  string
+	loose    string // matches whatever some system might take for a match
+}
+
+func readGlob(f *document.File, list *document.Node, c *Condition) {
+	var globs []glob
+	for _, n := range f.Items(list) {
+		text, isText := f.Text(n)
+		if fault := globFault(text); fault == "" {
+			globs = append(globs, newGlob(text))
+		} else if isText {
+			f.Errorf(n.Position, "%s is not a pattern such as src/**/*.go; %s", document.Quote(text), fault)
+		}
+	}
+	c.test = matchesAny(globs)
+}
+
+func globFault(text string) string {
+	first, _, _ := strings.Cut(text, "}")
+	switch {
+	case strings.Contains(text, `\`):
+		return "separate folders with /, and write a literal * as [*]"
+	case !doublestar.ValidatePattern(text):
+		return "its brackets or braces do not pair up"
+	case text != path.Clean(text) || strings.HasPrefix(text+"/", "../"):
+		return "paths are cleaned first, so leave out ./, ../ and a final or doubled /"
+	case text[0] == '!' || text[0] == '~':
+		return "it cannot start with ! or ~"
+	case text[0] == '{' && (strings.Contains(first, "/") || strings.Contains(first, "**")):
+		return "write alternatives that start in different places as a list of patterns"
+	default:
+		return ""
+	}
+}
+
+func newGlob(text string) glob {
+	g := glob{anywhere: strings.HasPrefix(text+"/", "**/")}
+	if windowsDrive.MatchString(text) {
+		text = strings.ToLower(text[:1]) + text[1:]
+	}
+	g.root, g.exact = splitPath(text)
+	g.windows, g.loose = strings.Map(windowsLower, g.exact), foldName(g.exact)
+	return g
+}
+
+// splitPath cuts off the root, which is "/", a drive such as "c:/", or nothing.
+func splitPath(file string) (root, rest string) {
+	if strings.HasPrefix(file, "/") || windowsDrive.MatchString(file) {
+		end := strings.IndexByte(file, '/') + 1
+		return file[:end], file[end:]
+	}
+	return "", file
+}
+
+// cleanAnyPath is cleanPath for relative paths too. It refuses one that leaves its folder, or that
+// a server may expand: ../x, ~/x, file:///x and C:x.
+func cleanAnyPath(text string) (root, rest string, ok bool) {
+	if text == "" || len(text) > maxPath {
+		return "", "", false
+	}
+	if file, ok := cleanPath(text); ok {
+		root, rest = splitPath(file)
+		return root, strings.TrimSuffix(rest, "/"), true
+	}
+	rest = path.Clean(text)
+	first, _, _ := strings.Cut(text, "/")
+	elsewhere := text[0] == '~' || rest[0] == '~' || strings.Contains(first, ":") || strings.HasPrefix(rest+"/", "../")
+	return "", rest, !elsewhere && !strings.ContainsAny(text, "\\\x00")
+}
+
+// foldName joins the spellings that macOS or Windows takes for one name.
+func foldName(text string) string { return strings.ToLower(strings.ToUpper(norm.NFC.String(text))) }
+
+// Windows drops a stream's name and trailing dots and spaces, and some servers trim a path.
+var droppedFromPath = regexp.MustCompile(`^\s+|[.\s]*(?::[^/]*)?(/|$)`)
+
+func (g glob) matches(root, rest string) bool {
+	pattern := g.exact
+	if len(root) > 1 {
+		pattern = g.windows
+	}
+	return (g.anywhere || g.root == root) && doublestar.MatchUnvalidated(pattern, rest)
+}
+
+// mayMatch reports whether the answer depends on the server's file system or working folder.
+func (g glob) mayMatch(root, loose string) bool {
+	switch {
+	case g.anywhere || g.root == root:
+		return doublestar.MatchUnvalidated(g.loose, loose)
+	case g.root == "":
+		return doublestar.MatchUnvalidated("**/"+g.loose, loose)
+	default:
+		return len(g.root) == 1 || len(root) <= 1 // only two drives are surely apart
+	}
+}
+
+func matchesAny(globs []glob) stringTest {
+	return func(text []byte) (bool, string) {
+		root, rest, ok := cleanAnyPath(string(text))
+		if !ok {
+			return false, "a plain path with forward slashes, such as src/a.txt or /srv/a.txt, that does not lead out through .."
+		}
+		folded := foldName(rest)
+		trimmed := folded
+		if strings.ContainsAny(folded, ": \t\r\n") || strings.Contains(folded+"/", "./") {
+			trimmed = droppedFromPath.ReplaceAllString(folded, "$1")
+		}
+		if slices.ContainsFunc(globs, func(g glob) bool { return g.matches(root, rest) }) {
+			return true, ""
+		}
+		if slices.ContainsFunc(globs, func(g glob) bool { return g.mayMatch(root, folded) || trimmed != folded && g.mayMatch(root, trimmed) }) {
+			return false, "a path written as the rule writes it: absolute or relative alike, and with names spelt exactly"
+		}
+		return false, ""
+	}
+}
