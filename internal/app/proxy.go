@@ -37,6 +37,7 @@ type Proxy struct {
 	Listen   string // empty for stdio
 	TLS      TLSFiles
 	Insecure bool
+	OIDC     OIDC
 
 	Against string // a scan record, if set
 	OpsAddr string
@@ -45,6 +46,8 @@ type Proxy struct {
 // Validate must pass before Run.
 func (x *Proxy) Validate() error {
 	switch grant := x.Proxy.Grant; {
+	case x.OIDC.Issuer != "" && (x.Listen == "" || grant != ""):
+		return errors.New("--oidc-issuer needs --listen, and no --grant")
 	case x.Listen == "" && grant == "":
 		return errors.New("give --grant for a client on stdio, or --listen")
 	case x.Listen == "" && x.Engine.DecisionLog == standardOutput:
@@ -68,7 +71,11 @@ func (x *Proxy) Run(ctx context.Context, log *slog.Logger) error {
 	p := &process{log: log}
 	defer p.stop()
 
-	x.Proxy.Log, x.Proxy.Gate = log, new(mcp.Gate)
+	verifier, err := x.OIDC.start(p)
+	if err != nil {
+		return err
+	}
+	x.Proxy.Log, x.Proxy.Gate = log, &mcp.Gate{Verifier: verifier}
 	if x.Against != "" {
 		record, err := scan.ReadRecord(x.Against)
 		if err != nil {
@@ -130,8 +137,8 @@ func (x *Proxy) startEngine(ctx context.Context, p *process) (*telemetry.Telemet
 	}
 	x.Proxy.Gate.Decider, x.Proxy.Gate.Refused, x.Proxy.Gate.Extract = e.observer, e.observer.Refused, e.telemetry.Join
 	set, _ := policy.Load(x.Engine.Policy)
-	if set != nil && x.Proxy.Grant == "" && !set.HasTokens() {
-		return nil, errors.New("--listen needs a policy folder whose grants.yaml has tokens (see tollgate grant new), or else --grant")
+	if set != nil && x.Proxy.Grant == "" && x.OIDC.Issuer == "" && !set.HasTokens() {
+		return nil, errors.New("--listen needs a policy folder whose grants.yaml has tokens (see tollgate grant new), or else --grant or --oidc-issuer")
 	}
 	inMemory := x.Engine.Store.inMemory()
 	if inMemory && set != nil && set.LongestWindow() > time.Hour {

@@ -18,6 +18,7 @@ type Service struct {
 	Tokens   string
 	TLS      TLSFiles
 	Insecure bool
+	OIDC     OIDC
 }
 
 // Run serves until ctx ends.
@@ -34,6 +35,10 @@ func (s *Service) Run(ctx context.Context, log *slog.Logger) error {
 	if exposed := s.exposure(); exposed != "" && s.Engine.Store.inMemory() && s.Engine.Store.Kind == "" {
 		return fmt.Errorf("%q is beyond loopback, and without --redis each replica would count alone; give --redis, or else --state or --store memory if that is meant", exposed)
 	}
+	verifier, err := s.OIDC.start(p)
+	if err != nil {
+		return err
+	}
 	e, err := s.Engine.start(ctx, p)
 	if err != nil {
 		return err
@@ -41,6 +46,7 @@ func (s *Service) Run(ctx context.Context, log *slog.Logger) error {
 	config := s.Server
 	config.Engine, config.Admin, config.Telemetry, config.Log = e.observer, e.admin, e.telemetry, log
 	config.Gate.Decider, config.Gate.Refused, config.Gate.Extract = e.observer, e.observer.Refused, e.telemetry.Join
+	config.Gate.Verifier, config.Gate.GrantClaim = verifier, s.OIDC.GrantClaim
 	if e.admin.Shadow {
 		config.Gate.Waived = e.observer.Waived
 	}

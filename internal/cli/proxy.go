@@ -46,6 +46,7 @@ func newProxy() *cobra.Command {
 	flags.DurationVar(&c.app.Proxy.ApprovalWait, "approval-wait", 0, "hold a call that needs approval for up to this long, and run it once approved")
 	flags.StringVar(&c.app.Against, "against", "", "hide and deny each tool that is new or has changed since this `record` of tollgate scan --json")
 	flags.StringVar(&c.app.OpsAddr, "ops-addr", "", "serve probes and metrics on this `address`, without credentials or TLS")
+	oidcFlags(flags, &c.app.OIDC)
 	c.upstream.register(flags)
 	engineFlags(flags, &c.app.Engine)
 	clientFlags(flags, &c.app.Client, time.Second)

@@ -42,11 +42,18 @@ func newServe() *cobra.Command {
 	flags.StringVar(&s.Server.HTTPAddr, "http-addr", "127.0.0.1:7471", "the `address` for JSON over HTTP, probes and metrics")
 	flags.StringVar(&s.Server.OpsAddr, "ops-addr", "", "also serve probes and metrics on this `address`, without credentials or TLS")
 	flags.StringVar(&s.Server.Gate.GrantHeader, "grant-header", "", "trust this `header`, which the proxy must set itself, to name the grant")
-	flags.StringVar(&s.Server.Gate.GrantClaim, "grant-claim", "sub", "the `claim` of a JWT, verified by the proxy, that names the grant")
+	oidcFlags(flags, &s.OIDC)
 	flags.IntVar(&s.Server.MaxConnections, "max-connections", 2048, "the most connections on each listener")
 	positiveVar(flags, &s.Server.MaxConnectionAge, "max-connection-age", 5*time.Minute, "make clients connect again after this long, so that new replicas get traffic")
 	flags.DurationVar(&s.Server.DrainDelay, "drain-delay", 0, "on SIGTERM, keep serving this long after health drops, for load balancers to notice")
 	return cmd
+}
+
+// oidcFlags are shared by serve and proxy.
+func oidcFlags(flags *pflag.FlagSet, o *app.OIDC) {
+	flags.StringVar(&o.Issuer, "oidc-issuer", "", "take agents' JWTs from the OpenID Connect issuer at this `URL`")
+	flags.StringVar(&o.Audience, "oidc-audience", "", "the `audience` that those JWTs must name, best the URL that agents call")
+	flags.StringVar(&o.GrantClaim, "grant-claim", "sub", "the `claim` of a verified JWT that names the grant")
 }
 
 // engineFlags are shared by serve and proxy.

@@ -13,6 +13,7 @@ import (
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/auth"
+	"github.com/tollgate/tollgate/internal/auth/jwt"
 )
 
 // Decider is an engine, in this process or behind the service.
@@ -31,6 +32,8 @@ type Gate struct {
 	GrantHeader string
 	// GrantClaim names the JWT claim that holds the grant.
 	GrantClaim string
+	// Verifier, if set, checks agents' JWTs for the adapters whose gateway does not.
+	Verifier *jwt.Verifier
 	// Refused, if set, hears of the denials that the Decider never gave.
 	Refused func(context.Context, decision.Request, decision.Reason)
 	// Waived is set in shadow mode. It takes the place of Refused for an adapter that then refuses nothing.

@@ -64,7 +64,8 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h handler) decide(w http.ResponseWriter, r *http.Request) (*mcp.Message, *mcp.Denial) {
-	caller := mcp.Caller{Grant: h.gate.Grant(r.Context(), r.Header, nil), Session: r.Header.Get(mcp.SessionHeader), Server: r.PathValue("server")}
+	caller, refused := h.identify(r)
+	caller.Session, caller.Server = r.Header.Get(mcp.SessionHeader), r.PathValue("server")
 	body := budget.RequestBody(w, r)
 	body.Grant = caller.Grant
 	if caller.Grant == "" { // only a small message that is no call can pass, so no more is read
@@ -74,7 +75,7 @@ func (h handler) decide(w http.ResponseWriter, r *http.Request) (*mcp.Message, *
 	defer lease.Release()
 	var denial *mcp.Denial
 	switch {
-	case caller.Grant == "" && len(m.Raw) == budget.Small:
+	case refused, caller.Grant == "" && len(m.Raw) == budget.Small:
 		_, denial = h.gate.Ask(r.Context(), decision.Request{Session: caller.Session, Server: caller.Server})
 	case err != nil:
 		denial = h.gate.RefuseUnreadable(r.Context(), caller, err)
@@ -82,6 +83,15 @@ func (h handler) decide(w http.ResponseWriter, r *http.Request) (*mcp.Message, *
 		denial = h.gate.Decide(r.Context(), caller, m)
 	}
 	return m.Envelope(), denial
+}
+
+// identify lets no header stand in for a JWT that is refused.
+func (h handler) identify(r *http.Request) (_ mcp.Caller, refused bool) {
+	if !h.gate.HasJWT(r.Header) {
+		return mcp.Caller{Grant: h.gate.Grant(r.Context(), r.Header, nil)}, false
+	}
+	id, err := h.gate.Bearer(r.Context(), r.Header)
+	return mcp.Caller{Grant: id.Grant, Attrs: id.Claims}, err != nil
 }
 
 // originalMethod believes any sign that there should be a body, so that a proxy which forwards none

@@ -7,9 +7,9 @@ import (
 	"github.com/tollgate/tollgate/internal/mcp"
 )
 
-// waitOverHTTP is wait, and returns where to write the reply.
-func (call *waiter) waitOverHTTP(serving context.Context, w http.ResponseWriter, denial *mcp.Denial) (http.ResponseWriter, *mcp.Denial) {
-	defer context.AfterFunc(serving, func() { call.cancel(nil) })()
+// waitOverHTTP is wait, for no longer than the caller is welcome, and returns where to write the reply.
+func (call *waiter) waitOverHTTP(welcome context.Context, w http.ResponseWriter, denial *mcp.Denial) (http.ResponseWriter, *mcp.Denial) {
+	defer context.AfterFunc(welcome, func() { call.cancel(nil) })()
 	out := &replyWriter{w: w}
 	denial = call.wait(denial, out.event)
 	if out.streaming {

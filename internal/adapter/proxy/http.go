@@ -1,13 +1,13 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"maps"
+	"math"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/tollgate/tollgate/internal/auth"
@@ -50,15 +50,21 @@ func (p *Proxy) Serve(ctx context.Context, listener net.Listener) error {
 
 func (p *Proxy) handler(serving context.Context, next backend, loopback bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		grant, ok := p.identify(w, r, loopback)
+		if p.serveMetadata(w, r) {
+			return
+		}
+		id, ok := p.identify(w, r, loopback)
 		if !ok {
 			return
 		}
+		// What may go on for long, a stream or a held call, ends with the proxy or with the token.
+		welcome, leave := context.WithTimeout(serving, cmp.Or(id.Lifetime, math.MaxInt64))
+		defer leave()
 		m, lease, err := new(mcp.Message), budget.Lease{}, error(nil)
 		switch r.Method {
 		case http.MethodPost:
 			body := budget.RequestBody(w, r)
-			body.Grant, body.Kept = grant, true
+			body.Grant, body.Kept = id.Grant, true
 			m, lease, err = mcp.ReceiveHTTP(r, r.Method, p.rooms.requests, body)
 		case http.MethodGet, http.MethodDelete:
 		default:
@@ -66,16 +72,16 @@ func (p *Proxy) handler(serving context.Context, next backend, loopback bool) ht
 			w.WriteHeader(http.StatusMethodNotAllowed)
 			return
 		}
-		ex := p.newExchange(m, lease, grant, r.Header.Get(mcp.SessionHeader))
+		ex := p.newExchange(m, lease, mcp.Caller{Grant: id.Grant, Attrs: id.Claims, Session: r.Header.Get(mcp.SessionHeader)})
 		defer ex.release()
 		if err != nil {
-			deny(w, m, p.Gate.RefuseUnreadable(p.Gate.JoinTrace(r.Context(), r.Header), mcp.Caller{Grant: grant, Server: p.Server}, err))
+			deny(w, m, p.Gate.RefuseUnreadable(p.Gate.JoinTrace(r.Context(), r.Header), mcp.Caller{Grant: id.Grant, Server: p.Server}, err))
 			return
 		}
 		ctx, cancel := context.WithCancel(p.Gate.JoinTrace(r.Context(), r.Header))
 		defer cancel()
 		if r.Method == http.MethodGet || m.Method == mcp.Listen { // these would hold up the drain
-			defer context.AfterFunc(serving, cancel)()
+			defer context.AfterFunc(welcome, cancel)()
 		}
 		if r.Method == http.MethodDelete && ex.caller.Session != "" {
 			p.waiters.endSession(ex.caller)
@@ -91,7 +97,7 @@ func (p *Proxy) handler(serving context.Context, next backend, loopback bool) ht
 			return
 		}
 		if call := ex.addWaiter(ctx, denial); call != nil {
-			w, denial = call.waitOverHTTP(serving, w, denial)
+			w, denial = call.waitOverHTTP(welcome, w, denial)
 		}
 		if denial != nil {
 			deny(w, m, denial)
@@ -99,37 +105,6 @@ func (p *Proxy) handler(serving context.Context, next backend, loopback bool) ht
 		}
 		next(w, r.WithContext(ctx), ex)
 	}
-}
-
-// identify answers the request itself unless it finds a grant. Even a listing needs one, since it is
-// made with the proxy's credentials.
-func (p *Proxy) identify(w http.ResponseWriter, r *http.Request, loopback bool) (string, bool) {
-	var err error
-	grant, status := p.Grant, http.StatusForbidden
-	if p.acceptsOrigin(r) {
-		r.Header.Del("Origin") // it is not the server's
-	}
-	if r.Header.Get("Origin") != "" {
-		err = errors.New("permission denied: web pages of another origin may not call this port")
-	} else if grant != "" {
-		err = auth.RefuseBrowsers(r, loopback)
-	} else if grant, err = p.Gate.LookupGrant(r.Context(), auth.Bearer(r.Header.Get("Authorization"))); err != nil {
-		status, err = http.StatusServiceUnavailable, errors.New("the token cannot be checked right now")
-	} else if grant == "" {
-		w.Header().Set("WWW-Authenticate", `Bearer realm="tollgate"`)
-		status, err = http.StatusUnauthorized, auth.ErrUnauthenticated
-	}
-	if err != nil {
-		respond(w, status, mcp.Failure(nil, mcp.CodeDenied, err.Error()))
-	}
-	return grant, err == nil
-}
-
-// acceptsOrigin reports whether a request names the proxy itself as its origin. A page whose name was rebound
-// does so too, and so without tokens only loopback will do.
-func (p *Proxy) acceptsOrigin(r *http.Request) bool {
-	_, host, _ := strings.Cut(r.Header.Get("Origin"), "://")
-	return host != "" && strings.EqualFold(host, r.Host) && (p.Grant == "" || auth.IsLoopback(host))
 }
 
 func deny(w http.ResponseWriter, m *mcp.Message, denial *mcp.Denial) {

@@ -47,7 +47,7 @@ func (ex *exchange) listTools(ctx context.Context) (scan.List, error) {
 		ctx, answered := context.WithCancel(ctx)
 		defer answered()
 		pages := make(chan jsontext.Value, 1)
-		own := ex.proxy.newExchange(m, budget.Lease{}, ex.caller.Grant, ex.caller.Session)
+		own := ex.proxy.newExchange(m, budget.Lease{}, ex.caller)
 		own.takeResult = func(result jsontext.Value) {
 			select {
 			case pages <- result.Clone():

@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -40,7 +39,7 @@ type Proxy struct {
 	rounds  rounds
 	aliases aliases
 	settler settler
-	views   sync.Map // grant to *view
+	views   views
 	headers upstream.Verifier
 }
 
@@ -64,8 +63,9 @@ type exchange struct {
 	takeResult func(jsontext.Value) // set if the request is the proxy's own
 }
 
-func (p *Proxy) newExchange(m *mcp.Message, lease budget.Lease, grant, session string) *exchange {
-	ex := &exchange{Message: m, proxy: p, caller: mcp.Caller{Grant: grant, Session: session, Server: p.Server}, lease: lease}
+func (p *Proxy) newExchange(m *mcp.Message, lease budget.Lease, caller mcp.Caller) *exchange {
+	caller.Server, caller.RequestID = p.Server, ""
+	ex := &exchange{Message: m, proxy: p, caller: caller, lease: lease}
 	ex.retain()
 	if m.Method == mcp.CallTool {
 		ex.caller.RequestID = rand.Text() // for a refund, and so that asking the service again is safe

@@ -95,13 +95,13 @@ func (s *subscription) notification(method mcp.Method, honoured jsontext.Value) 
 }
 
 // announce writes the proxy's notifications until ctx ends.
-func (s *subscription) announce(ctx context.Context, p *Proxy, grant string, write func([]byte)) {
+func (s *subscription) announce(ctx context.Context, p *Proxy, caller mcp.Caller, write func([]byte)) {
 	select {
 	case <-s.opened: // a change that was noticed any earlier would be lost
 	case <-ctx.Done():
 		return
 	}
-	p.watchView(ctx, grant, func() {
+	p.watchView(ctx, caller, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.open && ctx.Err() == nil {
@@ -176,7 +176,7 @@ func (c *stdioClient) subscribe(ctx context.Context, ex *exchange) (write func([
 		cancel()
 		return c.write
 	}
-	go s.announce(ctx, c.proxy, c.proxy.Grant, c.write)
+	go s.announce(ctx, c.proxy, mcp.Caller{Grant: c.proxy.Grant}, c.write)
 	return func(message []byte) {
 		c.proxy.Pins.hear(message)
 		s.mu.Lock()

@@ -22,8 +22,8 @@ func (p *Proxy) subscribing(next backend) backend {
 		var announcing sync.WaitGroup
 		defer announcing.Wait()
 		defer cancel()
-		grant := ex.caller.Grant
-		announcing.Go(func() { stream.announce(ctx, p, grant, stream.event) })
+		caller := ex.caller
+		announcing.Go(func() { stream.announce(ctx, p, caller, stream.event) })
 		next(stream, r, ex)
 		if stream.finish(r) {
 			<-ctx.Done()

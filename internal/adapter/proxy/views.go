@@ -16,21 +16,50 @@ const (
 	viewPoll = time.Second
 	// maxViewed bounds the tools that are watched for a grant, whatever the server lists.
 	maxViewed = 4096
+	// maxViews bounds the views that are kept for a grant. One that is dropped still serves its listeners.
+	maxViews = 16
 	// maxName is the longest name that the engine takes for a tool.
 	maxName = 512
 )
 
-// view is which of the server's tools a grant has been shown, and who wants to hear when that changes.
+// view is which of the server's tools a caller has been shown, and who wants to hear when that changes.
 type view struct {
+	caller mcp.Caller // only its grant, attributes and server
+
 	mu        sync.Mutex
 	shown     map[string]bool
 	listeners map[chan struct{}]bool
 	stop      context.CancelFunc // ends the polling
 }
 
-func (p *Proxy) viewOf(grant string) *view {
-	stored, _ := p.views.LoadOrStore(grant, &view{shown: map[string]bool{}, listeners: map[chan struct{}]bool{}})
-	v, _ := stored.(*view)
+// views has a view for each set of attributes that a grant has come with, the last used last.
+type views struct {
+	mu      sync.Mutex
+	byGrant map[string][]*view
+}
+
+// viewOf starts a new view from the grant's last one, since a client that renews its token keeps its list of tools.
+func (p *Proxy) viewOf(caller mcp.Caller) *view {
+	all := &p.views
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.byGrant == nil {
+		all.byGrant = map[string][]*view{}
+	}
+	own := all.byGrant[caller.Grant]
+	if i := slices.IndexFunc(own, func(v *view) bool { return v.caller.Attrs == caller.Attrs }); i >= 0 {
+		v := own[i]
+		all.byGrant[caller.Grant] = append(slices.Delete(own, i, i+1), v)
+		return v
+	}
+	v := &view{caller: mcp.Caller{Grant: caller.Grant, Attrs: caller.Attrs, Server: p.Server}, shown: map[string]bool{}, listeners: map[chan struct{}]bool{}}
+	if len(own) > 0 {
+		last := own[len(own)-1]
+		last.mu.Lock()
+		maps.Copy(v.shown, last.shown)
+		last.mu.Unlock()
+	}
+	all.byGrant[caller.Grant] = append(slices.Delete(own, 0, max(0, len(own)+1-maxViews)), v)
 	return v
 }
 
@@ -42,18 +71,18 @@ func (ex *exchange) filterList(ctx context.Context, response *mcp.Message) []byt
 			same := pins.compare(slices.Collect(rawjson.Elements(rawjson.Lookup(response.Result, "tools"))))
 			tools = slices.DeleteFunc(slices.Clone(tools), func(name string) bool { return !same[name] })
 		}
-		return ex.proxy.visible(ctx, ex.caller.Grant, tools)
+		return ex.proxy.visible(ctx, ex.proxy.viewOf(ex.caller), tools)
 	}).FilterResponse(response)
 }
 
-// visible asks the policy, and wakes the grant's listeners if its answer for any tool is not the last one.
-func (p *Proxy) visible(ctx context.Context, grant string, tools []string) ([]string, error) {
-	shown, err := p.Gate.VisibleTo(ctx, mcp.Caller{Grant: grant, Server: p.Server})(tools)
+// visible asks the policy, and wakes the view's listeners if its answer for any tool is not the last one.
+func (p *Proxy) visible(ctx context.Context, v *view, tools []string) ([]string, error) {
+	shown, err := p.Gate.VisibleTo(ctx, v.caller)(tools)
 	if err != nil {
 		return nil, err
 	}
 	slices.Sort(shown)
-	v, changed := p.viewOf(grant), false
+	changed := false
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for _, name := range tools {
@@ -75,14 +104,14 @@ func (p *Proxy) visible(ctx context.Context, grant string, tools []string) ([]st
 	return shown, nil
 }
 
-// watchView calls announce after each change to what a grant sees, until ctx ends.
-func (p *Proxy) watchView(ctx context.Context, grant string, announce func()) {
-	v, changed := p.viewOf(grant), make(chan struct{}, 1)
+// watchView calls announce after each change to what a caller sees, until ctx ends.
+func (p *Proxy) watchView(ctx context.Context, caller mcp.Caller, announce func()) {
+	v, changed := p.viewOf(caller), make(chan struct{}, 1)
 	v.mu.Lock()
 	if len(v.listeners) == 0 {
 		var polling context.Context
 		polling, v.stop = context.WithCancel(context.Background())
-		go p.pollView(polling, grant, v)
+		go p.pollView(polling, v)
 	}
 	v.listeners[changed] = true
 	v.mu.Unlock()
@@ -103,7 +132,7 @@ func (p *Proxy) watchView(ctx context.Context, grant string, announce func()) {
 	}
 }
 
-func (p *Proxy) pollView(ctx context.Context, grant string, v *view) {
+func (p *Proxy) pollView(ctx context.Context, v *view) {
 	for {
 		select {
 		case <-time.After(viewPoll):
@@ -114,7 +143,7 @@ func (p *Proxy) pollView(ctx context.Context, grant string, v *view) {
 		tools := slices.Collect(maps.Keys(v.shown))
 		v.mu.Unlock()
 		if len(tools) > 0 {
-			_, _ = p.visible(context.WithoutCancel(ctx), grant, tools) // a service that is away has changed nothing
+			_, _ = p.visible(context.WithoutCancel(ctx), v, tools) // a service that is away has changed nothing
 		}
 	}
 }
