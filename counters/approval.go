@@ -7,8 +7,8 @@ import (
 
 // The bounds of approvals.
 const (
-	MaxPendingApprovals = 100 // for each grant
-	MaxApprovalArgs     = 64 << 10
+	MaxPendingApprovals = 100      // for each grant
+	MaxApprovalArgs     = 64 << 10 // with the attributes
 )
 
 var (
@@ -30,9 +30,10 @@ const (
 
 // ApprovalRequest is a call that needs a person's consent.
 type ApprovalRequest struct {
-	// These five say which call it is. An approval serves no other.
+	// These six say which call it is. An approval serves no other.
 	Grant, Server, Policy, Tool string
 	Args                        string // canonical JSON
+	Attrs                       string // those that the policy reads, as canonical JSON, or empty
 
 	Rule string
 	// Timeout is how long it waits for a decision, and then how long that stands.
@@ -71,8 +72,8 @@ type ApprovalPage struct {
 }
 
 func (r *ApprovalRequest) validate() error {
-	if r != nil && (r.Grant == "" || r.Timeout < MinWindow || r.Timeout > MaxWindow || len(r.Args) > MaxApprovalArgs) {
-		return errors.New("an approval needs a grant, a timeout from 1 s to 366 days, and at most 64 KiB of arguments")
+	if r != nil && (r.Grant == "" || r.Timeout < MinWindow || r.Timeout > MaxWindow || len(r.Args)+len(r.Attrs) > MaxApprovalArgs) {
+		return errors.New("an approval needs a grant, a timeout from 1 s to 366 days, and at most 64 KiB of arguments and attributes")
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ type approvalRef struct {
 func (r *approvalRef) Expiry() micros { return r.Expires }
 
 func approvalRefRow(tx *kv.Tx, r *ApprovalRequest) kv.Row[*approvalRef] {
-	args := sha256.Sum256([]byte(r.Args))
+	args := sha256.Sum256([]byte(r.Args + r.Attrs)) // whole JSON objects, so the join is unambiguous
 	return approvalIndex.Row(tx, r.Grant, r.Server, r.Policy, r.Tool, string(args[:]))
 }
 

@@ -38,9 +38,10 @@ func (c *call) approveIf(p *policy.Predicate) bool {
 		}
 	}
 	keep(c.Args.Root().StreamCanonical(nil, keep))
-	if len(text) > counters.MaxApprovalArgs {
+	attrs := c.binding.Policy.AttrsRead(c.Attrs)
+	if len(text)+len(attrs) > counters.MaxApprovalArgs {
 		return c.refuse(denial(ReasonInvalidArguments, p.Pointer, "The call needs approval, but its arguments are too large to show the approver. Send at most %d KiB.",
-			counters.MaxApprovalArgs>>10), p.Shadow)
+			max(counters.MaxApprovalArgs-len(attrs), 0)>>10), p.Shadow)
 	}
 	if p.Shadow {
 		return c.refuse(awaiting(p), true)
@@ -48,7 +49,8 @@ func (c *call) approveIf(p *policy.Predicate) bool {
 	c.approver = p
 	if !c.shadow {
 		c.enforced.approval = &counters.ApprovalRequest{
-			Grant: c.Grant, Server: c.Server, Policy: c.binding.Policy.ID, Tool: c.Tool, Args: string(text), Rule: string(p.Pointer), Timeout: p.Timeout,
+			Grant: c.Grant, Server: c.Server, Policy: c.binding.Policy.ID, Tool: c.Tool, Args: string(text), Attrs: attrs,
+			Rule: string(p.Pointer), Timeout: p.Timeout,
 		}
 	}
 	return true

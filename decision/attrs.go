@@ -1,6 +1,7 @@
 package decision
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/tollgate/tollgate/internal/format/args"
@@ -29,4 +30,18 @@ func (c *call) read() (err error) {
 		c.Attrs, err = parseAttrs(c.req.Attrs)
 	}
 	return err
+}
+
+// overlayAttrs lays the attributes of the call's entry in grants.yaml over the caller's.
+func (c *call) overlayAttrs() {
+	if own := c.Attrs; c.binding.Attrs != nil {
+		c.Attrs = own.Overlay(c.binding.Attrs)
+		own.Release()
+	}
+}
+
+// isAboutAttrs reports whether a rule is unanswerable because of an attribute.
+func isAboutAttrs(err error) bool {
+	cause, ok := errors.AsType[*args.Unanswerable](err)
+	return ok && cause.Path.InAttrs()
 }

@@ -96,11 +96,12 @@ func (e *Engine) Check(ctx context.Context, req Request) (Result, error) {
 func (e *Engine) begin(ctx context.Context, c *call, turns turns) bool {
 	c.Input = condition.Input{Tool: c.req.Tool, Grant: c.req.Grant, Session: c.req.Session, Server: c.req.Server, ArgsUnknown: c.req.ArgsUnknown, Attrs: c.Attrs, Clock: e.opts.Store}
 	c.set = e.Policies().set
-	c.binding, c.result.Verdict = c.set.Binding(c.Grant, c.Server), Allow
+	c.binding, c.result.Verdict = c.set.Binding(c.Grant, c.Server, c.Attrs), Allow
 	c.shadow = e.shadows(c.binding)
 	if c.binding != nil && c.binding.Policy != nil {
 		c.result.Policy, c.result.PolicyDigest = c.binding.Policy.Name, c.binding.Policy.Digest
 		c.Tenant = c.binding.Tenant
+		c.overlayAttrs()
 	}
 	c.overrides, c.result.Cause = e.opts.Store.Overrides(ctx, c.Grant)
 	if c.result.Cause != nil { // the grant may be suspended
@@ -136,7 +137,7 @@ func (e *Engine) VisibleTools(_ context.Context, req ListRequest) ([]string, err
 	if err := cmp.Or(required("grant", req.Grant), bounded("server", req.Server), err); err != nil {
 		return nil, err
 	}
-	binding := e.Policies().set.Binding(req.Grant, req.Server)
+	binding := e.Policies().set.Binding(req.Grant, req.Server, attrs)
 	visible := make([]string, 0, len(req.Tools))
 	for _, name := range req.Tools {
 		if required("tool", name) != nil {

@@ -48,7 +48,7 @@ func (c *call) explainCondition(p *policy.Predicate, cond *condition.Condition, 
 		return
 	}
 	var found []string
-	_ = cond.Path.Visit(c.Args, func(v args.Value) error { // Holds has been this way without an error
+	_ = cond.Path.Visit(c.Doc(cond.Path), func(v args.Value) error { // Holds has been this way without an error
 		if v.Kind() == args.Missing {
 			found = append(found, "nothing")
 		} else {

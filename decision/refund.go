@@ -17,6 +17,9 @@ func (c *call) requestDigest() [16]byte {
 	}
 	digest := sha256.New()
 	digest.Write(c.Args.Root().StreamCanonical(text, func(part []byte) { digest.Write(part) }))
+	if attrs := c.binding.Policy.AttrsRead(c.Attrs); attrs != "" {
+		digest.Write([]byte(attrs))
+	}
 	return [16]byte(digest.Sum(text[:0]))
 }
 

@@ -261,7 +261,7 @@ func (c *call) addCharge(limit *policy.Limit) bool {
 		return outside || c.refuse(unanswerable(limit.Pointer, err), limit.Counter.Shadow)
 	}
 	charge, err := limit.Charge(c.binding, &c.Input)
-	if err != nil && c.ArgsUnknown {
+	if err != nil && c.ArgsUnknown && !isAboutAttrs(err) {
 		err = condition.ErrArgsUnknown
 	}
 	if err != nil {

@@ -22,11 +22,11 @@ import (
 // Each archive alternates between policy files, or files in a folder, and a script that runs on the
 // last of them. Counters live as long as the archive. A line of a script is one of:
 //
-//	[3x] TOOL [grant=g] [session=s] [server=x] [id=1] [dry] [ARGS] -> OUTCOME [| TEXT]...
+//	[3x] TOOL [grant=g] [session=s] [server=x] [id=1] [attrs=JSON] [dry] [unknown] [ARGS] -> OUTCOME [| TEXT]...
 //	!advance 59s
 //	!store up, down or down-for-shadow
 //	!shadow on or off
-//	!tools [grant=g] [server=x] NAME... -> NAME...
+//	!tools [grant=g] [server=x] [attrs=JSON] NAME... -> NAME...
 //	!token TOKEN -> GRANT
 //	!counters NAME -> OWNER USED/MAX, ...
 //	!settle ID COUNTER=COST... -> true, false or an error
@@ -125,7 +125,7 @@ func (s *script) run(line string) {
 		s.Engine = decision.New(s.Policies(), decision.Options{Store: &s.store, Shadow: rest == "on"})
 	case "!tools":
 		req, names := request(rest)
-		visible, err := s.FilterTools(s.t.Context(), req.Grant, req.Server, names)
+		visible, err := s.VisibleTools(s.t.Context(), decision.ListRequest{Grant: req.Grant, Server: req.Server, Attrs: req.Attrs, Tools: names})
 		s.must(err)
 		got = strings.Join(visible, " ")
 	case "!token":
@@ -183,6 +183,10 @@ func (s *script) call(input string, want []string) {
 // request reads a call. The words that are no settings are the names of tools.
 func request(text string) (req decision.Request, names []string) {
 	req.Grant = "g"
+	if before, rest, ok := strings.Cut(text, "attrs="); ok {
+		attrs, after, _ := strings.Cut(rest, " ")
+		text, req.Attrs = before+after, []byte(attrs)
+	}
 	if i := strings.IndexAny(text, "{["); i >= 0 {
 		text, req.Args = text[:i], []byte(text[i:])
 	}
@@ -196,6 +200,8 @@ func request(text string) (req decision.Request, names []string) {
 			req.Server = value
 		case "id":
 			req.RequestID = value
+		case "unknown":
+			req.ArgsUnknown = true
 		case "dry":
 			req.DryRun = true
 		default:

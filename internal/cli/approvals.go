@@ -87,5 +87,6 @@ func describeApproval(t *table, a *tollgatev1.Approval) {
 	t.field("server", a.GetServer())
 	t.row("tool", a.GetTool())
 	t.row("rule", a.GetPolicy()+" "+a.GetRule())
+	t.field("attrs", safetext.JSON(a.GetAttrsJson()))
 	t.row("args", safetext.JSON(a.GetArgsJson()))
 }

@@ -21,6 +21,7 @@ import (
 
 type checkCommand struct {
 	request decision.Request
+	attrs   string
 	policy  string
 	client
 }
@@ -38,6 +39,7 @@ service at --addr decides and, unless --dry-run, charges it. ARGS_JSON "-" reads
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&c.request.Grant, "grant", "", "who is calling (required)")
+	flags.StringVar(&c.attrs, "attrs", "", "the caller's attributes, as a `JSON` object")
 	flags.StringVar(&c.request.Session, "session", "", "the MCP session")
 	flags.StringVar(&c.request.Server, "server", "", "the MCP server")
 	flags.StringVar(&c.request.RequestID, "request-id", "", "make the call safe to repeat, settle and refund under this `id`")
@@ -53,7 +55,7 @@ func (c *checkCommand) run(cmd *cobra.Command, words []string) error {
 	if err != nil {
 		return err
 	}
-	c.request.Tool = words[0]
+	c.request.Tool, c.request.Attrs = words[0], []byte(c.attrs)
 	if len(words) > 1 {
 		c.request.Args = []byte(words[1])
 	}

@@ -33,10 +33,12 @@ type policySummary struct {
 }
 
 type grantSummary struct {
-	Grant  string `json:"grant"`
-	Server string `json:"server"`
-	Policy string `json:"policy,omitempty"` // empty if the grant is denied
-	Tenant string `json:"tenant,omitempty"`
+	Grant  string         `json:"grant"`
+	Server string         `json:"server"`
+	Policy string         `json:"policy,omitempty"` // empty if the grant is denied
+	Tenant string         `json:"tenant,omitempty"`
+	Match  []string       `json:"match,omitempty"`
+	Attrs  jsontext.Value `json:"attrs,omitzero"`
 	// Max holds exact decimals, by counter.
 	Max map[string]jsontext.Value `json:"max,omitempty"`
 }
@@ -98,6 +100,12 @@ func summarizeGrant(b *policy.Binding) grantSummary {
 	g := grantSummary{Grant: b.Grant.String(), Server: b.Server.String(), Tenant: b.Tenant, Max: map[string]jsontext.Value{}}
 	if b.Policy != nil {
 		g.Policy = b.Policy.Name
+	}
+	for _, c := range b.Match {
+		g.Match = append(g.Match, c.String())
+	}
+	if b.Attrs != nil {
+		g.Attrs = b.Attrs.Root().Raw()
 	}
 	for counter, amount := range b.Maxima {
 		g.Max[counter] = jsontext.Value(amount.String())
@@ -167,6 +175,12 @@ func (v validation) describe(t *table) {
 
 func (g grantSummary) notes() string {
 	var notes []string
+	if g.Match != nil {
+		notes = append(notes, "if "+strings.Join(g.Match, " and "))
+	}
+	if g.Attrs != nil {
+		notes = append(notes, "attrs "+string(g.Attrs))
+	}
 	if g.Tenant != "" {
 		notes = append(notes, "tenant "+g.Tenant)
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/tollgate/tollgate/internal/format/safetext"
 )
 
-const maxArgs = 1500
+const maxArgs, maxAttrs = 1500, 500
 
 // message is a post in Slack's format, with fields for programs beside it.
 type message struct {
@@ -55,6 +55,14 @@ func approvalText(e Event) message {
 		caveat = "The arguments are cut short here. Read them whole with `tollgate approvals`.\n"
 	}
 	call := fmt.Sprintf("grant:  %s\nserver: %s\ntool:   %s\nargs:   %s", safetext.Text(a.Grant), safetext.Text(a.Server), safetext.Text(a.Tool), shown)
+	if a.Attrs != "" {
+		attrs := safetext.JSON(a.Attrs)
+		clipped := safetext.Clip(attrs, maxAttrs)
+		call += "\nattrs:  " + clipped
+		if clipped != attrs {
+			caveat += "The attributes are cut short here. Read them whole with `tollgate approvals`.\n"
+		}
+	}
 	return message{Text: fmt.Sprintf("A tool call awaits approval for %s.\n%s\n%sRun `tollgate approvals approve %s`, or `reject`.",
 		humanize.Wait(a.Timeout), codeBlock(call), caveat, a.ID)}
 }

@@ -28,7 +28,7 @@ func (r reader) lintAgainst(catalog Catalog) {
 		}
 
 		check := func(at document.Position, path args.Path) {
-			if path != nil && len(matching) > 0 && !slices.ContainsFunc(matching, func(name string) bool { return catalog[name](path) }) {
+			if path != nil && !path.InAttrs() && len(matching) > 0 && !slices.ContainsFunc(matching, func(name string) bool { return catalog[name](path) }) {
 				r.Warnf(at, "the server's %s has no argument %v", document.Quote(e.Tools.String()), path)
 			}
 		}

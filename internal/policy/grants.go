@@ -5,19 +5,25 @@ import (
 	"slices"
 
 	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/format/args"
 	"github.com/tollgate/tollgate/internal/format/document"
+	"github.com/tollgate/tollgate/internal/policy/condition"
 )
 
-// Binding gives the grants that match it their policy.
+// Binding gives the callers that match it their policy. An entry with a list of grants has one for each.
 type Binding struct {
 	Source
 	Grant, Server Pattern
-	Policy        *Policy // nil if the grants are denied
+	Match         []*condition.Condition // on the caller's own attributes
+	Policy        *Policy                // nil if the grants are denied
 	Tenant        string
 	// Maxima replaces the max of named counters.
 	Maxima map[string]counters.Amount
+	// Attrs, if there are any, are laid over the caller's.
+	Attrs *args.Doc
 
-	hasToken bool
+	hasToken     bool
+	matchSources map[string]bool
 }
 
 // Max returns the max that the entry's grants have under a limit.
@@ -47,12 +53,7 @@ func readGrants(f *document.File, s *Set) {
 	r.version(root.Get("version"))
 	for at, n := range r.items(root.Need("grants", `[{grant: "*", policy: NAME}]`), "/grants") {
 		o := f.Object(n, grantKeys...)
-		b := r.binding(at, o)
-		b.hasToken = r.token(b.Grant, o.Get("token_sha256"))
-		if earlier := s.Binding(b.Grant.example(), b.Server.example()); earlier != nil && !b.hasToken && !f.Failed() {
-			f.Warnf(at.Position, "this entry can never apply, because line %d matches first", earlier.Line)
-		}
-		s.bind(b)
+		r.entry(at, o)
 		if s.byGrant.overfull {
 			f.Errorf(at.Position, "more than the limit of %d entries have this grant, or a pattern with the same start and end", maxAlike)
 			return
@@ -66,14 +67,55 @@ func readGrants(f *document.File, s *Set) {
 	}
 }
 
+// entry binds each of an entry's grants.
+func (r grantsReader) entry(at Source, o document.Object) {
+	names, token := []*document.Node{o.Need("grant", "ci-*")}, o.Get("token_sha256")
+	if list := names[0]; list != nil && list.Kind == document.List {
+		names = list.Items
+		if len(names) == 0 {
+			r.Errorf(list.Position, `an empty list matches no grant; for all of them, write "*"`)
+		} else if len(names) > 1 && token != nil {
+			r.Errorf(list.Position, "a token stands for one grant, so list it under tokens")
+			token = nil
+		}
+	}
+	shared := r.binding(at, o)
+	for _, name := range names {
+		b := *shared
+		b.Grant = ParsePattern(r.boundedName(name))
+		b.hasToken = r.token(b.Grant, token)
+		switch earlier := r.set.firstFor(&b); {
+		case earlier == nil || b.hasToken || r.Failed():
+		case len(names) > 1:
+			r.Warnf(name.Position, "this entry can never apply to %s, because line %d matches first", document.Quote(name.Text), earlier.Line)
+		default:
+			r.Warnf(at.Position, "this entry can never apply, because line %d matches first", earlier.Line)
+		}
+		r.set.bind(&b)
+		if r.set.byGrant.overfull {
+			return
+		}
+	}
+}
+
+// binding reads all of an entry but its grants.
 func (r grantsReader) binding(at Source, o document.Object) *Binding {
-	b := &Binding{Source: at, Grant: ParsePattern(r.boundedName(o.Need("grant", "ci-*"))), Server: ParsePattern("*")}
+	b := &Binding{Source: at, Server: ParsePattern("*")}
+	if match := o.Field("match"); match.Key != nil { // a null one must not match everybody
+		b.Match, b.matchSources = condition.ReadSelector(r.File, match.Value), map[string]bool{}
+		for _, c := range b.Match {
+			b.matchSources[c.Source] = true
+		}
+	}
 	if server := o.Get("server"); server != nil {
 		b.Server = ParsePattern(r.boundedName(server))
 	}
 	b.Tenant = r.boundedName(o.Get("tenant"))
 	if r.Bool(o.Get("deny")) { // the other keys may stay, for the day it is lifted
 		return b
+	}
+	if text := ReadAttrs(r.File, o.Get("attrs")); text != nil {
+		b.Attrs, _ = args.Parse(text) // ReadAttrs has checked it
 	}
 	name := o.Need("policy", "NAME")
 	if text := r.Name(name); text != "" {

@@ -15,7 +15,7 @@ var (
 	ruleKeys  = []string{"name", "action", "when", "conditions", "rate_limit", "state", "approval_timeout", "scope", "on_deny", "reason", "on_store_error", "mode"}
 	afterKeys = []string{"tool", "server", "within", "conditions", "same", "scope"}
 	stateKeys = []string{"counter", "window", "increment", "increment_from"}
-	grantKeys = []string{"grant", "server", "policy", "deny", "tenant", "max", "token_sha256"}
+	grantKeys = []string{"grant", "server", "match", "policy", "deny", "tenant", "attrs", "max", "token_sha256"}
 )
 
 // refusedKeys are known from other products, and each has advice.

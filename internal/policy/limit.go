@@ -47,7 +47,7 @@ const (
 	FailClosed Fallback = "deny"
 )
 
-// Dimension is a part of "by": an argument, or else all of them, the grant, the server or the tool.
+// Dimension is a part of "by": an argument or an attribute, or else all the arguments, the grant, the server or the tool.
 type Dimension struct {
 	Name string
 	Path args.Path
@@ -177,13 +177,13 @@ func (d Dimension) value(c *condition.Input) (string, error) {
 		}
 		return Loosen(c.Tool), nil
 	}
-	if c.ArgsUnknown {
+	if c.ArgsUnknown && !d.Path.InAttrs() {
 		return "", condition.ErrArgsUnknown
 	}
 	if d.Name == byArgs {
 		return digestOf(c.Args.Root()), nil
 	}
-	v, err := d.Path.Get(c.Args)
+	v, err := d.Path.Get(c.Doc(d.Path))
 	if err != nil {
 		return "", err
 	}

@@ -33,7 +33,7 @@ func (p *Policy) indexCounters() {
 func (s *Set) bindingsOf(grant string) iter.Seq[*Binding] {
 	return func(yield func(*Binding) bool) {
 		for _, b := range s.byGrant.matching(grant) {
-			if b.Policy != nil && !yield(b) || b.Server.MatchesAll() {
+			if b.Policy != nil && !yield(b) || b.Server.MatchesAll() && b.Match == nil {
 				return
 			}
 		}

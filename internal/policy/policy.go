@@ -29,6 +29,7 @@ type Policy struct {
 	index
 	maxima    map[counters.Key]counters.Amount // the smallest on each counter
 	byCounter map[string][]*Limit
+	attrs     attrsRead
 	afters    []*After
 }
 

@@ -61,6 +61,7 @@ func read(f *document.File, name string, catalog Catalog) *Policy {
 	}
 	if !f.Failed() {
 		r.findMaxima()
+		p.findAttrs()
 		r.lint()
 		if catalog != nil {
 			r.lintAgainst(catalog)

@@ -85,7 +85,10 @@ func (r reader) cost(l *Limit, o document.Object) {
 }
 
 func (r reader) singlePath(n *document.Node) args.Path {
-	path := condition.ReadPath(r.File, n)
+	return r.single(n, condition.ReadPath(r.File, n))
+}
+
+func (r reader) single(n *document.Node, path args.Path) args.Path {
 	if path.HasWildcard() {
 		r.Errorf(n.Position, "this path must lead to one value, so it cannot have [*]")
 	}
@@ -95,11 +98,11 @@ func (r reader) singlePath(n *document.Node) args.Path {
 func (r reader) by(key string, list *document.Node) []Dimension {
 	var by []Dimension
 	for _, n := range r.Items(list) {
-		if text := strings.ToLower(strings.TrimSpace(n.Text)); strings.HasPrefix(text, byArgs) && text != byArgs {
-			path := r.singlePath(n)
+		if text := strings.ToLower(strings.TrimSpace(n.Text)); strings.HasPrefix(text, byArgs) && text != byArgs || strings.HasPrefix(text, "attrs") {
+			path := r.single(n, condition.ReadAnyPath(r.File, n))
 			by = append(by, Dimension{Name: path.String(), Path: path})
 		} else {
-			name := document.Choice(r.File, n, key, byGrant, byServer, byTool, byArgs, "args.NAME")
+			name := document.Choice(r.File, n, key, byGrant, byServer, byTool, byArgs, "args.NAME", "attrs.NAME")
 			by = append(by, Dimension{Name: name})
 		}
 	}

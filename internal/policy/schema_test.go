@@ -103,7 +103,7 @@ func TestSchemaHasTheReadersWords(t *testing.T) {
 		"period":         readerChoices(t, "all_tools: {limits: [{period: %s}]}"),
 		"scope":          readerChoices(t, "all_tools: {limits: [{scope: %s}]}"),
 		"call_part": slices.DeleteFunc(readerChoices(t, "all_tools: {limits: [{by: %s}]}"),
-			func(word string) bool { return strings.HasPrefix(word, "args.") }),
+			func(word string) bool { return strings.HasSuffix(word, ".NAME") }),
 	}
 	for name := range words {
 		if _, ok := parts[name]; !ok {

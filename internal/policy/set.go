@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/tollgate/tollgate/internal/format/args"
 )
 
 // Set is every policy in force, and who gets which. It never changes.
@@ -33,13 +35,30 @@ func (s *Set) bind(b *Binding) {
 	}
 }
 
-// Binding returns the first entry that matches, or nil.
-func (s *Set) Binding(grant, server string) *Binding {
+// Binding returns the first entry that matches, or nil. A match that cannot be evaluated denies, since a
+// later entry may be more generous.
+func (s *Set) Binding(grant, server string, attrs *args.Doc) *Binding {
 	if s.GrantsDigest == "" {
 		return s.Bindings[0]
 	}
 	for _, b := range s.byGrant.matching(grant) {
-		if b.Server.Matches(server) {
+		if !b.Server.Matches(server) {
+			continue
+		}
+		if selected, err := b.selects(attrs); err != nil {
+			return &Binding{Source: Source{b.Pointer.To("match"), b.Position}}
+		} else if selected {
+			return b
+		}
+	}
+	return nil
+}
+
+// firstFor returns the first entry that matches every caller that an entry does, or nil.
+func (s *Set) firstFor(entry *Binding) *Binding {
+	server := entry.Server.example()
+	for _, b := range s.byGrant.matching(entry.Grant.example()) {
+		if b.Server.Matches(server) && b.selectsAllOf(entry) {
 			return b
 		}
 	}

@@ -48,20 +48,24 @@ func (r grantsReader) token(owner Pattern, n *document.Node) bool {
 func (r grantsReader) lintTokenEntry(b *Binding) {
 	const advice = "this entry matches %s first, and so hides the %s %s on line %d; list its token under tokens, and remove the entry or move it down"
 	grant, server := b.Grant.example(), b.Server.example()
-	if r.set.Binding(grant, server) != b {
+	if r.set.firstFor(b) != b {
 		return
 	}
 	matching := r.set.byGrant.matching(grant)
 	for _, later := range matching[slices.Index(matching, b)+1:] {
 		wider, narrower := later.Server.Matches(server), b.Server.Matches(later.Server.example())
 		switch {
+		case !b.selectsAllOf(later): // the later one keeps some callers
+		case (wider || narrower) && later.Policy == nil && later.Match != nil:
+			r.Warnf(b.Position, advice, document.Quote(grant), "denial by", later.Match[0].Path, later.Line)
+			return
 		case (wider || narrower) && b.Tenant == "" && later.Tenant != "":
 			r.Warnf(b.Position, advice, document.Quote(grant), "tenant", document.Quote(later.Tenant), later.Line)
 			return
 		case narrower && !wider:
 			r.Warnf(b.Position, advice, document.Quote(grant), "server", document.Quote(later.Server.String()), later.Line)
 			return
-		case wider && !later.hasToken: // the grant would get no further
+		case wider && !later.hasToken && later.selectsAllOf(b): // the grant would get no further
 			return
 		}
 	}

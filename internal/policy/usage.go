@@ -58,6 +58,9 @@ func (s *Set) maximaOfGrant(key counters.Key) (maxima []counters.Amount) {
 				maxima = append(maxima, limit)
 			}
 		}
+		if b.Match != nil {
+			continue // other callers get further
+		}
 		if perServer || b.Server.MatchesAll() {
 			break // the first match wins
 		}

@@ -743,7 +743,9 @@ type Approval struct {
 	// The name of the token that decided it. Empty on a service without tokens.
 	ResolvedBy string `protobuf:"bytes,11,opt,name=resolved_by,json=resolvedBy,proto3" json:"resolved_by,omitempty"`
 	// The note that came with the decision.
-	Note          string `protobuf:"bytes,12,opt,name=note,proto3" json:"note,omitempty"`
+	Note string `protobuf:"bytes,12,opt,name=note,proto3" json:"note,omitempty"`
+	// Those of the caller's attributes that the policy reads, as JSON. Empty if there are none.
+	AttrsJson     string `protobuf:"bytes,13,opt,name=attrs_json,json=attrsJson,proto3" json:"attrs_json,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -858,6 +860,13 @@ func (x *Approval) GetResolvedBy() string {
 func (x *Approval) GetNote() string {
 	if x != nil {
 		return x.Note
+	}
+	return ""
+}
+
+func (x *Approval) GetAttrsJson() string {
+	if x != nil {
+		return x.AttrsJson
 	}
 	return ""
 }
@@ -1873,7 +1882,7 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\"t\n" +
 	"\x15ListApprovalsResponse\x123\n" +
 	"\tapprovals\x18\x01 \x03(\v2\x15.tollgate.v1.ApprovalR\tapprovals\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x97\x03\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xb6\x03\n" +
 	"\bApproval\x12\x1f\n" +
 	"\vapproval_id\x18\x01 \x01(\tR\n" +
 	"approvalId\x120\n" +
@@ -1890,7 +1899,9 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x1f\n" +
 	"\vresolved_by\x18\v \x01(\tR\n" +
 	"resolvedBy\x12\x12\n" +
-	"\x04note\x18\f \x01(\tR\x04note\"g\n" +
+	"\x04note\x18\f \x01(\tR\x04note\x12\x1d\n" +
+	"\n" +
+	"attrs_json\x18\r \x01(\tR\tattrsJson\"g\n" +
 	"\x16ResolveApprovalRequest\x12\x1f\n" +
 	"\vapproval_id\x18\x01 \x01(\tR\n" +
 	"approvalId\x12\x18\n" +

@@ -18,9 +18,6 @@ const (
 	MaxDepth = 128
 )
 
-// MaxAttrsSize is the limit on a caller's attributes, which are read as arguments are.
-const MaxAttrsSize = 64 << 10
-
 // The errors of Parse, worded for the model that sent the arguments. They never quote them.
 var (
 	errTooLarge  = fmt.Errorf("the arguments are larger than the limit of %d MiB", MaxSize>>20)

@@ -35,20 +35,23 @@ func (v Value) StreamCanonical(b []byte, drain func([]byte)) []byte {
 		}
 		return append(b, ']')
 	case Object:
-		return v.streamObject(b, drain)
+		return v.streamObject(b, drain, nil)
 	default:
 		return append(b, v.Raw()...)
 	}
 }
 
-func (v Value) streamObject(b []byte, drain func([]byte)) []byte {
+// streamObject writes the members whose keys are wanted, or all if that is nil.
+func (v Value) streamObject(b []byte, drain func([]byte), wanted func(key []byte) bool) []byte {
 	type member struct {
 		key   []byte
 		value int32
 	}
 	members := slices.Grow(make([]member, 0, 8), v.Len())
 	for key, value := range v.Members() {
-		members = append(members, member{key.Text(), value.at})
+		if name := key.Text(); wanted == nil || wanted(name) {
+			members = append(members, member{name, value.at})
+		}
 	}
 	slices.SortFunc(members, func(a, b member) int { return bytes.Compare(a.key, b.key) })
 	b = append(b, '{')

@@ -12,12 +12,15 @@ import (
 )
 
 // Path leads into the arguments: args.a.b, args.files[0].path, args.files[*].path, args["a.b"].
+// One that starts with attrs leads into the caller's attributes instead.
 type Path []Step
 
 // Step is a key, or else an index.
 type Step struct {
 	Key   string
 	Index int // or one of the constants below
+
+	inAttrs bool // of the first step
 }
 
 const (
@@ -37,9 +40,39 @@ var (
 func (s Step) IsKey() bool { return s.Index == byKey }
 
 // KeyPath returns the path of a top-level argument.
-func KeyPath(key string) Path { return Path{{key, byKey}} }
+func KeyPath(key string) Path { return Path{{Key: key, Index: byKey}} }
 
-// ParsePath reads a path.
+// Attr returns the path of a member of the attribute at p or, if p is empty, of a top-level attribute.
+func (p Path) Attr(key string) Path {
+	return append(slices.Clip(p), Step{Key: key, Index: byKey, inAttrs: len(p) == 0})
+}
+
+// InAttrs reports whether the path leads into the attributes.
+func (p Path) InAttrs() bool { return len(p) > 0 && p[0].inAttrs }
+
+// Attrs returns the name of the top-level attribute that the path reads, if it reads one.
+func (p Path) Attrs() []string {
+	if !p.InAttrs() {
+		return nil
+	}
+	return []string{p[0].Key}
+}
+
+// ParseAnyPath reads a path into the arguments or the attributes.
+func ParseAnyPath(text string) (Path, error) {
+	rest, ok := strings.CutPrefix(text, "attrs")
+	if !ok {
+		return ParsePath(text)
+	}
+	path, err := ParsePath("args" + rest)
+	if err != nil {
+		return nil, errors.New(`write the like of attrs.email, attrs.groups[*] or attrs["a.b"]`)
+	}
+	path[0].inAttrs = true
+	return path, nil
+}
+
+// ParsePath reads a path into the arguments.
 func ParsePath(text string) (Path, error) {
 	rest, ok := strings.CutPrefix(text, "args")
 	if !ok || rest == "" || rest[0] != '.' && rest[0] != '[' {
@@ -51,7 +84,7 @@ func ParsePath(text string) (Path, error) {
 		if m == nil || len(path) == MaxDepth {
 			return nil, errors.New(`write the like of args.a.b, args.files[0], args.files[*].path or args["a.b"]`)
 		}
-		step := Step{m[1] + m[4], byKey}
+		step := Step{Key: m[1] + m[4], Index: byKey}
 		switch {
 		case m[2] == "*":
 			step.Index = every
@@ -75,6 +108,9 @@ func ParsePath(text string) (Path, error) {
 // String is the same for all spellings of a path. Counters are kept under it, so it never changes.
 func (p Path) String() string {
 	text := []byte("args")
+	if p.InAttrs() {
+		text = []byte("attrs")
+	}
 	for _, step := range p {
 		switch {
 		case step.Index == every:

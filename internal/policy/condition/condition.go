@@ -22,6 +22,14 @@ type Input struct {
 	Clock                                Clock
 }
 
+// Doc returns what a path leads into.
+func (in *Input) Doc(path args.Path) *args.Doc {
+	if path.InAttrs() {
+		return in.Attrs
+	}
+	return in.Args
+}
+
 // Clock tells the store's time.
 type Clock interface{ Now() time.Time }
 
@@ -84,11 +92,11 @@ func (c *Condition) Holds(in *Input, q Quantifier) (bool, error) {
 	if c.program != nil {
 		return c.evaluate(in)
 	}
-	if in.ArgsUnknown {
+	if in.ArgsUnknown && !c.Path.InAttrs() {
 		return false, ErrArgsUnknown
 	}
 	result := q == Every
-	err := c.Path.Visit(in.Args, func(v args.Value) error {
+	err := c.Path.Visit(in.Doc(c.Path), func(v args.Value) error {
 		holds, want := c.IfMissing, ""
 		if v.Kind() != args.Missing {
 			holds, want = c.test.check(in, v)

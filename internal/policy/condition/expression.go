@@ -61,7 +61,7 @@ func (c *Condition) Paths() (paths []args.Path) {
 // Attrs returns the names of the attributes that the condition reads, and whether it may read any other.
 func (c *Condition) Attrs() (names []string, all bool) {
 	if c.program == nil {
-		return nil, false
+		return c.Path.Attrs(), false
 	}
 	return c.program.Attrs.Names, c.program.Attrs.All
 }

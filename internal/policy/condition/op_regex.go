@@ -13,7 +13,7 @@ func init() { register(operator{name: "regex", rank: 10, phrase: "matches", read
 
 // ReadMatch compiles the short form of a regex condition, "PATH: PATTERN".
 func ReadMatch(f *document.File, field document.Field) *Condition {
-	c := &Condition{Position: field.Key.Position, Path: ReadPath(f, field.Key)}
+	c := &Condition{Position: field.Key.Position, Path: ReadAnyPath(f, field.Key)}
 	if field.Value.Kind != document.String {
 		f.Errorf(field.Value.Position, "expected a regex in quotes, found %s; other tests go under conditions", field.Value.Kind)
 		return c

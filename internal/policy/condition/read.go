@@ -47,12 +47,19 @@ func ReadOp(f *document.File, n *document.Node) Op {
 }
 
 // ReadPath reads a path into the arguments. It returns nil after a mistake.
-func ReadPath(f *document.File, n *document.Node) args.Path {
+func ReadPath(f *document.File, n *document.Node) args.Path { return readPath(f, n, args.ParsePath) }
+
+// ReadAnyPath is ReadPath where the attributes may be read too.
+func ReadAnyPath(f *document.File, n *document.Node) args.Path {
+	return readPath(f, n, args.ParseAnyPath)
+}
+
+func readPath(f *document.File, n *document.Node, parse func(string) (args.Path, error)) args.Path {
 	text, ok := f.Text(n)
 	if !ok {
 		return nil
 	}
-	path, err := args.ParsePath(strings.TrimSpace(text))
+	path, err := parse(strings.TrimSpace(text))
 	if strings.HasPrefix(text, "state.") {
 		f.Errorf(n.Position, "%s can only be compared, with lte or lt, in the rule whose state block defines it; "+
 			"write a limit instead, such as limits: [{counter: spend, max: 5000, window: day, increment_from: args.amount}]", document.Quote(text))
@@ -68,7 +75,7 @@ func Read(f *document.File, n *document.Node) *Condition {
 	if o.Field("expr").Key != nil {
 		return readExpression(f, n, o)
 	}
-	c := &Condition{Position: n.Position, Path: ReadPath(f, o.Need("path", "args.amount"))}
+	c := &Condition{Position: n.Position, Path: ReadAnyPath(f, o.Need("path", "args.amount"))}
 	op, known := operators[ReadOp(f, o.Need("op", "eq"))]
 	switch value := o.Get("value"); {
 	case !known:
@@ -97,7 +104,7 @@ func warnOfPaths(f *document.File, value *document.Node) {
 	for _, item := range value.Items {
 		warnOfPaths(f, item)
 	}
-	if _, err := args.ParsePath(strings.Trim(value.Text, "${} ")); err == nil {
+	if _, err := args.ParseAnyPath(strings.Trim(value.Text, "${} ")); err == nil {
 		f.Warnf(value.Position, "%s is taken as plain text, so to compare two arguments write the like of {expr: args.to != args.from}; "+
 			"if you mean the text, match it with an anchored regex", document.Quote(value.Text))
 	}

@@ -16,7 +16,7 @@ import (
 const defaultGrant = "test"
 
 var (
-	callerKeys = []string{"grant", "session", "server"}
+	callerKeys = []string{"grant", "session", "server", "attrs"}
 	fileKeys   = slices.Concat([]string{"$schema", "policy", "start", "tests", "steps"}, callerKeys)
 	testKeys   = slices.Concat([]string{"name", "start", "steps"}, callerKeys)
 )
@@ -84,6 +84,9 @@ func (r reader) policyPath(n *document.Node) string {
 func (r reader) withCaller(o document.Object) reader {
 	if n := o.Get("grant"); n != nil {
 		r.caller.Grant = policy.Bounded(r.File, n, r.Name(n))
+	}
+	if n := o.Get("attrs"); n != nil {
+		r.caller.Attrs = policy.ReadAttrs(r.File, n)
 	}
 	for key, field := range map[string]*string{"session": &r.caller.Session, "server": &r.caller.Server} {
 		if text, ok := r.Text(o.Get(key)); ok {

@@ -62,7 +62,7 @@ func EncodeApproval(a counters.Approval) *tollgatev1.Approval {
 		ApprovalId: a.ID, State: rpc.ApprovalStates.Encode(a.State),
 		Grant: Text(a.Grant), Server: Text(a.Server), Policy: Text(a.Policy), Tool: Text(a.Tool), ArgsJson: a.Args, Rule: Text(a.Rule),
 		RequestedAt: timestamppb.New(a.RequestedAt), ExpiresAt: timestamppb.New(a.ExpiresAt),
-		ResolvedBy: Text(a.By), Note: Text(a.Note),
+		ResolvedBy: Text(a.By), Note: Text(a.Note), AttrsJson: a.Attrs,
 	}
 }
 

@@ -124,6 +124,8 @@ func approvalServesOnlyItsCall(f *fixture) {
 		func(r *counters.ApprovalRequest) { r.Server = "" },
 		func(r *counters.ApprovalRequest) { r.Policy = "q" },
 		func(r *counters.ApprovalRequest) { r.Tool = "Pay" },
+		func(r *counters.ApprovalRequest) { r.Attrs = `{"sub":"ann"}` },
+		func(r *counters.ApprovalRequest) { r.Attrs = `{"sub":"bob"}` },
 		func(r *counters.ApprovalRequest) { r.Args = `{"n":"` + strings.Repeat("é", 32000) + `"}` },
 		func(r *counters.ApprovalRequest) { r.Server, r.Policy = "sp", "" },
 	} {

@@ -34,6 +34,7 @@ type storedCall struct {
 	Tool   string `json:"tool"`
 	Args   string `json:"args"`
 	Rule   string `json:"rule"`
+	Attrs  string `json:"attrs,omitzero"`
 }
 
 type storedDecision struct {
@@ -54,6 +55,7 @@ func NewApproval(space keys.Space, r *counters.ApprovalRequest) *Approval {
 	for _, part := range []string{r.Server, r.Policy, r.Tool, r.Args} {
 		text = append(binary.AppendUvarint(text, uint64(len(part))), part...)
 	}
+	text = append(text, r.Attrs...)
 	sum := sha256.Sum256(text)
 	stored := StoredApproval{Approval: counters.Approval{ApprovalRequest: *r, State: counters.Pending}, Digest: hex.EncodeToString(sum[:])}
 	return stored.operation(space, "approval", nil)
@@ -61,7 +63,7 @@ func NewApproval(space keys.Space, r *counters.ApprovalRequest) *Approval {
 
 // Open returns the operation that asks for the approval.
 func (a StoredApproval) Open(space keys.Space) *Approval {
-	call := encodeJSON(storedCall{a.Server, a.Policy, a.Tool, a.Args, a.Rule})
+	call := encodeJSON(storedCall{a.Server, a.Policy, a.Tool, a.Args, a.Rule, a.Attrs})
 	return a.operation(space, "approval_open", input{}.numbers(Random(), a.Timeout.Microseconds()).text(call))
 }
 
@@ -138,6 +140,6 @@ func (a *StoredApproval) Parse(value string) bool {
 func (a *StoredApproval) ParseCall(text string) bool {
 	var c storedCall
 	err := json.Unmarshal([]byte(text), &c)
-	a.Server, a.Policy, a.Tool, a.Args, a.Rule = c.Server, c.Policy, c.Tool, c.Args, c.Rule
+	a.Server, a.Policy, a.Tool, a.Args, a.Rule, a.Attrs = c.Server, c.Policy, c.Tool, c.Args, c.Rule, c.Attrs
 	return err == nil
 }

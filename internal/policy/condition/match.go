@@ -1,0 +1,48 @@
+package condition
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tollgate/tollgate/internal/format/args"
+	"github.com/tollgate/tollgate/internal/format/document"
+)
+
+// ReadSelector compiles the "match" of an entry in grants.yaml. A map within it leads into an object.
+func ReadSelector(f *document.File, n *document.Node) []*Condition { return readSelector(f, n, nil) }
+
+func readSelector(f *document.File, n *document.Node, parent args.Path) (conditions []*Condition) {
+	if n.Kind == document.Map && len(n.Fields) == 0 {
+		f.Errorf(n.Position, "this names no attribute, and so would match every caller; write the like of {groups: finance}")
+	}
+	for _, field := range f.Fields(n) {
+		name, value := field.Key.Text, field.Value
+		if strings.Contains(name, ".") && !strings.ContainsAny(name, ":/") {
+			f.Warnf(field.Key.Position, "%s is taken as one attribute's name; to look inside an object, write the like of {realm: {roles: admin}}", document.Quote(name))
+		}
+		path := parent.Attr(name)
+		if value.Kind == document.Map {
+			conditions = append(conditions, readSelector(f, value, path)...)
+			continue
+		}
+		values := f.Items(value)
+		if value.Kind == document.List && len(values) == 0 {
+			f.Errorf(value.Position, "an empty list matches no caller; list the values, of which any may match")
+		}
+		conditions = append(conditions, &Condition{
+			Position: field.Key.Position, Path: path, Source: fmt.Sprintf("[%q,%s]", path, f.JSON(value)),
+			wording: "has " + value.Brief(), test: overlap{readValues(f, values...)},
+		})
+	}
+	return conditions
+}
+
+// overlap holds for a member of a set, and for a list that has one.
+type overlap struct{ *valueSet }
+
+func (t overlap) check(in *Input, v args.Value) (holds bool, want string) {
+	if v.Kind() == args.List {
+		return contains{element: t.valueSet}.check(in, v)
+	}
+	return t.has(v)
+}
