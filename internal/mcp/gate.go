@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"go.opentelemetry.io/otel/propagation"
@@ -14,6 +16,7 @@ import (
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/auth/jwt"
+	"github.com/tollgate/tollgate/internal/rpc"
 )
 
 // Decider is an engine, in this process or behind the service.
@@ -154,6 +157,20 @@ func (g *Gate) claim(claims *structpb.Struct) string {
 		}
 	}
 	return grant
+}
+
+// Attrs returns the verified claims that name a grant, as its attributes. Of several tokens', it takes the first by name.
+func (g *Gate) Attrs(grant string, claims *structpb.Struct) string {
+	payloads := []*structpb.Struct{claims}
+	for _, name := range slices.Sorted(maps.Keys(claims.GetFields())) {
+		payloads = append(payloads, claims.GetFields()[name].GetStructValue())
+	}
+	for _, payload := range payloads {
+		if grant != "" && payload.GetFields()[g.GrantClaim].GetStringValue() == grant {
+			return string(rpc.DecodeAttrs(payload))
+		}
+	}
+	return ""
 }
 
 // singleValue refuses commas too, with which proxies join a repeated header.

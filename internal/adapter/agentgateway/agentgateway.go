@@ -15,6 +15,7 @@ import (
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/adapter/agentgateway/extmcp"
 	"github.com/tollgate/tollgate/internal/mcp"
+	"github.com/tollgate/tollgate/internal/rpc"
 )
 
 // Register adds the service.
@@ -49,6 +50,7 @@ func (s service) decide(ctx context.Context, req *extmcp.McpRequest) *mcp.Denial
 		Session: header.Get(mcp.SessionHeader),
 		Server:  strings.Join(req.GetServiceNames(), ""),
 	}
+	caller.Attrs = s.attrs(caller.Grant, req.GetMetadataContext())
 	if err != nil {
 		return s.gate.RefuseUnreadable(ctx, caller, err)
 	}
@@ -61,6 +63,14 @@ func (s service) grant(ctx context.Context, header http.Header, metadata *struct
 		return grant
 	}
 	return s.gate.Grant(ctx, header, metadata)
+}
+
+// attrs prefers the metadata named attrs. The engine refuses one that is no map.
+func (s service) attrs(grant string, metadata *structpb.Struct) string {
+	if attrs, ok := metadata.GetFields()["attrs"]; ok {
+		return cmp.Or(string(rpc.DecodeAttrs(attrs.GetStructValue())), rpc.Unreadable)
+	}
+	return s.gate.Attrs(grant, metadata)
 }
 
 func (s service) CheckResponse(ctx context.Context, resp *extmcp.McpResponse) (*extmcp.McpResponseResult, error) {
@@ -84,7 +94,8 @@ func (s service) CheckResponse(ctx context.Context, resp *extmcp.McpResponse) (*
 	if !slices.Contains([]prefixMode{unstated, conditional, always, never}, mode) {
 		return refuse(mcp.Unreadable(errors.New("the gateway's metadata prefixMode must be conditional, always or never")))
 	}
-	filtered, err := s.visible(ctx, mcp.Caller{Grant: grant}, resp.GetServiceNames(), mode).Filter(resp.GetMcpResponse())
+	caller := mcp.Caller{Grant: grant, Attrs: s.attrs(grant, resp.GetMetadataContext())}
+	filtered, err := s.visible(ctx, caller, resp.GetServiceNames(), mode).Filter(resp.GetMcpResponse())
 	if err != nil {
 		return refuse(mcp.Unreadable(err))
 	}

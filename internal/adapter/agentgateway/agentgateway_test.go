@@ -79,3 +79,25 @@ func TestListsAreFilteredInEveryPrefixMode(t *testing.T) {
 		}
 	}
 }
+
+func TestClaimsAndMetadataBecomeAttributes(t *testing.T) {
+	t.Parallel()
+	client := extmcp.NewExtMcpClient(servertest.Start(t).Conn)
+	for text, passes := range map[string]bool{
+		`{"grant": "bob", "attrs": {"status": "here"}}`:               true,
+		`{"grant": "bob", "attrs": {"status": "locked"}}`:             false,
+		`{"grant": "bob", "attrs": "here"}`:                           false,
+		`{"jwt": {"sub": "bob", "status": "locked"}}`:                 false,
+		`{"sub": "bob", "status": "locked"}`:                          false,
+		`{"grant": "bob", "jwt": {"sub": "bob", "status": "locked"}}`: false,
+		`{"grant": "bob", "jwt": {"sub": "eve", "status": "locked"}}`: true,
+	} {
+		metadata := new(structpb.Struct)
+		rpctest.NoError(t, metadata.UnmarshalJSON([]byte(text)))
+		call := rpctest.Must(t, client.CheckRequest, &extmcp.McpRequest{Method: "tools/call", McpRequest: []byte(`{"name": "ping"}`), MetadataContext: metadata})
+		list := rpctest.Must(t, client.CheckResponse, &extmcp.McpResponse{Method: "tools/list", McpResponse: []byte(`{"tools":[{"name":"ping"}]}`), MetadataContext: metadata})
+		if (call.GetPass() != nil) != passes || strings.Contains(string(list.GetMutated()), "ping") != passes {
+			t.Errorf("%s: got {%v} and {%v}", text, call, list)
+		}
+	}
+}

@@ -63,8 +63,11 @@ func (a authorization) decide(ctx context.Context, attributes *authv3.AttributeC
 		err = errors.New("it is larger than the gateway passes on to be checked")
 	}
 	ctx = a.gate.JoinTrace(ctx, header)
+	claims := attributes.GetMetadataContext().GetFilterMetadata()[jwtMetadata]
+	grant := a.gate.Grant(ctx, header, claims)
 	caller := mcp.Caller{
-		Grant:   a.gate.Grant(ctx, header, attributes.GetMetadataContext().GetFilterMetadata()[jwtMetadata]),
+		Grant:   grant,
+		Attrs:   a.gate.Attrs(grant, claims),
 		Session: header.Get(mcp.SessionHeader),
 		Server:  attributes.GetContextExtensions()["server"],
 	}

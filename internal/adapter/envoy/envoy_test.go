@@ -32,6 +32,8 @@ func TestEnvoyAuthorization(t *testing.T) {
 
 	claims, err := structpb.NewStruct(map[string]any{"payload": map[string]any{"sub": "bob"}})
 	rpctest.NoError(t, err)
+	locked, err := structpb.NewStruct(map[string]any{"payload": map[string]any{"sub": "bob", "status": "locked"}})
+	rpctest.NoError(t, err)
 	type request = authv3.AttributeContext_HttpRequest
 	for name, c := range map[string]struct {
 		change  func(*authv3.AttributeContext, *request)
@@ -47,6 +49,9 @@ func TestEnvoyAuthorization(t *testing.T) {
 		"a verified claim": {change: func(a *authv3.AttributeContext, r *request) {
 			r.Headers, a.MetadataContext = nil, &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{"envoy.filters.http.jwt_authn": claims}}
 		}},
+		"claims as attributes": {func(a *authv3.AttributeContext, r *request) {
+			r.Headers, a.MetadataContext = nil, &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{"envoy.filters.http.jwt_authn": locked}}
+		}, http.StatusOK, "no access"},
 		"a claim from elsewhere": {func(a *authv3.AttributeContext, r *request) {
 			r.Headers, a.MetadataContext = nil, &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{"other": claims}}
 		}, http.StatusOK, "no credentials"},
