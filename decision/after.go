@@ -64,11 +64,11 @@ func (c *call) applyRulesAgain(outcome *counters.Outcome, err error) bool {
 	return c.applyRules()
 }
 
-// addMarks adds the charges by which later calls will know of this one, and reports whether it has any.
+// addMarks adds the charges by which later calls will know of this one, and reports whether it goes on to be charged.
 // A call that only a shadow policy objects to does run, so the rules of other policies must learn of it.
-func (e *Engine) addMarks(c *call) (added bool) {
+func (e *Engine) addMarks(c *call, goesOn bool) bool {
 	if !c.result.Allowed() || c.req.SuspensionOnly || !c.set.Watches(c.Tool) {
-		return false
+		return goesOn
 	}
 	in := c.Input
 	if doc, err := args.Parse(c.req.Args); err != nil {
@@ -86,7 +86,10 @@ func (e *Engine) addMarks(c *call) (added bool) {
 		} else if leaves {
 			c.enforced.add(&a.Mark, charge)
 		}
-		added = added || leaves
+		if len(c.enforced.charges) > counters.MaxCharges {
+			return c.refuse(denial(ReasonRule, a.Mark.Pointer, "The tool is not allowed: more than %d limits and after rules apply to it.", counters.MaxCharges), false)
+		}
+		goesOn = goesOn || leaves
 	}
-	return added
+	return goesOn
 }

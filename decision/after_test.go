@@ -1,6 +1,7 @@
 package decision_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -52,4 +53,14 @@ func TestACallWhoseArgumentsAreUnseenCountsForEveryValue(t *testing.T) {
 	f := newFixture(t, secrets)
 	f.want("", decision.Request{Tool: "read", Grant: "g", ArgsUnknown: true})
 	f.want(decision.ReasonRule, decision.Request{Tool: "send", Grant: "g", Args: []byte(`{"doc":"a"}`)})
+}
+
+func TestAMarkBeyondTheMostChargesIsNotTakenForAnOutage(t *testing.T) {
+	var limits []string
+	for i := range counters.MaxCharges {
+		limits = append(limits, fmt.Sprintf("{max: 9, window: %d}", i+1))
+	}
+	f := newFixture(t, `{default: allow, tools: {send: {deny_if: [{after: {tool: read, within: 1h}}]}, read: {limits: [`+strings.Join(limits, ", ")+`]}}}`)
+	f.want(decision.ReasonRule, decision.Request{Tool: "read", Grant: "g"})
+	f.want("", decision.Request{Tool: "send", Grant: "g"})
 }

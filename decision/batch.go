@@ -67,7 +67,7 @@ func (e *Engine) decideAll(ctx context.Context, calls []*call) {
 		c.goesOn = c.applyRulesAgain(&answer.Outcome, answer.Err)
 	})
 	for _, c := range calls {
-		c.goesOn = e.addMarks(c) || c.goesOn
+		c.goesOn = e.addMarks(c, c.goesOn)
 	}
 	for _, shadow := range [...]bool{false, true} {
 		e.askAll(ctx, calls, func(c *call) (counters.Call, bool) {

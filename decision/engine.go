@@ -86,7 +86,7 @@ func (e *Engine) Check(ctx context.Context, req Request) (Result, error) {
 		outcome, err := e.opts.Store.Charge(ctx, c.readMarks(time.Now().Add(e.opts.StoreTimeout)))
 		goesOn = c.applyRulesAgain(&outcome, err)
 	}
-	if e.addMarks(c) || goesOn {
+	if e.addMarks(c, goesOn) {
 		e.applyLimits(ctx, c)
 	}
 	return c.end(), nil

@@ -79,7 +79,7 @@ func (c *call) explainCharges(set *chargeSet, outcome *counters.Outcome) {
 	for i, used := range outcome.Used {
 		charge := &set.charges[i]
 		if set.limits[i].IsMark {
-			c.step(set.limits[i].Pointer, "will know of this call for %s, as %s", humanize.Wait(charge.Key.Window), charge.Key.Name)
+			c.step(set.limits[i].Pointer, "if allowed, the call leaves a mark for %s, as %s", humanize.Wait(charge.Key.Window), charge.Key.Name)
 			continue
 		}
 		c.step(set.limits[i].Pointer, "costs %v; the %s has used %v of %v %s",

@@ -133,6 +133,8 @@ func describeCounters(t *table, list []*tollgatev1.Counter) {
 		limit, bar := "-", "no limit uses it"
 		if c.Max != nil {
 			limit, bar = number(c.GetMax()), usageBar(c.GetUsed(), c.GetMax())
+		} else if policy.IsMark(c.GetCounter()) {
+			bar = "marks for an after rule"
 		}
 		if c.GetUnreadable() {
 			bar = "in an unknown format: calls on it are denied"

@@ -26,8 +26,13 @@ type After struct {
 // doubtful stands for the values of "same" in a call where they could not be read. No real ones are without a name.
 const doubtful = "=*"
 
+const markNames Pointer = "/after"
+
+// IsMark reports whether a counter of this name holds marks, and so has no maximum.
+func IsMark(counter string) bool { return strings.HasPrefix(counter, string(markNames)+"/") }
+
 func (a *After) String() string {
-	text := "you called " + a.Tools.String()
+	text := a.Tools.String() + " was called"
 	if !a.Server.MatchesAll() {
 		text += " on " + a.Server.String()
 	}
@@ -80,7 +85,7 @@ func (a *After) name() string {
 	if a.Mark.When != nil {
 		asked = append(asked, a.Mark.When.sources()...)
 	}
-	return string(Pointer("/after").To(a.Tools.String()).To(fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(asked, "\x00"))))))
+	return string(markNames.To(a.Tools.String()).To(fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(asked, "\x00"))))))
 }
 
 // watch is the rules that share a mark, and who has them.

@@ -176,9 +176,6 @@ func (r reader) predicates(list *document.Node, pointer Pointer, keys []string, 
 		if o.Get("after") == nil {
 			o.Need("conditions", "[{path: args.amount, op: exists}]")
 		}
-		if bare := o.Field("after"); bare.Key != nil && o.Get("after") == nil {
-			r.Errorf(bare.Key.Position, `"after" is empty; write the like of after: {tool: read_file, within: 1h}`)
-		}
 		p := r.predicate(at, o, r.Items(o.Get("conditions")))
 		p.After = r.after(p, o.Get("after"), required)
 		predicates = append(predicates, p)

@@ -170,7 +170,7 @@ func TestSchemaTakesTheExamples(t *testing.T) {
 // Every JSON or YAML block on these pages is a whole policy without warnings, or else a grants file.
 func TestSchemaTakesTheManualsPolicies(t *testing.T) {
 	block := regexp.MustCompile("(?s)```(?:yaml|json)\n(.*?)```")
-	for _, page := range []string{"../../docs/policies.md", "../../docs/budgets.md", "../../docs/migrating.md", "../../README.md"} {
+	for _, page := range []string{"../../docs/policies.md", "../../docs/recipes.md", "../../docs/budgets.md", "../../docs/migrating.md", "../../README.md"} {
 		text, err := os.ReadFile(page)
 		blocks := block.FindAllSubmatch(text, -1)
 		if len(blocks) == 0 {

@@ -82,7 +82,11 @@ func (p *Predicate) summary(verb, joiner string) Line {
 	if len(p.Unless) > 0 {
 		verb += " unless allowed above"
 	}
-	return Line{Does: verb + whenNote(p.When) + shadowNote(p.Shadow)}
+	line := Line{Does: verb + whenNote(p.When) + shadowNote(p.Shadow)}
+	if p.After != nil {
+		line.Scope = p.After.Mark.Counter.Scope
+	}
+	return line
 }
 
 func (l *Limit) summary() Line {

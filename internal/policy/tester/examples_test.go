@@ -1,6 +1,8 @@
 package tester_test
 
 import (
+	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,13 +39,26 @@ func TestExamplesHaveNoWarnings(t *testing.T) {
 	}
 }
 
+func TestTheManualShowsEachRecipeAsItIsTested(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/recipes.md")
+	paths := policy.Files(filepath.Join(examples, "recipes"))
+	if err != nil || len(paths) != bytes.Count(page, []byte("```yaml")) {
+		t.Fatalf("the page must show just %q: %v", paths, err)
+	}
+	for _, path := range paths {
+		if text, err := os.ReadFile(path); err != nil || !bytes.Contains(page, fmt.Appendf(nil, "```yaml\n%s```", text)) {
+			t.Errorf("the page does not show %s: %v", path, err)
+		}
+	}
+}
+
 func examplePolicies(t *testing.T) []string {
 	t.Helper()
 	entries, err := os.ReadDir(examples)
 	if err != nil {
 		t.Fatal(err)
 	}
-	paths := append(policy.Files(examples), policy.Files(filepath.Join(examples, "proxy"))...)
+	paths := slices.Concat(policy.Files(examples), policy.Files(filepath.Join(examples, "proxy")), policy.Files(filepath.Join(examples, "recipes")))
 	for _, entry := range entries {
 		dir := filepath.Join(examples, entry.Name())
 		if _, err := os.Stat(filepath.Join(dir, "grants.yaml")); err == nil {
