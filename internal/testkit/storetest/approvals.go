@@ -133,6 +133,8 @@ func approvalServesOnlyItsCall(f *fixture) {
 		change(other.Approval)
 		if a := f.held(other, counters.Pending, true); a.Grant != "a" {
 			f.expectPending(a.Grant, a)
+		} else if shown := f.resolve(a.ID, false, nil); shown.ApprovalRequest != *other.Approval {
+			f.Errorf("the approver sees %.200v, want %.200v", shown.ApprovalRequest, *other.Approval)
 		}
 	}
 	same := needingApproval("{}")
