@@ -28,7 +28,7 @@ type glob struct {
 
 func readGlob(f *document.File, list *document.Node, c *Condition) {
 	var globs []glob
-	for _, n := range f.Items(list) {
+	for _, n := range globItems(f, list) {
 		text, isText := f.Text(n)
 		if fault := globFault(text); fault == "" {
 			globs = append(globs, newGlob(text))
@@ -37,6 +37,16 @@ func readGlob(f *document.File, list *document.Node, c *Condition) {
 		}
 	}
 	c.test = matchesAny(globs)
+}
+
+var globChoice = regexp.MustCompile(`\{[^{}]*\}`)
+
+// globItems does not take the comma of a choice for a list gone wrong.
+func globItems(f *document.File, n *document.Node) []*document.Node {
+	if rest := globChoice.ReplaceAllString(n.Text, ""); n.Kind == document.String && rest != n.Text && !strings.Contains(rest, ",") {
+		return []*document.Node{n}
+	}
+	return f.Items(n)
 }
 
 func globFault(text string) string {
