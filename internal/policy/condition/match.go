@@ -29,6 +29,11 @@ func readSelector(f *document.File, n *document.Node, parent args.Path) (conditi
 		if value.Kind == document.List && len(values) == 0 {
 			f.Errorf(value.Position, "an empty list matches no caller; list the values, of which any may match")
 		}
+		for _, item := range values {
+			if strings.Contains(item.Text, "*") {
+				f.Warnf(item.Position, "%s is taken as plain text, since match has no patterns; list the values, or test the attribute in a policy's conditions", document.Quote(item.Text))
+			}
+		}
 		conditions = append(conditions, &Condition{
 			Position: field.Key.Position, Path: path, Source: fmt.Sprintf("[%q,%s]", path, f.JSON(value)),
 			wording: "has " + value.Brief(), test: overlap{readValues(f, values...)},
