@@ -36,8 +36,12 @@ func (c *compiler) function(e ast.Expr, name string, parts []ast.Expr) node {
 		if slices.ContainsFunc(parts, c.isText) {
 			return c.fail(e, "text has no order here; compare numbers, or dates with timestamp()")
 		}
+		keepsFraction := name == operators.Divide && c.isUntyped(e)
 		return func(r *run) value {
 			a, b := r.alike(n[0](r), n[1](r))
+			if keepsFraction && hasRemainder(a, b) {
+				a, b = toDouble(a), toDouble(b)
+			}
 			return apply(r, a, b)
 		}
 	case operators.Add:
@@ -56,6 +60,16 @@ func (c *compiler) function(e ast.Expr, name string, parts []ast.Expr) node {
 }
 
 func (c *compiler) isText(e ast.Expr) bool { return c.tree.GetType(e.ID()).Kind() == types.StringKind }
+
+// isUntyped reports whether a number is an int or a double only by the values that the call sends.
+func (c *compiler) isUntyped(e ast.Expr) bool {
+	switch e.AsCall().FunctionName() {
+	case operators.Add, operators.Subtract, operators.Multiply, operators.Divide, operators.Modulo, operators.Negate, operators.Conditional:
+		return slices.ContainsFunc(e.AsCall().Args(), c.isUntyped)
+	default:
+		return c.tree.GetType(e.ID()).Kind() == types.DynKind
+	}
+}
 
 // binding applies a function to one scalar, if b is nil, or to two.
 type binding func(r *run, a, b value) value

@@ -90,6 +90,12 @@ func (r *run) alike(a, b value) (x, y value) {
 	return a, b
 }
 
+func hasRemainder(a, b value) bool {
+	x, _ := a.(types.Int)
+	y, _ := b.(types.Int)
+	return y != 0 && x%y != 0
+}
+
 // truth reads a boolean, or a string that spells one.
 func (r *run) truth(v value) bool {
 	switch v := v.(type) {
