@@ -1814,6 +1814,781 @@ func (x *StoreStatus) GetError() string {
 	return ""
 }
 
+// ListDecisionsRequest selects entries of the history. Every filter that is set must match exactly.
+type ListDecisionsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only this grant's.
+	Grant string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	// Only this tool's.
+	Tool string `protobuf:"bytes,2,opt,name=tool,proto3" json:"tool,omitempty"`
+	// Only this MCP server's.
+	Server string `protobuf:"bytes,3,opt,name=server,proto3" json:"server,omitempty"`
+	// Only checks with this verdict.
+	Verdict Verdict `protobuf:"varint,4,opt,name=verdict,proto3,enum=tollgate.v1.Verdict" json:"verdict,omitempty"`
+	// Only what happened at this time or later.
+	Since *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=since,proto3" json:"since,omitempty"`
+	// The most entries to return: 100 by default, at most 1,000.
+	PageSize int32 `protobuf:"varint,6,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The previous response's next_page_token.
+	PageToken string `protobuf:"bytes,7,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only entries written after the one with this id. To follow the history, pass the last newest_id.
+	AfterId       string `protobuf:"bytes,8,opt,name=after_id,json=afterId,proto3" json:"after_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListDecisionsRequest) Reset() {
+	*x = ListDecisionsRequest{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListDecisionsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListDecisionsRequest) ProtoMessage() {}
+
+func (x *ListDecisionsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListDecisionsRequest.ProtoReflect.Descriptor instead.
+func (*ListDecisionsRequest) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ListDecisionsRequest) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
+}
+
+func (x *ListDecisionsRequest) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *ListDecisionsRequest) GetServer() string {
+	if x != nil {
+		return x.Server
+	}
+	return ""
+}
+
+func (x *ListDecisionsRequest) GetVerdict() Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return Verdict_VERDICT_UNSPECIFIED
+}
+
+func (x *ListDecisionsRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *ListDecisionsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListDecisionsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListDecisionsRequest) GetAfterId() string {
+	if x != nil {
+		return x.AfterId
+	}
+	return ""
+}
+
+// ListDecisionsResponse is one page of the history.
+type ListDecisionsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The entries, the last written first. A page may be short, or empty, without being the last.
+	Decisions []*Decision `protobuf:"bytes,1,rep,name=decisions,proto3" json:"decisions,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// On a first page, the id of the newest entry in the history, whether or not it matches. Empty if there is none.
+	NewestId      string `protobuf:"bytes,3,opt,name=newest_id,json=newestId,proto3" json:"newest_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListDecisionsResponse) Reset() {
+	*x = ListDecisionsResponse{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListDecisionsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListDecisionsResponse) ProtoMessage() {}
+
+func (x *ListDecisionsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListDecisionsResponse.ProtoReflect.Descriptor instead.
+func (*ListDecisionsResponse) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *ListDecisionsResponse) GetDecisions() []*Decision {
+	if x != nil {
+		return x.Decisions
+	}
+	return nil
+}
+
+func (x *ListDecisionsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+func (x *ListDecisionsResponse) GetNewestId() string {
+	if x != nil {
+		return x.NewestId
+	}
+	return ""
+}
+
+// Decision is an entry of the history: a check, an approval asked for, a warning or an operator's action. It never holds
+// the values of arguments or attributes. The tool is the agent's text, and long names are cut.
+type Decision struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its place in the history. Later entries have greater ids, compared as text.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// When it happened, or the last time if count is above 1.
+	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	// What happened, as the decision log names it: "check", "approval_request", "warning", "approve", "reject", "suspend",
+	// "resume", "boost", "reset", "refund" or "settle". "overflow" sums a grant's events past its cap. More may be added.
+	Event string `protobuf:"bytes,3,opt,name=event,proto3" json:"event,omitempty"`
+	// How many events it stands for.
+	Count uint32 `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
+	// The grant.
+	Grant string `protobuf:"bytes,5,opt,name=grant,proto3" json:"grant,omitempty"`
+	// The tool.
+	Tool string `protobuf:"bytes,6,opt,name=tool,proto3" json:"tool,omitempty"`
+	// The MCP server.
+	Server string `protobuf:"bytes,7,opt,name=server,proto3" json:"server,omitempty"`
+	// A check's verdict, or that of the checks in an overflow.
+	Verdict Verdict `protobuf:"varint,8,opt,name=verdict,proto3,enum=tollgate.v1.Verdict" json:"verdict,omitempty"`
+	// Why a check was not allowed.
+	Reason Reason `protobuf:"varint,9,opt,name=reason,proto3,enum=tollgate.v1.Reason" json:"reason,omitempty"`
+	// The JSON Pointer of the rule that decided.
+	Rule string `protobuf:"bytes,10,opt,name=rule,proto3" json:"rule,omitempty"`
+	// The policy.
+	Policy string `protobuf:"bytes,11,opt,name=policy,proto3" json:"policy,omitempty"`
+	// The trace of the last event, in hex, if it had one.
+	TraceId string `protobuf:"bytes,12,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
+	// The approval that was asked for, awaited, decided or used.
+	ApprovalId string `protobuf:"bytes,13,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitempty"`
+	// What the first shadow rule that fired would have answered, without its message.
+	Shadow *Finding `protobuf:"bytes,14,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	// The counter of a warning, a boost or a reset.
+	Counter string `protobuf:"bytes,15,opt,name=counter,proto3" json:"counter,omitempty"`
+	// A warning's usage.
+	Used float64 `protobuf:"fixed64,16,opt,name=used,proto3" json:"used,omitempty"`
+	// The max that a warning's usage is nearing.
+	Max float64 `protobuf:"fixed64,17,opt,name=max,proto3" json:"max,omitempty"`
+	// The name of the token that acted. Empty on a service without tokens.
+	By string `protobuf:"bytes,18,opt,name=by,proto3" json:"by,omitempty"`
+	// An approver's note, or the reason for a suspension.
+	Note string `protobuf:"bytes,19,opt,name=note,proto3" json:"note,omitempty"`
+	// The pattern that was suspended or resumed.
+	GrantPattern string `protobuf:"bytes,20,opt,name=grant_pattern,json=grantPattern,proto3" json:"grant_pattern,omitempty"`
+	// How long a suspension or a boost lasts.
+	Duration *durationpb.Duration `protobuf:"bytes,21,opt,name=duration,proto3" json:"duration,omitempty"`
+	// How much a boost adds.
+	Add float64 `protobuf:"fixed64,22,opt,name=add,proto3" json:"add,omitempty"`
+	// How many counters were reset.
+	CountersReset uint32 `protobuf:"varint,23,opt,name=counters_reset,json=countersReset,proto3" json:"counters_reset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Decision) Reset() {
+	*x = Decision{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Decision) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Decision) ProtoMessage() {}
+
+func (x *Decision) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Decision.ProtoReflect.Descriptor instead.
+func (*Decision) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Decision) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Decision) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Decision) GetEvent() string {
+	if x != nil {
+		return x.Event
+	}
+	return ""
+}
+
+func (x *Decision) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Decision) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
+}
+
+func (x *Decision) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *Decision) GetServer() string {
+	if x != nil {
+		return x.Server
+	}
+	return ""
+}
+
+func (x *Decision) GetVerdict() Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return Verdict_VERDICT_UNSPECIFIED
+}
+
+func (x *Decision) GetReason() Reason {
+	if x != nil {
+		return x.Reason
+	}
+	return Reason_REASON_UNSPECIFIED
+}
+
+func (x *Decision) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+func (x *Decision) GetPolicy() string {
+	if x != nil {
+		return x.Policy
+	}
+	return ""
+}
+
+func (x *Decision) GetTraceId() string {
+	if x != nil {
+		return x.TraceId
+	}
+	return ""
+}
+
+func (x *Decision) GetApprovalId() string {
+	if x != nil {
+		return x.ApprovalId
+	}
+	return ""
+}
+
+func (x *Decision) GetShadow() *Finding {
+	if x != nil {
+		return x.Shadow
+	}
+	return nil
+}
+
+func (x *Decision) GetCounter() string {
+	if x != nil {
+		return x.Counter
+	}
+	return ""
+}
+
+func (x *Decision) GetUsed() float64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *Decision) GetMax() float64 {
+	if x != nil {
+		return x.Max
+	}
+	return 0
+}
+
+func (x *Decision) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *Decision) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
+func (x *Decision) GetGrantPattern() string {
+	if x != nil {
+		return x.GrantPattern
+	}
+	return ""
+}
+
+func (x *Decision) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+func (x *Decision) GetAdd() float64 {
+	if x != nil {
+		return x.Add
+	}
+	return 0
+}
+
+func (x *Decision) GetCountersReset() uint32 {
+	if x != nil {
+		return x.CountersReset
+	}
+	return 0
+}
+
+// GetTrafficRequest says which calls to count.
+type GetTrafficRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How far back, in whole minutes with the current one: an hour by default, and at most a day.
+	Span *durationpb.Duration `protobuf:"bytes,1,opt,name=span,proto3" json:"span,omitempty"`
+	// Only this grant's calls.
+	Grant         string `protobuf:"bytes,2,opt,name=grant,proto3" json:"grant,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTrafficRequest) Reset() {
+	*x = GetTrafficRequest{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTrafficRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTrafficRequest) ProtoMessage() {}
+
+func (x *GetTrafficRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTrafficRequest.ProtoReflect.Descriptor instead.
+func (*GetTrafficRequest) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *GetTrafficRequest) GetSpan() *durationpb.Duration {
+	if x != nil {
+		return x.Span
+	}
+	return nil
+}
+
+func (x *GetTrafficRequest) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
+}
+
+// GetTrafficResponse counts calls, without dry runs. A call that awaits approval counts as denied.
+type GetTrafficResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Every minute of the span, oldest first. Without a grant the counts are exact.
+	Minutes []*TrafficMinute `protobuf:"bytes,1,rep,name=minutes,proto3" json:"minutes,omitempty"`
+	// Up to 100 pairs of a grant and a tool, those with the most calls first. Only the heaviest pairs are counted.
+	Busiest []*TrafficRow `protobuf:"bytes,2,rep,name=busiest,proto3" json:"busiest,omitempty"`
+	// Up to 100 pairs, those with the most denied calls first.
+	MostDenied []*TrafficRow `protobuf:"bytes,3,rep,name=most_denied,json=mostDenied,proto3" json:"most_denied,omitempty"`
+	// Up to 100 limits that calls met in the last five minutes of the span, the fullest first.
+	Limits        []*LimitUsage `protobuf:"bytes,4,rep,name=limits,proto3" json:"limits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTrafficResponse) Reset() {
+	*x = GetTrafficResponse{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTrafficResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTrafficResponse) ProtoMessage() {}
+
+func (x *GetTrafficResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTrafficResponse.ProtoReflect.Descriptor instead.
+func (*GetTrafficResponse) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *GetTrafficResponse) GetMinutes() []*TrafficMinute {
+	if x != nil {
+		return x.Minutes
+	}
+	return nil
+}
+
+func (x *GetTrafficResponse) GetBusiest() []*TrafficRow {
+	if x != nil {
+		return x.Busiest
+	}
+	return nil
+}
+
+func (x *GetTrafficResponse) GetMostDenied() []*TrafficRow {
+	if x != nil {
+		return x.MostDenied
+	}
+	return nil
+}
+
+func (x *GetTrafficResponse) GetLimits() []*LimitUsage {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+// TrafficMinute counts one minute's calls.
+type TrafficMinute struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When the minute began.
+	Start *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=start,proto3" json:"start,omitempty"`
+	// The calls that were allowed.
+	Allowed uint64 `protobuf:"varint,2,opt,name=allowed,proto3" json:"allowed,omitempty"`
+	// The calls that were not.
+	Denied        uint64 `protobuf:"varint,3,opt,name=denied,proto3" json:"denied,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrafficMinute) Reset() {
+	*x = TrafficMinute{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrafficMinute) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrafficMinute) ProtoMessage() {}
+
+func (x *TrafficMinute) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrafficMinute.ProtoReflect.Descriptor instead.
+func (*TrafficMinute) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *TrafficMinute) GetStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *TrafficMinute) GetAllowed() uint64 {
+	if x != nil {
+		return x.Allowed
+	}
+	return 0
+}
+
+func (x *TrafficMinute) GetDenied() uint64 {
+	if x != nil {
+		return x.Denied
+	}
+	return 0
+}
+
+// TrafficRow counts a grant's calls to a tool.
+type TrafficRow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The grant.
+	Grant string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	// The tool, which is the agent's text. Empty for the sum of a grant's tools past its cap.
+	Tool string `protobuf:"bytes,2,opt,name=tool,proto3" json:"tool,omitempty"`
+	// The calls that were allowed.
+	Allowed uint64 `protobuf:"varint,3,opt,name=allowed,proto3" json:"allowed,omitempty"`
+	// The calls that were not.
+	Denied        uint64 `protobuf:"varint,4,opt,name=denied,proto3" json:"denied,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrafficRow) Reset() {
+	*x = TrafficRow{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrafficRow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrafficRow) ProtoMessage() {}
+
+func (x *TrafficRow) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrafficRow.ProtoReflect.Descriptor instead.
+func (*TrafficRow) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *TrafficRow) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
+}
+
+func (x *TrafficRow) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *TrafficRow) GetAllowed() uint64 {
+	if x != nil {
+		return x.Allowed
+	}
+	return 0
+}
+
+func (x *TrafficRow) GetDenied() uint64 {
+	if x != nil {
+		return x.Denied
+	}
+	return 0
+}
+
+// LimitUsage is the highest usage that calls saw on a limit in the last minute in which they met it.
+type LimitUsage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The grant that made the calls.
+	Grant string `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	// The counter's name.
+	Counter string `protobuf:"bytes,2,opt,name=counter,proto3" json:"counter,omitempty"`
+	// Who shares it.
+	Scope Scope `protobuf:"varint,3,opt,name=scope,proto3,enum=tollgate.v1.Scope" json:"scope,omitempty"`
+	// The length of its window, lease or period.
+	Window *durationpb.Duration `protobuf:"bytes,4,opt,name=window,proto3" json:"window,omitempty"`
+	// What was spent.
+	Used float64 `protobuf:"fixed64,5,opt,name=used,proto3" json:"used,omitempty"`
+	// The max, with its boost.
+	Max           float64 `protobuf:"fixed64,6,opt,name=max,proto3" json:"max,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LimitUsage) Reset() {
+	*x = LimitUsage{}
+	mi := &file_tollgate_v1_admin_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LimitUsage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LimitUsage) ProtoMessage() {}
+
+func (x *LimitUsage) ProtoReflect() protoreflect.Message {
+	mi := &file_tollgate_v1_admin_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LimitUsage.ProtoReflect.Descriptor instead.
+func (*LimitUsage) Descriptor() ([]byte, []int) {
+	return file_tollgate_v1_admin_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *LimitUsage) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
+}
+
+func (x *LimitUsage) GetCounter() string {
+	if x != nil {
+		return x.Counter
+	}
+	return ""
+}
+
+func (x *LimitUsage) GetScope() Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return Scope_SCOPE_UNSPECIFIED
+}
+
+func (x *LimitUsage) GetWindow() *durationpb.Duration {
+	if x != nil {
+		return x.Window
+	}
+	return nil
+}
+
+func (x *LimitUsage) GetUsed() float64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *LimitUsage) GetMax() float64 {
+	if x != nil {
+		return x.Max
+	}
+	return 0
+}
+
 var File_tollgate_v1_admin_proto protoreflect.FileDescriptor
 
 const file_tollgate_v1_admin_proto_rawDesc = "" +
@@ -1976,12 +2751,79 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"\treachable\x18\x02 \x01(\bH\x00R\treachable\x88\x01\x01\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05errorB\f\n" +
 	"\n" +
-	"_reachable*\x85\x01\n" +
+	"_reachable\"\x91\x02\n" +
+	"\x14ListDecisionsRequest\x12\x14\n" +
+	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x12\n" +
+	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x16\n" +
+	"\x06server\x18\x03 \x01(\tR\x06server\x12.\n" +
+	"\averdict\x18\x04 \x01(\x0e2\x14.tollgate.v1.VerdictR\averdict\x120\n" +
+	"\x05since\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x1b\n" +
+	"\tpage_size\x18\x06 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\a \x01(\tR\tpageToken\x12\x19\n" +
+	"\bafter_id\x18\b \x01(\tR\aafterId\"\x91\x01\n" +
+	"\x15ListDecisionsResponse\x123\n" +
+	"\tdecisions\x18\x01 \x03(\v2\x15.tollgate.v1.DecisionR\tdecisions\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1b\n" +
+	"\tnewest_id\x18\x03 \x01(\tR\bnewestId\"\xa4\x05\n" +
+	"\bDecision\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12.\n" +
+	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
+	"\x05event\x18\x03 \x01(\tR\x05event\x12\x14\n" +
+	"\x05count\x18\x04 \x01(\rR\x05count\x12\x14\n" +
+	"\x05grant\x18\x05 \x01(\tR\x05grant\x12\x12\n" +
+	"\x04tool\x18\x06 \x01(\tR\x04tool\x12\x16\n" +
+	"\x06server\x18\a \x01(\tR\x06server\x12.\n" +
+	"\averdict\x18\b \x01(\x0e2\x14.tollgate.v1.VerdictR\averdict\x12+\n" +
+	"\x06reason\x18\t \x01(\x0e2\x13.tollgate.v1.ReasonR\x06reason\x12\x12\n" +
+	"\x04rule\x18\n" +
+	" \x01(\tR\x04rule\x12\x16\n" +
+	"\x06policy\x18\v \x01(\tR\x06policy\x12\x19\n" +
+	"\btrace_id\x18\f \x01(\tR\atraceId\x12\x1f\n" +
+	"\vapproval_id\x18\r \x01(\tR\n" +
+	"approvalId\x12,\n" +
+	"\x06shadow\x18\x0e \x01(\v2\x14.tollgate.v1.FindingR\x06shadow\x12\x18\n" +
+	"\acounter\x18\x0f \x01(\tR\acounter\x12\x12\n" +
+	"\x04used\x18\x10 \x01(\x01R\x04used\x12\x10\n" +
+	"\x03max\x18\x11 \x01(\x01R\x03max\x12\x0e\n" +
+	"\x02by\x18\x12 \x01(\tR\x02by\x12\x12\n" +
+	"\x04note\x18\x13 \x01(\tR\x04note\x12#\n" +
+	"\rgrant_pattern\x18\x14 \x01(\tR\fgrantPattern\x125\n" +
+	"\bduration\x18\x15 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x10\n" +
+	"\x03add\x18\x16 \x01(\x01R\x03add\x12%\n" +
+	"\x0ecounters_reset\x18\x17 \x01(\rR\rcountersReset\"X\n" +
+	"\x11GetTrafficRequest\x12-\n" +
+	"\x04span\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04span\x12\x14\n" +
+	"\x05grant\x18\x02 \x01(\tR\x05grant\"\xe8\x01\n" +
+	"\x12GetTrafficResponse\x124\n" +
+	"\aminutes\x18\x01 \x03(\v2\x1a.tollgate.v1.TrafficMinuteR\aminutes\x121\n" +
+	"\abusiest\x18\x02 \x03(\v2\x17.tollgate.v1.TrafficRowR\abusiest\x128\n" +
+	"\vmost_denied\x18\x03 \x03(\v2\x17.tollgate.v1.TrafficRowR\n" +
+	"mostDenied\x12/\n" +
+	"\x06limits\x18\x04 \x03(\v2\x17.tollgate.v1.LimitUsageR\x06limits\"s\n" +
+	"\rTrafficMinute\x120\n" +
+	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12\x18\n" +
+	"\aallowed\x18\x02 \x01(\x04R\aallowed\x12\x16\n" +
+	"\x06denied\x18\x03 \x01(\x04R\x06denied\"h\n" +
+	"\n" +
+	"TrafficRow\x12\x14\n" +
+	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x12\n" +
+	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x18\n" +
+	"\aallowed\x18\x03 \x01(\x04R\aallowed\x12\x16\n" +
+	"\x06denied\x18\x04 \x01(\x04R\x06denied\"\xbf\x01\n" +
+	"\n" +
+	"LimitUsage\x12\x14\n" +
+	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x18\n" +
+	"\acounter\x18\x02 \x01(\tR\acounter\x12(\n" +
+	"\x05scope\x18\x03 \x01(\x0e2\x12.tollgate.v1.ScopeR\x05scope\x121\n" +
+	"\x06window\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x06window\x12\x12\n" +
+	"\x04used\x18\x05 \x01(\x01R\x04used\x12\x10\n" +
+	"\x03max\x18\x06 \x01(\x01R\x03max*\x85\x01\n" +
 	"\rApprovalState\x12\x1e\n" +
 	"\x1aAPPROVAL_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16APPROVAL_STATE_PENDING\x10\x01\x12\x1b\n" +
 	"\x17APPROVAL_STATE_APPROVED\x10\x02\x12\x1b\n" +
-	"\x17APPROVAL_STATE_REJECTED\x10\x032\xb3\x05\n" +
+	"\x17APPROVAL_STATE_REJECTED\x10\x032\xda\x06\n" +
 	"\fAdminService\x12S\n" +
 	"\fListCounters\x12 .tollgate.v1.ListCountersRequest\x1a!.tollgate.v1.ListCountersResponse\x12V\n" +
 	"\rResetCounters\x12!.tollgate.v1.ResetCountersRequest\x1a\".tollgate.v1.ResetCountersResponse\x12V\n" +
@@ -1991,7 +2833,10 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"\vResumeGrant\x12\x1f.tollgate.v1.ResumeGrantRequest\x1a .tollgate.v1.ResumeGrantResponse\x12M\n" +
 	"\n" +
 	"BoostLimit\x12\x1e.tollgate.v1.BoostLimitRequest\x1a\x1f.tollgate.v1.BoostLimitResponse\x12J\n" +
-	"\tGetStatus\x12\x1d.tollgate.v1.GetStatusRequest\x1a\x1e.tollgate.v1.GetStatusResponseB>Z<github.com/tollgate/tollgate/gen/tollgate/v1;tollgatev1b\x06proto3"
+	"\tGetStatus\x12\x1d.tollgate.v1.GetStatusRequest\x1a\x1e.tollgate.v1.GetStatusResponse\x12V\n" +
+	"\rListDecisions\x12!.tollgate.v1.ListDecisionsRequest\x1a\".tollgate.v1.ListDecisionsResponse\x12M\n" +
+	"\n" +
+	"GetTraffic\x12\x1e.tollgate.v1.GetTrafficRequest\x1a\x1f.tollgate.v1.GetTrafficResponseB>Z<github.com/tollgate/tollgate/gen/tollgate/v1;tollgatev1b\x06proto3"
 
 var (
 	file_tollgate_v1_admin_proto_rawDescOnce sync.Once
@@ -2006,7 +2851,7 @@ func file_tollgate_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_tollgate_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tollgate_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_tollgate_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_tollgate_v1_admin_proto_goTypes = []any{
 	(ApprovalState)(0),              // 0: tollgate.v1.ApprovalState
 	(*ListCountersRequest)(nil),     // 1: tollgate.v1.ListCountersRequest
@@ -2031,60 +2876,91 @@ var file_tollgate_v1_admin_proto_goTypes = []any{
 	(*GetStatusResponse)(nil),       // 20: tollgate.v1.GetStatusResponse
 	(*PolicyStatus)(nil),            // 21: tollgate.v1.PolicyStatus
 	(*StoreStatus)(nil),             // 22: tollgate.v1.StoreStatus
-	nil,                             // 23: tollgate.v1.Counter.ByEntry
-	(Scope)(0),                      // 24: tollgate.v1.Scope
-	(*durationpb.Duration)(nil),     // 25: google.protobuf.Duration
-	(Period)(0),                     // 26: tollgate.v1.Period
-	(*timestamppb.Timestamp)(nil),   // 27: google.protobuf.Timestamp
+	(*ListDecisionsRequest)(nil),    // 23: tollgate.v1.ListDecisionsRequest
+	(*ListDecisionsResponse)(nil),   // 24: tollgate.v1.ListDecisionsResponse
+	(*Decision)(nil),                // 25: tollgate.v1.Decision
+	(*GetTrafficRequest)(nil),       // 26: tollgate.v1.GetTrafficRequest
+	(*GetTrafficResponse)(nil),      // 27: tollgate.v1.GetTrafficResponse
+	(*TrafficMinute)(nil),           // 28: tollgate.v1.TrafficMinute
+	(*TrafficRow)(nil),              // 29: tollgate.v1.TrafficRow
+	(*LimitUsage)(nil),              // 30: tollgate.v1.LimitUsage
+	nil,                             // 31: tollgate.v1.Counter.ByEntry
+	(Scope)(0),                      // 32: tollgate.v1.Scope
+	(*durationpb.Duration)(nil),     // 33: google.protobuf.Duration
+	(Period)(0),                     // 34: tollgate.v1.Period
+	(*timestamppb.Timestamp)(nil),   // 35: google.protobuf.Timestamp
+	(Verdict)(0),                    // 36: tollgate.v1.Verdict
+	(Reason)(0),                     // 37: tollgate.v1.Reason
+	(*Finding)(nil),                 // 38: tollgate.v1.Finding
 }
 var file_tollgate_v1_admin_proto_depIdxs = []int32{
 	3,  // 0: tollgate.v1.ListCountersResponse.counters:type_name -> tollgate.v1.Counter
-	24, // 1: tollgate.v1.Counter.scope:type_name -> tollgate.v1.Scope
-	25, // 2: tollgate.v1.Counter.window:type_name -> google.protobuf.Duration
-	23, // 3: tollgate.v1.Counter.by:type_name -> tollgate.v1.Counter.ByEntry
-	26, // 4: tollgate.v1.Counter.period:type_name -> tollgate.v1.Period
+	32, // 1: tollgate.v1.Counter.scope:type_name -> tollgate.v1.Scope
+	33, // 2: tollgate.v1.Counter.window:type_name -> google.protobuf.Duration
+	31, // 3: tollgate.v1.Counter.by:type_name -> tollgate.v1.Counter.ByEntry
+	34, // 4: tollgate.v1.Counter.period:type_name -> tollgate.v1.Period
 	3,  // 5: tollgate.v1.ResetCountersResponse.counters:type_name -> tollgate.v1.Counter
 	8,  // 6: tollgate.v1.ListApprovalsResponse.approvals:type_name -> tollgate.v1.Approval
 	0,  // 7: tollgate.v1.Approval.state:type_name -> tollgate.v1.ApprovalState
-	27, // 8: tollgate.v1.Approval.requested_at:type_name -> google.protobuf.Timestamp
-	27, // 9: tollgate.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
+	35, // 8: tollgate.v1.Approval.requested_at:type_name -> google.protobuf.Timestamp
+	35, // 9: tollgate.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
 	8,  // 10: tollgate.v1.ResolveApprovalResponse.approval:type_name -> tollgate.v1.Approval
-	25, // 11: tollgate.v1.SuspendGrantRequest.duration:type_name -> google.protobuf.Duration
+	33, // 11: tollgate.v1.SuspendGrantRequest.duration:type_name -> google.protobuf.Duration
 	13, // 12: tollgate.v1.SuspendGrantResponse.suspension:type_name -> tollgate.v1.Suspension
-	27, // 13: tollgate.v1.Suspension.suspended_at:type_name -> google.protobuf.Timestamp
-	27, // 14: tollgate.v1.Suspension.expires_at:type_name -> google.protobuf.Timestamp
+	35, // 13: tollgate.v1.Suspension.suspended_at:type_name -> google.protobuf.Timestamp
+	35, // 14: tollgate.v1.Suspension.expires_at:type_name -> google.protobuf.Timestamp
 	13, // 15: tollgate.v1.ResumeGrantResponse.still_suspended:type_name -> tollgate.v1.Suspension
-	25, // 16: tollgate.v1.BoostLimitRequest.duration:type_name -> google.protobuf.Duration
+	33, // 16: tollgate.v1.BoostLimitRequest.duration:type_name -> google.protobuf.Duration
 	18, // 17: tollgate.v1.BoostLimitResponse.boost:type_name -> tollgate.v1.Boost
-	27, // 18: tollgate.v1.Boost.boosted_at:type_name -> google.protobuf.Timestamp
-	27, // 19: tollgate.v1.Boost.expires_at:type_name -> google.protobuf.Timestamp
-	27, // 20: tollgate.v1.GetStatusResponse.started_at:type_name -> google.protobuf.Timestamp
+	35, // 18: tollgate.v1.Boost.boosted_at:type_name -> google.protobuf.Timestamp
+	35, // 19: tollgate.v1.Boost.expires_at:type_name -> google.protobuf.Timestamp
+	35, // 20: tollgate.v1.GetStatusResponse.started_at:type_name -> google.protobuf.Timestamp
 	21, // 21: tollgate.v1.GetStatusResponse.policies:type_name -> tollgate.v1.PolicyStatus
 	22, // 22: tollgate.v1.GetStatusResponse.store:type_name -> tollgate.v1.StoreStatus
-	27, // 23: tollgate.v1.GetStatusResponse.loaded_at:type_name -> google.protobuf.Timestamp
+	35, // 23: tollgate.v1.GetStatusResponse.loaded_at:type_name -> google.protobuf.Timestamp
 	13, // 24: tollgate.v1.GetStatusResponse.suspensions:type_name -> tollgate.v1.Suspension
 	18, // 25: tollgate.v1.GetStatusResponse.boosts:type_name -> tollgate.v1.Boost
-	1,  // 26: tollgate.v1.AdminService.ListCounters:input_type -> tollgate.v1.ListCountersRequest
-	4,  // 27: tollgate.v1.AdminService.ResetCounters:input_type -> tollgate.v1.ResetCountersRequest
-	6,  // 28: tollgate.v1.AdminService.ListApprovals:input_type -> tollgate.v1.ListApprovalsRequest
-	9,  // 29: tollgate.v1.AdminService.ResolveApproval:input_type -> tollgate.v1.ResolveApprovalRequest
-	11, // 30: tollgate.v1.AdminService.SuspendGrant:input_type -> tollgate.v1.SuspendGrantRequest
-	14, // 31: tollgate.v1.AdminService.ResumeGrant:input_type -> tollgate.v1.ResumeGrantRequest
-	16, // 32: tollgate.v1.AdminService.BoostLimit:input_type -> tollgate.v1.BoostLimitRequest
-	19, // 33: tollgate.v1.AdminService.GetStatus:input_type -> tollgate.v1.GetStatusRequest
-	2,  // 34: tollgate.v1.AdminService.ListCounters:output_type -> tollgate.v1.ListCountersResponse
-	5,  // 35: tollgate.v1.AdminService.ResetCounters:output_type -> tollgate.v1.ResetCountersResponse
-	7,  // 36: tollgate.v1.AdminService.ListApprovals:output_type -> tollgate.v1.ListApprovalsResponse
-	10, // 37: tollgate.v1.AdminService.ResolveApproval:output_type -> tollgate.v1.ResolveApprovalResponse
-	12, // 38: tollgate.v1.AdminService.SuspendGrant:output_type -> tollgate.v1.SuspendGrantResponse
-	15, // 39: tollgate.v1.AdminService.ResumeGrant:output_type -> tollgate.v1.ResumeGrantResponse
-	17, // 40: tollgate.v1.AdminService.BoostLimit:output_type -> tollgate.v1.BoostLimitResponse
-	20, // 41: tollgate.v1.AdminService.GetStatus:output_type -> tollgate.v1.GetStatusResponse
-	34, // [34:42] is the sub-list for method output_type
-	26, // [26:34] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	36, // 26: tollgate.v1.ListDecisionsRequest.verdict:type_name -> tollgate.v1.Verdict
+	35, // 27: tollgate.v1.ListDecisionsRequest.since:type_name -> google.protobuf.Timestamp
+	25, // 28: tollgate.v1.ListDecisionsResponse.decisions:type_name -> tollgate.v1.Decision
+	35, // 29: tollgate.v1.Decision.time:type_name -> google.protobuf.Timestamp
+	36, // 30: tollgate.v1.Decision.verdict:type_name -> tollgate.v1.Verdict
+	37, // 31: tollgate.v1.Decision.reason:type_name -> tollgate.v1.Reason
+	38, // 32: tollgate.v1.Decision.shadow:type_name -> tollgate.v1.Finding
+	33, // 33: tollgate.v1.Decision.duration:type_name -> google.protobuf.Duration
+	33, // 34: tollgate.v1.GetTrafficRequest.span:type_name -> google.protobuf.Duration
+	28, // 35: tollgate.v1.GetTrafficResponse.minutes:type_name -> tollgate.v1.TrafficMinute
+	29, // 36: tollgate.v1.GetTrafficResponse.busiest:type_name -> tollgate.v1.TrafficRow
+	29, // 37: tollgate.v1.GetTrafficResponse.most_denied:type_name -> tollgate.v1.TrafficRow
+	30, // 38: tollgate.v1.GetTrafficResponse.limits:type_name -> tollgate.v1.LimitUsage
+	35, // 39: tollgate.v1.TrafficMinute.start:type_name -> google.protobuf.Timestamp
+	32, // 40: tollgate.v1.LimitUsage.scope:type_name -> tollgate.v1.Scope
+	33, // 41: tollgate.v1.LimitUsage.window:type_name -> google.protobuf.Duration
+	1,  // 42: tollgate.v1.AdminService.ListCounters:input_type -> tollgate.v1.ListCountersRequest
+	4,  // 43: tollgate.v1.AdminService.ResetCounters:input_type -> tollgate.v1.ResetCountersRequest
+	6,  // 44: tollgate.v1.AdminService.ListApprovals:input_type -> tollgate.v1.ListApprovalsRequest
+	9,  // 45: tollgate.v1.AdminService.ResolveApproval:input_type -> tollgate.v1.ResolveApprovalRequest
+	11, // 46: tollgate.v1.AdminService.SuspendGrant:input_type -> tollgate.v1.SuspendGrantRequest
+	14, // 47: tollgate.v1.AdminService.ResumeGrant:input_type -> tollgate.v1.ResumeGrantRequest
+	16, // 48: tollgate.v1.AdminService.BoostLimit:input_type -> tollgate.v1.BoostLimitRequest
+	19, // 49: tollgate.v1.AdminService.GetStatus:input_type -> tollgate.v1.GetStatusRequest
+	23, // 50: tollgate.v1.AdminService.ListDecisions:input_type -> tollgate.v1.ListDecisionsRequest
+	26, // 51: tollgate.v1.AdminService.GetTraffic:input_type -> tollgate.v1.GetTrafficRequest
+	2,  // 52: tollgate.v1.AdminService.ListCounters:output_type -> tollgate.v1.ListCountersResponse
+	5,  // 53: tollgate.v1.AdminService.ResetCounters:output_type -> tollgate.v1.ResetCountersResponse
+	7,  // 54: tollgate.v1.AdminService.ListApprovals:output_type -> tollgate.v1.ListApprovalsResponse
+	10, // 55: tollgate.v1.AdminService.ResolveApproval:output_type -> tollgate.v1.ResolveApprovalResponse
+	12, // 56: tollgate.v1.AdminService.SuspendGrant:output_type -> tollgate.v1.SuspendGrantResponse
+	15, // 57: tollgate.v1.AdminService.ResumeGrant:output_type -> tollgate.v1.ResumeGrantResponse
+	17, // 58: tollgate.v1.AdminService.BoostLimit:output_type -> tollgate.v1.BoostLimitResponse
+	20, // 59: tollgate.v1.AdminService.GetStatus:output_type -> tollgate.v1.GetStatusResponse
+	24, // 60: tollgate.v1.AdminService.ListDecisions:output_type -> tollgate.v1.ListDecisionsResponse
+	27, // 61: tollgate.v1.AdminService.GetTraffic:output_type -> tollgate.v1.GetTrafficResponse
+	52, // [52:62] is the sub-list for method output_type
+	42, // [42:52] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_tollgate_v1_admin_proto_init() }
@@ -2103,7 +2979,7 @@ func file_tollgate_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tollgate_v1_admin_proto_rawDesc), len(file_tollgate_v1_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   23,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -41,6 +41,10 @@ const (
 	AdminServiceBoostLimitProcedure = "/tollgate.v1.AdminService/BoostLimit"
 	// AdminServiceGetStatusProcedure is the procedure name of the AdminService's GetStatus RPC.
 	AdminServiceGetStatusProcedure = "/tollgate.v1.AdminService/GetStatus"
+	// AdminServiceListDecisionsProcedure is the procedure name of the AdminService's ListDecisions RPC.
+	AdminServiceListDecisionsProcedure = "/tollgate.v1.AdminService/ListDecisions"
+	// AdminServiceGetTrafficProcedure is the procedure name of the AdminService's GetTraffic RPC.
+	AdminServiceGetTrafficProcedure = "/tollgate.v1.AdminService/GetTraffic"
 )
 
 var (
@@ -100,6 +104,20 @@ var (
 			Procedure:  AdminServiceGetStatusProcedure,
 		}
 	})
+	adminServiceListDecisionsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_tollgate_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("ListDecisions"),
+			Procedure:  AdminServiceListDecisionsProcedure,
+		}
+	})
+	adminServiceGetTrafficSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_tollgate_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("GetTraffic"),
+			Procedure:  AdminServiceGetTrafficProcedure,
+		}
+	})
 )
 
 // AdminServiceClient is a client for the tollgate.v1.AdminService service.
@@ -121,6 +139,10 @@ type AdminServiceClient interface {
 	BoostLimit(context.Context, *v1.BoostLimitRequest) (*v1.BoostLimitResponse, error)
 	// GetStatus describes the replica that answers.
 	GetStatus(context.Context, *v1.GetStatusRequest) (*v1.GetStatusResponse, error)
+	// ListDecisions returns the history of all replicas, newest first.
+	ListDecisions(context.Context, *v1.ListDecisionsRequest) (*v1.ListDecisionsResponse, error)
+	// GetTraffic counts the calls that all replicas allowed and denied, up to a day back.
+	GetTraffic(context.Context, *v1.GetTrafficRequest) (*v1.GetTrafficResponse, error)
 }
 
 // NewAdminServiceClient constructs a client for the tollgate.v1.AdminService service. Multiple
@@ -148,6 +170,10 @@ type AdminServiceHandler interface {
 	BoostLimit(context.Context, *v1.BoostLimitRequest) (*v1.BoostLimitResponse, error)
 	// GetStatus describes the replica that answers.
 	GetStatus(context.Context, *v1.GetStatusRequest) (*v1.GetStatusResponse, error)
+	// ListDecisions returns the history of all replicas, newest first.
+	ListDecisions(context.Context, *v1.ListDecisionsRequest) (*v1.ListDecisionsResponse, error)
+	// GetTraffic counts the calls that all replicas allowed and denied, up to a day back.
+	GetTraffic(context.Context, *v1.GetTrafficRequest) (*v1.GetTrafficResponse, error)
 }
 
 // RegisterAdminServiceHandler registers svc as the tollgate.v1.AdminService implementation on
@@ -163,6 +189,8 @@ func RegisterAdminServiceHandler(server *connect.Server, svc AdminServiceHandler
 		connect.Method{Spec: adminServiceResumeGrantSpec(), Handler: adapter.resumeGrant},
 		connect.Method{Spec: adminServiceBoostLimitSpec(), Handler: adapter.boostLimit},
 		connect.Method{Spec: adminServiceGetStatusSpec(), Handler: adapter.getStatus},
+		connect.Method{Spec: adminServiceListDecisionsSpec(), Handler: adapter.listDecisions},
+		connect.Method{Spec: adminServiceGetTrafficSpec(), Handler: adapter.getTraffic},
 	)
 }
 
@@ -199,6 +227,14 @@ func (UnimplementedAdminServiceHandler) BoostLimit(context.Context, *v1.BoostLim
 
 func (UnimplementedAdminServiceHandler) GetStatus(context.Context, *v1.GetStatusRequest) (*v1.GetStatusResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.AdminService.GetStatus is not implemented")
+}
+
+func (UnimplementedAdminServiceHandler) ListDecisions(context.Context, *v1.ListDecisionsRequest) (*v1.ListDecisionsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.AdminService.ListDecisions is not implemented")
+}
+
+func (UnimplementedAdminServiceHandler) GetTraffic(context.Context, *v1.GetTrafficRequest) (*v1.GetTrafficResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "tollgate.v1.AdminService.GetTraffic is not implemented")
 }
 
 type adminServiceClient struct {
@@ -264,6 +300,22 @@ func (c *adminServiceClient) BoostLimit(ctx context.Context, req *v1.BoostLimitR
 func (c *adminServiceClient) GetStatus(ctx context.Context, req *v1.GetStatusRequest) (*v1.GetStatusResponse, error) {
 	var res v1.GetStatusResponse
 	if err := c.client.CallUnary(ctx, adminServiceGetStatusSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) ListDecisions(ctx context.Context, req *v1.ListDecisionsRequest) (*v1.ListDecisionsResponse, error) {
+	var res v1.ListDecisionsResponse
+	if err := c.client.CallUnary(ctx, adminServiceListDecisionsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) GetTraffic(ctx context.Context, req *v1.GetTrafficRequest) (*v1.GetTrafficResponse, error) {
+	var res v1.GetTrafficResponse
+	if err := c.client.CallUnary(ctx, adminServiceGetTrafficSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -361,6 +413,30 @@ func (h adminServiceHandler) getStatus(ctx context.Context, _ connect.Spec, stre
 		return err
 	}
 	res, err := h.svc.GetStatus(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) listDecisions(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ListDecisionsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListDecisions(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) getTraffic(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetTrafficRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetTraffic(ctx, &req)
 	if err != nil {
 		return err
 	}
