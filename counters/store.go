@@ -87,6 +87,15 @@ type Store interface {
 	// Overrides returns a grant's suspension and boosts as last known, without a round trip.
 	Overrides(ctx context.Context, grant string) (Overrides, error)
 
+	// AppendHistory adds entries to the one history, and drops the oldest that do not fit in maxBytes with them.
+	AppendHistory(ctx context.Context, entries [][]byte, maxBytes int64) error
+	// ReadHistory returns up to size entries, newest first, from before an entry or from "" for the newest.
+	ReadHistory(ctx context.Context, before HistoryID, size int) ([]HistoryEntry, error)
+	// AddTallies adds counts. After an error, it may have added some.
+	AddTallies(ctx context.Context, tallies []Tally) error
+	// ReadTallies returns the counts under each name.
+	ReadTallies(ctx context.Context, names []string) ([]map[string]int64, error)
+
 	// Now is the store's time, as far as it is known without a round trip.
 	Now() time.Time
 	// Ping reports why the store cannot decide calls, if it cannot.

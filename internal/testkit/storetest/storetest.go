@@ -47,6 +47,7 @@ func Run(t *testing.T, open Open, opts Options) {
 		{"cap", capCases},
 		{"suspensions", suspensionCases},
 		{"boosts", boostCases},
+		{"history", historyCases},
 	} {
 		t.Run(topic.name, func(t *testing.T) {
 			for _, run := range topic.cases {

@@ -101,6 +101,14 @@ func (ks Space) ApprovalIndex() string { return string(ks) + "{global}:approvals
 // Controls names the control table, after its first kind of entry.
 func (ks Space) Controls() string { return string(ks) + "{global}:suspensions" }
 
+// History names the stream of events. Its slot is its own, apart from the counters that all grants share.
+func (ks Space) History() string { return string(ks) + "{history}:events" }
+
+// Tally names a set of counts.
+func (ks Space) Tally(name string) string {
+	return string(appendPart([]byte(ks), "{history}:tally:", name))
+}
+
 // Slot is a key up to the end of its hash tag. Keys that agree in that share a cluster slot.
 type Slot string
 

@@ -8,7 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// needed is all that the store asks of a node, beyond connecting. KEY stands for a key.
+// needed is all that the store asks of a node, beyond connecting and the history. KEY stands for a key.
 var needed = []string{
 	"EVAL return 0", "EVALSHA sha 0", "TIME", "SCAN 0", "EXISTS KEY", "DEL KEY", "EXPIREAT KEY 0", "EXPIRETIME KEY",
 	"GET KEY", "MGET KEY", "SET KEY value", "SETRANGE KEY 0 value",
@@ -22,12 +22,11 @@ func Health(ctx context.Context, node *redis.Client, key string) error {
 	if err := node.Ping(ctx).Err(); err != nil { // a long command would hide a want of credentials
 		return err
 	}
-	source, _ := modules.ReadFile("health.lua")
 	commands, spell := make([]any, len(needed)), strings.NewReplacer(" ", "\n", "KEY", key)
 	for i, command := range needed {
 		commands[i] = spell.Replace(command)
 	}
-	refused, err := node.Eval(ctx, "#!lua\n"+string(source), nil, commands...).StringSlice()
+	refused, err := node.Eval(ctx, alone("health").source, nil, commands...).StringSlice()
 	if len(refused) > 0 {
 		return fmt.Errorf("the Redis user's ACL refuses %s on keys like %q", strings.Join(refused, ", "), key)
 	}

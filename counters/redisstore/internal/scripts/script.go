@@ -30,10 +30,16 @@ var (
 
 type script struct{ source, sha string }
 
+// alone returns a script that needs no other file. It is small enough to send whole.
+func alone(name string) script {
+	text, _ := modules.ReadFile(name + ".lua") // what is embedded can be read
+	return script{source: "#!lua\n" + string(text)}
+}
+
 func link(shebang string) script {
 	var source strings.Builder
 	source.WriteString(shebang + "\n" + loader)
-	files, _ := modules.ReadDir(".") // what is embedded can be read
+	files, _ := modules.ReadDir(".")
 	for _, file := range files {
 		text, _ := modules.ReadFile(file.Name())
 		fmt.Fprintf(&source, "function modules.%s()\n%send\n", strings.TrimSuffix(file.Name(), ".lua"), text)
