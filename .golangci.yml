@@ -45,7 +45,7 @@ linters:
       require-explanation: true
       require-specific: true
     depguard:
-      # Imports point down: cli -> app -> server, adapter, events -> decision -> counters, policy -> format.
+      # Imports point down: cli -> app, replay -> server, adapter, events -> decision -> counters, policy -> format.
       # Each rule names a layer, and the files that may not import it. A pkg is a prefix.
       rules:
         cli:
@@ -65,7 +65,7 @@ linters:
         server-adapter-events:
           files:
             - "${config-path}/{internal,decision,counters}/**"
-            - "!${config-path}/internal/{cli,app,server,adapter,events,testkit}/**"
+            - "!${config-path}/internal/{cli,app,server,adapter,events,replay,testkit}/**"
             - "!$test"
           deny:
             - {pkg: github.com/tollgate/tollgate/internal/server, desc: imports point down}

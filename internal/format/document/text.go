@@ -1,24 +1,33 @@
 package document
 
 import (
+	"bufio"
 	"bytes"
+	"io"
 	"regexp"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 )
 
+// AsUTF8 reads text that may have been saved as UTF-16. It leaves the byte-order mark of UTF-8 to the caller.
+func AsUTF8(r io.Reader) io.Reader {
+	buffered := bufio.NewReader(r)
+	start, _ := buffered.Peek(2) // a reader that has failed will fail again
+	if len(start) < 2 {
+		return buffered
+	}
+	bigEndian := start[0] == 0xFE && start[1] == 0xFF || start[0] == 0 && start[1] != 0
+	littleEndian := start[0] == 0xFF && start[1] == 0xFE || start[0] != 0 && start[1] == 0
+	if !bigEndian && !littleEndian {
+		return buffered
+	}
+	return unicode.UTF16(unicode.Endianness(littleEndian), unicode.UseBOM).NewDecoder().Reader(buffered)
+}
+
 // decodeText undoes byte-order marks, UTF-16, other systems' line ends and the marks of pasting.
 func (f *File) decodeText() bool {
-	text := f.Data
-	if len(text) >= 2 {
-		bigEndian := text[0] == 0xFE && text[1] == 0xFF || text[0] == 0 && text[1] != 0
-		littleEndian := text[0] == 0xFF && text[1] == 0xFE || text[0] != 0 && text[1] == 0
-		if bigEndian || littleEndian {
-			// The decoder replaces what it cannot read, and so never fails.
-			text, _ = unicode.UTF16(unicode.Endianness(littleEndian), unicode.UseBOM).NewDecoder().Bytes(text)
-		}
-	}
+	text, _ := io.ReadAll(AsUTF8(bytes.NewReader(f.Data))) // the decoder replaces what it cannot read, and so never fails
 	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 	f.text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	if utf8.Valid(f.text) {

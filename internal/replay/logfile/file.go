@@ -1,0 +1,115 @@
+package logfile
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/tollgate/tollgate/internal/events"
+	"github.com/tollgate/tollgate/internal/format/document"
+)
+
+// maxLine leaves room for a call's arguments with every byte escaped.
+const maxLine = 8 << 20
+
+// file is one log, cut into lines.
+type file struct {
+	name    string
+	info    os.FileInfo // nil for standard input
+	close   func() error
+	scanner *bufio.Scanner
+
+	line, skipped, decisions int
+	searched                 int  // so much of the line is known to hold no line end
+	afterCR                  bool // an LF that comes next belongs to the last line
+	overlong                 bool // the start of the line was thrown away
+}
+
+func open(path string, stdin io.Reader) (*file, error) {
+	f := &file{name: "standard input", close: func() error { return nil }}
+	source := stdin
+	if path != "-" {
+		opened, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		f.name, f.close, source = path, opened.Close, opened
+		f.info, _ = opened.Stat() // without it, a file is told from the others by name
+	}
+	buffered := bufio.NewReader(source)
+	source = buffered
+	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
+		unzipped, err := gzip.NewReader(buffered)
+		if err != nil {
+			_ = f.close()
+			return nil, fmt.Errorf("read %s as gzip: %w", f.name, err)
+		}
+		source = unzipped
+	}
+	f.scanner = bufio.NewScanner(document.AsUTF8(source))
+	f.scanner.Buffer(make([]byte, 32<<10), 2*maxLine)
+	f.scanner.Split(f.split)
+	return f, nil
+}
+
+// split ends a line at LF, CRLF or CR, and gets past a line of any length.
+func (f *file) split(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	start := 0
+	if f.afterCR && bytes.HasPrefix(data, []byte("\n")) {
+		start = 1
+	}
+	from := max(start, f.searched)
+	f.searched = 0
+	switch length := bytes.IndexAny(data[from:], "\r\n"); {
+	case length >= 0:
+		end := from + length
+		f.afterCR = data[end] == '\r'
+		return end + 1, data[start:end], nil
+	case atEOF && len(data) > start:
+		return len(data), data[start:], nil
+	case len(data) > maxLine+1:
+		f.overlong = true
+		return len(data) - 1, nil, nil // the byte that is left makes a line even at the end of the file
+	}
+	f.searched = len(data)
+	return 0, nil, nil
+}
+
+// entry reads the line that was just scanned. A blank line has no entry and is no error.
+func (f *file) entry() (*entry, error) {
+	text := f.scanner.Bytes()
+	if f.overlong || len(text) > maxLine {
+		f.overlong = false
+		return nil, fmt.Errorf("the line is longer than %d MiB", maxLine>>20)
+	}
+	// Files that were joined have a byte-order mark in the middle.
+	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF")))
+	if len(text) == 0 {
+		return nil, nil
+	}
+	event, err := parse(text)
+	if err != nil {
+		return nil, err
+	}
+	if event.Kind == events.Check {
+		f.decisions++
+	}
+	return &entry{Event: event, file: f, line: f.line, size: len(text)}, nil
+}
+
+// finish says what is wrong with a file that has no more lines.
+func (f *file) finish(note func(string, ...any)) error {
+	if err := f.scanner.Err(); errors.Is(err, io.ErrUnexpectedEOF) {
+		note("%s:%d: the compressed file is cut short here", f.name, f.line)
+	} else if err != nil {
+		return fmt.Errorf("read %s: %w", f.name, err)
+	}
+	if f.decisions == 0 {
+		return fmt.Errorf("%s holds no decisions; give a file that --decision-log wrote, with one JSON object on each line", f.name)
+	}
+	return nil
+}

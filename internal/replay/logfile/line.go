@@ -1,0 +1,61 @@
+package logfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tollgate/tollgate/internal/events"
+	"github.com/tollgate/tollgate/internal/format/safetext"
+)
+
+// parse undoes what events.DecisionLog does. It passes over fields that it does not know, which a later release may add.
+func parse(text []byte) (events.Event, error) {
+	// Nearly every line is a check, so one pass reads it as that.
+	var line struct {
+		Time     time.Time        `json:"time"`
+		Kind     events.Kind      `json:"event"`
+		Decision *events.Decision `json:",embed"` //nolint:staticcheck // it predates embed
+		TraceID  string           `json:"trace_id"`
+	}
+	err := json.Unmarshal(text, &line)
+	if err != nil || line.Time.Unix() <= 0 {
+		return events.Event{}, unreadable(text, err)
+	}
+	e := events.Event{Kind: line.Kind, Time: line.Time}
+	if line.TraceID != "" {
+		e.TraceID, _ = trace.TraceIDFromHex(line.TraceID) // the event is good without it
+	}
+	switch e.Kind {
+	case events.Check:
+		e.Decision = line.Decision
+		if e.Decision == nil || e.Decision.Verdict == "" {
+			return e, unreadable(text, nil)
+		}
+	case events.Warning:
+		err = json.Unmarshal(text, &e.Crossing)
+	case events.Refund, events.Settle, events.Reset, events.Approve, events.Reject, events.Suspend, events.Resume, events.Boost:
+		err = json.Unmarshal(text, &e.Action)
+	default:
+		return e, unreadable(text, nil)
+	}
+	if err != nil {
+		return e, unreadable(text, err)
+	}
+	return e, nil
+}
+
+func unreadable(text []byte, err error) error {
+	why := "is not from a decision log"
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		why = "is cut short"
+	} else if !utf8.Valid(text) {
+		why = "is not UTF-8"
+	}
+	return fmt.Errorf("the line %s: %s", why, safetext.Clip(string(text), 200))
+}

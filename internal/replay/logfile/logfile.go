@@ -1,0 +1,188 @@
+// Package logfile reads decision logs back, as one series of events in the order of time.
+package logfile
+
+import (
+	"container/heap"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/tollgate/tollgate/internal/events"
+	"github.com/tollgate/tollgate/internal/format/humanize"
+	"github.com/tollgate/tollgate/internal/format/safetext"
+)
+
+const (
+	// heldBytes is how much of the logs is held back, so that a line that was written late can take its place.
+	heldBytes = 16 << 20
+	// reported is how many skipped lines of each file are reported one by one.
+	reported = 5
+)
+
+// Logs are decision logs, each of which may be compressed with gzip.
+type Logs struct {
+	Paths    []string // "-" is Stdin
+	Stdin    io.Reader
+	Notes    io.Writer // is told of skipped lines
+	Terminal bool      // Notes is a terminal, and is shown the progress too
+}
+
+// Summary says what was read.
+type Summary struct {
+	Events, Skipped int
+	First, Last     time.Time
+}
+
+// Read calls visit, which may keep what it is given, for each event from the earliest on. It stops at the first error.
+func (l Logs) Read(visit func(events.Event) error) (Summary, error) {
+	m := merger{Logs: l, visit: visit, window: heldBytes}
+	err := m.run()
+	return m.Summary, err
+}
+
+// merger takes the earliest of the files' next lines, and passes it through a window in which lines are sorted.
+type merger struct {
+	Logs
+	Summary
+	visit  func(events.Event) error
+	window int
+
+	next, held byTime
+	heldSize   int
+	lines      int
+	shown      time.Time
+}
+
+func (m *merger) run() error {
+	m.shown = time.Now()
+	defer m.clearProgress()
+	var files []*file
+	for _, path := range m.Paths {
+		f, err := open(path, m.Stdin)
+		if err != nil {
+			return err
+		}
+		defer f.close()
+		if slices.ContainsFunc(files, func(other *file) bool { return other.name == f.name || os.SameFile(other.info, f.info) }) {
+			return fmt.Errorf("%s is given twice, so its calls would count twice", f.name)
+		}
+		files = append(files, f)
+		if err := m.advance(f); err != nil {
+			return err
+		}
+	}
+	for len(m.next) > 0 {
+		e := m.next.take()
+		if e.Time.Before(m.Last) {
+			return fmt.Errorf("%s:%d: the time goes back to %s, too far to put in order; if logs were joined, give each as a file of its own, "+
+				"or pass the lines through sort", e.file.name, e.line, e.Time.Format(time.RFC3339))
+		}
+		heap.Push(&m.held, e)
+		m.heldSize += e.size
+		if err := m.advance(e.file); err != nil {
+			return err
+		}
+		if err := m.release(m.window); err != nil {
+			return err
+		}
+	}
+	return m.release(0)
+}
+
+// advance queues a file's next event, if it has one.
+func (m *merger) advance(f *file) error {
+	for f.scanner.Scan() {
+		f.line++
+		m.lines++
+		m.showProgress()
+		e, err := f.entry()
+		if err != nil {
+			m.skip(f, err)
+		} else if e != nil {
+			e.order = m.lines
+			heap.Push(&m.next, e)
+			return nil
+		}
+	}
+	if f.skipped > reported {
+		m.note("%s: skipped %s in all", f.name, humanize.Count(f.skipped, "line"))
+	}
+	return f.finish(m.note)
+}
+
+func (m *merger) release(keep int) error {
+	for m.heldSize > keep {
+		e := m.held.take()
+		m.heldSize -= e.size
+		if m.Events == 0 {
+			m.First = e.Time
+		}
+		m.Events++
+		m.Last = e.Time
+		if err := m.visit(e.Event); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *merger) skip(f *file, why error) {
+	m.Skipped++
+	f.skipped++
+	if f.skipped <= reported {
+		m.note("%s:%d: skipped: %v", f.name, f.line, why)
+	}
+}
+
+func (m *merger) note(format string, values ...any) {
+	m.clearProgress()
+	fmt.Fprintln(m.Notes, safetext.Text(fmt.Sprintf(format, values...)))
+}
+
+func (m *merger) showProgress() {
+	if m.Terminal && m.lines%1024 == 0 && time.Since(m.shown) > 200*time.Millisecond {
+		m.shown = time.Now()
+		fmt.Fprintf(m.Notes, "\rRead %d lines", m.lines)
+	}
+}
+
+func (m *merger) clearProgress() {
+	if m.Terminal {
+		fmt.Fprint(m.Notes, "\r\x1b[K")
+	}
+}
+
+// entry is an event and where it was found.
+type entry struct {
+	events.Event
+	file              *file
+	line, size, order int
+}
+
+// byTime is a heap. Entries of one time keep the order in which they were read.
+type byTime []*entry
+
+func (h byTime) Len() int      { return len(h) }
+func (h byTime) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
+
+func (h byTime) Less(i, j int) bool {
+	if h[i].Time.Equal(h[j].Time) {
+		return h[i].order < h[j].order
+	}
+	return h[i].Time.Before(h[j].Time)
+}
+
+func (h *byTime) Push(e any) { *h = append(*h, e.(*entry)) } //nolint:forcetypeassert // only entries are pushed
+
+func (h *byTime) Pop() any {
+	*h = slices.Delete(*h, len(*h)-1, len(*h))
+	return nil // take has the entry already
+}
+
+func (h *byTime) take() *entry {
+	earliest := (*h)[0]
+	heap.Pop(h)
+	return earliest
+}
