@@ -41,7 +41,7 @@ func conform(t *testing.T, top topology) {
 	}, suite)
 }
 
-var expiringKey = regexp.MustCompile(`}:(request:|attempt:|approvals|created)`)
+var expiringKey = regexp.MustCompile(`}:(request:|attempt:|approvals|created|events|tally:)`)
 
 // expectTTLs checks that every key outlives its newest entry (Kong#14995). A refund may take
 // that entry away and leave the TTL.

@@ -18,6 +18,8 @@ const (
 	maxViewed = 4096
 	// maxViews bounds the views that are kept for a grant. One that is dropped still serves its listeners.
 	maxViews = 16
+	// maxGrantsViewed bounds the grants that have views, since a login provider can name any number.
+	maxGrantsViewed = 4096
 	// maxName is the longest name that the engine takes for a tool.
 	maxName = 512
 )
@@ -47,6 +49,12 @@ func (p *Proxy) viewOf(caller mcp.Caller) *view {
 		all.byGrant = map[string][]*view{}
 	}
 	own := all.byGrant[caller.Grant]
+	if own == nil && len(all.byGrant) >= maxGrantsViewed {
+		for someone := range all.byGrant {
+			delete(all.byGrant, someone)
+			break
+		}
+	}
 	if i := slices.IndexFunc(own, func(v *view) bool { return v.caller.Attrs == caller.Attrs }); i >= 0 {
 		v := own[i]
 		all.byGrant[caller.Grant] = append(slices.Delete(own, i, i+1), v)
