@@ -67,7 +67,7 @@ func (e *Engine) start(ctx context.Context, p *process) (*running, error) {
 		return nil, err
 	}
 	var bus events.Bus
-	for _, sink := range sinks {
+	for _, sink := range append(sinks, t.Sinks()...) {
 		queue := events.Start(sink)
 		p.onStop(queue.Close)
 		t.Count(sink.Metric, sink.Help, queue.Dropped)

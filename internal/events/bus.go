@@ -52,7 +52,9 @@ func (b Bus) publish(ctx context.Context, kind Kind, verdict decision.Verdict, b
 		}
 		if e.Kind == "" {
 			e = build()
-			e.Kind, e.Time, e.TraceID = kind, time.Now(), trace.SpanContextFromContext(ctx).TraceID()
+			e.Kind, e.Time = kind, time.Now()
+			span := trace.SpanContextFromContext(ctx)
+			e.TraceID, e.SpanID, e.TraceFlags = span.TraceID(), span.SpanID(), span.TraceFlags()
 		}
 		if kind.floods() {
 			q.add(q.bulk, e)

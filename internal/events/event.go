@@ -45,9 +45,11 @@ func (k Kind) floods() bool { return k == Check || k == Warning || k == Refund |
 
 // Event is something that happened. Sinks share it, so none may change it.
 type Event struct {
-	Kind    Kind
-	Time    time.Time
-	TraceID trace.TraceID
+	Kind       Kind
+	Time       time.Time
+	TraceID    trace.TraceID
+	SpanID     trace.SpanID
+	TraceFlags trace.TraceFlags
 
 	Decision *Decision          // of a Check
 	Approval *counters.Approval // of an ApprovalRequest; only this holds arguments' values

@@ -8,10 +8,13 @@ import (
 	"strings"
 
 	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/exporters/otlp/otlplog/otlploggrpc"
+	"go.opentelemetry.io/otel/exporters/otlp/otlplog/otlploghttp"
 	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetricgrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetrichttp"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	sdklog "go.opentelemetry.io/otel/sdk/log"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 )
@@ -29,7 +32,7 @@ func enumSetting(variable string) string {
 	return strings.ToLower(strings.TrimSpace(os.Getenv(variable)))
 }
 
-// otlpProtocol says how a signal ("TRACES" or "METRICS") is exported. The specification would export
+// otlpProtocol says how a signal ("TRACES", "METRICS" or "LOGS") is exported. The specification would export
 // to localhost by default; here an exporter or an endpoint must be named. As it asks, a value that is not
 // supported is reported and ignored.
 func otlpProtocol(signal string) protocol {
@@ -40,7 +43,11 @@ func otlpProtocol(signal string) protocol {
 		return "OTEL_EXPORTER_OTLP_" + name
 	}
 	variable := "OTEL_" + signal + "_EXPORTER"
-	wanted := os.Getenv(variable) == "" && os.Getenv(otlpVariable("ENDPOINT")) != ""
+	endpoint := otlpVariable("ENDPOINT")
+	if signal == "LOGS" { // a record for every call is too much to send to an endpoint that was named for traces
+		endpoint = "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT"
+	}
+	wanted := os.Getenv(variable) == "" && os.Getenv(endpoint) != ""
 	for name := range strings.SplitSeq(enumSetting(variable), ",") {
 		switch name = strings.TrimSpace(name); name {
 		case "otlp":
@@ -83,6 +90,18 @@ func metricExporter(ctx context.Context) (sdkmetric.Exporter, error) {
 		return otlpmetricgrpc.New(ctx)
 	case overHTTP:
 		return otlpmetrichttp.New(ctx)
+	default:
+		return nil, nil
+	}
+}
+
+// logExporter returns nil if events are not exported.
+func logExporter(ctx context.Context) (sdklog.Exporter, error) {
+	switch otlpProtocol("LOGS") {
+	case overGRPC:
+		return otlploggrpc.New(ctx)
+	case overHTTP:
+		return otlploghttp.New(ctx)
 	default:
 		return nil, nil
 	}

@@ -43,6 +43,25 @@ func TestOnlyWhatIsAskedForIsExported(t *testing.T) {
 	}
 }
 
+func TestLogsMustBeAskedForByName(t *testing.T) {
+	for variables, want := range map[string]protocol{
+		"":                         off,
+		"EXPORTER_OTLP_ENDPOINT=x": off,
+		"EXPORTER_OTLP_ENDPOINT=x LOGS_EXPORTER=otlp":         overHTTP,
+		"EXPORTER_OTLP_LOGS_ENDPOINT=x":                       overHTTP,
+		"EXPORTER_OTLP_LOGS_ENDPOINT=x LOGS_EXPORTER=none":    off,
+		"LOGS_EXPORTER=otlp EXPORTER_OTLP_LOGS_PROTOCOL=grpc": overGRPC,
+		"LOGS_EXPORTER=otlp SDK_DISABLED=true":                off,
+	} {
+		t.Run(variables, func(t *testing.T) {
+			setenv(t, variables)
+			if got := otlpProtocol("LOGS"); got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		})
+	}
+}
+
 func TestStopFlushesWhatIsExported(t *testing.T) {
 	for variables, want := range map[string][]string{
 		"":                     {"/v1/traces", "/v1/metrics"},

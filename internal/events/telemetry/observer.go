@@ -116,8 +116,10 @@ func (o *Observer) CheckBatch(ctx context.Context, reqs []decision.Request) ([]d
 		fail(batch, decision.ReasonInvalidRequest, err.Error())
 	}
 	for i := range results {
+		ctx := ctx
 		if batch != nil && batch.IsRecording() && results[i].Reason != decision.ReasonInvalidRequest {
-			_, span := o.tracer.Start(ctx, checkSpan, trace.WithTimestamp(start))
+			var span trace.Span
+			ctx, span = o.tracer.Start(ctx, checkSpan, trace.WithTimestamp(start))
 			describe(span, &reqs[i], &results[i], nil)
 			span.End()
 		}

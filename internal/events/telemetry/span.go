@@ -114,5 +114,9 @@ func fail(span trace.Span, kind decision.Reason, description string) {
 
 // text is for what an agent wrote. One string that is not UTF-8 would cost the export of its whole batch.
 func text(key, value string) attribute.KeyValue {
-	return attribute.String(key, strings.ToValidUTF8(safetext.Clip(value, policy.MaxName), "\uFFFD"))
+	return attribute.String(key, validText(value))
+}
+
+func validText(s string) string {
+	return strings.ToValidUTF8(safetext.Clip(s, policy.MaxName), "\uFFFD")
 }

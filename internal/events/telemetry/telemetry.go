@@ -18,6 +18,7 @@ import (
 	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/propagation"
+	sdklog "go.opentelemetry.io/otel/sdk/log"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -36,6 +37,7 @@ type Telemetry struct {
 	registry   *prometheus.Registry
 	meters     *sdkmetric.MeterProvider
 	traces     *sdktrace.TracerProvider // nil unless spans are exported
+	logs       *sdklog.LoggerProvider   // nil unless events are exported
 	propagator propagation.TextMapPropagator
 }
 
@@ -72,6 +74,14 @@ func Start(ctx context.Context, log *slog.Logger) (*Telemetry, error) {
 	if spans != nil {
 		t.traces = sdktrace.NewTracerProvider(sdktrace.WithResource(service), sdktrace.WithSampler(newSampler()), sdktrace.WithBatcher(spans))
 	}
+
+	records, err := logExporter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if records != nil {
+		t.logs = sdklog.NewLoggerProvider(sdklog.WithResource(service), sdklog.WithProcessor(sdklog.NewBatchProcessor(t.countUndelivered(records))))
+	}
 	return t, nil
 }
 
@@ -80,6 +90,9 @@ func (t *Telemetry) Stop(ctx context.Context) error {
 	var err error
 	if t.traces != nil {
 		err = t.traces.Shutdown(ctx)
+	}
+	if t.logs != nil {
+		err = errors.Join(err, t.logs.Shutdown(ctx))
 	}
 	return errors.Join(err, t.meters.Shutdown(ctx))
 }
@@ -130,7 +143,7 @@ func logged[T any](value T, err error) T {
 
 // Join puts the caller's trace context, if it sent one, into ctx.
 func (t *Telemetry) Join(ctx context.Context, headers propagation.TextMapCarrier) context.Context {
-	if t.traces == nil && !t.KeepTraceIDs {
+	if t.traces == nil && t.logs == nil && !t.KeepTraceIDs {
 		return ctx
 	}
 	return t.propagator.Extract(ctx, headers)
