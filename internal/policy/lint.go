@@ -44,6 +44,19 @@ func (r reader) findMaxima() {
 	}
 }
 
+// actAsOne reports whether two tools are under the same limits, on the same counters, and have no other rules of their own.
+func actAsOne(a, b *Tool) bool {
+	for _, e := range slices.Concat(a.Entries, b.Entries) {
+		if _, named := e.Tools.Literal(); named && (e.Schema != nil || len(e.Allow)+len(e.Require)+len(e.DenyIf)+len(e.ApproveIf) > 0) {
+			return false
+		}
+	}
+	return slices.EqualFunc(a.Limits(), b.Limits(), func(x, y *Limit) bool {
+		return x == y || x.Counter == y.Counter && x.Max == y.Max && x.Cost == y.Cost && x.CostFrom == nil && y.CostFrom == nil &&
+			x.When == nil && y.When == nil && x.OnStoreError == y.OnStoreError
+	})
+}
+
 // lintReach reports whether calls can get as far as the entry's rules.
 func (r reader) lintReach(e *Entry, tool *Tool) bool {
 	p := r.policy
@@ -55,7 +68,7 @@ func (r reader) lintReach(e *Entry, tool *Tool) bool {
 		r.Warnf(e.Position, "this entry's rules can never fire, because it hides the tool")
 	case tool.Hidden != nil && (hasRules || e.Lists):
 		r.Warnf(e.Position, "this entry can never apply, because line %d hides it", tool.Hidden.Line)
-	case named && twin != tool:
+	case named && twin != tool && !actAsOne(tool, twin):
 		r.Warnf(e.Position, "%q and %q have separate rules, but a server may take them for one tool", name, twin.name)
 		return true
 	case e.Tools.MatchesAll() && !hasRules && !p.DefaultAllow && e.Pointer != "/all_tools":
