@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -18,13 +17,12 @@ import (
 
 // policyOutput says where a scan's policy goes.
 type policyOutput struct {
-	path       string
-	force, pin bool
+	policyFile
+	pin bool
 }
 
 func (o *policyOutput) register(flags *pflag.FlagSet) {
-	flags.StringVar(&o.path, "output", "", "write a policy to this .json or .yaml `file`")
-	flags.BoolVar(&o.force, "force", false, "replace that file if it exists")
+	o.policyFile.register(flags, "write a policy to this .json or .yaml `file`")
 	flags.BoolVar(&o.pin, "pin-schemas", false, "copy each tool's input schema into the policy")
 }
 
@@ -34,15 +32,13 @@ func (o *policyOutput) syntax() scan.Syntax {
 
 // check fails before the scan, where it can.
 func (o *policyOutput) check() error {
-	switch _, err := os.Lstat(o.path); {
+	switch {
 	case o.path == "" && o.pin:
 		return errors.New("--pin-schemas needs --output")
 	case o.path != "" && o.syntax() == nil:
 		return errors.New("--output must end in .json, .yaml or .yml")
-	case err == nil && !o.force:
-		return fmt.Errorf("%s exists; give --force to replace it", o.path)
 	}
-	return nil
+	return o.checkFree()
 }
 
 func (o *policyOutput) write(record *scan.Record, stderr io.Writer) error {
@@ -50,30 +46,10 @@ func (o *policyOutput) write(record *scan.Record, stderr io.Writer) error {
 		return nil
 	}
 	text, notes, err := record.Policy(o.syntax(), o.pin)
-	if err == nil {
-		err = o.check()
-	}
 	if err != nil {
 		return err
 	}
-	// Whole or not at all: a replica may be watching the file.
-	draft := filepath.Join(filepath.Dir(o.path), fmt.Sprintf(".%s.%d", filepath.Base(o.path), os.Getpid()))
-	defer os.Remove(draft)
-	if err = os.WriteFile(draft, text, 0o644); err == nil {
-		err = os.Rename(draft, o.path)
-	}
-	if err != nil {
-		return fmt.Errorf("write %s: %w", o.path, cmp.Or(errors.Unwrap(err), err))
-	}
-	printNotes(stderr, notes)
-	fmt.Fprintf(stderr, "Wrote %s. Read it before you rely on it.\n", o.path)
-	return nil
-}
-
-func printNotes(stderr io.Writer, notes []string) {
-	for _, note := range notes {
-		fmt.Fprintf(stderr, "Note: %s.\n", safetext.Text(note))
-	}
+	return o.save(text, notes, stderr)
 }
 
 func describeRecord(t *table, r *scan.Record) {

@@ -1,0 +1,89 @@
+package suggest
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+)
+
+// A peak is far above the rest if it is farTimes the next, and more by farCalls, so that 5 is not far above 1.
+const (
+	farTimes = 5
+	farCalls = 20
+)
+
+// limit is a suggested limit and its evidence.
+type limit struct {
+	window      time.Duration
+	max, median int
+	busiest     peak
+	late        bool // max was raised, because the counter releases late
+}
+
+// peak is a grant's busiest window.
+type peak struct {
+	grant  string
+	window time.Duration
+	*slidingLog
+}
+
+// outlier is a peak far above the rest, of which the highest is next.
+type outlier struct {
+	peak
+	next int
+}
+
+// peaks returns those of a window, highest first.
+func (t *tool) peaks(window int) []peak {
+	var peaks []peak
+	for _, u := range t.byGrant {
+		if u.calls > 0 {
+			peaks = append(peaks, peak{u.grant, windows[window], &u.logs[window]})
+		}
+	}
+	slices.SortFunc(peaks, func(a, b peak) int { return cmp.Or(b.peak-a.peak, cmp.Compare(a.grant, b.grant)) })
+	return peaks
+}
+
+// outliers finds, by grant, the peaks that stand apart in the first few windows. They are one of at least three, or at most a quarter.
+func (t *tool) outliers(windowCount int) map[string]outlier {
+	found := map[string]outlier{}
+	for window := range windowCount {
+		peaks := t.peaks(window)
+		for n := max(len(peaks)/4, 1); n > 0 && len(peaks) >= 3; n-- {
+			if next := peaks[n].peak; peaks[n-1].peak >= max(farTimes*next, next+farCalls) {
+				for _, p := range peaks[:n] {
+					found[p.grant] = outlier{p, next}
+				}
+				break
+			}
+		}
+	}
+	return found
+}
+
+// limits returns one for each of the first few windows, which every grant but those left out would have kept to.
+func (t *tool) limits(windowCount int, headroom float64, leftOut map[string]outlier) []limit {
+	var limits []limit
+	for window := range windowCount {
+		peaks := t.peaks(window)
+		if rest := slices.DeleteFunc(slices.Clone(peaks), func(p peak) bool { return leftOut[p.grant].slidingLog != nil }); len(rest) > 0 {
+			peaks = rest
+		}
+		l := limit{window: windows[window], busiest: peaks[0], median: peaks[len(peaks)/2].peak}
+		l.max = int(math.Ceil(float64(l.busiest.peak)*headroom - 1e-6)) // 50 times 1.1 is a little above 55 in binary
+		for _, p := range peaks {
+			if l.max > exactUpTo && p.peakHeld > l.max {
+				l.max, l.late = p.peakHeld, true
+			}
+		}
+		limits = append(limits, l)
+	}
+	return limits
+}
+
+func byGrant(outliers map[string]outlier) []outlier {
+	return slices.SortedFunc(maps.Values(outliers), func(a, b outlier) int { return cmp.Compare(a.grant, b.grant) })
+}

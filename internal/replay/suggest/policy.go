@@ -1,0 +1,167 @@
+package suggest
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tollgate/tollgate/internal/format/document"
+	"github.com/tollgate/tollgate/internal/format/humanize"
+	"github.com/tollgate/tollgate/internal/format/safetext"
+	"github.com/tollgate/tollgate/internal/policy"
+)
+
+// draft is a policy being written.
+type draft struct {
+	headroom    float64
+	windowCount int                // so many of windows fit in the logs
+	leftOut     map[string]outlier // of any tool
+	notes       []string
+}
+
+// Policy ends the traffic. It returns a policy in YAML that loads without a warning, and notes on what was left out of it.
+func (t *Traffic) Policy(headroom float64) (text []byte, notes []string, _ error) {
+	for t.waiting.Len() > 0 {
+		t.count(t.waiting.PopFront())
+	}
+	d := draft{headroom: headroom, leftOut: map[string]outlier{}}
+	span := t.last.Sub(t.first)
+	for _, window := range windows {
+		if span < window {
+			d.note("the logs cover %v, which is too short for a limit per %s or longer", span.Truncate(time.Second), humanize.Window(window))
+			break
+		}
+		d.windowCount++
+	}
+	var tools strings.Builder
+	for _, loose := range slices.Sorted(maps.Keys(t.tools)) {
+		tools.WriteString(d.entries(loose, t.tools[loose]))
+	}
+	if tools.Len() == 0 {
+		return nil, nil, errors.New("the logs hold no allowed call to learn from; dry runs, repeats and refunded calls do not count")
+	}
+	own := t.all.outliers(d.windowCount)
+	maps.DeleteFunc(own, func(grant string, _ outlier) bool { return d.leftOut[grant].slidingLog != nil })
+	d.leaveOut(own, "all tools")
+	allTools := limitsText(t.all.limits(d.windowCount, headroom, d.leftOut), "  ", "")
+
+	var out strings.Builder
+	fmt.Fprintf(&out, "# Suggested by tollgate from %s, between %s and %s.\n", t.all.evidence(), stamp(t.first), stamp(t.last))
+	fmt.Fprintf(&out, "# Each max is the busiest grant's peak in a sliding window, on all servers together, times %v.\n", headroom)
+	out.WriteString("# Logs do not show what is safe, so add the rules on arguments and the approvals that you need.\n")
+	for _, note := range d.notes {
+		fmt.Fprintf(&out, "# Note: %s.\n", safetext.Text(note))
+	}
+	out.WriteString("default: deny\n")
+	if allTools != "" {
+		out.WriteString("all_tools:" + allTools)
+	}
+	out.WriteString("tools:\n" + tools.String())
+	if why := fault(out.String()); why != "" {
+		return nil, nil, fmt.Errorf("no policy can be written for these logs: %s", why)
+	}
+	return []byte(out.String()), d.notes, nil
+}
+
+func (d *draft) note(format string, values ...any) {
+	d.notes = append(d.notes, fmt.Sprintf(format, values...))
+}
+
+func (d *draft) leaveOut(outliers map[string]outlier, what string) {
+	for _, o := range byGrant(outliers) {
+		d.leftOut[o.grant] = o
+		d.note("grant %s is left out of the limits on %s, and may be denied: its peak was %d per %s, and that of the rest %d",
+			quote(o.grant), what, o.peak.peak, humanize.Window(o.window), o.next)
+	}
+}
+
+// entries writes one for each spelling of a tool.
+func (d *draft) entries(loose string, t *tool) string {
+	var keys []string
+	for _, s := range t.spellings {
+		if s.calls == 0 {
+			continue
+		}
+		key := keyFor(s.name)
+		if why := fault("default: deny\ntools:\n" + key + " {}\n"); why != "" {
+			d.note("the tool %s is left out, and so denied: %s", document.Quote(s.name), why)
+			continue
+		}
+		keys = append(keys, key)
+	}
+	if len(keys) == 0 {
+		return ""
+	}
+	slices.Sort(keys)
+	outliers := t.outliers(d.windowCount)
+	d.leaveOut(outliers, document.Quote(t.spellings[0].name))
+	text, counter := "  # "+t.evidence()+".\n", ""
+	if len(keys) > 1 {
+		text += "  # A server may take these names for one tool, so they share their limits.\n"
+		counter = fmt.Sprintf("tool_%.6x", sha256.Sum256([]byte(loose)))
+	}
+	body := cmp.Or(limitsText(t.limits(d.windowCount, d.headroom, outliers), "    ", counter), " {}\n")
+	return text + strings.Join(keys, body) + body
+}
+
+// limitsText follows a key's colon.
+func limitsText(limits []limit, indent, counter string) string {
+	if len(limits) == 0 {
+		return ""
+	}
+	var out strings.Builder
+	out.WriteString("\n" + indent + "limits:\n")
+	for _, l := range limits {
+		fmt.Fprintf(&out, "%s  # Peak %d, by %s at %s. The median grant's was %d.\n",
+			indent, l.busiest.peak, quote(safetext.Clip(l.busiest.grant, 80)), stamp(time.UnixMicro(l.busiest.peakAt)), l.median)
+		if l.late {
+			fmt.Fprintf(&out, "%s  # Raised, because a limit above %d may release a call 1/%d of the window late.\n", indent, exactUpTo, slicesPerWindow)
+		}
+		window := humanize.Window(l.window)
+		fmt.Fprintf(&out, "%s  - {max: %d, window: %s", indent, l.max, window)
+		if counter != "" {
+			fmt.Fprintf(&out, ", counter: %s_%s", counter, window)
+		}
+		out.WriteString("}\n")
+	}
+	return out.String()
+}
+
+func (t *tool) evidence() string {
+	var calls, grants int
+	for _, u := range t.byGrant {
+		calls += u.calls
+		grants += min(u.calls, 1)
+	}
+	return humanize.Count(calls, "call") + " by " + humanize.Count(grants, "grant")
+}
+
+// keyFor writes a tool's name as a key under tools, up to the colon.
+func keyFor(name string) string {
+	const longestPlainKey = 1024 // YAML's rule
+	key := quote(policy.Literal(name))
+	if len(key) >= longestPlainKey {
+		return "  ? " + key + "\n  :"
+	}
+	return "  " + key + ":"
+}
+
+var quotes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+// quote writes one line that is safe to show. YAML reads Go's escapes as Go does.
+func quote(text string) string { return `"` + safetext.Text(quotes.Replace(text)) + `"` }
+
+func stamp(at time.Time) string { return at.UTC().Format(time.RFC3339) }
+
+// fault returns the first error or warning that a policy gets.
+func fault(text string) string {
+	if _, problems := policy.Parse("policy.yaml", []byte(text)); len(problems) > 0 {
+		return problems[0].Message
+	}
+	return ""
+}
