@@ -13,6 +13,7 @@ import (
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/app/reload"
 	"github.com/tollgate/tollgate/internal/events"
+	"github.com/tollgate/tollgate/internal/events/history"
 	"github.com/tollgate/tollgate/internal/events/telemetry"
 	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/server"
@@ -30,6 +31,8 @@ type Engine struct {
 	Store                    Store
 	DecisionLog              string
 	Webhook, ApprovalWebhook string
+	History                  history.Mode
+	HistorySize              int64
 	Options                  decision.Options
 	DroppedLogs              func() int64 // if set, it becomes a metric
 }
@@ -57,7 +60,7 @@ func (e *Engine) start(ctx context.Context, p *process) (*running, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.KeepTraceIDs = e.DecisionLog != ""
+	t.KeepTraceIDs = e.keepsHistory() || e.DecisionLog != ""
 
 	if e.DroppedLogs != nil {
 		t.Count("tollgate.log.dropped", "Lines that standard error did not take.", e.DroppedLogs)
@@ -72,6 +75,13 @@ func (e *Engine) start(ctx context.Context, p *process) (*running, error) {
 		p.onStop(queue.Close)
 		t.Count(sink.Metric, sink.Help, queue.Dropped)
 		bus = append(bus, queue)
+	}
+	if e.keepsHistory() {
+		recorder := history.NewRecorder(store, e.History, e.HistorySize, p.log)
+		p.onStop(recorder.Start())
+		t.Count("tollgate.history.dropped", "Events that the history lost.", recorder.DroppedEvents)
+		t.Count("tollgate.traffic.dropped", "Calls that the counts of traffic lost.", recorder.DroppedCalls)
+		bus = append(bus, recorder)
 	}
 
 	opts := e.Options
@@ -98,13 +108,15 @@ func (e *Engine) start(ctx context.Context, p *process) (*running, error) {
 	t.Flag("tollgate.policy.current", "0 while the last reload failed and earlier policies are in force.",
 		func(context.Context) error { return policies.State().Err })
 	return &running{t.Observe(engine, bus), t, server.Admin{
-		Engine: engine, Events: bus, Shadow: opts.Shadow, Store: location, Ping: ping,
+		Engine: engine, Events: bus, History: history.Reader{Store: store}, Shadow: opts.Shadow, Store: location, Ping: ping,
 		Loaded: func() (*decision.Policies, time.Time, error) {
 			state := policies.State()
 			return state.Value, state.At, state.Err
 		},
 	}}, nil
 }
+
+func (e *Engine) keepsHistory() bool { return e.History == history.Denials || e.History == history.All }
 
 func (p *process) startTelemetry(ctx context.Context) (*telemetry.Telemetry, error) {
 	t, err := telemetry.Start(ctx, p.log)

@@ -18,6 +18,7 @@ type Role string
 const (
 	Check    Role = "check"
 	Approver Role = "approver"
+	Viewer   Role = "viewer"
 	Admin    Role = "admin"
 )
 
@@ -47,7 +48,7 @@ func LoadTokens(path string) (Tokens, error) {
 		o := f.Object(n, "name", "role", "roles", "token", "token_sha256")
 		id := &Identity{Name: f.Name(o.Need("name", "gateway"))}
 		for _, role := range f.Items(o.Either("role", "roles")) {
-			id.Roles = append(id.Roles, document.Choice(f, role, "role", Check, Approver, Admin))
+			id.Roles = append(id.Roles, document.Choice(f, role, "role", Check, Approver, Viewer, Admin))
 		}
 		if len(id.Roles) == 0 {
 			o.Need("role", "check")

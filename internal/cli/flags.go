@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
 	"github.com/tollgate/tollgate/internal/format/document"
@@ -74,5 +75,21 @@ func (c *ceiling) Set(text string) error {
 		return errors.New("expected a whole number such as 100000, or 0 for no cap")
 	}
 	*c = ceiling(cmp.Or(n, -1))
+	return nil
+}
+
+// byteSize is a flag for an amount of storage.
+type byteSize int64
+
+func (b *byteSize) String() string { return humanize.IBytes(uint64(*b)) }
+func (*byteSize) Type() string     { return "size" }
+
+func (b *byteSize) Set(text string) error {
+	// The library drops commas, and would read 1,5MiB as 15.
+	n, err := humanize.ParseBytes(text)
+	if err != nil || n < humanize.KiByte || n > humanize.TiByte || strings.Contains(text, ",") {
+		return errors.New("expected a size from 1KiB to 1TiB, such as 16MiB")
+	}
+	*b = byteSize(n)
 	return nil
 }

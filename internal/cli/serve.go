@@ -10,6 +10,7 @@ import (
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/app"
 	"github.com/tollgate/tollgate/internal/events"
+	"github.com/tollgate/tollgate/internal/events/history"
 )
 
 func newServe() *cobra.Command {
@@ -68,6 +69,9 @@ func engineFlags(flags *pflag.FlagSet, e *app.Engine) {
 	flags.StringVar(&e.Store.TLS.Cert, "redis-cert", "", "present the certificate in this PEM `file` to Redis")
 	flags.StringVar(&e.Store.TLS.Key, "redis-key", "", "that certificate's key `file`")
 	flags.StringVar(&e.DecisionLog, "decision-log", "", "append a JSON line for each decision to this `file`; - is standard output")
+	e.History, e.HistorySize = history.Denials, history.DefaultSize
+	choiceVar(flags, &e.History, "history", "what to keep in the store for tollgate log; off also stops the counts for tollgate top", history.Off, history.Denials, history.All)
+	flags.Var((*byteSize)(&e.HistorySize), "history-size", "the most that the history's entries may take; the oldest go first")
 	flags.StringVar(&e.Webhook, "webhook", "", "post a Slack-style notice of each warning and new approval request to this `URL`")
 	flags.StringVar(&e.ApprovalWebhook, "approval-webhook", "", "post a Slack-style notice of each new approval request to this `URL`")
 	positiveVar(flags, &e.Options.StoreTimeout, "store-timeout", decision.DefaultStoreTimeout, "how long a call waits for Redis or the state file, queueing included")

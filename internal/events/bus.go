@@ -21,11 +21,28 @@ type Sink struct {
 	Metric, Help string
 }
 
-// Bus publishes to its queues. An event that no sink wants is never built.
-type Bus []*Queue
+// Receiver takes events from the bus. Its methods run inside Check, so they must be quick.
+type Receiver interface {
+	Wants(Kind, decision.Verdict) bool
+	Receive(Event)
+}
+
+// CheckReceiver is a Receiver that sees every Check without the cost of an Event.
+type CheckReceiver interface {
+	// Checked takes copies, since pointers through an interface would move both to the heap.
+	Checked(context.Context, decision.Request, decision.Result)
+}
+
+// Bus publishes to its receivers. An event that none wants is never built.
+type Bus []Receiver
 
 // Decided publishes a Check.
 func (b Bus) Decided(ctx context.Context, req *decision.Request, result *decision.Result, latency time.Duration) {
+	for _, r := range b {
+		if checks, ok := r.(CheckReceiver); ok {
+			checks.Checked(ctx, *req, *result)
+		}
+	}
 	b.publish(ctx, Check, result.Verdict, func() Event { return Event{Decision: newDecision(req, result, latency)} })
 }
 
@@ -46,8 +63,8 @@ func (b Bus) Acted(ctx context.Context, kind Kind, a Action) {
 
 func (b Bus) publish(ctx context.Context, kind Kind, verdict decision.Verdict, build func() Event) {
 	var e Event
-	for _, q := range b {
-		if !q.sink.Wants(kind, verdict) {
+	for _, r := range b {
+		if !r.Wants(kind, verdict) {
 			continue
 		}
 		if e.Kind == "" {
@@ -56,11 +73,7 @@ func (b Bus) publish(ctx context.Context, kind Kind, verdict decision.Verdict, b
 			span := trace.SpanContextFromContext(ctx)
 			e.TraceID, e.SpanID, e.TraceFlags = span.TraceID(), span.SpanID(), span.TraceFlags()
 		}
-		if kind.floods() {
-			q.add(q.bulk, e)
-		} else {
-			q.add(q.rare, e)
-		}
+		r.Receive(e)
 	}
 }
 
@@ -73,4 +86,16 @@ type Queue struct {
 // Start starts a sink's queue.
 func Start(sink Sink) *Queue {
 	return &Queue{startQueue(sink.QueueSize, sink.BatchSize, sink.Write), sink}
+}
+
+// Wants implements Receiver.
+func (q *Queue) Wants(kind Kind, verdict decision.Verdict) bool { return q.sink.Wants(kind, verdict) }
+
+// Receive implements Receiver.
+func (q *Queue) Receive(e Event) {
+	if e.Kind.floods() {
+		q.add(q.bulk, e)
+	} else {
+		q.add(q.rare, e)
+	}
 }

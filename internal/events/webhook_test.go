@@ -115,8 +115,8 @@ func TestWarningsArePacedAndHoldUpNoApproval(t *testing.T) {
 		}
 		bus.ApprovalRequested(counters.Approval{})
 		time.Sleep(59 * time.Second)
-		bus[0].Close()
-		bus[1].Close()
+		bus[0].(*Queue).Close()
+		bus[1].(*Queue).Close()
 		if asked.posts != 1 || !asked.last.Equal(start) || warned.posts != burst+30 {
 			t.Errorf("%d approvals came after %v, beside %d warnings", asked.posts, asked.last.Sub(start), warned.posts)
 		}

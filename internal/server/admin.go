@@ -18,6 +18,7 @@ import (
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/events"
+	"github.com/tollgate/tollgate/internal/events/history"
 	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/server/wire"
 	"github.com/tollgate/tollgate/internal/version"
@@ -25,8 +26,9 @@ import (
 
 // Admin is what the admin service shows and acts on.
 type Admin struct {
-	Engine *decision.Engine
-	Events events.Bus
+	Engine  *decision.Engine
+	Events  events.Bus
+	History history.Reader
 	// Loaded returns the policies in force, when they were loaded, and why the last reload failed.
 	Loaded func() (*decision.Policies, time.Time, error)
 	Shadow bool
@@ -75,6 +77,22 @@ func (s *adminService) ResetCounters(ctx context.Context, req *tollgatev1.ResetC
 		return nil, rpcError(err)
 	}
 	return &tollgatev1.ResetCountersResponse{Count: new(uint32(result.Count)), Counters: wire.EncodeCounters(result.Sample)}, nil
+}
+
+func (s *adminService) ListDecisions(ctx context.Context, req *tollgatev1.ListDecisionsRequest) (*tollgatev1.ListDecisionsResponse, error) {
+	resp, err := s.History.ListDecisions(ctx, req)
+	if err != nil {
+		return nil, rpcError(err)
+	}
+	return resp, nil
+}
+
+func (s *adminService) GetTraffic(ctx context.Context, req *tollgatev1.GetTrafficRequest) (*tollgatev1.GetTrafficResponse, error) {
+	resp, err := s.History.GetTraffic(ctx, req)
+	if err != nil {
+		return nil, rpcError(err)
+	}
+	return resp, nil
 }
 
 func (s *adminService) GetStatus(ctx context.Context, _ *tollgatev1.GetStatusRequest) (*tollgatev1.GetStatusResponse, error) {

@@ -44,8 +44,12 @@ var adapters = []route{
 
 var routes = append([]route{
 	{paths: []string{"/tollgate.v1.DecisionService/"}, roles: checkers},
-	{paths: []string{tollgatev1.AdminService_ListApprovals_FullMethodName, tollgatev1.AdminService_ResolveApproval_FullMethodName}, roles: []auth.Role{auth.Approver}},
-	{paths: []string{tollgatev1.AdminService_GetStatus_FullMethodName, "/grpc.reflection.", "/metrics"}, roles: []auth.Role{auth.Check, auth.Approver}},
+	{paths: []string{tollgatev1.AdminService_ResolveApproval_FullMethodName}, roles: []auth.Role{auth.Approver}},
+	{paths: []string{tollgatev1.AdminService_ListApprovals_FullMethodName}, roles: []auth.Role{auth.Approver, auth.Viewer}},
+	{paths: []string{
+		tollgatev1.AdminService_ListCounters_FullMethodName, tollgatev1.AdminService_ListDecisions_FullMethodName, tollgatev1.AdminService_GetTraffic_FullMethodName,
+	}, roles: []auth.Role{auth.Viewer}},
+	{paths: []string{tollgatev1.AdminService_GetStatus_FullMethodName, "/grpc.reflection.", "/metrics"}, roles: []auth.Role{auth.Check, auth.Approver, auth.Viewer}},
 	{paths: []string{"/grpc.health.v1.Health/", "/healthz", "/readyz"}},
 }, adapters...)
 

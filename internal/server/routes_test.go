@@ -23,12 +23,13 @@ func TestRoles(t *testing.T) {
 	replica := servertest.Start(t, servertest.WithTokens)
 	const ok, who, no = codes.OK, codes.Unauthenticated, codes.PermissionDenied
 	replica.EachTransport(t, func(t *testing.T, c rpctest.Client) {
-		for token, want := range map[string][13]codes.Code{
-			"":                       {who, who, who, who, who, who, who, who, who, who, who, who, who},
-			"wrong":                  {who, who, who, who, who, who, who, who, who, who, who, who, who},
-			servertest.CheckToken:    {ok, ok, ok, ok, ok, no, no, no, no, no, no, ok, no},
-			servertest.ApproverToken: {no, no, no, no, ok, no, no, ok, codes.NotFound, no, no, no, no},
-			servertest.AdminToken:    {ok, ok, ok, ok, ok, ok, ok, ok, codes.NotFound, ok, ok, ok, ok},
+		for token, want := range map[string][15]codes.Code{
+			"":                       {who, who, who, who, who, who, who, who, who, who, who, who, who, who, who},
+			"wrong":                  {who, who, who, who, who, who, who, who, who, who, who, who, who, who, who},
+			servertest.CheckToken:    {ok, ok, ok, ok, ok, no, no, no, no, no, no, ok, no, no, no},
+			servertest.ApproverToken: {no, no, no, no, ok, no, no, ok, codes.NotFound, no, no, no, no, no, no},
+			servertest.ViewerToken:   {no, no, no, no, ok, ok, no, ok, no, no, no, no, no, ok, ok},
+			servertest.AdminToken:    {ok, ok, ok, ok, ok, ok, ok, ok, codes.NotFound, ok, ok, ok, ok, ok, ok},
 		} {
 			caller, ctx := c, rpctest.Context(t)
 			if token != "" {
@@ -48,6 +49,8 @@ func TestRoles(t *testing.T) {
 				rpctest.CodeOf(caller.ResumeGrant(ctx, &pb.ResumeGrantRequest{Grant: "bob"})),
 				rpctest.CodeOf(caller.Settle(ctx, &pb.SettleRequest{Grant: "alice", RequestId: "1"})),
 				rpctest.CodeOf(caller.BoostLimit(ctx, &pb.BoostLimitRequest{Grant: "bob", Counter: "sends"})),
+				rpctest.CodeOf(caller.ListDecisions(ctx, &pb.ListDecisionsRequest{})),
+				rpctest.CodeOf(caller.GetTraffic(ctx, &pb.GetTrafficRequest{})),
 			}; got != want {
 				t.Errorf("token %q: got %v, want %v", token, got, want)
 			}

@@ -21,6 +21,7 @@ import (
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/auth"
+	"github.com/tollgate/tollgate/internal/events/history"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/server"
 	"github.com/tollgate/tollgate/internal/testkit/rpctest"
@@ -32,6 +33,7 @@ const (
 	AliceToken    = "example-token"
 	CheckToken    = "secret-for-check"
 	ApproverToken = "secret-for-approver"
+	ViewerToken   = "secret-for-viewer"
 	AdminToken    = "secret-for-admin"
 )
 
@@ -67,7 +69,7 @@ func StartOn(tb testing.TB, store counters.Store, changes ...func(*server.Config
 	config := server.Config{
 		GRPCAddr: "127.0.0.1:0", HTTPAddr: "127.0.0.1:0", OpsAddr: "127.0.0.1:0", MaxConnections: 100, MaxConnectionAge: time.Hour,
 		Engine: engine, Gate: mcp.Gate{Decider: engine, GrantClaim: "sub"}, Telemetry: noTelemetry{},
-		Admin: server.Admin{Engine: engine, Ping: store.Ping, Loaded: func() (*decision.Policies, time.Time, error) { return policies, time.Time{}, nil }},
+		Admin: server.Admin{Engine: engine, History: history.Reader{Store: store}, Ping: store.Ping, Loaded: func() (*decision.Policies, time.Time, error) { return policies, time.Time{}, nil }},
 		Log:   slog.New(slog.NewJSONHandler(r.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}
 	for _, change := range changes {
@@ -98,7 +100,7 @@ func StartOn(tb testing.TB, store counters.Store, changes ...func(*server.Config
 // WithTokens makes a replica ask for tokens. Each is named for its role.
 func WithTokens(config *server.Config) {
 	tokens := auth.Tokens{}
-	for token, role := range map[string]auth.Role{CheckToken: auth.Check, ApproverToken: auth.Approver, AdminToken: auth.Admin} {
+	for token, role := range map[string]auth.Role{CheckToken: auth.Check, ApproverToken: auth.Approver, ViewerToken: auth.Viewer, AdminToken: auth.Admin} {
 		tokens[sha256.Sum256([]byte(token))] = &auth.Identity{Name: string(role), Roles: []auth.Role{role}}
 	}
 	config.Tokens = func() auth.Tokens { return tokens }

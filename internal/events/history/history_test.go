@@ -1,0 +1,321 @@
+package history
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/decision"
+	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/events"
+)
+
+var (
+	allow = decision.Result{Verdict: decision.Allow}
+	deny  = decision.Result{Verdict: decision.Deny, Reason: decision.ReasonRule, Rule: "/tools/x", Message: "secret"}
+)
+
+func limited(scope counters.Scope, used counters.Amount) decision.Result {
+	return decision.Result{Verdict: decision.Allow, Limits: []decision.Limit{
+		{Counter: string(scope), Scope: scope, Window: time.Hour, Max: 300 * counters.One, Used: used * counters.One},
+	}}
+}
+
+// fixture flushes by hand, on a clock of its own.
+type fixture struct {
+	testing.TB
+	*Recorder
+	Reader
+	bus    events.Bus
+	passed atomic.Int64
+	logged bytes.Buffer
+}
+
+func start(tb testing.TB, mode Mode) *fixture {
+	f := &fixture{TB: tb}
+	f.Store = counters.NewMemory(counters.MemoryOptions{Now: func() time.Time {
+		return time.Date(2030, 1, 1, 9, 30, 0, 0, time.UTC).Add(time.Duration(f.passed.Load()))
+	}})
+	f.Recorder = NewRecorder(f.Store, mode, DefaultSize, slog.New(slog.NewTextHandler(&f.logged, nil)))
+	f.bus = events.Bus{f.Recorder}
+	return f
+}
+
+func (f *fixture) call(times int, grant, tool string, result decision.Result) {
+	for range times {
+		f.bus.Decided(f.Context(), &decision.Request{Grant: grant, Tool: tool, Args: []byte(`{"a":"secret"}`)}, &result, 0)
+	}
+}
+
+func (f *fixture) pass(d time.Duration) {
+	f.passed.Add(int64(d))
+	f.flush(f.Context(), false)
+}
+
+func (f *fixture) page(req *pb.ListDecisionsRequest) *pb.ListDecisionsResponse {
+	f.Helper()
+	resp, err := f.ListDecisions(f.Context(), req)
+	if err != nil {
+		f.Fatal(err)
+	}
+	return resp
+}
+
+// expect reads every page.
+func (f *fixture) expect(req *pb.ListDecisionsRequest, want ...string) {
+	f.Helper()
+	var got []string
+	for more := true; more; more = req.PageToken != "" {
+		resp := f.page(req)
+		for _, d := range resp.Decisions {
+			got = append(got, fmt.Sprintf("%s %s %s %d", d.Event, d.Grant, d.Tool, d.Count))
+		}
+		req.PageToken = resp.NextPageToken
+	}
+	if !slices.Equal(got, want) {
+		f.Errorf("%v: got %q, want %q", req, got, want)
+	}
+}
+
+func (f *fixture) counted(span time.Duration, grant string) (resp *pb.GetTrafficResponse, total counts) {
+	f.Helper()
+	resp, err := f.GetTraffic(f.Context(), &pb.GetTrafficRequest{Span: durationpb.New(span), Grant: grant})
+	if err != nil {
+		f.Fatal(err)
+	}
+	for _, m := range resp.Minutes {
+		total[allowed] += int64(m.Allowed)
+		total[denied] += int64(m.Denied)
+	}
+	return resp, total
+}
+
+func TestWhatEachModeKeeps(t *testing.T) {
+	common := []string{"suspend bob  1", "warning alice  1", "approval_request alice pay 1", "check alice shadowed 1", "check alice drop 3"}
+	for mode, want := range map[Mode][]string{Denials: common, All: append(slices.Clone(common), "refund alice  1", "check alice read 2")} {
+		f := start(t, mode)
+		f.call(2, "alice", "read", allow)
+		f.bus.Acted(t.Context(), events.Refund, events.Action{Grant: "alice"})
+		f.call(3, "alice", "drop", deny)
+		f.call(1, "alice", "shadowed", decision.Result{Verdict: decision.Allow, Shadow: []decision.Finding{{Verdict: decision.Deny, Message: "secret"}}})
+		f.bus.Decided(t.Context(), &decision.Request{Grant: "alice", Tool: "try", DryRun: true}, &deny, 0)
+		f.bus.ApprovalRequested(counters.Approval{ApprovalRequest: counters.ApprovalRequest{Grant: "alice", Tool: "pay", Args: "secret", Attrs: "secret"}})
+		f.bus.Warned(t.Context(), decision.Warning{Grant: "alice", Key: counters.Key{Name: "spend", By: "secret", Window: time.Hour}})
+		f.bus.Acted(t.Context(), events.Suspend, events.Action{Grant: "bob"})
+		f.pass(trafficEvery)
+		f.expect(&pb.ListDecisionsRequest{PageSize: 2}, want...)
+		if _, total := f.counted(0, ""); total != (counts{3, 3}) {
+			t.Errorf("%s counted %v", mode, total)
+		}
+		stored, err := f.Store.ReadHistory(t.Context(), "", 100)
+		if text := fmt.Sprintf("%s", stored); err != nil || strings.Contains(text, "secret") {
+			t.Errorf("%s stored %q, %v", mode, text, err)
+		}
+	}
+}
+
+func TestAFloodIsCappedAndCrowdsNobodyOut(t *testing.T) {
+	f := start(t, All)
+	const flood = 3 * maxPending
+	for i := range flood {
+		f.call(1, "mallory", fmt.Sprint(i, "\xff\x00", strings.Repeat("é", 250)), allow)
+	}
+	f.call(1, "mallory", "drop", deny)
+	f.call(1, "alice", "drop", deny)
+	f.pass(time.Second)
+	f.expect(&pb.ListDecisionsRequest{Verdict: pb.Verdict_VERDICT_DENY}, "check alice drop 1", "check mallory drop 1")
+	f.pass(time.Minute)
+	all := f.page(&pb.ListDecisionsRequest{PageSize: 1000}).Decisions
+	if len(all) != entriesPerMinute+3 || all[0].Event != "overflow" || all[0].Count != flood-entriesPerMinute || f.DroppedEvents() != 0 {
+		t.Fatalf("%d entries, of which the last is %v, and %d dropped", len(all), all[0], f.DroppedEvents())
+	}
+	if tool := all[3].Tool; len(tool) > maxName+len("…") || !strings.HasSuffix(tool, "é…") {
+		t.Errorf("the tool is %q", tool)
+	}
+	traffic, total := f.counted(time.Hour, "mallory")
+	if rows := traffic.Busiest; total != (counts{flood, 1}) || len(rows) != toolsPerGrant+1 || rows[0].Tool != "" {
+		t.Errorf("counted %v in %v", total, rows)
+	}
+	f.call(1, "mallory", "again", allow)
+	f.pass(time.Second)
+	f.expect(&pb.ListDecisionsRequest{Tool: "again"}, "check mallory again 1")
+}
+
+func TestFiltersAndFollowing(t *testing.T) {
+	f := start(t, Denials)
+	f.call(1, "alice", "old", deny)
+	f.pass(time.Second)
+	first := f.page(&pb.ListDecisionsRequest{Grant: "nobody"}).NewestId
+	// More than one request looks at, in a format to come.
+	if err := f.Store.AppendHistory(t.Context(), slices.Repeat([][]byte{{version + 1}}, maxScanned), DefaultSize); err != nil {
+		t.Fatal(err)
+	}
+	f.pass(time.Hour)
+	f.call(1, "bob", "new", deny)
+	f.pass(time.Second)
+	if page := f.page(&pb.ListDecisionsRequest{Grant: "alice"}); len(page.Decisions) != 0 || page.NextPageToken == "" {
+		t.Errorf("one request read on to %v", page)
+	}
+	f.expect(&pb.ListDecisionsRequest{Grant: "alice"}, "check alice old 1")
+	f.expect(&pb.ListDecisionsRequest{Server: "other"})
+	f.expect(&pb.ListDecisionsRequest{AfterId: first}, "check bob new 1")
+	f.expect(&pb.ListDecisionsRequest{Since: timestamppb.New(f.Store.Now().Add(-30 * time.Minute))}, "check bob new 1")
+}
+
+func TestBadRequestsAreRefused(t *testing.T) {
+	f := start(t, Denials)
+	for _, req := range []*pb.ListDecisionsRequest{{PageSize: -1}, {PageToken: "?"}, {AfterId: "?"}, {Verdict: 9}, {Since: &timestamppb.Timestamp{Nanos: -1}}} {
+		if _, err := f.ListDecisions(t.Context(), req); !errors.Is(err, decision.ErrInvalidRequest) {
+			t.Errorf("%v: got %v", req, err)
+		}
+	}
+	for _, span := range []time.Duration{-1, MaxSpan + 1} {
+		if _, err := f.GetTraffic(t.Context(), &pb.GetTrafficRequest{Span: durationpb.New(span)}); !errors.Is(err, decision.ErrInvalidRequest) {
+			t.Errorf("%v: got %v", span, err)
+		}
+	}
+}
+
+func TestTrafficOverADay(t *testing.T) {
+	f := start(t, Denials)
+	f.pass(30 * time.Second)
+	for range 26 * 6 {
+		f.pass(10*time.Minute - trafficEvery)
+		f.call(5, "alice", "read", allow)
+		f.call(2, "bob", "drop", deny)
+		f.pass(trafficEvery)
+	}
+	for span, rounds := range map[time.Duration]uint64{time.Minute: 1, 10 * time.Minute: 1, 11 * time.Minute: 2, 3 * time.Hour: 18, MaxSpan: 144} {
+		got, total := f.counted(span, "")
+		if len(got.Minutes) != int(span/time.Minute) || got.Minutes[len(got.Minutes)-1].Allowed != 5 || total != (counts{5 * int64(rounds), 2 * int64(rounds)}) {
+			t.Errorf("%v: %v in %d minutes", span, total, len(got.Minutes))
+		}
+		if len(got.Busiest) != 2 || got.Busiest[0].Allowed != 5*rounds || len(got.MostDenied) != 1 || got.MostDenied[0].Denied != 2*rounds {
+			t.Errorf("%v: busiest %v, most denied %v", span, got.Busiest, got.MostDenied)
+		}
+		if _, total := f.counted(span, "bob"); total != (counts{0, 2 * int64(rounds)}) {
+			t.Errorf("%v: bob has %v", span, total)
+		}
+	}
+}
+
+func TestTotalsStayExactAndHeavyGrantsShowAmongMany(t *testing.T) {
+	f := start(t, Denials)
+	const grants = 2 * shards * grantsPerShard
+	for i := range grants {
+		f.call(1, fmt.Sprint(i), "read", allow)
+	}
+	f.pass(trafficEvery)
+	f.call(9, "heavy", "read", allow)
+	for i := range 1000 {
+		f.call(1, fmt.Sprint(i), "read", allow)
+	}
+	f.pass(trafficEvery)
+	if got, total := f.counted(time.Minute, ""); total[allowed] != grants+1009 || got.Busiest[0].Grant != "heavy" || len(got.Busiest) != rowsPerMinute {
+		t.Errorf("counted %v in %v", total, got.Busiest)
+	}
+}
+
+func TestLimitsNearestTheirMax(t *testing.T) {
+	f := start(t, Denials)
+	expect := func(want ...string) {
+		t.Helper()
+		var got []string
+		traffic, _ := f.counted(time.Hour, "")
+		for _, l := range traffic.Limits {
+			got = append(got, fmt.Sprintf("%s %s %v/%v", l.Grant, l.Counter, l.Used, l.Max))
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	f.call(1, "alice", "buy", limited(counters.ScopeGrant, 299))
+	f.call(1, "alice", "buy", limited(counters.ScopeGrant, 5))
+	f.call(1, "alice", "buy", limited(counters.ScopeGlobal, 99))
+	f.pass(trafficEvery)
+	f.call(1, "bob", "buy", limited(counters.ScopeGlobal, 100))
+	f.pass(time.Minute)
+	expect("alice grant 299/300", "bob global 100/300")
+	f.call(1, "alice", "buy", limited(counters.ScopeGrant, 1))
+	f.pass(time.Minute)
+	expect("bob global 100/300", "alice grant 1/300")
+	f.pass(limitMinutes * time.Minute)
+	expect()
+}
+
+// stuck fails each write once it is let go.
+type stuck struct {
+	Store
+	writing, letGo chan struct{}
+}
+
+func (s stuck) AppendHistory(context.Context, [][]byte, int64) error {
+	s.writing <- struct{}{}
+	<-s.letGo
+	return errors.New("OOM")
+}
+
+func (stuck) AddTallies(context.Context, []counters.Tally) error { return errors.New("OOM") }
+
+func TestAFailingStoreDelaysNoCallAndLossesAreCounted(t *testing.T) {
+	f := start(t, Denials)
+	store := stuck{f.Store, make(chan struct{}, 2), make(chan struct{})}
+	f.store = store
+	f.call(2, "alice", "drop", deny)
+	flushed := make(chan struct{})
+	go func() {
+		f.pass(trafficEvery)
+		close(flushed)
+	}()
+	<-store.writing
+	for i := range maxPending + 5 {
+		f.call(1, fmt.Sprint(i), "drop", deny)
+	}
+	f.bus.Acted(t.Context(), events.Suspend, events.Action{Grant: "bob"})
+	if f.DroppedEvents() != 5 {
+		t.Errorf("%d events found no room", f.DroppedEvents())
+	}
+	close(store.letGo)
+	<-flushed
+	f.pass(trafficEvery)
+	if f.DroppedEvents() != maxPending+8 || f.DroppedCalls() != maxPending+7 || strings.Count(f.logged.String(), "OOM") != 1 {
+		t.Errorf("lost %d events and %d calls, and logged:\n%s", f.DroppedEvents(), f.DroppedCalls(), &f.logged)
+	}
+}
+
+func TestAnAllowedCallAllocatesNothing(t *testing.T) {
+	f, ctx, result := start(t, Denials), t.Context(), limited(counters.ScopeGrant, 1)
+	if n := testing.AllocsPerRun(100, func() {
+		req, result := decision.Request{Grant: "alice", Tool: "read"}, result
+		f.bus.Decided(ctx, &req, &result, 0)
+	}); n != 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
+
+// BenchmarkAllowedCall includes the flushes of 25,000 calls a second over 10,000 grants.
+func BenchmarkAllowedCall(b *testing.B) {
+	f, ctx, result := start(b, Denials), b.Context(), limited(counters.ScopeGrant, 1)
+	requests := make([]decision.Request, 10_000)
+	for i := range requests {
+		requests[i] = decision.Request{Grant: fmt.Sprint("agent-", i), Tool: "read"}
+	}
+	b.ReportAllocs()
+	for i := 1; b.Loop(); i++ {
+		f.bus.Decided(ctx, &requests[i%len(requests)], &result, 0)
+		if i%25_000 == 0 {
+			f.pass(time.Second)
+		}
+	}
+}

@@ -1,0 +1,104 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/decision"
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+)
+
+const (
+	defaultPageSize = 100
+	maxPageSize     = 1000
+	readSize        = 250
+	maxScanned      = 10_000 // entries for one page
+	// An entry is written at most this long after its event. An overflow waits for the end of its minute.
+	maxDelay    = 2 * time.Minute
+	readTimeout = 10 * time.Second
+)
+
+// Reader answers from what any replica has written. It refuses bad requests with decision.ErrInvalidRequest.
+type Reader struct{ Store Store }
+
+func invalid(problem string) error { return fmt.Errorf("%w: %s", decision.ErrInvalidRequest, problem) }
+
+// ListDecisions returns a page of the log.
+func (r Reader) ListDecisions(ctx context.Context, req *tollgatev1.ListDecisionsRequest) (*tollgatev1.ListDecisionsResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	if err := r.validate(ctx, req); err != nil {
+		return nil, err
+	}
+	size := min(cmp.Or(int(req.GetPageSize()), defaultPageSize), maxPageSize)
+	since := req.GetSince().AsTime()
+	resp := new(tollgatev1.ListDecisionsResponse)
+	before := counters.HistoryID(req.GetPageToken())
+	for range maxScanned / readSize {
+		entries, err := r.read(ctx, "page_token", before, readSize)
+		if err != nil {
+			return nil, err
+		}
+		if before == "" && len(entries) > 0 {
+			resp.NewestId = string(entries[0].ID)
+		}
+		for _, stored := range entries {
+			d := decode(stored)
+			if string(stored.ID) <= req.GetAfterId() || d != nil && d.GetTime().AsTime().Before(since.Add(-maxDelay)) {
+				return resp, nil
+			}
+			if d != nil && matches(req, d) {
+				if len(resp.Decisions) == size {
+					resp.NextPageToken = string(before)
+					return resp, nil
+				}
+				resp.Decisions = append(resp.Decisions, d)
+			}
+			before = stored.ID
+		}
+		if len(entries) < readSize {
+			return resp, nil
+		}
+	}
+	resp.NextPageToken = string(before)
+	return resp, nil
+}
+
+func (r Reader) validate(ctx context.Context, req *tollgatev1.ListDecisionsRequest) error {
+	switch {
+	case req.GetPageSize() < 0:
+		return invalid("page_size is negative")
+	case req.GetSince() != nil && !req.GetSince().IsValid():
+		return invalid("since is not a time")
+	case tollgatev1.Verdict_name[int32(req.GetVerdict())] == "":
+		return invalid("verdict is not one that this release knows")
+	case req.GetAfterId() != "": // a wrong one would hide every entry
+		_, err := r.read(ctx, "after_id", counters.HistoryID(req.GetAfterId()), 1)
+		return err
+	default:
+		return nil
+	}
+}
+
+func (r Reader) read(ctx context.Context, field string, before counters.HistoryID, size int) ([]counters.HistoryEntry, error) {
+	entries, err := r.Store.ReadHistory(ctx, before, size)
+	if errors.Is(err, counters.ErrBadCursor) {
+		return nil, invalid(field + " is not one that this store issued")
+	}
+	return entries, err
+}
+
+func matches(req *tollgatev1.ListDecisionsRequest, d *tollgatev1.Decision) bool {
+	return passes(storedText(req.GetGrant()), d.GetGrant()) &&
+		passes(storedName(req.GetTool()), d.GetTool()) &&
+		passes(storedName(req.GetServer()), d.GetServer()) &&
+		passes(req.GetVerdict(), d.GetVerdict()) &&
+		!d.GetTime().AsTime().Before(req.GetSince().AsTime())
+}
+
+// passes reports whether a filter is unset, or names the value.
+func passes[T comparable](filter, value T) bool { return cmp.Or(filter, value) == value }

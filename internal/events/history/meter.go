@@ -1,0 +1,234 @@
+package history
+
+import (
+	"cmp"
+	"hash/maphash"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/decision"
+)
+
+const (
+	shards         = 64 // so that a drain holds up few calls, and briefly
+	grantsPerShard = 512
+	toolsPerGrant  = 16
+	limitsPerGrant = 8
+	maxRowName     = 64 // bytes of a grant or a tool
+	idleDrains     = int(time.Minute / trafficEvery)
+)
+
+// side is an index into counts.
+type side int
+
+const (
+	allowed side = iota
+	denied
+)
+
+type counts [2]int64
+
+// meter counts calls in memory. Rows outlast a drain, so that a call allocates only if its grant or tool is new.
+type meter struct {
+	seed   maphash.Seed
+	shards [shards]shard
+}
+
+type shard struct {
+	mu     sync.Mutex
+	total  counts
+	grants map[string]*grantRows
+}
+
+type grantRows struct {
+	tools  []toolRow
+	limits []limitRow
+}
+
+type toolRow struct {
+	name string
+	counts
+	idle int
+}
+
+// limitRow is a limit at its fullest.
+type limitRow struct {
+	limitName
+	max   counters.Amount
+	share float64
+}
+
+type limitName struct {
+	counter string
+	scope   counters.Scope
+	window  time.Duration
+}
+
+func (l limitName) shared() bool {
+	return l.scope != counters.ScopeGrant && l.scope != counters.ScopeSession
+}
+
+func newMeter() *meter {
+	m := &meter{seed: maphash.MakeSeed()}
+	for i := range m.shards {
+		m.shards[i].grants = map[string]*grantRows{}
+	}
+	return m
+}
+
+// rowName keeps one byte too many of a long name, by which storedRowName knows to mark it.
+func rowName(name string) string { return name[:min(len(name), maxRowName+1)] }
+
+func (m *meter) count(req *decision.Request, result *decision.Result) {
+	verdict := denied
+	if result.Allowed() {
+		verdict = allowed
+	}
+	grant := rowName(req.Grant)
+	s := &m.shards[maphash.String(m.seed, grant)%shards]
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.total[verdict]++
+	g := s.grants[grant]
+	if g == nil {
+		if len(s.grants) == grantsPerShard {
+			return
+		}
+		g = new(grantRows)
+		s.grants[strings.Clone(grant)] = g
+	}
+	g.tool(rowName(req.Tool)).counts[verdict]++
+	for i := range result.Limits {
+		g.saw(&result.Limits[i])
+	}
+}
+
+// tool returns a tool's row or, past the cap, the row without a name.
+func (g *grantRows) tool(name string) *toolRow {
+	for i := range g.tools {
+		if g.tools[i].name == name {
+			return &g.tools[i]
+		}
+	}
+	if len(g.tools) >= toolsPerGrant && name != "" {
+		return g.tool("")
+	}
+	g.tools = append(g.tools, toolRow{name: strings.Clone(name)})
+	return &g.tools[len(g.tools)-1]
+}
+
+func (g *grantRows) saw(l *decision.Limit) {
+	if l.Max <= 0 {
+		return
+	}
+	seen := limitRow{limitName{l.Counter, l.Scope, l.Window}, l.Max, float64(l.Used) / float64(l.Max)}
+	var rival *limitRow // the same limit, or else the emptiest
+	for i := range g.limits {
+		row := &g.limits[i]
+		if row.limitName == seen.limitName {
+			rival = row
+			break
+		}
+		if len(g.limits) == limitsPerGrant && (rival == nil || row.share < rival.share) {
+			rival = row
+		}
+	}
+	if rival == nil {
+		g.limits = append(g.limits, seen)
+	} else if seen.share > rival.share {
+		*rival = seen
+	}
+}
+
+type pair struct{ grant, tool string }
+
+type grantLimit struct {
+	grant string
+	limitRow
+}
+
+// sample is the totals since the last drain, and the heaviest rows.
+type sample struct {
+	total  counts
+	pairs  [2]heaviest[pair]
+	limits heaviest[grantLimit]
+}
+
+func (m *meter) drain() (out sample) {
+	shared := map[limitName]grantLimit{} // which would otherwise fill the list, once for each grant
+	for i := range m.shards {
+		m.shards[i].drain(&out, shared)
+	}
+	for _, l := range shared {
+		out.limits.add(l, l.weight())
+	}
+	return out
+}
+
+func (s *shard) drain(out *sample, shared map[limitName]grantLimit) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	out.total[allowed] += s.total[allowed]
+	out.total[denied] += s.total[denied]
+	s.total = counts{}
+	full := len(s.grants) == grantsPerShard // then it starts afresh, so that a busy newcomer gets in
+	for grant, g := range s.grants {
+		g.drain(grant, out, shared)
+		if full || len(g.tools) == 0 {
+			delete(s.grants, grant)
+		}
+	}
+}
+
+func (g *grantRows) drain(grant string, out *sample, shared map[limitName]grantLimit) {
+	for i := range g.tools {
+		t := &g.tools[i]
+		t.idle++
+		for verdict, count := range t.counts {
+			if count > 0 {
+				out.pairs[verdict].add(pair{grant, t.name}, count)
+				t.idle = 0
+			}
+		}
+		t.counts = counts{}
+	}
+	g.tools = slices.DeleteFunc(g.tools, func(t toolRow) bool { return t.idle >= idleDrains })
+	for _, l := range g.limits {
+		if !l.shared() {
+			out.limits.add(grantLimit{grant, l}, l.weight())
+		} else if l.share > shared[l.limitName].share {
+			shared[l.limitName] = grantLimit{grant, l}
+		}
+	}
+	g.limits = g.limits[:0]
+}
+
+// heaviest keeps the rowsPerMinute items of the greatest weight, without sorting all that it is offered.
+type heaviest[T any] struct {
+	items []weighted[T]
+	floor int64
+}
+
+type weighted[T any] struct {
+	item   T
+	weight int64
+}
+
+func (h *heaviest[T]) add(item T, weight int64) {
+	if weight <= h.floor {
+		return
+	}
+	h.items = append(h.items, weighted[T]{item, weight})
+	if len(h.items) == 2*rowsPerMinute {
+		h.items = h.list()
+		h.floor = h.items[rowsPerMinute-1].weight
+	}
+}
+
+func (h *heaviest[T]) list() []weighted[T] {
+	slices.SortFunc(h.items, func(a, b weighted[T]) int { return cmp.Compare(b.weight, a.weight) })
+	return h.items[:min(len(h.items), rowsPerMinute)]
+}

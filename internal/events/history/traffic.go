@@ -1,0 +1,170 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/tollgate/tollgate/counters"
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/rpc"
+)
+
+const maxRows = 100
+
+// trafficQuery is a span of minutes, with both of its ends, and a grant as it is stored.
+type trafficQuery struct {
+	first, last minute
+	grant       string
+}
+
+// GetTraffic returns the counts of calls in a span that ends now.
+func (r Reader) GetTraffic(ctx context.Context, req *tollgatev1.GetTrafficRequest) (*tollgatev1.GetTrafficResponse, error) {
+	span := cmp.Or(req.GetSpan().AsDuration(), time.Hour)
+	if span < 0 || span > MaxSpan {
+		return nil, invalid("span must be above zero, and at most a day")
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	now := minuteOf(r.Store.Now())
+	q := trafficQuery{now - minute((span-1)/time.Minute), now, storedRowName(req.GetGrant())}
+
+	pairs, minutes, err := r.readPairs(ctx, q)
+	if err == nil && q.grant == "" {
+		minutes, err = r.readTotals(ctx, q)
+	}
+	if err != nil {
+		return nil, err
+	}
+	resp := &tollgatev1.GetTrafficResponse{
+		Busiest:    rank(pairs, func(c counts) int64 { return c[allowed] + c[denied] }),
+		MostDenied: rank(pairs, func(c counts) int64 { return c[denied] }),
+	}
+	for i, c := range minutes {
+		start := timestamppb.New((q.first + minute(i)).start())
+		resp.Minutes = append(resp.Minutes, &tollgatev1.TrafficMinute{Start: start, Allowed: uint64(c[allowed]), Denied: uint64(c[denied])})
+	}
+	resp.Limits, err = r.readLimits(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	return resp, nil
+}
+
+// readPairs sums the rows of a span by pair and, if the query has a grant, by minute.
+func (r Reader) readPairs(ctx context.Context, q trafficQuery) (map[pair]counts, []counts, error) {
+	var names []string
+	var starts []minute
+	for m := q.first; m <= q.last; m++ {
+		starts = append(starts, m)
+		// The current hour is read by minute, since a newcomer finds room sooner in a minute's tally.
+		if q.grant == "" && m%60 == 0 && m.hour() < q.last.hour() {
+			names = append(names, m.hourTally(allowed), m.hourTally(denied))
+			m += 59
+		} else {
+			names = append(names, m.pairsTally(allowed), m.pairsTally(denied))
+		}
+	}
+	tallies, err := r.Store.ReadTallies(ctx, names)
+	if err != nil {
+		return nil, nil, err
+	}
+	pairs, minutes := map[pair]counts{}, make([]counts, q.last-q.first+1)
+	for i, tally := range tallies {
+		m, verdict := starts[i/2], side(i%2)
+		for member, count := range tally {
+			if p := parsePair(member); passes(q.grant, p.grant) {
+				sum := pairs[p]
+				sum[verdict] += count
+				pairs[p] = sum
+				minutes[m-q.first][verdict] += count
+			}
+		}
+	}
+	return pairs, minutes, nil
+}
+
+func (r Reader) readTotals(ctx context.Context, q trafficQuery) (minutes []counts, _ error) {
+	var names []string
+	for m := q.first; m.hour() <= q.last.hour(); m += 60 {
+		names = append(names, m.totalsTally())
+	}
+	hours, err := r.Store.ReadTallies(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	for m := q.first; m <= q.last; m++ {
+		totals := hours[m.hour()-q.first.hour()]
+		minutes = append(minutes, counts{allowed: totals[m.totalsMember(allowed)], denied: totals[m.totalsMember(denied)]})
+	}
+	return minutes, nil
+}
+
+func rank(pairs map[pair]counts, weight func(counts) int64) (rows []*tollgatev1.TrafficRow) {
+	var ranked []weighted[pair]
+	for p, c := range pairs {
+		if weight(c) > 0 {
+			ranked = append(ranked, weighted[pair]{p, weight(c)})
+		}
+	}
+	slices.SortFunc(ranked, func(a, b weighted[pair]) int {
+		return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.item.grant, b.item.grant), cmp.Compare(a.item.tool, b.item.tool))
+	})
+	for _, row := range ranked[:min(len(ranked), maxRows)] {
+		p := row.item
+		rows = append(rows, &tollgatev1.TrafficRow{Grant: p.grant, Tool: p.tool, Allowed: uint64(pairs[p][allowed]), Denied: uint64(pairs[p][denied])})
+	}
+	return rows
+}
+
+func (r Reader) readLimits(ctx context.Context, q trafficQuery) (usages []*tollgatev1.LimitUsage, _ error) {
+	var names []string
+	for m := max(q.first, q.last-limitMinutes+1); m <= q.last; m++ {
+		names = append(names, m.limitsTally())
+	}
+	tallies, err := r.Store.ReadTallies(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	latest := map[limitOwner]grantLimit{}
+	for _, tally := range tallies {
+		maps.Copy(latest, fullest(tally, q.grant))
+	}
+	ranked := slices.SortedFunc(maps.Values(latest), func(a, b grantLimit) int {
+		return cmp.Or(cmp.Compare(b.share, a.share), cmp.Compare(a.grant, b.grant), cmp.Compare(a.counter, b.counter), cmp.Compare(a.window, b.window))
+	})
+	for _, l := range ranked[:min(len(ranked), maxRows)] {
+		used := counters.Amount(math.Round(l.share * float64(l.max)))
+		usages = append(usages, &tollgatev1.LimitUsage{
+			Grant: l.grant, Counter: l.counter, Scope: rpc.Scopes.Encode(l.scope), Window: durationpb.New(l.window), Used: used.Float64(), Max: l.max.Float64(),
+		})
+	}
+	return usages, nil
+}
+
+// limitOwner tells limits apart. A shared one has no grant, so that it is listed once.
+type limitOwner struct {
+	limitName
+	grant string
+}
+
+func fullest(tally map[string]int64, grant string) map[limitOwner]grantLimit {
+	limits := map[limitOwner]grantLimit{}
+	for member, weight := range tally {
+		l, ok := parseLimit(member, weight)
+		owner := limitOwner{l.limitName, l.grant}
+		if l.shared() {
+			owner.grant = ""
+		}
+		if ok && passes(grant, l.grant) && l.share > limits[owner].share {
+			limits[owner] = l
+		}
+	}
+	return limits
+}
