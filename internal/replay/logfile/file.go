@@ -20,7 +20,7 @@ const maxLine = 8 << 20
 type file struct {
 	name    string
 	info    os.FileInfo // nil for standard input
-	close   func() error
+	close   func()
 	scanner *bufio.Scanner
 
 	line, skipped, decisions int
@@ -30,14 +30,14 @@ type file struct {
 }
 
 func open(path string, stdin io.Reader) (*file, error) {
-	f := &file{name: "standard input", close: func() error { return nil }}
+	f := &file{name: "standard input", close: func() {}}
 	source := stdin
 	if path != "-" {
 		opened, err := os.Open(path)
 		if err != nil {
 			return nil, err
 		}
-		f.name, f.close, source = path, opened.Close, opened
+		f.name, f.close, source = path, func() { _ = opened.Close() }, opened
 		f.info, _ = opened.Stat() // without it, a file is told from the others by name
 	}
 	buffered := bufio.NewReader(source)
@@ -45,7 +45,7 @@ func open(path string, stdin io.Reader) (*file, error) {
 	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
 		unzipped, err := gzip.NewReader(buffered)
 		if err != nil {
-			_ = f.close()
+			f.close()
 			return nil, fmt.Errorf("read %s as gzip: %w", f.name, err)
 		}
 		source = unzipped

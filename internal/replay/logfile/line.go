@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tollgate/tollgate/internal/events"
+	"github.com/tollgate/tollgate/internal/format/document"
 	"github.com/tollgate/tollgate/internal/format/safetext"
 )
 
@@ -56,6 +57,8 @@ func unreadable(text []byte, err error) error {
 		why = "is cut short"
 	} else if !utf8.Valid(text) {
 		why = "is not UTF-8"
+	} else if wrong, ok := errors.AsType[*json.SemanticError](err); ok && wrong.JSONPointer != "" {
+		why = "has a value of " + document.Quote(wrong.JSONPointer.LastToken()) + " that no decision log has"
 	}
 	return fmt.Errorf("the line %s: %s", why, safetext.Clip(string(text), 200))
 }

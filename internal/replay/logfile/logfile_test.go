@@ -70,13 +70,13 @@ func TestLogsAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestBadLinesAreReportedWithTheirPlace(t *testing.T) {
-	text := check(1) + check(2)[:40] + "\r\n\x1b[2Jhello\r\n" + strings.Repeat("x", 3*maxLine) + "\n" + strings.Repeat("{}\n", 4) + check(3)
+	text := check(1) + check(2)[:40] + "\r\n\x1b[2Jhello\r\n" + strings.Repeat("x", 3*maxLine) + "\n" + strings.Repeat(`{"time":"noon"}`+"\n", 4) + check(3)
 	tools, notes, err := read(t, text)
 	if err != nil || !slices.Equal(tools, []string{"t1", "t3"}) {
 		t.Fatalf("got %v, %v", tools, err)
 	}
 	for _, want := range []string{"log0:2: skipped: the line is cut short", `log0:3: skipped: the line is not from a decision log: \x1b[2Jhello`,
-		"log0:4: skipped: the line is longer than 8 MiB", "log0:6: ", "log0: skipped 7 lines in all"} {
+		"log0:4: skipped: the line is longer than 8 MiB", `log0:6: skipped: the line has a value of "time"`, "log0: skipped 7 lines in all"} {
 		if !strings.Contains(notes, want) {
 			t.Errorf("no %q in %s", want, notes)
 		}

@@ -2,7 +2,6 @@ package suggest
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -26,13 +25,14 @@ type limit struct {
 type peak struct {
 	grant  string
 	window time.Duration
-	*slidingLog
+	log    *slidingLog
 }
 
 // outlier is a peak far above the rest, of which the highest is next.
 type outlier struct {
 	peak
 	next int
+	tool string // quoted, or empty for all tools together
 }
 
 // peaks returns those of a window, highest first.
@@ -43,7 +43,7 @@ func (t *tool) peaks(window int) []peak {
 			peaks = append(peaks, peak{u.grant, windows[window], &u.logs[window]})
 		}
 	}
-	slices.SortFunc(peaks, func(a, b peak) int { return cmp.Or(b.peak-a.peak, cmp.Compare(a.grant, b.grant)) })
+	slices.SortFunc(peaks, func(a, b peak) int { return cmp.Or(b.log.peak-a.log.peak, cmp.Compare(a.grant, b.grant)) })
 	return peaks
 }
 
@@ -53,9 +53,9 @@ func (t *tool) outliers(windowCount int) map[string]outlier {
 	for window := range windowCount {
 		peaks := t.peaks(window)
 		for n := max(len(peaks)/4, 1); n > 0 && len(peaks) >= 3; n-- {
-			if next := peaks[n].peak; peaks[n-1].peak >= max(farTimes*next, next+farCalls) {
+			if next := peaks[n].log.peak; peaks[n-1].log.peak >= max(farTimes*next, next+farCalls) {
 				for _, p := range peaks[:n] {
-					found[p.grant] = outlier{p, next}
+					found[p.grant] = outlier{peak: p, next: next}
 				}
 				break
 			}
@@ -69,21 +69,17 @@ func (t *tool) limits(windowCount int, headroom float64, leftOut map[string]outl
 	var limits []limit
 	for window := range windowCount {
 		peaks := t.peaks(window)
-		if rest := slices.DeleteFunc(slices.Clone(peaks), func(p peak) bool { return leftOut[p.grant].slidingLog != nil }); len(rest) > 0 {
+		if rest := slices.DeleteFunc(slices.Clone(peaks), func(p peak) bool { return leftOut[p.grant].log != nil }); len(rest) > 0 {
 			peaks = rest
 		}
-		l := limit{window: windows[window], busiest: peaks[0], median: peaks[len(peaks)/2].peak}
-		l.max = int(math.Ceil(float64(l.busiest.peak)*headroom - 1e-6)) // 50 times 1.1 is a little above 55 in binary
+		l := limit{window: windows[window], busiest: peaks[0], median: peaks[len(peaks)/2].log.peak}
+		l.max = int(math.Ceil(float64(l.busiest.log.peak)*headroom - 1e-6)) // 50 times 1.1 is a little above 55 in binary
 		for _, p := range peaks {
-			if l.max > exactUpTo && p.peakHeld > l.max {
-				l.max, l.late = p.peakHeld, true
+			if l.max > exactUpTo && p.log.peakHeld > l.max {
+				l.max, l.late = p.log.peakHeld, true
 			}
 		}
 		limits = append(limits, l)
 	}
 	return limits
-}
-
-func byGrant(outliers map[string]outlier) []outlier {
-	return slices.SortedFunc(maps.Values(outliers), func(a, b outlier) int { return cmp.Compare(a.grant, b.grant) })
 }

@@ -21,6 +21,7 @@ type draft struct {
 	headroom    float64
 	windowCount int                // so many of windows fit in the logs
 	leftOut     map[string]outlier // of any tool
+	leftOutOf   map[string][]string
 	notes       []string
 }
 
@@ -29,7 +30,7 @@ func (t *Traffic) Policy(headroom float64) (text []byte, notes []string, _ error
 	for t.waiting.Len() > 0 {
 		t.count(t.waiting.PopFront())
 	}
-	d := draft{headroom: headroom, leftOut: map[string]outlier{}}
+	d := draft{headroom: headroom, leftOut: map[string]outlier{}, leftOutOf: map[string][]string{}}
 	span := t.last.Sub(t.first)
 	for _, window := range windows {
 		if span < window {
@@ -46,8 +47,9 @@ func (t *Traffic) Policy(headroom float64) (text []byte, notes []string, _ error
 		return nil, nil, errors.New("the logs hold no allowed call to learn from; dry runs, repeats and refunded calls do not count")
 	}
 	own := t.all.outliers(d.windowCount)
-	maps.DeleteFunc(own, func(grant string, _ outlier) bool { return d.leftOut[grant].slidingLog != nil })
-	d.leaveOut(own, "all tools")
+	maps.DeleteFunc(own, func(grant string, _ outlier) bool { return d.leftOut[grant].log != nil })
+	d.leaveOut(own, "")
+	d.nameOutliers()
 	allTools := limitsText(t.all.limits(d.windowCount, headroom, d.leftOut), "  ", "")
 
 	var out strings.Builder
@@ -72,11 +74,24 @@ func (d *draft) note(format string, values ...any) {
 	d.notes = append(d.notes, fmt.Sprintf(format, values...))
 }
 
-func (d *draft) leaveOut(outliers map[string]outlier, what string) {
-	for _, o := range byGrant(outliers) {
-		d.leftOut[o.grant] = o
-		d.note("grant %s is left out of the limits on %s, and may be denied: its peak was %d per %s, and that of the rest %d",
-			quote(o.grant), what, o.peak.peak, humanize.Window(o.window), o.next)
+// leaveOut records the outliers of a tool or, with no name, of all tools together. It keeps each grant's highest peak.
+func (d *draft) leaveOut(outliers map[string]outlier, name string) {
+	for grant, o := range outliers {
+		if earlier, ok := d.leftOut[grant]; !ok || o.log.peak > earlier.log.peak {
+			o.tool = name
+			d.leftOut[grant] = o
+		}
+		if name != "" {
+			d.leftOutOf[grant] = append(d.leftOutOf[grant], name)
+		}
+	}
+}
+
+func (d *draft) nameOutliers() {
+	for _, grant := range slices.Sorted(maps.Keys(d.leftOut)) {
+		o := d.leftOut[grant]
+		d.note("grant %s is far above the rest, so it is left out of the limits on %s and may be denied: it called %s %d times in one %s, and the rest at most %d",
+			quote(grant), strings.Join(append(d.leftOutOf[grant], "all_tools"), ", "), cmp.Or(o.tool, "tools"), o.log.peak, humanize.Window(o.window), o.next)
 	}
 }
 
@@ -118,7 +133,7 @@ func limitsText(limits []limit, indent, counter string) string {
 	out.WriteString("\n" + indent + "limits:\n")
 	for _, l := range limits {
 		fmt.Fprintf(&out, "%s  # Peak %d, by %s at %s. The median grant's was %d.\n",
-			indent, l.busiest.peak, quote(safetext.Clip(l.busiest.grant, 80)), stamp(time.UnixMicro(l.busiest.peakAt)), l.median)
+			indent, l.busiest.log.peak, quote(safetext.Clip(l.busiest.grant, 80)), stamp(time.UnixMicro(l.busiest.log.peakAt)), l.median)
 		if l.late {
 			fmt.Fprintf(&out, "%s  # Raised, because a limit above %d may release a call 1/%d of the window late.\n", indent, exactUpTo, slicesPerWindow)
 		}
