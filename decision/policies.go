@@ -41,6 +41,12 @@ func (p *Policies) Warnings() []string {
 // GrantsDigest is the digest of grants.yaml, or empty if the policies are a single file.
 func (p *Policies) GrantsDigest() string { return p.set.GrantsDigest }
 
+// LimitsDigest identifies the limits on a call's tool, with the maxima that its caller has. It outlasts changes to
+// the rest of the files, and is empty if there are no limits.
+func (p *Policies) LimitsDigest(req Request) string {
+	return p.set.Footprint(p.set.BindingOf(req.Grant, req.Server, req.Attrs), req.Tool).Digest()
+}
+
 // GrantOf returns the grant whose token has this SHA-256, or nothing.
 func (p *Policies) GrantOf(tokenSHA256 [32]byte) string { return p.set.GrantOf(tokenSHA256) }
 

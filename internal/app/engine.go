@@ -30,6 +30,7 @@ type Engine struct {
 	Policy                   string
 	Store                    Store
 	DecisionLog              string
+	DecisionLogArgs          bool
 	Webhook, ApprovalWebhook string
 	History                  history.Mode
 	HistorySize              int64
@@ -65,7 +66,7 @@ func (e *Engine) start(ctx context.Context, p *process) (*running, error) {
 	if e.DroppedLogs != nil {
 		t.Count("tollgate.log.dropped", "Lines that standard error did not take.", e.DroppedLogs)
 	}
-	sinks, err := e.sinks(p)
+	sinks, err := e.sinks(p, policies)
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +146,7 @@ func (e *Engine) watchPolicies(p *process) (*reload.Watcher[*decision.Policies],
 	})
 }
 
-func (e *Engine) sinks(p *process) (sinks []events.Sink, err error) {
+func (e *Engine) sinks(p *process, policies *reload.Watcher[*decision.Policies]) (sinks []events.Sink, err error) {
 	if e.DecisionLog != "" {
 		out := io.Writer(os.Stdout)
 		if e.DecisionLog != standardOutput {
@@ -154,7 +155,15 @@ func (e *Engine) sinks(p *process) (sinks []events.Sink, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("--decision-log: %w", err)
 		}
-		sinks = append(sinks, events.DecisionLog(out, p.log))
+		details := events.Detailer{KeepArgs: e.DecisionLogArgs, LimitsDigest: func(req decision.Request) string {
+			if e.Options.Shadow {
+				return events.Unenforced
+			}
+			return policies.State().Value.LimitsDigest(req)
+		}}
+		sinks = append(sinks, details.Attach(events.DecisionLog(out, p.log)))
+	} else if e.DecisionLogArgs {
+		return nil, errors.New("--decision-log-args needs --decision-log")
 	}
 	for _, hook := range []struct {
 		flag, url string

@@ -69,6 +69,7 @@ func engineFlags(flags *pflag.FlagSet, e *app.Engine) {
 	flags.StringVar(&e.Store.TLS.Cert, "redis-cert", "", "present the certificate in this PEM `file` to Redis")
 	flags.StringVar(&e.Store.TLS.Key, "redis-key", "", "that certificate's key `file`")
 	flags.StringVar(&e.DecisionLog, "decision-log", "", "append a JSON line for each decision to this `file`; - is standard output")
+	flags.BoolVar(&e.DecisionLogArgs, "decision-log-args", false, "keep arguments and attributes in the decision log, for replay; they may hold secrets")
 	e.History, e.HistorySize = history.Denials, history.DefaultSize
 	choiceVar(flags, &e.History, "history", "what to keep in the store for tollgate log; off also stops the counts for tollgate top", history.Off, history.Denials, history.All)
 	flags.Var((*byteSize)(&e.HistorySize), "history-size", "the most that the history's entries may take; the oldest go first")

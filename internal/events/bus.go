@@ -19,6 +19,8 @@ type Sink struct {
 	QueueSize, BatchSize int
 	// Metric and Help name and describe the count of dropped events.
 	Metric, Help string
+
+	detailer *Detailer // if it has one
 }
 
 // Receiver takes events from the bus. Its methods run inside Check, so they must be quick.
@@ -43,25 +45,25 @@ func (b Bus) Decided(ctx context.Context, req *decision.Request, result *decisio
 			checks.Checked(ctx, *req, *result)
 		}
 	}
-	b.publish(ctx, Check, result.Verdict, func() Event { return Event{Decision: newDecision(req, result, latency)} })
+	b.publish(ctx, Check, result.Verdict, req, func() Event { return Event{Decision: newDecision(req, result, latency)} })
 }
 
 // ApprovalRequested publishes an ApprovalRequest.
 func (b Bus) ApprovalRequested(a counters.Approval) {
-	b.publish(context.Background(), ApprovalRequest, "", func() Event { return Event{Approval: new(a)} })
+	b.publish(context.Background(), ApprovalRequest, "", nil, func() Event { return Event{Approval: new(a)} })
 }
 
 // Warned publishes a Warning.
 func (b Bus) Warned(ctx context.Context, w decision.Warning) {
-	b.publish(ctx, Warning, "", func() Event { return Event{Crossing: newCrossing(&w)} })
+	b.publish(ctx, Warning, "", nil, func() Event { return Event{Crossing: newCrossing(&w)} })
 }
 
 // Acted publishes an action.
 func (b Bus) Acted(ctx context.Context, kind Kind, a Action) {
-	b.publish(ctx, kind, "", func() Event { return Event{Action: new(a)} })
+	b.publish(ctx, kind, "", nil, func() Event { return Event{Action: new(a)} })
 }
 
-func (b Bus) publish(ctx context.Context, kind Kind, verdict decision.Verdict, build func() Event) {
+func (b Bus) publish(ctx context.Context, kind Kind, verdict decision.Verdict, req *decision.Request, build func() Event) {
 	var e Event
 	for _, r := range b {
 		if !r.Wants(kind, verdict) {
@@ -73,7 +75,11 @@ func (b Bus) publish(ctx context.Context, kind Kind, verdict decision.Verdict, b
 			span := trace.SpanContextFromContext(ctx)
 			e.TraceID, e.SpanID, e.TraceFlags = span.TraceID(), span.SpanID(), span.TraceFlags()
 		}
-		r.Receive(e)
+		if q, ok := r.(*Queue); ok && kind == Check && q.sink.detailer != nil {
+			q.receiveDetailed(e, req)
+		} else {
+			r.Receive(e)
+		}
 	}
 }
 

@@ -77,6 +77,7 @@ type Decision struct {
 	Uncounted    bool             `json:"uncounted,omitzero"`
 	RequestID    string           `json:"request_id,omitzero"`
 	Latency      float64          `json:"latency_ms"`
+	Details
 }
 
 // Finding is what a shadow rule would have answered.

@@ -47,15 +47,19 @@ func (a *attrsRead) addLimit(l *Limit) {
 	}
 }
 
+func (a *attrsRead) addEntry(e *Entry) {
+	for _, rule := range slices.Concat(e.Allow, e.Require, e.DenyIf, e.ApproveIf) {
+		a.addPredicate(rule)
+	}
+	for _, l := range e.Limits {
+		a.addLimit(l)
+	}
+}
+
 // findAttrs leaves out shadow rules, so that trying one voids no approval.
 func (p *Policy) findAttrs() {
 	for _, e := range p.Entries {
-		for _, rule := range slices.Concat(e.Allow, e.Require, e.DenyIf, e.ApproveIf) {
-			p.attrs.addPredicate(rule)
-		}
-		for _, l := range e.Limits {
-			p.attrs.addLimit(l)
-		}
+		p.attrs.addEntry(e)
 	}
 }
 

@@ -20,6 +20,7 @@ type Set struct {
 	byOwner map[owner][]*Binding
 	// sharedMaxima keeps what maximaByServer found for counters that many entries share.
 	sharedMaxima sync.Map
+	footprints   sync.Map // boundEntry to Footprint
 	tokens       map[[sha256.Size]byte]string
 }
 

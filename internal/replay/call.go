@@ -1,0 +1,177 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/events"
+	"github.com/tollgate/tollgate/internal/policy"
+	"github.com/tollgate/tollgate/internal/policy/condition"
+)
+
+// call is a logged Check on its way through the engine.
+type call struct {
+	*replayer
+	logged *events.Decision
+
+	limits []counters.Key // the enforced counters that it may pay
+	leaves []counters.Key // the marks that it may leave
+	reads  []counters.Key // the marks that its rules asked for
+
+	noArgs, noAttrs        bool // the log lacks what the engine had
+	samePolicy, sameLimits bool
+	overruled              bool // the store would have refused it, but followed the log
+	reachedStore           bool
+}
+
+func (r *replayer) decide(ctx context.Context, logged *events.Decision) (Outcome, decision.Result) {
+	if beforePolicy(logged) {
+		return unchanged, decision.Result{}
+	}
+	c := &call{replayer: r, logged: logged, noArgs: logged.Args == "" && !logged.ArgsUnknown, noAttrs: logged.HasAttrs && logged.Attrs == ""}
+	req := decision.Request{
+		Grant: logged.Grant, Session: logged.Session, Server: logged.Server, Tool: logged.Tool, RequestID: logged.RequestID,
+		Args: []byte(logged.Args), Attrs: []byte(logged.Attrs), ArgsUnknown: logged.ArgsUnknown || c.noArgs,
+	}
+	if answerable := c.survey(&req); !answerable {
+		c.remember(Unknown)
+		return Unknown, decision.Result{}
+	}
+	r.store.call = c
+	result, err := r.engine.Check(ctx, req)
+	if err != nil { // no replica wrote this line
+		return Unknown, result
+	}
+	outcome := c.compare(&result)
+	c.remember(outcome)
+	return outcome, result
+}
+
+// beforePolicy reports whether a call was refused before any policy had a say.
+func beforePolicy(d *events.Decision) bool {
+	reason := d.Reason
+	if len(d.Shadow) > 0 {
+		reason = cmp.Or(reason, d.Shadow[0].Reason)
+	}
+	// The engine gives these only under a policy.
+	byAdapter := d.Policy == "" && (reason == decision.ReasonInvalidArguments || reason == decision.ReasonHidden || reason == decision.ReasonNotListed)
+	return byAdapter || d.Tool == "" || d.Grant == "" || d.Reason == decision.ReasonInvalidRequest || d.Reason == decision.ReasonSuspended
+}
+
+// survey finds what the call may touch, and reports whether the log has the attributes that it needs.
+func (c *call) survey(req *decision.Request) bool {
+	binding := c.set.BindingOf(req.Grant, req.Server, req.Attrs)
+	footprint := c.set.Footprint(binding, req.Tool)
+	for _, limit := range footprint.Limits {
+		if !limit.Counter.Shadow {
+			c.limits = append(c.limits, limit.Counter)
+		}
+	}
+	if binding != nil && binding.Policy != nil {
+		c.samePolicy = c.logged.PolicyDigest == binding.Policy.Digest && c.logged.LimitsDigest != events.Unenforced
+		c.surveyMarks(binding)
+	}
+	c.sameLimits = c.logged.LimitsDigest == footprint.Digest()
+	if !c.sameLimits && c.logged.LimitsDigest == "" { // the line may be older than the field, and then grants.yaml may have changed
+		c.sameLimits = c.samePolicy && c.set.GrantsDigest == "" && len(c.logged.Shadow) == 0
+	}
+	return !c.noAttrs || !footprint.ReadsAttrs && !c.set.SelectsByAttrs(req.Grant, req.Server)
+}
+
+func (c *call) surveyMarks(binding *policy.Binding) {
+	if !c.set.Watches(c.logged.Tool) {
+		return
+	}
+	for a := range c.set.Watching(binding, &condition.Input{Tool: c.logged.Tool, Grant: c.logged.Grant, Server: c.logged.Server}) {
+		c.leaves = append(c.leaves, a.Mark.Counter)
+		if (c.noArgs || c.noAttrs) && (a.Mark.When != nil || a.Mark.By != nil) {
+			c.doubted.add(c.now, c.logged.Grant, a.Mark.Counter)
+		}
+	}
+}
+
+func (c *call) wasAllowed() bool { return c.logged.Verdict == decision.Allow }
+
+// limitsSteady reports whether the call meets the limits that it met then, with usage that the policy has not changed.
+// If they answer differently, the policy cannot be the cause.
+func (c *call) limitsSteady() bool {
+	return c.sameLimits && (len(c.limits) > 0 || c.samePolicy) && !c.diverged.has(c.now, c.logged.Grant, c.limits)
+}
+
+// marksSteady is limitsSteady for the rules with "after".
+func (c *call) marksSteady() bool {
+	return c.samePolicy && len(c.reads) > 0 && !c.diverged.has(c.now, c.logged.Grant, c.reads)
+}
+
+// denialStands reports whether the call was denied for a state of the store that the policy has no part in.
+func (c *call) denialStands() bool {
+	switch c.logged.Reason { //nolint:exhaustive // the rest are the policy's doing
+	case decision.ReasonStoreUnavailable, decision.ReasonRequestIDReused, decision.ReasonRefunded:
+		return true
+	case decision.ReasonRateLimited, decision.ReasonTooManyCounters:
+		return c.limitsSteady()
+	case decision.ReasonRule:
+		return c.marksSteady()
+	default:
+		return false
+	}
+}
+
+func (c *call) compare(result *decision.Result) Outcome {
+	switch {
+	case c.inDoubt(result):
+		return Unknown
+	case result.Allowed() && (c.logged.Uncounted || c.logged.Reason == decision.ReasonStoreUnavailable):
+		return Outage
+	case c.overruled:
+		return Raced
+	case result.Allowed() == c.wasAllowed():
+		return unchanged
+	case result.Allowed() && c.denialStands(), c.wasAllowed() && result.Reason == decision.ReasonRule && c.marksSteady():
+		return c.unsettled()
+	case result.Allowed():
+		return NewlyAllowed
+	default:
+		return NewlyDenied
+	}
+}
+
+// inDoubt reports whether the answer rests on something that the log lacks.
+func (c *call) inDoubt(result *decision.Result) bool {
+	switch {
+	case c.noArgs && result.Reason == decision.ReasonInvalidArguments, c.doubted.has(c.now, c.logged.Grant, c.reads):
+		return true
+	case !result.Allowed(): // unknown calls can only have added to the usage
+		return false
+	case c.noArgs && c.logged.Reason == decision.ReasonInvalidArguments && c.logged.Rule == "": // they may not have been JSON
+		return true
+	default:
+		return c.doubted.has(c.now, c.logged.Grant, c.limits) && (!c.wasAllowed() || !c.limitsSteady())
+	}
+}
+
+// unsettled names the likely cause of a difference that is not the policy's doing.
+func (c *call) unsettled() Outcome {
+	reachesBack := func(k counters.Key) bool { return c.now.Sub(c.start) < k.Window }
+	if slices.ContainsFunc(c.limits, reachesBack) || slices.ContainsFunc(c.reads, reachesBack) {
+		return EarlierUsage
+	}
+	return Raced
+}
+
+// remember notes the counters that no longer stand as they did when the log was written.
+func (c *call) remember(outcome Outcome) {
+	grant := c.logged.Grant
+	if !c.sameLimits {
+		c.diverged.add(c.now, grant, c.limits...)
+	}
+	switch {
+	case outcome == NewlyAllowed || outcome == NewlyDenied:
+		c.diverged.add(c.now, grant, slices.Concat(c.limits, c.leaves)...)
+	case outcome == Unknown && !c.reachedStore && (c.wasAllowed() || !c.samePolicy || !c.sameLimits):
+		c.doubted.add(c.now, grant, slices.Concat(c.limits, c.leaves)...)
+	}
+}

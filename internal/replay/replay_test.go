@@ -1,0 +1,224 @@
+package replay
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/events"
+	"github.com/tollgate/tollgate/internal/replay/logfile"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func policyOf(tools string) []byte { return []byte("{default: deny, tools: {" + tools + "}}") }
+
+// recorder is an engine that writes a decision log.
+type recorder struct {
+	*testing.T
+	engine *decision.Engine
+	bus    events.Bus
+}
+
+func (r *recorder) send(req decision.Request) decision.Result {
+	req.Grant = "bot"
+	result := must(r.engine.Check(r.Context(), req))
+	r.bus.Decided(r.Context(), &req, &result, time.Millisecond)
+	time.Sleep(time.Second)
+	return result
+}
+
+// calls makes one for each word. One that starts with "-" is not logged.
+func (r *recorder) calls(tools string) {
+	for tool := range strings.FieldsSeq(tools) {
+		if name, unlogged := strings.CutPrefix(tool, "-"); unlogged {
+			must(r.engine.Check(r.Context(), decision.Request{Grant: "bot", Tool: name}))
+		} else {
+			r.send(decision.Request{Tool: tool, Args: []byte(`{"n": 1}`), Attrs: []byte(`{"team": "x"}`)})
+		}
+	}
+}
+
+func (r *recorder) act(kind events.Kind, a events.Action) {
+	a.Grant = "bot"
+	r.bus.Acted(r.Context(), kind, a)
+	time.Sleep(time.Second)
+}
+
+func record(t *testing.T, tools string, keepArgs bool, script func(*recorder)) io.Reader {
+	t.Helper()
+	var log bytes.Buffer
+	synctest.Test(t, func(t *testing.T) {
+		policies := must(decision.ParsePolicy(policyOf(tools)))
+		details := events.Detailer{LimitsDigest: policies.LimitsDigest, KeepArgs: keepArgs}
+		queue := events.Start(details.Attach(events.DecisionLog(&log, slog.Default())))
+		script(&recorder{t, decision.New(policies, decision.Options{}), events.Bus{queue}})
+		queue.Close()
+	})
+	return &log
+}
+
+func replay(tb testing.TB, tools string, log io.Reader) *Report {
+	tb.Helper()
+	path := filepath.Join(tb.TempDir(), "policy.yaml")
+	if err := os.WriteFile(path, policyOf(tools), 0o600); err != nil {
+		tb.Fatal(err)
+	}
+	return must(Run(tb.Context(), path, logfile.Logs{Paths: []string{"-"}, Stdin: log, Notes: io.Discard}))
+}
+
+func summary(r *Report) string {
+	var parts []string
+	for _, outcome := range Outcomes {
+		if n := r.Count(outcome); n > 0 {
+			parts = append(parts, fmt.Sprint(n, " ", outcome))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func limited(tool string, most int, more string) string {
+	return fmt.Sprintf("%s: {limits: [{counter: c, max: %d, window: minute, %s}]},", tool, most, more)
+}
+
+func TestOutcomes(t *testing.T) {
+	const (
+		open     = "a: {}, b: {}"
+		readsN   = "a: {require: [{conditions: [{path: args.n, op: gt, value: 1}]}]}, b: {}"
+		readsWho = "a: {require: [{conditions: [{path: attrs.team, op: eq, value: z}]}]}, b: {}"
+		approves = "a: {approve_if: [{conditions: [{path: args.n, op: eq, value: 1}]}]}"
+		bAfterA  = "a: {}, b: {require: [{after: {tool: a, within: 1m}}]}"
+	)
+	two, shared := limited("a", 2, ""), limited("a", 2, "increment_from: args.n")+limited("b", 2, "")
+	ended := func(r *recorder) {
+		r.send(decision.Request{Tool: "a", RequestID: "1"})
+		r.send(decision.Request{Tool: "a", RequestID: "1"})
+		r.send(decision.Request{Tool: "a", DryRun: true})
+		r.act(events.Refund, events.Action{RequestID: "1"})
+		r.send(decision.Request{Tool: "a", RequestID: "2"})
+		r.act(events.Settle, events.Action{RequestID: "2", Costs: map[string]float64{"c": 0, "gone": 1}})
+		r.calls("a")
+		r.act(events.Reset, events.Action{})
+		r.calls("a")
+		r.act(events.Boost, events.Action{Counter: "c", Add: 1, Seconds: 60})
+		r.calls("a a")
+	}
+	approved := func(r *recorder) {
+		req := decision.Request{Tool: "a", Args: []byte(`{"n": 1}`)}
+		must(r.engine.ResolveApproval(r.Context(), counters.Resolution{ID: r.send(req).ApprovalID, Approve: true}))
+		r.calls("a a")
+	}
+	suspended := func(r *recorder) {
+		must(r.engine.SuspendGrant(r.Context(), counters.SuspendRequest{Grant: "bot"}))
+		r.calls("a")
+	}
+	outage := func(r *recorder) {
+		req := &decision.Request{Grant: "bot", Tool: "a"}
+		r.bus.Decided(r.Context(), req, &decision.Result{Verdict: decision.Deny, Reason: decision.ReasonStoreUnavailable}, 1)
+		for range 3 {
+			r.bus.Decided(r.Context(), req, &decision.Result{Verdict: decision.Allow, Uncounted: true}, 1)
+		}
+		r.calls("a a a")
+	}
+	refundLoggedLate := func(r *recorder) {
+		r.send(decision.Request{Tool: "a", RequestID: "1"})
+		r.calls("a")
+		must(r.engine.Refund(r.Context(), "bot", "1"))
+		r.calls("a")
+		r.act(events.Refund, events.Action{RequestID: "1"})
+		r.calls("a")
+	}
+	for name, c := range map[string]struct {
+		was, is, calls string
+		script         func(*recorder)
+		args           bool
+		want           string
+	}{
+		"the same policy":           {was: two, calls: "a a a b"},
+		"a lowered max":             {was: two, is: limited("a", 1, ""), calls: "a a a", want: "1 newly_denied"},
+		"a raised max":              {was: two, is: limited("a", 3, ""), calls: "a a a a", want: "1 newly_allowed"},
+		"a removed limit":           {was: two, is: open, calls: "a a a", want: "1 newly_allowed"},
+		"a lowered cost":            {was: limited("a", 2, "increment: 2"), is: two, calls: "a a a", want: "1 newly_allowed"},
+		"another tool joins":        {was: two + "b: {}", is: two + limited("b", 2, ""), calls: "b a a", want: "1 newly_denied"},
+		"a denial leaves room":      {was: two + limited("b", 2, ""), is: two + limited("b", 2, "") + "'b*': {action: deny}", calls: "b a a", want: "1 newly_denied, 1 newly_allowed"},
+		"earlier usage":             {was: two, calls: "-a a a a", want: "2 earlier_usage"},
+		"and an unrelated change":   {was: two, is: two + "z: {}", calls: "-a a a a", want: "2 earlier_usage"},
+		"a race":                    {was: two, script: refundLoggedLate, want: "1 raced"},
+		"an outage":                 {was: two, script: outage, want: "4 outage"},
+		"actions":                   {was: open, is: limited("a", 1, ""), script: ended, want: "1 newly_denied"},
+		"a suspension":              {was: open, script: suspended},
+		"an approval":               {was: approves, script: approved, args: true},
+		"a new approval rule":       {was: open, is: approves, calls: "a", args: true, want: "1 newly_denied"},
+		"arguments":                 {was: open, is: readsN, calls: "a b", args: true, want: "1 newly_denied"},
+		"no arguments":              {was: open, is: readsN, calls: "a b", want: "1 unknown"},
+		"attributes":                {was: open, is: readsWho, calls: "a b", args: true, want: "1 newly_denied"},
+		"no attributes":             {was: open, is: readsWho, calls: "a b", want: "1 unknown"},
+		"an unknown call has paid":  {was: shared, calls: "a b b", want: "2 unknown"},
+		"an unknown call might pay": {was: open, is: shared, calls: "a b b b", want: "1 newly_denied, 3 unknown"},
+		"a new after rule":          {was: open, is: bAfterA, calls: "b a b", want: "1 newly_denied"},
+		"a mark before the log":     {was: bAfterA, calls: "-a b", want: "1 earlier_usage"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if c.script == nil {
+				c.script = func(r *recorder) { r.calls(c.calls) }
+			}
+			if got := summary(replay(t, cmp.Or(c.is, c.was), record(t, c.was, c.args, c.script))); got != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	}
+}
+
+func TestALogOfTheLastRelease(t *testing.T) {
+	logs := logfile.Logs{Paths: []string{"testdata/released.jsonl"}, Notes: io.Discard}
+	if r := must(Run(t.Context(), "testdata/released.yaml", logs)); r.Calls != 4 || summary(r) != "" {
+		t.Errorf("its own policy: %+v", r)
+	}
+	r := replay(t, limited("search", 3, ""), bytes.NewReader(must(os.ReadFile(logs.Paths[0]))))
+	if summary(r) != "1 newly_allowed" || r.Groups[0].Subject != (Subject{"bot", "search", decision.ReasonRateLimited, "/tools/search/limits/0"}) {
+		t.Errorf("a looser policy: %s, %+v", summary(r), r.Groups[0])
+	}
+}
+
+// generated returns a log of 100 allowed calls a second.
+func generated(lines, grants int) io.Reader {
+	r, w := io.Pipe()
+	go func() {
+		defer w.Close()
+		for i := range lines {
+			fmt.Fprintf(w, `{"time":%q,"event":"check","grant":"g%d","server":"","tool":"a","arg_keys":["n"],"policy":"p","policy_digest":"sha256:%064d","verdict":"allow","request_id":"r%d","latency_ms":0.2}`+"\n",
+				time.UnixMilli(1e12+10*int64(i)).Format(time.RFC3339Nano), i%grants, 0, i)
+		}
+	}()
+	return r
+}
+
+func TestTheReportIsBounded(t *testing.T) {
+	const grants = maxGroups + 10
+	r := replay(t, "b: {}", generated(5*grants, grants))
+	if r.NewlyDenied != 5*grants || len(r.Groups) != maxGroups || r.Ungrouped != 50 || len(r.Groups[0].Examples) != maxExamples {
+		t.Errorf("%d calls are in %d groups, and %d in none", r.NewlyDenied, len(r.Groups), r.Ungrouped)
+	}
+}
+
+// BenchmarkReplay takes one line for each operation. Run it with -benchtime 1000000x.
+func BenchmarkReplay(b *testing.B) {
+	if r := replay(b, limited("a", 5, ""), generated(b.N, 1000)); r.Calls != b.N {
+		b.Fatalf("%d of %d calls were replayed", r.Calls, b.N)
+	}
+}

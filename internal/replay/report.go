@@ -1,0 +1,140 @@
+package replay
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/events"
+	"github.com/tollgate/tollgate/internal/format/safetext"
+	"github.com/tollgate/tollgate/internal/replay/logfile"
+)
+
+const (
+	// maxGroups is for each outcome, so that unknown calls cannot push out the changes.
+	maxGroups   = 1000
+	maxExamples = 3
+	maxText     = 512
+)
+
+// Outcome is how a call's replay differs from its line in the log.
+type Outcome string
+
+// The outcomes. Only the first two are changes.
+const (
+	NewlyDenied  Outcome = "newly_denied"
+	NewlyAllowed Outcome = "newly_allowed"
+	Unknown      Outcome = "unknown"
+	Raced        Outcome = "raced"
+	Outage       Outcome = "outage"
+	EarlierUsage Outcome = "earlier_usage"
+	unchanged    Outcome = ""
+)
+
+// Outcomes lists them in the order of the report.
+var Outcomes = []Outcome{NewlyDenied, NewlyAllowed, Unknown, Raced, Outage, EarlierUsage}
+
+// Report is what a replay found.
+type Report struct {
+	Calls        int `json:"calls"`
+	NewlyDenied  int `json:"newly_denied"`
+	NewlyAllowed int `json:"newly_allowed"`
+	Unknown      int `json:"unknown"`
+	SetApart     struct {
+		Raced        int `json:"raced"`
+		Outage       int `json:"outage"`
+		EarlierUsage int `json:"earlier_usage"`
+	} `json:"set_apart"`
+	DryRuns      int       `json:"dry_runs"`
+	SkippedLines int       `json:"skipped_lines"`
+	From         time.Time `json:"from"`
+	To           time.Time `json:"to"`
+	// Groups is by outcome, and then the largest first. Ungrouped counts the calls that found no room in it.
+	Groups    []*Group `json:"groups"`
+	Ungrouped int      `json:"ungrouped"`
+
+	groups map[Outcome]map[Subject]*Group
+}
+
+// Subject is what the calls of a group share. The rule is the one that denies them, or that did.
+type Subject struct {
+	Grant  string          `json:"grant"`
+	Tool   string          `json:"tool"`
+	Reason decision.Reason `json:"reason,omitzero"`
+	Rule   string          `json:"rule,omitzero"`
+}
+
+// Group is the calls with one outcome and subject.
+type Group struct {
+	Outcome Outcome `json:"outcome"`
+	Subject
+	Calls    int       `json:"calls"`
+	Examples []Example `json:"examples"`
+}
+
+// Example is enough to find a call in the log. It leaves out the arguments, since reports end up in CI logs.
+type Example struct {
+	Time      time.Time `json:"time"`
+	Server    string    `json:"server,omitzero"`
+	Session   string    `json:"session,omitzero"`
+	RequestID string    `json:"request_id,omitzero"`
+}
+
+func newReport() *Report {
+	r := &Report{groups: map[Outcome]map[Subject]*Group{}}
+	for _, outcome := range Outcomes {
+		r.groups[outcome] = map[Subject]*Group{}
+	}
+	return r
+}
+
+// Changed reports whether the policy would decide any call differently.
+func (r *Report) Changed() bool { return r.NewlyDenied+r.NewlyAllowed > 0 }
+
+// Count returns how many calls had an outcome.
+func (r *Report) Count(outcome Outcome) int { return *r.tally(outcome) }
+
+func (r *Report) tally(outcome Outcome) *int {
+	tallies := [...]*int{&r.NewlyDenied, &r.NewlyAllowed, &r.Unknown, &r.SetApart.Raced, &r.SetApart.Outage, &r.SetApart.EarlierUsage}
+	return tallies[slices.Index(Outcomes, outcome)]
+}
+
+func (r *Report) add(outcome Outcome, e events.Event, result *decision.Result) {
+	r.Calls++
+	if outcome == unchanged {
+		return
+	}
+	*r.tally(outcome)++
+	d := e.Decision
+	subject := Subject{clip(d.Grant), clip(d.Tool), result.Reason, result.Rule}
+	if result.Allowed() {
+		subject.Reason, subject.Rule = decision.Reason(clip(string(d.Reason))), clip(d.Rule)
+	} else if outcome == Unknown {
+		subject.Reason = ""
+	}
+	g := r.groups[outcome][subject]
+	if g == nil && len(r.groups[outcome]) == maxGroups {
+		r.Ungrouped++
+		return
+	} else if g == nil {
+		g = &Group{Outcome: outcome, Subject: subject}
+		r.groups[outcome][subject] = g
+	}
+	g.Calls++
+	if len(g.Examples) < maxExamples {
+		g.Examples = append(g.Examples, Example{e.Time, clip(d.Server), clip(d.Session), clip(d.RequestID)})
+	}
+}
+
+func clip(text string) string { return safetext.Clip(text, maxText) }
+
+func (r *Report) finish(read logfile.Summary) {
+	r.SkippedLines, r.From, r.To = read.Skipped, read.First, read.Last
+	for _, outcome := range Outcomes {
+		r.Groups = append(r.Groups, slices.SortedFunc(maps.Values(r.groups[outcome]), func(a, b *Group) int {
+			return cmp.Or(b.Calls-a.Calls, cmp.Compare(a.Grant, b.Grant), cmp.Compare(a.Tool, b.Tool), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Reason, b.Reason))
+		})...)
+	}
+}

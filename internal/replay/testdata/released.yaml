@@ -1,0 +1,5 @@
+version: "1"
+default: deny
+tools:
+  search:
+    limits: [{counter: searches, max: 2, window: hour}]
