@@ -100,7 +100,7 @@ Exit codes: 0 success; 1 invalid, denied or failed; 2 wrong usage or no connecti
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServe(), newValidate(), newCheck(), newTest(), newReplay(), newCounters(), newApprovals(), newStatus(), newProxy(), newGrant(), newScan(), newSuggest(), newVersion())
+	root.AddCommand(newServe(), newValidate(), newCheck(), newTest(), newReplay(), newCounters(), newLog(), newTop(), newApprovals(), newStatus(), newProxy(), newGrant(), newScan(), newSuggest(), newVersion())
 	return root
 }
 

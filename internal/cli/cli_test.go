@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -30,8 +31,9 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits,
-			"serve": func(ts *testscript.TestScript, _ bool, args []string) { serve(t, ts, args) },
+			"exits":      exits,
+			"eventually": func(ts *testscript.TestScript, _ bool, args []string) { eventually(t, ts, args) },
+			"serve":      func(ts *testscript.TestScript, _ bool, args []string) { serve(t, ts, args) },
 		},
 	})
 }
@@ -45,6 +47,14 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	if got != "exit status "+args[0] {
 		ts.Fatalf("got %s, want %s", got, args[0])
 	}
+}
+
+// eventually TEXT ARG... runs tollgate until it prints the text.
+func eventually(t *testing.T, ts *testscript.TestScript, args []string) {
+	testenv.Eventually(t, "the command prints "+args[0], func() bool {
+		ts.Check(ts.Exec("tollgate", args[1:]...))
+		return strings.Contains(ts.ReadFile("stdout"), args[0])
+	})
 }
 
 // serve ARG... starts a replica on free ports, and points TOLLGATE_ADDR at it.

@@ -63,6 +63,27 @@ func (p *positive) Set(text string) error {
 	return nil
 }
 
+// age is a flag for a stretch of the past, written as in a policy.
+type age time.Duration
+
+func (a *age) String() string {
+	if *a == 0 {
+		return ""
+	}
+	return time.Duration(*a).String()
+}
+
+func (*age) Type() string { return "duration" }
+
+func (a *age) Set(text string) error {
+	d, err := document.ParseDuration(text)
+	if err == nil && d <= 0 {
+		err = errors.New("expected a time above zero, such as 10m or 1d")
+	}
+	*a = age(d)
+	return err
+}
+
 // ceiling is a count flag that 0 lifts. It is then negative, since zero asks the engine for its default.
 type ceiling int
 

@@ -34,8 +34,13 @@ func (o *output) print(w io.Writer, result any, describe func(*table)) error {
 
 // printJSON writes a protobuf message in its standard JSON form, and any other result by its tags.
 func printJSON(w io.Writer, result any) error {
+	return printJSONLine(w, result, jsontext.WithIndent("  "))
+}
+
+// printJSONLine is printJSON on one line, unless the options lay it out.
+func printJSONLine(w io.Writer, result any, layout ...json.Options) error {
 	text, err := json.Marshal(result, json.WithMarshalers(json.MarshalFunc(protojson.Marshal)),
-		json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.WithIndent("  "))
+		json.Deterministic(true), jsontext.AllowInvalidUTF8(true), json.JoinOptions(layout...))
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,178 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/format/humanize"
+	"github.com/tollgate/tollgate/internal/format/safetext"
+	"github.com/tollgate/tollgate/internal/rpc"
+)
+
+const (
+	followInterval = 250 * time.Millisecond
+	maxToolWidth   = 48 // an agent must not be able to push the other columns off the screen
+)
+
+type logCommand struct {
+	filter         tollgatev1.ListDecisionsRequest
+	since          time.Duration
+	limit          uint
+	denied, follow bool
+	client
+}
+
+func newLog() *cobra.Command {
+	var c logCommand
+	cmd := &cobra.Command{
+		Use:   "log",
+		Short: "Show the recent denials, warnings and operators' actions of all replicas",
+		Example: `  tollgate log --grant support-bot --since 10m
+  tollgate log --denied --follow`,
+		Args: cobra.NoArgs,
+		RunE: c.connected(c.run),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&c.filter.Grant, "grant", "", "only this grant's entries")
+	flags.StringVar(&c.filter.Tool, "tool", "", "only this tool's entries")
+	flags.StringVar(&c.filter.Server, "server", "", "only this MCP server's entries")
+	flags.Var((*age)(&c.since), "since", "only the entries of this last stretch of time, such as 10m or 1d")
+	flags.BoolVar(&c.denied, "denied", false, "only the calls that were denied")
+	flags.BoolVarP(&c.follow, "follow", "f", false, "go on to show new entries as they come")
+	flags.UintVar(&c.limit, "limit", 1000, "the most past entries to show; 0 shows all")
+	c.register(flags)
+	return cmd
+}
+
+func (c *logCommand) run(cmd *cobra.Command, _ []string) error {
+	if c.denied {
+		c.filter.Verdict = tollgatev1.Verdict_VERDICT_DENY
+	}
+	if c.since > 0 {
+		c.filter.Since = timestamppb.New(time.Now().Add(-c.since))
+	}
+	past, err := c.fetch(cmd.Context(), c.limit)
+	switch {
+	case err != nil:
+		return err
+	case past.GetNextPageToken() != "":
+		cmd.PrintErrln("There may be older entries: add a filter or raise --limit.")
+	case past.GetNewestId() == "":
+		cmd.PrintErrln("The history is empty. Replicas add denials to it unless they run with --history off, and allowed calls too with --history all.")
+	case len(past.GetDecisions()) == 0:
+		cmd.PrintErrln("No entry matches. Try fewer filters or a longer --since. Allowed calls are kept only by replicas that run with --history all.")
+	}
+	if err := c.show(cmd.OutOrStdout(), past.GetDecisions()); err != nil || !c.follow {
+		return err
+	}
+	return c.showNew(cmd)
+}
+
+// showNew goes on until the process ends, and outlasts an outage.
+func (c *logCommand) showNew(cmd *cobra.Command) error {
+	for failing := false; ; {
+		time.Sleep(followInterval)
+		fresh, err := c.fetch(cmd.Context(), 0)
+		if err != nil && !failing {
+			cmd.PrintErrln("Trying again, since", safetext.Text(err.Error()))
+		} else if err == nil && failing {
+			cmd.PrintErrln("Following again.")
+		}
+		failing = err != nil
+		if err := c.show(cmd.OutOrStdout(), fresh.GetDecisions()); err != nil {
+			return err
+		}
+	}
+}
+
+// fetch joins the pages that were written since the last fetch that worked.
+func (c *logCommand) fetch(ctx context.Context, limit uint) (*tollgatev1.ListDecisionsResponse, error) {
+	all := &tollgatev1.ListDecisionsResponse{}
+	for room := cmp.Or(limit, ^uint(0)); room > 0; {
+		c.filter.PageSize, c.filter.PageToken = int32(min(room, 1000)), all.GetNextPageToken()
+		page, err := c.admin.ListDecisions(ctx, &c.filter)
+		if err != nil {
+			return nil, err
+		}
+		if c.filter.GetPageToken() == "" {
+			all.NewestId = page.GetNewestId()
+		}
+		all.Decisions, all.NextPageToken = append(all.Decisions, page.GetDecisions()...), page.GetNextPageToken()
+		room -= uint(len(page.GetDecisions()))
+		if all.GetNextPageToken() == "" {
+			break
+		}
+	}
+	c.filter.AfterId = max(c.filter.GetAfterId(), all.GetNewestId())
+	return all, nil
+}
+
+// show prints a line for each entry, oldest first.
+func (c *logCommand) show(w io.Writer, entries []*tollgatev1.Decision) error {
+	slices.Reverse(entries)
+	if c.json {
+		for _, entry := range entries {
+			if err := printJSONLine(w, entry); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return printTable(w, func(t *table) {
+		for _, e := range entries {
+			what := e.GetEvent()
+			if what == "check" {
+				what = string(rpc.Verdicts.Decode(e.GetVerdict()))
+			}
+			// The padding keeps the columns of one poll under those of the last, for names of usual lengths.
+			t.row(e.GetTime().AsTime().Format(time.RFC3339), fmt.Sprintf("%-8s", what),
+				fmt.Sprintf("%-16s", cmp.Or(e.GetGrant(), e.GetGrantPattern(), "-")),
+				fmt.Sprintf("%-20s", cmp.Or(safetext.Clip(e.GetTool(), maxToolWidth), "-")), details(e))
+		}
+	})
+}
+
+func details(e *tollgatev1.Decision) string {
+	var parts []string
+	add := func(label, value string) {
+		if value != "" {
+			parts = append(parts, label+value)
+		}
+	}
+	addNumber := func(label string, n float64) {
+		if n != 0 {
+			add(label, number(n))
+		}
+	}
+	add("", string(rpc.Reasons.Decode(e.GetReason())))
+	if e.GetEvent() != "check" {
+		add("verdict=", string(rpc.Verdicts.Decode(e.GetVerdict())))
+	}
+	if e.GetCount() > 1 {
+		addNumber("×", float64(e.GetCount()))
+	}
+	add("rule=", e.GetRule())
+	add("shadow=", string(rpc.Reasons.Decode(e.GetShadow().GetReason())))
+	add("server=", e.GetServer())
+	add("approval=", e.GetApprovalId())
+	add("counter=", e.GetCounter())
+	addNumber("used=", e.GetUsed())
+	addNumber("max=", e.GetMax())
+	addNumber("add=", e.GetAdd())
+	addNumber("counters=", float64(e.GetCountersReset()))
+	if d := e.GetDuration().AsDuration(); d > 0 {
+		add("for ", humanize.Wait(d))
+	}
+	add("by=", e.GetBy())
+	add("note=", e.GetNote())
+	return strings.Join(parts, " ")
+}

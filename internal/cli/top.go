@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/format/humanize"
+	"github.com/tollgate/tollgate/internal/format/safetext"
+	"github.com/tollgate/tollgate/internal/rpc"
+)
+
+type topCommand struct {
+	grant string
+	since time.Duration
+	rows  uint
+	once  bool
+	client
+}
+
+func newTop() *cobra.Command {
+	c := topCommand{since: 5 * time.Minute}
+	cmd := &cobra.Command{
+		Use:     "top",
+		Short:   "Watch the busiest and the most denied grants, and the limits nearest their max",
+		Example: "  tollgate top --since 1h --rows 10",
+		Args:    cobra.NoArgs,
+		RunE:    c.connected(c.run),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&c.grant, "grant", "", "only this grant's calls")
+	flags.Var((*age)(&c.since), "since", "how far back to count, in whole minutes up to 1d")
+	flags.UintVar(&c.rows, "rows", 5, "the most rows in each table; 0 shows all")
+	flags.BoolVar(&c.once, "once", false, "print once, even on a terminal")
+	c.register(flags)
+	return cmd
+}
+
+func (c *topCommand) run(cmd *cobra.Command, _ []string) error {
+	live := isTerminal(os.Stdout) && !c.once && !c.json
+	return showOrWatch(cmd.OutOrStdout(), live, func(w io.Writer) error {
+		traffic, err := c.admin.GetTraffic(cmd.Context(), &tollgatev1.GetTrafficRequest{Span: durationpb.New(c.since), Grant: c.grant})
+		if err != nil {
+			return err
+		}
+		return c.print(w, traffic, func(t *table) { c.describe(t, traffic) })
+	})
+}
+
+func (c *topCommand) describe(t *table, traffic *tollgatev1.GetTrafficResponse) {
+	var allowed, denied uint64
+	for _, minute := range traffic.GetMinutes() {
+		allowed += minute.GetAllowed()
+		denied += minute.GetDenied()
+	}
+	span := humanize.Window(time.Duration(len(traffic.GetMinutes())) * time.Minute)
+	if allowed+denied == 0 {
+		t.row(fmt.Sprintf("No calls were counted in the last %s. Try a longer --since. Replicas count calls unless they run with --history off.", span))
+		return
+	}
+	t.row(fmt.Sprintf("In the last %s: %d allowed, %d denied.", span, allowed, denied))
+	describeCalls(t, "BUSIEST", firstRows(traffic.GetBusiest(), c.rows))
+	describeCalls(t, "MOST DENIED", firstRows(traffic.GetMostDenied(), c.rows))
+	describeUsage(t, firstRows(traffic.GetLimits(), c.rows))
+}
+
+func firstRows[Row any](rows []Row, limit uint) []Row {
+	if limit > 0 && limit < uint(len(rows)) {
+		return rows[:limit]
+	}
+	return rows
+}
+
+func describeCalls(t *table, title string, rows []*tollgatev1.TrafficRow) {
+	if len(rows) > 0 {
+		t.row()
+		t.row(title, "TOOL", "ALLOWED", "DENIED")
+	}
+	for _, r := range rows {
+		tool := cmp.Or(safetext.Clip(r.GetTool(), maxToolWidth), "(others)")
+		t.row(cmp.Or(r.GetGrant(), "-"), tool, strconv.FormatUint(r.GetAllowed(), 10), strconv.FormatUint(r.GetDenied(), 10))
+	}
+}
+
+func describeUsage(t *table, limits []*tollgatev1.LimitUsage) {
+	if len(limits) > 0 {
+		t.row()
+		t.row("NEAREST MAX", "COUNTER", "SCOPE", "WINDOW", "USED", "MAX", "USAGE")
+	}
+	for _, l := range limits {
+		t.row(l.GetGrant(), l.GetCounter(), string(rpc.Scopes.Decode(l.GetScope())), humanize.Window(l.GetWindow().AsDuration()),
+			number(l.GetUsed()), number(l.GetMax()), usageBar(l.GetUsed(), l.GetMax()))
+	}
+}
