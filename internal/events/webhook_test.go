@@ -109,14 +109,15 @@ func TestAHungWebhookDelaysNobody(t *testing.T) {
 func TestWarningsArePacedAndHoldUpNoApproval(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		warned, asked := &answers{statuses: []int{200}}, &answers{statuses: []int{200}}
-		bus, start := Bus{startWebhook(t, Warnings, warned), startWebhook(t, Approvals, asked)}, time.Now()
+		warnings, approvals := startWebhook(t, Warnings, warned), startWebhook(t, Approvals, asked)
+		bus, start := Bus{warnings, approvals}, time.Now()
 		for range 1000 {
 			bus.Warned(t.Context(), decision.Warning{})
 		}
 		bus.ApprovalRequested(counters.Approval{})
 		time.Sleep(59 * time.Second)
-		bus[0].(*Queue).Close()
-		bus[1].(*Queue).Close()
+		warnings.Close()
+		approvals.Close()
 		if asked.posts != 1 || !asked.last.Equal(start) || warned.posts != burst+30 {
 			t.Errorf("%d approvals came after %v, beside %d warnings", asked.posts, asked.last.Sub(start), warned.posts)
 		}

@@ -36,6 +36,9 @@ func takeSnapshot(t *testing.T, client *redis.Client, known names) snapshot {
 	ctx := t.Context()
 	s := snapshot{Taken: must(client.Time(ctx).Result())(t).UTC(), Names: known}
 	for _, key := range must(client.Keys(ctx, "*").Result())(t) {
+		if strings.Contains(key, "{history}") { // its keys depend on the time, so its package pins its format
+			continue
+		}
 		v := value{Key: key, Type: must(client.Type(ctx, key).Result())(t), TTL: int64(must(client.TTL(ctx, key).Result())(t) / time.Second)}
 		switch v.Type {
 		case "string":

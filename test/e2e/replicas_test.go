@@ -106,7 +106,7 @@ func TestPrefixesKeepDeploymentsApart(t *testing.T) {
 	for prefix, g := range map[string]*gate{"blue:": byFlags, "green:": byEnv} {
 		g.expect(t, call("alice", "send"), allowed)
 		g.expect(t, call("alice", "send"), rateLimited)
-		if keys, err := redis.Client.Keys(t.Context(), prefix+"*").Result(); err != nil || len(keys) != 1 {
+		if keys, err := redis.Client.Keys(t.Context(), prefix+"{g:*").Result(); err != nil || len(keys) != 1 {
 			t.Errorf("keys under %q: got %q, %v; want one", prefix, keys, err)
 		}
 	}

@@ -254,6 +254,28 @@ func TestLimitsNearestTheirMax(t *testing.T) {
 	expect()
 }
 
+func TestTheFirstFormatStaysReadable(t *testing.T) {
+	f := start(t, Denials)
+	if err := f.Store.AppendHistory(t.Context(), [][]byte{[]byte("\x01\x1a\x05check\x20\x02\x2a\x05alice\x32\x03buy")}, DefaultSize); err != nil {
+		t.Fatal(err)
+	}
+	f.expect(&pb.ListDecisionsRequest{}, "check alice buy 2")
+	for name, counts := range map[string]map[string]int64{
+		"1:totals:525969":     {"denied\x0031558170": 2},
+		"1:denied:m:31558170": {"alice\x00buy": 2},
+		"1:denied:h:525968":   {"alice\x00buy": 3},
+		"1:limits:31558170":   {"alice\x00spend\x00grant\x0060000000000\x008000": 5e11},
+	} {
+		if err := f.Store.AddTallies(t.Context(), []counters.Tally{{Name: name, Counts: counts, Keep: 1, TTL: time.Hour}}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	got, total := f.counted(MaxSpan, "")
+	if total[denied] != 2 || len(got.MostDenied) != 1 || got.MostDenied[0].Denied != 5 || len(got.Limits) != 1 || got.Limits[0].Used != 4 {
+		t.Errorf("got %v, %v and %v", total, got.MostDenied, got.Limits)
+	}
+}
+
 // stuck fails each write once it is let go.
 type stuck struct {
 	Store
