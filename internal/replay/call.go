@@ -108,7 +108,7 @@ func (c *call) marksSteady() bool {
 
 // denialStands reports whether the call was denied for a state of the store that the policy has no part in.
 func (c *call) denialStands() bool {
-	switch c.logged.Reason { //nolint:exhaustive // the rest are the policy's doing
+	switch c.logged.Reason {
 	case decision.ReasonStoreUnavailable, decision.ReasonRequestIDReused, decision.ReasonRefunded:
 		return true
 	case decision.ReasonRateLimited, decision.ReasonTooManyCounters:

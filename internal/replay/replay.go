@@ -2,6 +2,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -37,12 +38,30 @@ func Run(ctx context.Context, policyPath string, logs logfile.Logs) (*Report, er
 	r := &replayer{set: set, report: newReport()}
 	r.store = &store{Store: counters.NewMemory(counters.MemoryOptions{Now: func() time.Time { return r.now }})}
 	r.engine = decision.New(policies, decision.Options{Store: r.store, StoreTimeout: time.Hour})
-	summary, err := logs.Read(func(e events.Event) error { return r.play(ctx, e) })
+	summary, err := r.playAll(ctx, logs)
 	if err != nil {
 		return nil, err
 	}
 	r.report.finish(summary)
 	return r.report, nil
+}
+
+// playAll reads ahead on another core, since reading takes as long as deciding.
+func (r *replayer) playAll(ctx context.Context, logs logfile.Logs) (summary logfile.Summary, err error) {
+	ahead, played := make(chan events.Event, 256), make(chan error)
+	go func() {
+		var failure error
+		for e := range ahead {
+			failure = cmp.Or(failure, r.play(ctx, e))
+		}
+		played <- failure
+	}()
+	summary, err = logs.Read(func(e events.Event) error {
+		ahead <- e
+		return ctx.Err()
+	})
+	close(ahead)
+	return summary, cmp.Or(err, <-played)
 }
 
 func (r *replayer) play(ctx context.Context, e events.Event) error {
