@@ -25,11 +25,16 @@ func (t Tokens) Authorize(ctx context.Context, token string, roles ...Role) (con
 		return ctx, nil
 	case id == nil || token == "":
 		return ctx, ErrUnauthenticated
-	case !slices.ContainsFunc(roles, id.may):
+	case !slices.ContainsFunc(roles, id.May):
 		return ctx, fmt.Errorf("permission denied: the token %q lacks the role %s", id.Name, roles[0])
 	default:
-		return context.WithValue(ctx, nameKey{}, id), nil
+		return WithIdentity(ctx, id), nil
 	}
+}
+
+// WithIdentity notes whose call this is, for Name.
+func WithIdentity(ctx context.Context, id *Identity) context.Context {
+	return context.WithValue(ctx, nameKey{}, id)
 }
 
 // Name returns the name of the token that a call was authorized with, if any.

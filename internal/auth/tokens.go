@@ -28,7 +28,8 @@ type Identity struct {
 	Roles []Role
 }
 
-func (id *Identity) may(role Role) bool {
+// May reports whether the token has a role.
+func (id *Identity) May(role Role) bool {
 	return slices.Contains(id.Roles, role) || slices.Contains(id.Roles, Admin)
 }
 

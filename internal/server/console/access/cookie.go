@@ -1,0 +1,92 @@
+package access
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tollgate/tollgate/internal/auth"
+)
+
+// A cookie is a token's name, a dot, and then an expiry and the token, encrypted under a key that comes from the token's hash.
+//
+// A signature would not do. Replicas share no secret but the tokens file, so whoever can read that could sign.
+// What such a reader lacks is a token that has the hash, and so that is what a replica looks for inside.
+
+const (
+	lifetime   = 12 * time.Hour
+	expirySize = 8
+)
+
+var encoding = base64.RawURLEncoding
+
+// cipherFor also takes in the name and the roles, so that a change to either ends the token's cookies.
+func cipherFor(hash [sha256.Size]byte, id *auth.Identity) cipher.AEAD {
+	key := hmac.New(sha256.New, hash[:])
+	_, _ = fmt.Fprintf(key, "tollgate console cookie 1 %q %q", id.Name, slices.Sorted(slices.Values(id.Roles)))
+	block, _ := aes.NewCipher(key.Sum(nil))        // fails only for a key of another size
+	aead, _ := cipher.NewGCMWithRandomNonce(block) // fails only for another cipher
+	return aead
+}
+
+func seal(token string, id *auth.Identity, expiry time.Time) string {
+	plain := append(binary.BigEndian.AppendUint64(nil, uint64(expiry.Unix())), token...)
+	sealed := cipherFor(sha256.Sum256([]byte(token)), id).Seal(nil, nil, plain, nil)
+	return encoding.EncodeToString([]byte(id.Name)) + "." + encoding.EncodeToString(sealed)
+}
+
+// unseal returns whose cookie this is, or nil if it is not good.
+func unseal(cookie string, tokens auth.Tokens, now time.Time) *auth.Identity {
+	before, after, _ := strings.Cut(cookie, ".")
+	name, nameErr := encoding.DecodeString(before)
+	sealed, err := encoding.DecodeString(after)
+	if nameErr != nil || err != nil {
+		return nil
+	}
+	for hash, id := range tokens {
+		if id.Name != string(name) || !mayEnter(id) {
+			continue
+		}
+		plain, err := cipherFor(hash, id).Open(nil, nil, sealed, nil)
+		if err != nil || len(plain) <= expirySize {
+			continue
+		}
+		if sha256.Sum256(plain[expirySize:]) == hash && now.Unix() < int64(binary.BigEndian.Uint64(plain)) {
+			return id
+		}
+	}
+	return nil
+}
+
+func (g *Guard) identify(r *http.Request) (id *auth.Identity, hadCookie bool) {
+	cookie, err := r.Cookie(g.cookieName(r))
+	if err != nil {
+		return nil, false
+	}
+	return unseal(cookie.Value, g.credentials(), g.now()), true
+}
+
+// cookieName has the port if the cookie is for one replica's key, because a browser keeps one set for all of a host's ports.
+func (g *Guard) cookieName(r *http.Request) string {
+	if g.Tokens != nil {
+		return "tollgate_console"
+	}
+	return "tollgate_console_key_" + (&url.URL{Host: r.Host}).Port()
+}
+
+func (g *Guard) setCookie(w http.ResponseWriter, r *http.Request, value string, maxAge int) {
+	http.SetCookie(w, &http.Cookie{
+		Name: g.cookieName(r), Value: value, Path: Root, MaxAge: maxAge, HttpOnly: true,
+		Secure:   r.TLS != nil || g.Tokens != nil && g.PublicURL != nil && g.PublicURL.Scheme == "https",
+		SameSite: http.SameSiteLaxMode, // Strict would leave it off a link from a chat
+	})
+}

@@ -1,0 +1,136 @@
+// Package access decides who may open the console, and in which roles.
+package access
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/tollgate/tollgate/internal/auth"
+)
+
+// Root is the path of the console's first screen, and the start of every other.
+const Root = "/console/"
+
+const (
+	assetsPath  = Root + "assets/"
+	signInPath  = Root + "sign-in"
+	signOutPath = Root + "sign-out"
+
+	maxForm = 256 << 10
+)
+
+var securityHeaders = map[string]string{
+	"Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+	"Cache-Control":                "no-store",
+	"Cross-Origin-Opener-Policy":   "same-origin",
+	"Cross-Origin-Resource-Policy": "same-origin",
+	"Referrer-Policy":              "same-origin", // with no-referrer, our own forms would have the Origin null
+	"X-Content-Type-Options":       "nosniff",
+	"X-Frame-Options":              "DENY",
+}
+
+// Refusal is why a request goes no further.
+type Refusal struct {
+	Status   int
+	Message  string // a plain sentence
+	AskToken bool   // show the sign-in form
+	Next     string // where that form leads, which is always in the console
+}
+
+func forbidden(message string) *Refusal {
+	return &Refusal{Status: http.StatusForbidden, Message: message}
+}
+
+// Guard stands before the console's pages.
+type Guard struct {
+	Tokens    func() auth.Tokens // those now in force; nil without tokens
+	Key       string             // what lets a visitor act without tokens; if it is empty, nobody can
+	PublicURL *url.URL           // where people reach the listener, if known
+	Now       func() time.Time   // time.Now if nil
+	// Refuse writes the status and the page of a refusal.
+	Refuse func(http.ResponseWriter, *http.Request, Refusal)
+
+	guesses guesses
+}
+
+// Wrap serves signing in and out, and hands pages the requests that it admits, with their forms parsed.
+// It is for pages to ask what the visitor may do.
+func (g *Guard) Wrap(pages http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		for name, value := range securityHeaders {
+			w.Header().Set(name, value)
+		}
+		if refusal := g.serve(w, r, pages); refusal != nil {
+			g.Refuse(w, r, *refusal)
+		}
+	})
+}
+
+func (g *Guard) serve(w http.ResponseWriter, r *http.Request, pages http.Handler) *Refusal {
+	if refusal := g.checkSource(r); refusal != nil {
+		return refusal
+	}
+	posts := r.Method == http.MethodPost
+	switch {
+	case reads(r) && strings.HasPrefix(r.URL.Path, assetsPath) && path.Clean(r.URL.Path) == r.URL.Path:
+		pages.ServeHTTP(w, r)
+	case posts && r.URL.Path == signInPath && g.Tokens != nil:
+		return g.signIn(w, r)
+	case posts && r.URL.Path == signOutPath:
+		g.signOut(w, r)
+	case r.URL.Path == signInPath || r.URL.Path == signOutPath:
+		http.Redirect(w, r, Root, http.StatusSeeOther)
+	case reads(r) && g.Tokens == nil && r.URL.Query().Has(keyParameter):
+		return g.takeKey(w, r)
+	default:
+		return g.admit(w, r, pages)
+	}
+	return nil
+}
+
+func (g *Guard) admit(w http.ResponseWriter, r *http.Request, pages http.Handler) *Refusal {
+	id, hadCookie := g.identify(r)
+	switch {
+	case id != nil:
+	case g.Tokens == nil:
+		id = &auth.Identity{Roles: []auth.Role{auth.Viewer}}
+	case !reads(r):
+		return askToken(http.StatusUnauthorized, "You are not signed in, so nothing was done. Sign in and try again.", r.Referer())
+	case hadCookie:
+		return askToken(http.StatusUnauthorized, "Your sign-in has ended. Sign in again.", r.URL.RequestURI())
+	default:
+		return askToken(http.StatusUnauthorized, "Sign in with your token.", r.URL.RequestURI())
+	}
+	if refusal := readForm(w, r, maxForm); refusal != nil {
+		return refusal
+	}
+	pages.ServeHTTP(w, withVisitor(r, id, g.Tokens != nil))
+	return nil
+}
+
+func (g *Guard) now() time.Time {
+	if g.Now == nil {
+		return time.Now()
+	}
+	return g.Now()
+}
+
+func reads(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
+
+func readForm(w http.ResponseWriter, r *http.Request, limit int64) *Refusal {
+	r.Body = http.MaxBytesReader(w, r.Body, limit)
+	err := r.ParseForm()
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return &Refusal{Status: http.StatusRequestEntityTooLarge, Message: fmt.Sprintf("The form is larger than %d KiB, so nothing was done.", limit>>10)}
+	}
+	if err != nil {
+		return &Refusal{Status: http.StatusBadRequest, Message: "The address or the form is malformed, so nothing was done."}
+	}
+	return nil
+}

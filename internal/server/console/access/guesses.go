@@ -1,0 +1,45 @@
+package access
+
+import (
+	"hash/maphash"
+	"net/netip"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+const (
+	freeGuesses   = 10
+	guessInterval = 5 * time.Second
+)
+
+var peerSeed = maphash.MakeSeed()
+
+// guesses paces each peer's wrong tokens. Peers share a fixed number of limiters, so that many cost no more memory.
+type guesses struct {
+	mu       sync.Mutex
+	limiters [1024]*rate.Limiter
+}
+
+// allow reports whether a peer may learn how its try went. Only a wrong one counts against it.
+func (g *guesses) allow(peer string, now time.Time, wrong bool) bool {
+	i := maphash.Comparable(peerSeed, network(peer)) % uint64(len(g.limiters))
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.limiters[i] == nil {
+		g.limiters[i] = rate.NewLimiter(rate.Every(guessInterval), freeGuesses)
+	}
+	if wrong {
+		return g.limiters[i].AllowN(now, 1)
+	}
+	return g.limiters[i].TokensAt(now) >= 1
+}
+
+// network is the addresses that one machine is likely to have to itself.
+func network(peer string) netip.Prefix {
+	address, _ := netip.ParseAddrPort(peer)
+	ip := address.Addr().Unmap()
+	prefix, _ := ip.Prefix(min(ip.BitLen(), 64))
+	return prefix
+}

@@ -1,0 +1,86 @@
+package access
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/tollgate/tollgate/internal/auth"
+)
+
+const (
+	keyParameter = "key"
+	// maxSignInForm is small, because anyone can send one.
+	maxSignInForm = 16 << 10
+	// maxToken leaves the cookie within the 4 KiB that browsers keep.
+	maxToken = 2 << 10
+)
+
+func askToken(status int, message, next string) *Refusal {
+	return &Refusal{Status: status, Message: message, AskToken: true, Next: inConsole(next)}
+}
+
+func mayEnter(id *auth.Identity) bool { return id.May(auth.Viewer) || id.May(auth.Approver) }
+
+func (g *Guard) signIn(w http.ResponseWriter, r *http.Request) *Refusal {
+	if refusal := readForm(w, r, maxSignInForm); refusal != nil {
+		return refusal
+	}
+	token, next := strings.TrimSpace(r.PostForm.Get("token")), r.PostForm.Get("next")
+	id := g.lookUp(token)
+	switch {
+	case len(token) > maxToken:
+		return askToken(http.StatusBadRequest, fmt.Sprintf("The console takes tokens of up to %d KiB.", maxToken>>10), next)
+	case !g.guesses.allow(r.RemoteAddr, g.now(), id == nil):
+		w.Header().Set("Retry-After", fmt.Sprint(guessInterval.Seconds()))
+		return askToken(http.StatusTooManyRequests, "Too many wrong tokens came from your address. Wait a few seconds and try again.", next)
+	case id == nil:
+		return askToken(http.StatusUnauthorized, "That token is not known here.", next)
+	case !mayEnter(id):
+		return askToken(http.StatusForbidden, "That token can only check calls. The console needs the role viewer, approver or admin.", next)
+	}
+	g.setCookie(w, r, seal(token, id, g.now().Add(lifetime)), int(lifetime.Seconds()))
+	http.Redirect(w, r, inConsole(next), http.StatusSeeOther)
+	return nil
+}
+
+func (g *Guard) signOut(w http.ResponseWriter, r *http.Request) {
+	g.setCookie(w, r, "", -1)
+	http.Redirect(w, r, Root, http.StatusSeeOther)
+}
+
+// takeKey swaps the key for a cookie, so that it leaves the address bar.
+func (g *Guard) takeKey(w http.ResponseWriter, r *http.Request) *Refusal {
+	query := r.URL.Query()
+	key := query.Get(keyParameter)
+	id := g.lookUp(key)
+	if id == nil {
+		return forbidden("The key in this address is wrong, or from an earlier run. Open the address that tollgate serve printed when it last started.")
+	}
+	query.Del(keyParameter)
+	g.setCookie(w, r, seal(key, id, g.now().Add(lifetime)), int(lifetime.Seconds()))
+	next := *r.URL
+	next.RawQuery = query.Encode()
+	http.Redirect(w, r, inConsole(next.RequestURI()), http.StatusSeeOther)
+	return nil
+}
+
+// credentials is the tokens or, without any, the key as a nameless admin's token.
+func (g *Guard) credentials() auth.Tokens {
+	switch {
+	case g.Tokens != nil:
+		return g.Tokens()
+	case g.Key == "":
+		return nil
+	default:
+		return auth.Tokens{sha256.Sum256([]byte(g.Key)): {Roles: []auth.Role{auth.Admin}}}
+	}
+}
+
+func (g *Guard) lookUp(token string) *auth.Identity {
+	if token == "" {
+		return nil
+	}
+	return g.credentials()[sha256.Sum256([]byte(token))]
+}
