@@ -3,6 +3,7 @@ package tester_test
 import (
 	"bytes"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -54,16 +55,15 @@ func TestTheManualShowsEachRecipeAsItIsTested(t *testing.T) {
 
 func examplePolicies(t *testing.T) []string {
 	t.Helper()
-	entries, err := os.ReadDir(examples)
+	paths := slices.Concat(policy.Files(examples), policy.Files(filepath.Join(examples, "proxy")), policy.Files(filepath.Join(examples, "recipes")))
+	err := filepath.WalkDir(examples, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Name() == "grants.yaml" {
+			paths = append(paths, filepath.Dir(path))
+		}
+		return err
+	})
 	if err != nil {
 		t.Fatal(err)
-	}
-	paths := slices.Concat(policy.Files(examples), policy.Files(filepath.Join(examples, "proxy")), policy.Files(filepath.Join(examples, "recipes")))
-	for _, entry := range entries {
-		dir := filepath.Join(examples, entry.Name())
-		if _, err := os.Stat(filepath.Join(dir, "grants.yaml")); err == nil {
-			paths = append(paths, dir)
-		}
 	}
 	return paths
 }
