@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/tollgate/tollgate/internal/events/telemetry"
 	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/server"
+	"github.com/tollgate/tollgate/internal/server/console/access"
 )
 
 const (
@@ -32,6 +34,7 @@ type Engine struct {
 	DecisionLog              string
 	DecisionLogArgs          bool
 	Webhook, ApprovalWebhook string
+	PublicURL                *url.URL // of the console, if set
 	History                  history.Mode
 	HistorySize              int64
 	Options                  decision.Options
@@ -175,6 +178,9 @@ func (e *Engine) sinks(p *process, policies *reload.Watcher[*decision.Policies])
 	} {
 		if hook.url == "" {
 			continue
+		}
+		if e.PublicURL != nil {
+			hook.feed = hook.feed.LinkedTo(e.PublicURL.JoinPath(access.Root, "approvals"))
 		}
 		sink, err := events.Webhook(hook.url, hook.feed, http.DefaultTransport, p.log)
 		if err != nil {

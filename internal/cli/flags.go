@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tollgate/tollgate/internal/format/document"
+	"github.com/tollgate/tollgate/internal/server/console/access"
 )
 
 // choice is a flag that takes one of a few words.
@@ -113,4 +115,24 @@ func (b *byteSize) Set(text string) error {
 	}
 	*b = byteSize(n)
 	return nil
+}
+
+// publicURL is a flag for the console's origin.
+type publicURL struct{ value **url.URL }
+
+func (publicURL) Type() string { return "URL" }
+
+func (p publicURL) String() string {
+	if *p.value == nil {
+		return ""
+	}
+	return (*p.value).String()
+}
+
+func (p publicURL) Set(text string) (err error) {
+	*p.value = nil
+	if text != "" {
+		*p.value, err = access.ParsePublicURL(text)
+	}
+	return err
 }

@@ -75,6 +75,7 @@ func engineFlags(flags *pflag.FlagSet, e *app.Engine) {
 	flags.Var((*byteSize)(&e.HistorySize), "history-size", "the most that the history's entries may take; the oldest go first")
 	flags.StringVar(&e.Webhook, "webhook", "", "post a Slack-style notice of each warning and new approval request to this `URL`")
 	flags.StringVar(&e.ApprovalWebhook, "approval-webhook", "", "post a Slack-style notice of each new approval request to this `URL`")
+	flags.Var(publicURL{&e.PublicURL}, "public-url", "the `URL` at which people reach the console; notices of approvals link there")
 	positiveVar(flags, &e.Options.StoreTimeout, "store-timeout", decision.DefaultStoreTimeout, "how long a call waits for Redis or the state file, queueing included")
 	e.Options.OnStoreError = decision.Deny
 	choiceVar(flags, &e.Options.OnStoreError, "on-store-error", "the answer while Redis is away, of limits that give none", decision.Deny, decision.Allow)

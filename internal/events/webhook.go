@@ -40,6 +40,20 @@ var (
 	Warnings = Feed{Warning, warningMessage, rate.Every(2 * time.Second), "tollgate.webhook.warnings.dropped", "Warnings that --webhook did not get."}
 )
 
+// LinkedTo ends each approval's notice with a link to its page, which is its id under pages.
+func (f Feed) LinkedTo(pages *url.URL) Feed {
+	if f.kind != ApprovalRequest {
+		return f
+	}
+	body := f.body
+	f.body = func(e Event) message {
+		m := body(e)
+		m.Text += "\nOr decide in the console: " + pages.JoinPath(e.Approval.ID).String()
+		return m
+	}
+	return f
+}
+
 // Webhook posts a feed's notices one at a time, as chat services want. It follows no redirects.
 func Webhook(address string, feed Feed, transport http.RoundTripper, log *slog.Logger) (Sink, error) {
 	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {

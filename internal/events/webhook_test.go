@@ -3,6 +3,7 @@ package events
 import (
 	"log/slog"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -134,6 +135,17 @@ func TestEachFeedsFields(t *testing.T) {
 	} {
 		if got := string(m.encode()); !strings.HasSuffix(got, want) || strings.Contains(m.Text, "<") || strings.Count(m.Text, "```") != 2 {
 			t.Errorf("got %s, want plain text and the end %s", got, want)
+		}
+	}
+}
+
+func TestOnlyApprovalsAreLinked(t *testing.T) {
+	pages := &url.URL{Scheme: "https", Host: "gate.example", Path: "/console/approvals"}
+	e := Event{Approval: &counters.Approval{ID: "abc"}, Crossing: &Crossing{}}
+	const link = "\nOr decide in the console: https://gate.example/console/approvals/abc"
+	for feed, added := range map[*Feed]string{&ApprovalTexts: link, &Approvals: link, &Warnings: ""} {
+		if got, want := feed.LinkedTo(pages).body(e).Text, feed.body(e).Text+added; got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }
