@@ -38,6 +38,9 @@ func (p *Policies) Warnings() []string {
 	return lines
 }
 
+// Compiled is for Tollgate's own console. Its type is internal, and no promise.
+func (p *Policies) Compiled() *policy.Set { return p.set }
+
 // GrantsDigest is the digest of grants.yaml, or empty if the policies are a single file.
 func (p *Policies) GrantsDigest() string { return p.set.GrantsDigest }
 

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -41,6 +39,8 @@ type grantSummary struct {
 	Attrs  jsontext.Value `json:"attrs,omitzero"`
 	// Max holds exact decimals, by counter.
 	Max map[string]jsontext.Value `json:"max,omitempty"`
+
+	notes string
 }
 
 func newValidate() *cobra.Command {
@@ -97,7 +97,7 @@ func validate(path string, catalog policy.Catalog, strict bool) validation {
 }
 
 func summarizeGrant(b *policy.Binding) grantSummary {
-	g := grantSummary{Grant: b.Grant.String(), Server: b.Server.String(), Tenant: b.Tenant, Max: map[string]jsontext.Value{}}
+	g := grantSummary{Grant: b.Grant.String(), Server: b.Server.String(), Tenant: b.Tenant, Max: map[string]jsontext.Value{}, notes: b.Notes()}
 	if b.Policy != nil {
 		g.Policy = b.Policy.Name
 	}
@@ -169,25 +169,8 @@ func (v validation) describe(t *table) {
 		t.row("GRANT", "SERVER", "POLICY", "NOTES")
 	}
 	for _, g := range v.Grants {
-		t.row(g.Grant, g.Server, cmp.Or(g.Policy, "(denied)"), g.notes())
+		t.row(g.Grant, g.Server, cmp.Or(g.Policy, "(denied)"), cmp.Or(g.notes, "-"))
 	}
-}
-
-func (g grantSummary) notes() string {
-	var notes []string
-	if g.Match != nil {
-		notes = append(notes, "if "+strings.Join(g.Match, " and "))
-	}
-	if g.Attrs != nil {
-		notes = append(notes, "attrs "+string(g.Attrs))
-	}
-	if g.Tenant != "" {
-		notes = append(notes, "tenant "+g.Tenant)
-	}
-	for _, counter := range slices.Sorted(maps.Keys(g.Max)) {
-		notes = append(notes, fmt.Sprintf("max %s for %s", g.Max[counter], counter))
-	}
-	return cmp.Or(strings.Join(notes, ", "), "-")
 }
 
 // foldLines keeps the table short: a long run of tools that are simply allowed, denied or hidden

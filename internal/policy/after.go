@@ -185,7 +185,7 @@ func (s *Set) concerns(w *watch, b *Binding, grant string) bool {
 	case scope == counters.ScopeTenant && b.Tenant != "":
 		return w.tenants[b.Tenant]
 	}
-	for other := range s.bindingsOf(grant) {
+	for other := range s.BindingsOf(grant) {
 		if w.policies[other.Policy] {
 			return true
 		}

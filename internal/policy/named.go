@@ -29,8 +29,8 @@ func (p *Policy) indexCounters() {
 	}
 }
 
-// bindingsOf yields the entries that can give a grant a policy.
-func (s *Set) bindingsOf(grant string) iter.Seq[*Binding] {
+// BindingsOf yields the entries that can give a grant a policy.
+func (s *Set) BindingsOf(grant string) iter.Seq[*Binding] {
 	return func(yield func(*Binding) bool) {
 		for _, b := range s.byGrant.matching(grant) {
 			if b.Policy != nil && !yield(b) || b.Server.MatchesAll() && b.Match == nil {
@@ -43,7 +43,7 @@ func (s *Set) bindingsOf(grant string) iter.Seq[*Binding] {
 // LimitsOn yields a grant's limits on the counters of one name.
 func (s *Set) LimitsOn(grant, counter string) iter.Seq2[*Binding, *Limit] {
 	return func(yield func(*Binding, *Limit) bool) {
-		for b := range s.bindingsOf(grant) {
+		for b := range s.BindingsOf(grant) {
 			for _, l := range b.Policy.byCounter[counter] {
 				if !yield(b, l) {
 					return
@@ -66,7 +66,7 @@ func (s *Set) Owns(grant, counter string) error {
 		return fmt.Errorf("the counter %s has scope %s, and a boost for one grant would lock out the others that share it", document.Quote(counter), shared)
 	}
 	var names []string
-	for b := range s.bindingsOf(grant) {
+	for b := range s.BindingsOf(grant) {
 		names = slices.AppendSeq(names, maps.Keys(b.Policy.byCounter))
 	}
 	if len(names) == 0 {

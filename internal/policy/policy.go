@@ -4,6 +4,7 @@ package policy
 import (
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
@@ -30,6 +31,8 @@ type Policy struct {
 	maxima    map[counters.Key]counters.Amount // the smallest on each counter
 	byCounter map[string][]*Limit
 	attrs     attrsRead
+	wordOnce  sync.Once
+	wording   map[Pointer]string
 	afters    []*After
 }
 

@@ -2,6 +2,8 @@ package policy
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tollgate/tollgate/counters"
@@ -13,18 +15,16 @@ type Line struct {
 	Tools string         `json:"tools"`
 	Does  string         `json:"does"`
 	Scope counters.Scope `json:"scope,omitempty"`
+
+	rule Pointer
 }
 
 // Summary says what the policy does, in the file's order.
 func (p *Policy) Summary() []Line {
 	var lines []Line
 	for _, e := range p.Entries {
-		tools := e.Tools.String()
-		if e.Tools.MatchesAll() {
-			tools = "(every tool)"
-		}
 		for _, line := range e.summary() {
-			line.Tools = tools
+			line.Tools = e.label()
 			lines = append(lines, line)
 		}
 	}
@@ -34,13 +34,54 @@ func (p *Policy) Summary() []Line {
 	return append(lines, Line{Tools: "(any other)", Does: "deny"})
 }
 
+// Does says what the rule at a pointer does, or nothing if the policy has none there.
+func (p *Policy) Does(rule Pointer) string {
+	p.wordOnce.Do(func() {
+		p.wording = map[Pointer]string{}
+		for _, line := range p.Summary() {
+			if earlier := p.wording[line.rule]; earlier != "" { // a rule of the other form may do several things
+				line.Does = earlier + "; " + line.Does
+			}
+			if line.rule != "" {
+				p.wording[line.rule] = line.Does
+			}
+		}
+	})
+	return p.wording[rule]
+}
+
+func (e *Entry) label() string {
+	if e.Tools.MatchesAll() {
+		return "(every tool)"
+	}
+	return e.Tools.String()
+}
+
+// Notes says what an entry of grants.yaml does besides giving a policy.
+func (b *Binding) Notes() string {
+	var notes []string
+	if b.Match != nil {
+		notes = append(notes, "if "+(&Predicate{Conditions: b.Match}).String())
+	}
+	if b.Attrs != nil {
+		notes = append(notes, "attrs "+string(b.Attrs.Root().Raw()))
+	}
+	if b.Tenant != "" {
+		notes = append(notes, "tenant "+b.Tenant)
+	}
+	for _, counter := range slices.Sorted(maps.Keys(b.Maxima)) {
+		notes = append(notes, fmt.Sprintf("max %v for %s", b.Maxima[counter], counter))
+	}
+	return strings.Join(notes, ", ")
+}
+
 func (e *Entry) summary() []Line {
 	if e.Hidden != nil {
 		return []Line{{Does: "hide"}}
 	}
 	var lines []Line
 	if e.Schema != nil {
-		lines = append(lines, Line{Does: "require arguments that fit a schema"})
+		lines = append(lines, Line{Does: "require arguments that fit a schema", rule: e.Schema.Pointer})
 	}
 	for _, p := range e.Allow {
 		lines = append(lines, p.summary("allow", " if"))
@@ -55,7 +96,7 @@ func (e *Entry) summary() []Line {
 		lines = append(lines, p.summary("hold for approval (up to "+humanize.Wait(p.Timeout)+")", " if"))
 	}
 	for _, l := range e.Limits {
-		lines = append(lines, l.summary())
+		lines = append(lines, l.Summary())
 	}
 	if lines == nil && e.Lists {
 		return []Line{{Does: "allow"}}
@@ -82,14 +123,15 @@ func (p *Predicate) summary(verb, joiner string) Line {
 	if len(p.Unless) > 0 {
 		verb += " unless allowed above"
 	}
-	line := Line{Does: verb + whenNote(p.When) + shadowNote(p.Shadow)}
+	line := Line{Does: verb + whenNote(p.When) + shadowNote(p.Shadow), rule: p.Pointer}
 	if p.After != nil {
 		line.Scope = p.After.Mark.Counter.Scope
 	}
 	return line
 }
 
-func (l *Limit) summary() Line {
+// Summary says what the limit does.
+func (l *Limit) Summary() Line {
 	does := "limit to " + l.Max.String()
 	if l.CostFrom != nil {
 		does = fmt.Sprintf("limit %v to %v", l.CostFrom, l.Max)
@@ -116,7 +158,7 @@ func (l *Limit) summary() Line {
 	if l.Named() {
 		does += ", as " + l.Counter.Name
 	}
-	return Line{Does: does + whenNote(l.When) + shadowNote(l.Counter.Shadow), Scope: l.Counter.Scope}
+	return Line{Does: does + whenNote(l.When) + shadowNote(l.Counter.Shadow), Scope: l.Counter.Scope, rule: l.Pointer}
 }
 
 func whenNote(when *Predicate) string {

@@ -108,7 +108,6 @@ func (s *Set) maximaByServer(key counters.Key) *patternIndex[counters.Amount] {
 // their keys depend on sessions, servers or arguments that only the store knows.
 func (s *Set) KeysOf(grant string, filter counters.Filter) (keys []counters.Key, complete bool) {
 	seen, call := map[counters.Key]bool{}, condition.Input{Grant: grant, Session: filter.Session, Server: filter.Server}
-	unknown := func(d Dimension) bool { return d.Name != byGrant && (d.Name != byServer || filter.Server == "") }
 	for _, b := range s.byGrant.matching(grant) {
 		if b.Policy == nil {
 			continue
@@ -118,8 +117,7 @@ func (s *Set) KeysOf(grant string, filter counters.Filter) (keys []counters.Key,
 			if !filter.Matches(key) {
 				continue
 			}
-			if key.Scope == counters.ScopeSession && filter.Session == "" || key.Scope == counters.ScopeServer && filter.Server == "" ||
-				slices.ContainsFunc(l.By, unknown) || l.IsMark && l.By != nil {
+			if l.varies(filter) {
 				return nil, false
 			}
 			key.By, _ = l.byValues(&call)

@@ -1832,7 +1832,9 @@ type ListDecisionsRequest struct {
 	// The previous response's next_page_token.
 	PageToken string `protobuf:"bytes,7,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Only entries written after the one with this id. To follow the history, pass the last newest_id.
-	AfterId       string `protobuf:"bytes,8,opt,name=after_id,json=afterId,proto3" json:"after_id,omitempty"`
+	AfterId string `protobuf:"bytes,8,opt,name=after_id,json=afterId,proto3" json:"after_id,omitempty"`
+	// Only these events, as Decision names them.
+	Events        []string `protobuf:"bytes,9,rep,name=events,proto3" json:"events,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1921,6 +1923,13 @@ func (x *ListDecisionsRequest) GetAfterId() string {
 		return x.AfterId
 	}
 	return ""
+}
+
+func (x *ListDecisionsRequest) GetEvents() []string {
+	if x != nil {
+		return x.Events
+	}
+	return nil
 }
 
 // ListDecisionsResponse is one page of the history.
@@ -2751,7 +2760,7 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"\treachable\x18\x02 \x01(\bH\x00R\treachable\x88\x01\x01\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05errorB\f\n" +
 	"\n" +
-	"_reachable\"\x91\x02\n" +
+	"_reachable\"\xa9\x02\n" +
 	"\x14ListDecisionsRequest\x12\x14\n" +
 	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x16\n" +
@@ -2761,7 +2770,8 @@ const file_tollgate_v1_admin_proto_rawDesc = "" +
 	"\tpage_size\x18\x06 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\a \x01(\tR\tpageToken\x12\x19\n" +
-	"\bafter_id\x18\b \x01(\tR\aafterId\"\x91\x01\n" +
+	"\bafter_id\x18\b \x01(\tR\aafterId\x12\x16\n" +
+	"\x06events\x18\t \x03(\tR\x06events\"\x91\x01\n" +
 	"\x15ListDecisionsResponse\x123\n" +
 	"\tdecisions\x18\x01 \x03(\v2\x15.tollgate.v1.DecisionR\tdecisions\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1b\n" +

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
@@ -15,6 +16,7 @@ import (
 const (
 	defaultPageSize = 100
 	maxPageSize     = 1000
+	maxEvents       = 32
 	readSize        = 250
 	maxScanned      = 10_000 // entries for one page
 	// An entry is written at most this long after its event. An overflow waits for the end of its minute.
@@ -72,6 +74,8 @@ func (r Reader) validate(ctx context.Context, req *tollgatev1.ListDecisionsReque
 	switch {
 	case req.GetPageSize() < 0:
 		return invalid("page_size is negative")
+	case len(req.GetEvents()) > maxEvents:
+		return invalid("events has more than there are")
 	case req.GetSince() != nil && !req.GetSince().IsValid():
 		return invalid("since is not a time")
 	case tollgatev1.Verdict_name[int32(req.GetVerdict())] == "":
@@ -96,6 +100,7 @@ func matches(req *tollgatev1.ListDecisionsRequest, d *tollgatev1.Decision) bool 
 	return passes(storedText(req.GetGrant()), d.GetGrant()) &&
 		passes(storedName(req.GetTool()), d.GetTool()) &&
 		passes(storedName(req.GetServer()), d.GetServer()) &&
+		(len(req.GetEvents()) == 0 || slices.Contains(req.GetEvents(), d.GetEvent())) &&
 		passes(req.GetVerdict(), d.GetVerdict()) &&
 		!d.GetTime().AsTime().Before(req.GetSince().AsTime())
 }

@@ -1,0 +1,106 @@
+package console
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/auth"
+	"github.com/tollgate/tollgate/internal/events"
+)
+
+const (
+	approvalsURL  = "/console/approvals"
+	shownOutcomes = 10
+	notPending    = "This call no longer awaits a decision. It has lapsed, or someone has decided it."
+)
+
+type approvalList struct {
+	Pending  []pending
+	Next     string // the next page's address
+	Single   bool
+	Outcomes []entry
+}
+
+type pending struct {
+	*tollgatev1.Approval
+	Words string
+}
+
+func (c *console) pending(v *visit, req *tollgatev1.ListApprovalsRequest) (list []pending, next string) {
+	found, err := c.Admin.ListApprovals(v.ctx(), req)
+	v.note(err)
+	for _, a := range found.GetApprovals() {
+		list = append(list, pending{a, cmp.Or(ruleWords(c.Engine.Policies().Compiled(), a.GetPolicy(), a.GetRule()), a.GetRule())})
+	}
+	return list, found.GetNextPageToken()
+}
+
+// find relies on a listing going on with the ids after its token.
+func (c *console) find(v *visit) []pending {
+	id := v.r.PathValue("id")
+	list, _ := c.pending(v, &tollgatev1.ListApprovalsRequest{PageToken: id[:len(id)-1], PageSize: 2})
+	return slices.DeleteFunc(list, func(p pending) bool { return p.GetApprovalId() != id })
+}
+
+// outcomes returns the latest decisions on approvals, or on one.
+func (c *console) outcomes(v *visit, id string) []entry {
+	if !v.May(auth.Viewer) || v.isUpdate() {
+		return nil
+	}
+	found, err := c.Admin.ListDecisions(v.ctx(), &tollgatev1.ListDecisionsRequest{Events: []string{string(events.Approve), string(events.Reject)}})
+	v.note(err)
+	list := slices.DeleteFunc(found.GetDecisions(), func(d *tollgatev1.Decision) bool { return id != "" && d.GetApprovalId() != id })
+	return entries(c.Engine.Policies().Compiled(), list[:min(len(list), shownOutcomes)])
+}
+
+func (c *console) approvals(v *visit) {
+	list := approvalList{Outcomes: c.outcomes(v, "")}
+	list.Pending, list.Next = c.pending(v, &tollgatev1.ListApprovalsRequest{Grant: v.value("grant"), PageToken: v.value("page"), PageSize: 25})
+	slices.SortFunc(list.Pending, func(a, b pending) int { return a.GetExpiresAt().AsTime().Compare(b.GetExpiresAt().AsTime()) })
+	if list.Next != "" {
+		list.Next = approvalsURL + "?" + url.Values{"grant": {v.value("grant")}, "page": {list.Next}}.Encode()
+	}
+	v.show(http.StatusOK, page{Screen: "approvals", Title: "Approvals", Live: true, Data: list})
+}
+
+func (c *console) approval(v *visit) {
+	list := approvalList{Single: true, Pending: c.find(v)}
+	if len(list.Pending) == 0 {
+		list.Outcomes = c.outcomes(v, v.r.PathValue("id"))
+	}
+	v.show(http.StatusOK, page{Screen: "approvals", Title: "Approval", Live: len(list.Pending) > 0, Data: list})
+}
+
+func (c *console) approve(v *visit) {
+	if v.isConfirmed() {
+		c.resolve(v, true, "Approved. The call to %s passes once, when the agent repeats it.")
+		return
+	}
+	found := c.find(v)
+	if len(found) == 0 && v.trouble != "" {
+		v.finish(approvalsURL, outcome{Text: "The store did not answer, so the call was not approved."})
+	} else if len(found) == 0 {
+		v.finish(approvalsURL+"/"+url.PathEscape(v.r.PathValue("id")), outcome{Text: "You did not approve the call."})
+	} else {
+		v.confirm(confirmation{Question: "Approve this call?", Effect: "It may then run once. That cannot be taken back.", Yes: "Yes, approve", Back: approvalsURL, Call: &found[0]})
+	}
+}
+
+func (c *console) reject(v *visit) {
+	c.resolve(v, false, "Rejected. The agent is told so when it repeats its call to %s.")
+}
+
+func (c *console) resolve(v *visit, approve bool, done string) {
+	resp, err := c.Admin.ResolveApproval(v.ctx(), &tollgatev1.ResolveApprovalRequest{ApprovalId: v.r.PathValue("id"), Approve: approve, Note: v.value("note")})
+	if status.Code(err) == codes.NotFound {
+		v.finish(approvalsURL, outcome{Text: notPending})
+		return
+	}
+	v.finish(approvalsURL, ended(err, done, resp.GetApproval().GetTool()))
+}

@@ -1,0 +1,151 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/tollgate/tollgate/decision"
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/events"
+	"github.com/tollgate/tollgate/internal/events/history"
+	"github.com/tollgate/tollgate/internal/format/document"
+	"github.com/tollgate/tollgate/internal/format/humanize"
+	"github.com/tollgate/tollgate/internal/policy"
+	"github.com/tollgate/tollgate/internal/rpc"
+)
+
+type decisionList struct {
+	Filter   url.Values
+	Filtered bool
+	Entries  []entry
+	Older    string // the next page's address
+}
+
+func (c *console) decisions(v *visit) {
+	filter := v.r.URL.Query()
+	req := &tollgatev1.ListDecisionsRequest{
+		Grant: filter.Get("grant"), Tool: filter.Get("tool"), Server: filter.Get("server"),
+		Verdict: rpc.Verdicts.Encode(decision.Verdict(filter.Get("verdict"))), PageSize: 50, PageToken: filter.Get("page"),
+	}
+	if ago, err := document.ParseDuration(filter.Get("since")); err == nil {
+		req.Since = timestamppb.New(time.Now().Add(-ago))
+	}
+	found, err := c.Admin.ListDecisions(v.ctx(), req)
+	v.note(err)
+	list := decisionList{Filter: filter, Entries: entries(c.Engine.Policies().Compiled(), found.GetDecisions())}
+	list.Filtered = req.GetGrant()+req.GetTool()+req.GetServer() != "" || req.GetVerdict() != 0 || req.GetSince() != nil
+	if next := found.GetNextPageToken(); next != "" {
+		older := v.r.URL.Query()
+		older.Set("page", next)
+		list.Older = "/console/decisions?" + older.Encode()
+	}
+	v.show(http.StatusOK, page{Screen: "decisions", Title: "Decisions", Live: req.GetPageToken() == "", Data: list})
+}
+
+// entry is an entry of the history, in words.
+type entry struct {
+	*tollgatev1.Decision
+	Label, Tone string
+	Words       string
+}
+
+var verdictLabels = map[decision.Verdict][2]string{
+	decision.Allow:            {"Allowed", "good"},
+	decision.Deny:             {"Denied", "bad"},
+	decision.ApprovalRequired: {"Held", "warn"},
+}
+
+func entries(set *policy.Set, found []*tollgatev1.Decision) []entry {
+	list := make([]entry, len(found))
+	for i, d := range found {
+		label := verdictLabels[rpc.Verdicts.Decode(d.GetVerdict())]
+		list[i] = entry{Decision: d, Label: label[0], Tone: label[1]}
+		if events.Kind(d.GetEvent()) == events.Check {
+			list[i].Words = why(set, d)
+		} else {
+			list[i].describe(set)
+		}
+	}
+	return list
+}
+
+// reasons words those that no rule of a policy stands behind, or that say more than their rule.
+var reasons = map[decision.Reason]string{
+	decision.ReasonInvalidRequest:   "The request was malformed.",
+	decision.ReasonSuspended:        "The grant is suspended.",
+	decision.ReasonNoPolicy:         "The grant has no policy for this server.",
+	decision.ReasonHidden:           "The policy hides the tool.",
+	decision.ReasonNotListed:        "The policy does not list the tool.",
+	decision.ReasonInvalidArguments: "The arguments could not be checked.",
+	decision.ReasonRequestIDReused:  "The request id belongs to another call.",
+	decision.ReasonRefunded:         "The request id belongs to a call that has ended.",
+	decision.ReasonApprovalRejected: "A person rejected the call.",
+	decision.ReasonTooManyApprovals: "Too many of the grant's calls await approval.",
+	decision.ReasonTooManyCounters:  "The grant has created too many counters.",
+	decision.ReasonStoreUnavailable: "The store did not answer in time.",
+}
+
+func why(set *policy.Set, d *tollgatev1.Decision) string {
+	explain := func(reason tollgatev1.Reason, rule string) string {
+		words := reasons[rpc.Reasons.Decode(reason)]
+		if does := ruleWords(set, d.GetPolicy(), rule); does != "" && (words == "" || reason == tollgatev1.Reason_REASON_INVALID_ARGUMENTS) {
+			return words + " Rule: " + does + "."
+		} else if words == "" && rule != "" {
+			return "The rule " + rule + ", which is no longer in force."
+		}
+		return words
+	}
+	if s := d.GetShadow(); s != nil && d.GetVerdict() == tollgatev1.Verdict_VERDICT_ALLOW {
+		return "In shadow mode it would not pass. " + explain(s.GetReason(), s.GetRule())
+	}
+	return cmp.Or(explain(d.GetReason(), d.GetRule()), "Every rule let it pass.")
+}
+
+// ruleWords is a rule as validate words it. An approval names its policy by id, and a check by name.
+func ruleWords(set *policy.Set, name, rule string) string {
+	for _, p := range set.Policies {
+		if p.Name == name || p.ID == name {
+			return p.Does(policy.Pointer(rule))
+		}
+	}
+	return ""
+}
+
+// describe is for all but checks.
+func (e *entry) describe(set *policy.Set) {
+	by, lasting := cmp.Or(e.GetBy(), "An operator"), ""
+	if d := e.GetDuration().AsDuration(); d > 0 {
+		lasting = " for " + humanize.Wait(d)
+	}
+	switch events.Kind(e.GetEvent()) {
+	case history.Overflow:
+		e.Label, e.Words = cmp.Or(e.Label, "More"), "So many more that they are only counted."
+	case events.ApprovalRequest:
+		e.Label, e.Tone, e.Words = "Asked", "warn", "Rule: "+cmp.Or(ruleWords(set, e.GetPolicy(), e.GetRule()), e.GetRule())+"."
+	case events.Warning:
+		e.Label, e.Tone, e.Words = "Warning", "warn", fmt.Sprintf("%s has reached %s of %s.", e.GetCounter(), number(e.GetUsed()), number(e.GetMax()))
+	case events.Approve:
+		e.Label, e.Tone, e.Words = "Approved", "good", by+" approved the call."
+	case events.Reject:
+		e.Label, e.Tone, e.Words = "Rejected", "bad", by+" rejected the call."
+	case events.Suspend:
+		e.Label, e.Words = "Suspended", by+" suspended it"+lasting+"."
+	case events.Resume:
+		e.Label, e.Words = "Resumed", by+" resumed it."
+	case events.Boost:
+		e.Label, e.Words = "Boosted", fmt.Sprintf("%s set the boost on %s to %s%s.", by, e.GetCounter(), number(e.GetAdd()), lasting)
+	case events.Reset:
+		e.Label, e.Words = "Reset", by+" reset "+humanize.Count(int(e.GetCountersReset()), "counter")+"."
+	case events.Refund:
+		e.Label, e.Words = "Refunded", "A gateway gave the call's costs back."
+	case events.Settle:
+		e.Label, e.Words = "Settled", "A gateway ended the call."
+	default:
+		e.Label = e.GetEvent()
+	}
+}

@@ -1,0 +1,86 @@
+package console
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/auth"
+)
+
+const shownRows = 6
+
+type overview struct {
+	Hour, Day           chart
+	Busiest, MostDenied []grantTraffic
+	Limits              []*tollgatev1.LimitUsage
+	Approvals           *tollgatev1.ListApprovalsResponse
+	Status              *tollgatev1.GetStatusResponse
+}
+
+// grantTraffic is a grant's calls to all tools.
+type grantTraffic struct {
+	Grant           string
+	Allowed, Denied uint64
+}
+
+func (t grantTraffic) Calls() uint64 { return t.Allowed + t.Denied }
+
+// byGrant joins the two rankings, in which a pair of grant and tool may stand twice.
+func byGrant(traffic *tollgatev1.GetTrafficResponse) map[string]grantTraffic {
+	seen, grants := map[[2]string]bool{}, map[string]grantTraffic{}
+	for _, row := range slices.Concat(traffic.GetBusiest(), traffic.GetMostDenied()) {
+		if pair := [2]string{row.GetGrant(), row.GetTool()}; !seen[pair] {
+			sum := grants[row.GetGrant()]
+			seen[pair], grants[row.GetGrant()] = true, grantTraffic{row.GetGrant(), sum.Allowed + row.GetAllowed(), sum.Denied + row.GetDenied()}
+		}
+	}
+	return grants
+}
+
+func top(grants map[string]grantTraffic, weight func(grantTraffic) uint64) (ranked []grantTraffic) {
+	for _, t := range grants {
+		if weight(t) > 0 {
+			ranked = append(ranked, t)
+		}
+	}
+	slices.SortFunc(ranked, func(a, b grantTraffic) int {
+		return cmp.Or(cmp.Compare(weight(b), weight(a)), cmp.Compare(a.Grant, b.Grant))
+	})
+	return ranked[:min(len(ranked), shownRows)]
+}
+
+func (c *console) traffic(v *visit, span time.Duration) *tollgatev1.GetTrafficResponse {
+	traffic, err := c.Admin.GetTraffic(v.ctx(), &tollgatev1.GetTrafficRequest{Span: durationpb.New(span)})
+	v.note(err)
+	return traffic
+}
+
+func (c *console) overview(v *visit) {
+	if !v.May(auth.Viewer) {
+		http.Redirect(v.w, v.r, approvalsURL, http.StatusSeeOther)
+		return
+	}
+	var o overview
+	var reads sync.WaitGroup
+	reads.Go(func() {
+		hour := c.traffic(v, time.Hour)
+		grants, limits := byGrant(hour), hour.GetLimits()
+		o.Hour, o.Limits = newChart("Last hour", hour.GetMinutes(), 1), limits[:min(len(limits), shownRows)]
+		o.Busiest, o.MostDenied = top(grants, grantTraffic.Calls), top(grants, func(t grantTraffic) uint64 { return t.Denied })
+	})
+	reads.Go(func() { o.Day = newChart("Last day", c.traffic(v, 24*time.Hour).GetMinutes(), 30) })
+	reads.Go(func() {
+		var err error
+		o.Approvals, err = c.Admin.ListApprovals(v.ctx(), &tollgatev1.ListApprovalsRequest{PageSize: shownRows})
+		v.note(err)
+	})
+	reads.Go(func() { o.Status, _ = c.Admin.GetStatus(v.ctx(), nil) }) // which puts its troubles in the answer
+	reads.Wait()
+	v.show(http.StatusOK, page{Screen: "overview", Title: "Overview", Live: true, Data: o})
+}

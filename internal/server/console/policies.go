@@ -1,0 +1,72 @@
+package console
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/tollgate/tollgate/decision"
+	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/policy"
+)
+
+// shownLines bounds the rules, the entries and the warnings on the page. Validate prints them all.
+const shownLines = 1000
+
+type policyList struct {
+	Status   *tollgatev1.GetStatusResponse
+	Warnings []string
+	Policies []policyRules
+	Entries  []*policy.Binding
+	Cut      bool
+	Trial    trial
+}
+
+type policyRules struct {
+	*policy.Policy
+	Lines []policy.Line
+}
+
+// trial is a call that is tried as a dry run.
+type trial struct {
+	Grant, Tool, Server, Args, Attrs string
+
+	Result      *decision.Result
+	Label, Tone string
+	Problem     string
+}
+
+func (c *console) policies(v *visit) { c.showPolicies(v, trial{Grant: v.value("grant")}) }
+
+func (c *console) try(v *visit) {
+	t := trial{Grant: v.value("grant"), Tool: v.value("tool"), Server: v.value("server"), Args: v.value("args"), Attrs: v.value("attrs")}
+	result, err := c.Engine.Check(v.ctx(), decision.Request{
+		Grant: t.Grant, Tool: t.Tool, Server: t.Server, Args: []byte(strings.TrimSpace(t.Args)), Attrs: []byte(strings.TrimSpace(t.Attrs)), DryRun: true, Explain: true,
+	})
+	if err != nil {
+		t.Problem = "The call was not tried: " + err.Error() + "."
+	} else {
+		label := verdictLabels[result.Verdict]
+		t.Result, t.Label, t.Tone = &result, label[0], label[1]
+	}
+	c.showPolicies(v, t)
+}
+
+func (c *console) showPolicies(v *visit, t trial) {
+	inForce := c.Engine.Policies()
+	list, set, room := policyList{Trial: t}, inForce.Compiled(), shownLines
+	list.Status, _ = c.Admin.GetStatus(v.ctx(), nil) // which puts its troubles in the answer
+	list.Warnings = atMost(inForce.Warnings(), shownLines, &list.Cut)
+	for _, p := range atMost(set.Policies, shownLines, &list.Cut) {
+		lines := atMost(p.Summary(), room, &list.Cut)
+		list.Policies, room = append(list.Policies, policyRules{p, lines}), room-len(lines)
+	}
+	if set.GrantsDigest != "" {
+		list.Entries = atMost(set.Bindings, shownLines, &list.Cut)
+	}
+	v.show(http.StatusOK, page{Screen: "policies", Title: "Policies", Data: list})
+}
+
+func atMost[T any](list []T, n int, cut *bool) []T {
+	*cut = *cut || len(list) > n
+	return list[:min(len(list), n)]
+}

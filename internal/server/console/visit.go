@@ -1,0 +1,144 @@
+package console
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"html/template"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/tollgate/tollgate/internal/auth"
+	"github.com/tollgate/tollgate/internal/format/safetext"
+	"github.com/tollgate/tollgate/internal/server/console/access"
+)
+
+// templates are parsed on first use, so that other commands start no slower.
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(words).ParseFS(files, "templates/*.html"))
+})
+
+const storeAway = "The store did not answer, so this page is incomplete. Calls that need a counter may be denied meanwhile."
+
+// visit is one request for a page or an action.
+type visit struct {
+	access.Visitor
+	w http.ResponseWriter
+	r *http.Request
+
+	mu      sync.Mutex
+	trouble string // with the store
+}
+
+func newVisit(w http.ResponseWriter, r *http.Request) *visit {
+	return &visit{Visitor: access.From(r.Context()), w: w, r: r}
+}
+
+func (v *visit) ctx() context.Context { return v.r.Context() }
+
+func (v *visit) value(field string) string { return v.r.FormValue(field) }
+
+// isUpdate reports whether the script asks, which needs only the live parts of a page.
+func (v *visit) isUpdate() bool { return v.r.Header.Get("Tollgate-Update") != "" }
+
+func (v *visit) mayAny(roles []auth.Role) bool { return slices.ContainsFunc(roles, v.May) }
+
+func (v *visit) lacks(role auth.Role) string {
+	if v.SignedIn {
+		return "Your token lacks the role " + string(role) + "."
+	}
+	return "To act, open the address with the key that tollgate serve printed when it started."
+}
+
+// note keeps a failed read for the page to mention, and reports whether there was none.
+func (v *visit) note(err error) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if err != nil {
+		v.trouble = sentence(err, storeAway)
+	}
+	return err == nil
+}
+
+// sentence words an error of the admin service. Whatever is not the request's fault is the store's.
+func sentence(err error, otherwise string) string {
+	if code := status.Code(err); code != codes.InvalidArgument && code != codes.FailedPrecondition {
+		return otherwise
+	}
+	text := strings.TrimPrefix(status.Convert(err).Message(), "invalid request: ")
+	if !strings.HasSuffix(text, "?") {
+		text += "."
+	}
+	return strings.ToUpper(text[:1]) + text[1:]
+}
+
+// page is what the layout needs. Screen names the template that gets it.
+type page struct {
+	Screen, Section, Title string
+	Bare                   bool // without the menu
+	Live                   bool
+	Data                   any // the screen's own type
+
+	Visitor                             access.Visitor
+	CanView, CanApprove, CanAct, CanTry bool
+	Outcome                             outcome
+	Trouble                             string
+	Body                                template.HTML
+}
+
+func (v *visit) show(code int, p page) {
+	p.Visitor, p.Trouble, p.Section = v.Visitor, v.trouble, cmp.Or(p.Section, p.Screen)
+	p.CanView, p.CanApprove, p.CanAct, p.CanTry = v.May(auth.Viewer), v.May(auth.Approver), v.May(auth.Admin), v.May(auth.Check)
+	p.Outcome = v.takeOutcome()
+	var body, whole bytes.Buffer
+	err := templates().ExecuteTemplate(&body, p.Screen+".html", p)
+	p.Body = template.HTML(body.String()) //nolint:gosec // a template has escaped it
+	if err = cmp.Or(err, templates().ExecuteTemplate(&whole, "layout.html", p)); err != nil {
+		panic(err) // a template does not fit its data
+	}
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(code)
+	_, _ = whole.WriteTo(v.w)
+}
+
+func (v *visit) refuse(code int, message string) {
+	v.show(code, page{Screen: "refusal", Title: "Not available", Data: access.Refusal{Message: message}})
+}
+
+// outcome is how an action ended. A cookie takes it across the redirect, so that no link can claim one.
+type outcome struct {
+	Done bool
+	Text string
+}
+
+const outcomeCookie = "tollgate_outcome"
+
+func (v *visit) setOutcome(value string, seconds int) {
+	http.SetCookie(v.w, &http.Cookie{Name: outcomeCookie, Value: value, Path: "/console/", MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteStrictMode})
+}
+
+// finish leaves an action for a page that says how it ended, and that can be reloaded without repeating it.
+func (v *visit) finish(next string, o outcome) {
+	field := "failed"
+	if o.Done {
+		field = "done"
+	}
+	v.setOutcome(url.Values{field: {safetext.Clip(o.Text, 300)}}.Encode(), 60)
+	http.Redirect(v.w, v.r, next, http.StatusSeeOther)
+}
+
+func (v *visit) takeOutcome() outcome {
+	cookie, err := v.r.Cookie(outcomeCookie)
+	if err != nil || v.isUpdate() {
+		return outcome{}
+	}
+	v.setOutcome("", -1)
+	values, _ := url.ParseQuery(cookie.Value)
+	return outcome{values.Has("done"), values.Get("done") + values.Get("failed")}
+}
