@@ -35,6 +35,9 @@ func (s *Service) Run(ctx context.Context, log *slog.Logger) error {
 	if exposed := s.exposure(); exposed != "" && s.Engine.Store.inMemory() && s.Engine.Store.Kind == "" {
 		return fmt.Errorf("%q is beyond loopback, and without --redis each replica would count alone; give --redis, or else --state or --store memory if that is meant", exposed)
 	}
+	if public := s.Engine.PublicURL; s.Server.Console && s.Tokens == "" && public != nil && !auth.IsLoopback(public.Host) {
+		log.Warn("links to --public-url will be refused, because without --tokens the console answers on loopback only")
+	}
 	verifier, err := s.OIDC.start(p)
 	if err != nil {
 		return err
@@ -44,6 +47,7 @@ func (s *Service) Run(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	config := s.Server
+	config.PublicURL = s.Engine.PublicURL
 	config.Engine, config.Admin, config.Telemetry, config.Log = e.observer, e.admin, e.telemetry, log
 	config.Gate.Decider, config.Gate.Refused, config.Gate.Extract = e.observer, e.observer.Refused, e.telemetry.Join
 	config.Gate.Verifier, config.Gate.GrantClaim = verifier, s.OIDC.GrantClaim

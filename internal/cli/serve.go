@@ -41,6 +41,7 @@ func newServe() *cobra.Command {
 	flags.BoolVar(&s.Insecure, "insecure", false, "allow listening beyond loopback without tokens or client certificates")
 	flags.StringVar(&s.Server.GRPCAddr, "grpc-addr", app.DefaultAddr, "the `address` for gRPC")
 	flags.StringVar(&s.Server.HTTPAddr, "http-addr", "127.0.0.1:7471", "the `address` for JSON over HTTP, probes and metrics")
+	flags.BoolVar(&s.Server.Console, "console", true, "serve the web console at /console/ on --http-addr; --console=false turns it off")
 	flags.StringVar(&s.Server.OpsAddr, "ops-addr", "", "also serve probes and metrics on this `address`, without credentials or TLS")
 	flags.StringVar(&s.Server.Gate.GrantHeader, "grant-header", "", "trust this `header`, which the proxy must set itself, to name the grant")
 	oidcFlags(flags, &s.OIDC)

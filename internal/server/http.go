@@ -33,7 +33,7 @@ func (s *Server) newHTTP() *http.Server {
 			adapter.http(mux, &s.Gate, s.budget)
 		}
 	}
-	server := s.httpServer(s.admitHTTP(discardUnread(mux)))
+	server := s.httpServer(s.retireConnections(s.withConsole(s.admitHTTP(discardUnread(mux)))))
 	server.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
 		jitter := rand.N(s.MaxConnectionAge/10 + 1) // so that clients do not all come back at once
 		return context.WithValue(ctx, closeAt{}, time.Now().Add(s.MaxConnectionAge-jitter))
@@ -48,12 +48,18 @@ func (s *Server) serveHTTP(listener net.Listener) error {
 	return s.http.Serve(listener)
 }
 
-func (s *Server) admitHTTP(next http.Handler) http.HandlerFunc {
-	loopbackOnly := auth.IsLoopback(s.HTTPAddr) && s.TLS == nil
+func (s *Server) retireConnections(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if at, _ := r.Context().Value(closeAt{}).(time.Time); time.Now().After(at) || s.health.serving.Err() != nil {
 			w.Header().Set("Connection", "close")
 		}
+		next.ServeHTTP(w, r)
+	}
+}
+
+func (s *Server) admitHTTP(next http.Handler) http.HandlerFunc {
+	loopbackOnly := auth.IsLoopback(s.HTTPAddr) && s.TLS == nil
+	return func(w http.ResponseWriter, r *http.Request) {
 		ctx, err := s.admit(r.Context(), r.URL.Path, propagation.HeaderCarrier(r.Header))
 		if refusal := auth.RefuseBrowsers(r, loopbackOnly); refusal != nil && s.Tokens == nil {
 			err = status.Error(codes.PermissionDenied, refusal.Error())

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"time"
 
 	"go.opentelemetry.io/otel/propagation"
@@ -20,6 +21,7 @@ import (
 	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/budget"
 	"github.com/tollgate/tollgate/internal/mcp"
+	"github.com/tollgate/tollgate/internal/server/console/access"
 )
 
 const (
@@ -37,6 +39,9 @@ type Config struct {
 
 	Tokens func() auth.Tokens // those now in force; nil if no call needs one
 	TLS    *tls.Config        // nil for plain text
+
+	Console   bool     // on the HTTP listener
+	PublicURL *url.URL // where people reach it, if set
 
 	MaxConnections   int           // for each listener
 	MaxConnectionAge time.Duration // after which clients must connect again, and so find new replicas
@@ -60,6 +65,7 @@ type Server struct {
 	Config
 	budget    *budget.Budget
 	health    *healthService
+	guard     *access.Guard // nil without the console
 	workers   *workers
 	stopping  context.Context // ends when the listeners close
 	stop      context.CancelFunc
@@ -81,7 +87,11 @@ func New(config Config) *Server {
 // register adds Tollgate's own services, which both listeners serve.
 func (s *Server) register(registrar grpc.ServiceRegistrar) {
 	(&decisionService{engine: s.Engine, policies: s.Admin.Engine.Policies, stream: s.checkStream}).register(registrar)
-	tollgatev1.RegisterAdminServiceServer(registrar, &adminService{Admin: s.Admin, log: s.Log, started: s.started})
+	tollgatev1.RegisterAdminServiceServer(registrar, s.adminService())
+}
+
+func (s *Server) adminService() *adminService {
+	return &adminService{Admin: s.Admin, log: s.Log, started: s.started}
 }
 
 // Run serves until ctx ends, then lets the calls under way finish.
@@ -115,7 +125,9 @@ func (s *Server) Run(ctx context.Context) error {
 			return nil
 		})
 	}
-	s.Log.LogAttrs(ctx, slog.LevelInfo, "serving", append(facts, slog.String("store", s.Admin.Store))...)
+	facts = append(facts, slog.String("store", s.Admin.Store))
+	facts = append(facts, s.consoleFacts(listeners[1].Addr())...)
+	s.Log.LogAttrs(ctx, slog.LevelInfo, "serving", facts...)
 	<-ctx.Done()
 	s.drain(context.WithoutCancel(ctx))
 	return group.Wait()

@@ -134,17 +134,18 @@ func TestTheWebhookHearsOfEachRequestOnce(t *testing.T) {
 		notices.note("notice", r.Header.Get("Content-Type"), string(body))
 	}))
 	t.Cleanup(hook.Close)
-	g := serve(t, policyFile(t, approvalPolicy), "--approval-webhook", hook.URL+"/"+secret)
+	g := serve(t, policyFile(t, approvalPolicy), "--approval-webhook", hook.URL+"/"+secret, "--public-url", "https://gate.example/")
 
 	g.expect(t, &pb.CheckRequest{Grant: "bob", Tool: "pay", DryRun: true}, pending)
 	id := g.expect(t, call("alice", "pay"), pending).GetApprovalId()
 	g.expect(t, call("alice", "pay"), pending)
 	last := g.expect(t, call("carol", "pay"), pending).GetApprovalId()
 	testenv.Eventually(t, "the last notice has come", func() bool { return strings.Contains(strings.Join(notices.lines("notice"), ""), last) })
-	if got := notices.lines("notice"); len(got) != 2 || !strings.HasPrefix(got[0], `application/json {"text":`) || !strings.Contains(got[0], id) {
+	if got := notices.lines("notice"); len(got) != 2 || !strings.HasPrefix(got[0], `application/json {"text":`) || !strings.Contains(got[0], " https://gate.example/console/approvals/"+id) {
 		t.Errorf("got %q", got)
 	}
 	expectMentions(t, g.get(t, "/metrics"), "tollgate_approval_notices_dropped_total 0")
+	expectMentions(t, g.Output(), "links to --public-url will be refused", "/console/?key=")
 	expectNoSecret(t, "the log", g.Output())
 }
 

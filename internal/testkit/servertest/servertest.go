@@ -44,6 +44,7 @@ var policy embed.FS
 type Replica struct {
 	rpctest.Client
 	GRPCAddr, HTTPAddr, OpsAddr string
+	ConsoleURL                  string // as it was logged, under WithConsole
 	// Stop returns once the replica has drained.
 	Stop func()
 
@@ -90,12 +91,15 @@ func StartOn(tb testing.TB, store counters.Store, changes ...func(*server.Config
 	tb.Cleanup(r.Stop)
 
 	testenv.Eventually(tb, "the replica serves", func() bool { return r.Log() != "" })
-	var serving struct{ GRPC, HTTP, Ops string }
+	var serving struct{ GRPC, HTTP, Ops, Console string }
 	rpctest.NoError(tb, json.Unmarshal([]byte(r.Log()), &serving))
-	r.GRPCAddr, r.HTTPAddr, r.OpsAddr = serving.GRPC, serving.HTTP, serving.Ops
+	r.GRPCAddr, r.HTTPAddr, r.OpsAddr, r.ConsoleURL = serving.GRPC, serving.HTTP, serving.Ops, serving.Console
 	r.Client = rpctest.Dial(tb, r.GRPCAddr)
 	return r
 }
+
+// WithConsole makes a replica serve the console.
+func WithConsole(config *server.Config) { config.Console = true }
 
 // WithTokens makes a replica ask for tokens. Each is named for its role.
 func WithTokens(config *server.Config) {

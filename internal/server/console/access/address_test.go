@@ -8,10 +8,10 @@ import (
 
 func TestPublicURLs(t *testing.T) {
 	for text, want := range map[string]string{
-		"https://gate.example": "https://gate.example", " HTTPS://Gate.Example:443/\n": "https://gate.example",
+		"https://gate.example": "https://gate.example", "HTTPS://Gate.Example:443/": "https://gate.example",
 		"http://gate.example:8080/console/": "http://gate.example:8080", "http://[::1]:80/console": "http://[::1]",
 	} {
-		if got, err := ParsePublicURL(text); err != nil || got.String() != want {
+		if got, err := ParsePublicURL(" " + text + "\n"); err != nil || got.String() != want {
 			t.Errorf("%q: got %v, %v, want %s", text, got, err, want)
 		}
 	}

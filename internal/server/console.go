@@ -1,0 +1,49 @@
+package server
+
+import (
+	"crypto/rand"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/tollgate/tollgate/internal/server/console"
+	"github.com/tollgate/tollgate/internal/server/console/access"
+)
+
+// withConsole gives the console its paths, and api every other. Each admits requests in its own way, so
+// the console's cookie never counts for the API. A ServeMux would redirect some requests that api refuses.
+func (s *Server) withConsole(api http.Handler) http.Handler {
+	if !s.Console {
+		return api
+	}
+	s.guard = &access.Guard{Tokens: s.Tokens, PublicURL: s.PublicURL}
+	if s.Tokens == nil {
+		s.guard.Key = rand.Text()
+	}
+	pages := console.New(console.Config{Admin: s.adminService(), Engine: s.Admin.Engine, Guard: s.guard})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case strings.HasPrefix(r.URL.Path, access.Root):
+			pages.ServeHTTP(w, r)
+		case r.URL.Path+"/" == access.Root:
+			root := *r.URL
+			root.Path = access.Root
+			http.Redirect(w, r, root.RequestURI(), http.StatusSeeOther)
+		default:
+			api.ServeHTTP(w, r)
+		}
+	})
+}
+
+// consoleFacts is the address to open, if there is one.
+func (s *Server) consoleFacts(listener net.Addr) []slog.Attr {
+	at, ok := listener.(*net.TCPAddr)
+	if !ok || !s.Console {
+		return nil
+	}
+	if address := s.guard.Address(at, s.TLS != nil); address != "" {
+		return []slog.Attr{slog.String("console", address)}
+	}
+	return nil
+}
