@@ -112,7 +112,7 @@ func (e *Engine) start(ctx context.Context, p *process) (*running, error) {
 	t.Flag("tollgate.policy.current", "0 while the last reload failed and earlier policies are in force.",
 		func(context.Context) error { return policies.State().Err })
 	return &running{t.Observe(engine, bus), t, server.Admin{
-		Engine: engine, Events: bus, History: history.Reader{Store: store}, Shadow: opts.Shadow, Store: location, Ping: ping,
+		Engine: engine, Events: bus, History: history.Reader{Store: store}, Counters: store, Shadow: opts.Shadow, Store: location, Ping: ping,
 		Loaded: func() (*decision.Policies, time.Time, error) {
 			state := policies.State()
 			return state.Value, state.At, state.Err

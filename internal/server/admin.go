@@ -26,9 +26,10 @@ import (
 
 // Admin is what the admin service shows and acts on.
 type Admin struct {
-	Engine  *decision.Engine
-	Events  events.Bus
-	History history.Reader
+	Engine   *decision.Engine
+	Events   events.Bus
+	History  history.Reader
+	Counters counters.Store // which the console reads
 	// Loaded returns the policies in force, when they were loaded, and why the last reload failed.
 	Loaded func() (*decision.Policies, time.Time, error)
 	Shadow bool

@@ -47,6 +47,13 @@ func TestTheLoggedAddressOpensTheConsole(t *testing.T) {
 	}
 }
 
+func TestTheConsoleReachesTheStore(t *testing.T) {
+	t.Parallel()
+	replica := servertest.Start(t, servertest.WithConsole)
+	replica.Expect(t, rpctest.Call("alice", "ping"), allowed)
+	visit(t, "http://"+replica.HTTPAddr+"/console/grant?name=alice", nil)
+}
+
 func TestWhereThereIsNoConsole(t *testing.T) {
 	t.Parallel()
 	on, off := servertest.Start(t, servertest.WithConsole), servertest.Start(t)

@@ -70,7 +70,7 @@ func StartOn(tb testing.TB, store counters.Store, changes ...func(*server.Config
 	config := server.Config{
 		GRPCAddr: "127.0.0.1:0", HTTPAddr: "127.0.0.1:0", OpsAddr: "127.0.0.1:0", MaxConnections: 100, MaxConnectionAge: time.Hour,
 		Engine: engine, Gate: mcp.Gate{Decider: engine, GrantClaim: "sub"}, Telemetry: noTelemetry{},
-		Admin: server.Admin{Engine: engine, History: history.Reader{Store: store}, Ping: store.Ping, Loaded: func() (*decision.Policies, time.Time, error) { return policies, time.Time{}, nil }},
+		Admin: server.Admin{Engine: engine, History: history.Reader{Store: store}, Counters: store, Ping: store.Ping, Loaded: func() (*decision.Policies, time.Time, error) { return policies, time.Time{}, nil }},
 		Log:   slog.New(slog.NewJSONHandler(r.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}
 	for _, change := range changes {
