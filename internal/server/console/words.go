@@ -20,7 +20,7 @@ var words = template.FuncMap{
 	"number":   number,
 	"count":    func(n uint64) string { return number(float64(n)) },
 	"wait":     humanize.Wait,
-	"until":    func(t time.Time) string { return humanize.Wait(max(time.Until(t), 0)) },
+	"until":    until,
 	"grantURL": grantURL,
 	"level":    level,
 	"lines":    func(text string) []string { return strings.Split(text, "\n") },
@@ -28,6 +28,15 @@ var words = template.FuncMap{
 }
 
 func grantURL(grant string) string { return "/console/grant?name=" + url.QueryEscape(grant) }
+
+// until leaves out the seconds while there is time.
+func until(t time.Time) string {
+	left := max(time.Until(t), 0)
+	if left > 2*time.Minute {
+		left = left.Truncate(time.Minute)
+	}
+	return humanize.Wait(left)
+}
 
 // brief names the first few tools.
 func brief(tools []string) string {
