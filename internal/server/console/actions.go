@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -29,16 +28,12 @@ func ended(err error, done, subject string) outcome {
 type confirmation struct {
 	Question, Effect, Yes, Back string
 	Call                        *pending
-
-	Action string
-	Fields url.Values
 }
 
 func (v *visit) isConfirmed() bool { return v.r.PostFormValue("confirmed") != "" }
 
 func (v *visit) confirm(c confirmation) {
-	c.Action, c.Fields = v.r.URL.EscapedPath(), v.r.PostForm
-	v.show(http.StatusOK, page{Screen: "confirm", Title: c.Question, Data: c})
+	v.show(http.StatusOK, frame{Title: c.Question}, confirmPage(v, c))
 }
 
 // duration reads the form's, which may be empty. If it cannot, it ends the action.

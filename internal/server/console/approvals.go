@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"net/http"
-	"net/url"
 	"slices"
 
 	"google.golang.org/grpc/codes"
@@ -64,9 +63,9 @@ func (c *console) approvals(v *visit) {
 	list.Pending, list.Next = c.pending(v, &tollgatev1.ListApprovalsRequest{Grant: v.value("grant"), PageToken: v.value("page"), PageSize: 25})
 	slices.SortFunc(list.Pending, func(a, b pending) int { return a.GetExpiresAt().AsTime().Compare(b.GetExpiresAt().AsTime()) })
 	if list.Next != "" {
-		list.Next = approvalsURL + "?" + url.Values{"grant": {v.value("grant")}, "page": {list.Next}}.Encode()
+		list.Next = address(approvalsURL, "grant", v.value("grant"), "page", list.Next)
 	}
-	v.show(http.StatusOK, page{Screen: "approvals", Title: "Approvals", Live: true, Data: list})
+	v.show(http.StatusOK, frame{Section: approvalsSection, Live: true}, approvalsPage(v, list))
 }
 
 func (c *console) approval(v *visit) {
@@ -74,7 +73,7 @@ func (c *console) approval(v *visit) {
 	if len(list.Pending) == 0 {
 		list.Outcomes = c.outcomes(v, v.r.PathValue("id"))
 	}
-	v.show(http.StatusOK, page{Screen: "approvals", Title: "Approval", Live: len(list.Pending) > 0, Data: list})
+	v.show(http.StatusOK, frame{Section: approvalsSection, Title: "Approval", Live: len(list.Pending) > 0}, approvalsPage(v, list))
 }
 
 func (c *console) approve(v *visit) {
@@ -86,7 +85,7 @@ func (c *console) approve(v *visit) {
 	if len(found) == 0 && v.trouble != "" {
 		v.finish(approvalsURL, outcome{Text: "The store did not answer, so the call was not approved."})
 	} else if len(found) == 0 {
-		v.finish(approvalsURL+"/"+url.PathEscape(v.r.PathValue("id")), outcome{Text: "You did not approve the call."})
+		v.finish(approvalURL(v.r.PathValue("id")), outcome{Text: "You did not approve the call."})
 	} else {
 		v.confirm(confirmation{Question: "Approve this call?", Effect: "It may then run once. That cannot be taken back.", Yes: "Yes, approve", Back: approvalsURL, Call: &found[0]})
 	}

@@ -9,11 +9,9 @@ import (
 
 // chart is stacked bars, each one unit wide, in a picture that is 100 high.
 type chart struct {
-	Title           string
 	Bars            []bar
 	Allowed, Denied uint64
 	Peak            uint64 // of a bar
-	Minutes         int    // in a bar
 }
 
 type bar struct {
@@ -23,8 +21,8 @@ type bar struct {
 	AllowedTop, AllowedHeight, DeniedTop, DeniedHeight float64
 }
 
-func newChart(title string, minutes []*tollgatev1.TrafficMinute, perBar int) chart {
-	c := chart{Title: title, Minutes: perBar}
+func newChart(minutes []*tollgatev1.TrafficMinute, perBar int) chart {
+	var c chart
 	for some := range slices.Chunk(minutes, perBar) {
 		b := bar{Start: some[0].GetStart().AsTime()}
 		for _, m := range some {

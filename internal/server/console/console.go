@@ -15,7 +15,7 @@ import (
 	"github.com/tollgate/tollgate/internal/server/console/access"
 )
 
-//go:embed assets templates
+//go:embed assets
 var files embed.FS
 
 // storeTimeout bounds a page or an action while the store is silent.
@@ -81,7 +81,7 @@ func New(config Config) http.Handler {
 		if refusal.AskToken {
 			title = "Sign in"
 		}
-		newVisit(w, r).show(refusal.Status, page{Screen: "refusal", Title: title, Bare: true, Data: refusal})
+		newVisit(w, r).show(refusal.Status, frame{Title: title, Bare: true}, refusalPage(title, refusal))
 	}
 	return config.Guard.Wrap(mux)
 }

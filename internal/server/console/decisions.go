@@ -44,27 +44,31 @@ func (c *console) decisions(v *visit) {
 		older.Set("page", next)
 		list.Older = "/console/decisions?" + older.Encode()
 	}
-	v.show(http.StatusOK, page{Screen: "decisions", Title: "Decisions", Live: req.GetPageToken() == "", Data: list})
+	v.show(http.StatusOK, frame{Section: decisionsSection, Live: req.GetPageToken() == ""}, decisionsPage(v, list))
 }
 
 // entry is an entry of the history, in words.
 type entry struct {
 	*tollgatev1.Decision
-	Label, Tone string
-	Words       string
+	tag
+	Words string
 }
 
-var verdictLabels = map[decision.Verdict][2]string{
-	decision.Allow:            {"Allowed", "good"},
-	decision.Deny:             {"Denied", "bad"},
-	decision.ApprovalRequired: {"Held", "warn"},
+type tag struct {
+	Label string
+	Tone  tone
+}
+
+var verdictTags = map[decision.Verdict]tag{
+	decision.Allow:            {"Allowed", good},
+	decision.Deny:             {"Denied", bad},
+	decision.ApprovalRequired: {"Held", warn},
 }
 
 func entries(set *policy.Set, found []*tollgatev1.Decision) []entry {
 	list := make([]entry, len(found))
 	for i, d := range found {
-		label := verdictLabels[rpc.Verdicts.Decode(d.GetVerdict())]
-		list[i] = entry{Decision: d, Label: label[0], Tone: label[1]}
+		list[i] = entry{Decision: d, tag: verdictTags[rpc.Verdicts.Decode(d.GetVerdict())]}
 		if events.Kind(d.GetEvent()) == events.Check {
 			list[i].Words = why(set, d)
 		} else {
@@ -118,7 +122,7 @@ func ruleWords(set *policy.Set, name, rule string) string {
 
 // describe is for all but checks.
 func (e *entry) describe(set *policy.Set) {
-	by, lasting := cmp.Or(e.GetBy(), "An operator"), ""
+	who, lasting := cmp.Or(e.GetBy(), "An operator"), ""
 	if d := e.GetDuration().AsDuration(); d > 0 {
 		lasting = " for " + humanize.Wait(d)
 	}
@@ -126,21 +130,21 @@ func (e *entry) describe(set *policy.Set) {
 	case history.Overflow:
 		e.Label, e.Words = cmp.Or(e.Label, "More"), "So many more that they are only counted."
 	case events.ApprovalRequest:
-		e.Label, e.Tone, e.Words = "Asked", "warn", "Rule: "+cmp.Or(ruleWords(set, e.GetPolicy(), e.GetRule()), e.GetRule())+"."
+		e.Label, e.Tone, e.Words = "Asked", warn, "Rule: "+cmp.Or(ruleWords(set, e.GetPolicy(), e.GetRule()), e.GetRule())+"."
 	case events.Warning:
-		e.Label, e.Tone, e.Words = "Warning", "warn", fmt.Sprintf("%s has reached %s of %s.", e.GetCounter(), number(e.GetUsed()), number(e.GetMax()))
+		e.Label, e.Tone, e.Words = "Warning", warn, fmt.Sprintf("%s has reached %s of %s.", e.GetCounter(), number(e.GetUsed()), number(e.GetMax()))
 	case events.Approve:
-		e.Label, e.Tone, e.Words = "Approved", "good", by+" approved the call."
+		e.Label, e.Tone, e.Words = "Approved", good, who+" approved the call."
 	case events.Reject:
-		e.Label, e.Tone, e.Words = "Rejected", "bad", by+" rejected the call."
+		e.Label, e.Tone, e.Words = "Rejected", bad, who+" rejected the call."
 	case events.Suspend:
-		e.Label, e.Words = "Suspended", by+" suspended it"+lasting+"."
+		e.Label, e.Words = "Suspended", who+" suspended it"+lasting+"."
 	case events.Resume:
-		e.Label, e.Words = "Resumed", by+" resumed it."
+		e.Label, e.Words = "Resumed", who+" resumed it."
 	case events.Boost:
-		e.Label, e.Words = "Boosted", fmt.Sprintf("%s set the boost on %s to %s%s.", by, e.GetCounter(), number(e.GetAdd()), lasting)
+		e.Label, e.Words = "Boosted", fmt.Sprintf("%s set the boost on %s to %s%s.", who, e.GetCounter(), number(e.GetAdd()), lasting)
 	case events.Reset:
-		e.Label, e.Words = "Reset", by+" reset "+humanize.Count(int(e.GetCountersReset()), "counter")+"."
+		e.Label, e.Words = "Reset", who+" reset "+humanize.Count(int(e.GetCountersReset()), "counter")+"."
 	case events.Refund:
 		e.Label, e.Words = "Refunded", "A gateway gave the call's costs back."
 	case events.Settle:

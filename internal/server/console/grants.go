@@ -63,7 +63,7 @@ func (c *console) grants(v *visit) {
 		list.Rows = append(list.Rows, grantRow{grantTraffic: grantTraffic{grant, t.Allowed, t.Denied}, Suspended: suspended[grant]})
 	}
 	slices.SortFunc(list.Rows, func(a, b grantRow) int {
-		return cmp.Or(first(a.Grant == list.Search, b.Grant == list.Search), first(a.Suspended, b.Suspended), cmp.Compare(b.Calls(), a.Calls()), cmp.Compare(a.Grant, b.Grant))
+		return cmp.Or(first(a.Grant == list.Search, b.Grant == list.Search), first(a.Suspended, b.Suspended), cmp.Compare(b.calls(), a.calls()), cmp.Compare(a.Grant, b.Grant))
 	})
 	list.Listed, list.More, list.Rows = found[list.Search], uint64(max(len(list.Rows)-shownGrants, 0)), list.Rows[:min(len(list.Rows), shownGrants)]
 	for i := range list.Rows {
@@ -71,7 +71,7 @@ func (c *console) grants(v *visit) {
 		overrides, _ := c.Store.Overrides(v.ctx(), row.Grant)
 		row.Policies, row.Suspended, row.Boosted = policiesOf(set, row.Grant), overrides.Suspension != nil, len(overrides.Boosts) > 0
 	}
-	v.show(http.StatusOK, page{Screen: "grants", Title: "Grants", Data: list})
+	v.show(http.StatusOK, frame{Section: grantsSection}, grantsPage(v, list))
 }
 
 // first sorts what is true before what is not.
@@ -96,7 +96,7 @@ func policiesOf(set *policy.Set, grant string) string {
 	return strings.Join(names, ", ")
 }
 
-type grantPage struct {
+type grantDetails struct {
 	Name, Policies string
 	counters.Overrides
 	Limits    limits
@@ -104,7 +104,7 @@ type grantPage struct {
 }
 
 func (c *console) grant(v *visit) {
-	g := grantPage{Name: v.value("name")}
+	g := grantDetails{Name: v.value("name")}
 	if g.Name == "" || len(g.Name) > policy.MaxName {
 		v.refuse(http.StatusNotFound, "No grant can have that name.")
 		return
@@ -116,5 +116,5 @@ func (c *console) grant(v *visit) {
 	recent, err := c.Admin.ListDecisions(v.ctx(), &tollgatev1.ListDecisionsRequest{Grant: g.Name, PageSize: 20})
 	v.note(err)
 	g.Decisions = entries(set, recent.GetDecisions())
-	v.show(http.StatusOK, page{Screen: "grant", Section: "grants", Title: g.Name, Live: true, Data: g})
+	v.show(http.StatusOK, frame{Section: grantsSection, Title: g.Name, Live: true}, grantPage(v, g))
 }

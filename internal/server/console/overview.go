@@ -29,7 +29,7 @@ type grantTraffic struct {
 	Allowed, Denied uint64
 }
 
-func (t grantTraffic) Calls() uint64 { return t.Allowed + t.Denied }
+func (t grantTraffic) calls() uint64 { return t.Allowed + t.Denied }
 
 // byGrant joins the two rankings, in which a pair of grant and tool may stand twice.
 func byGrant(traffic *tollgatev1.GetTrafficResponse) map[string]grantTraffic {
@@ -71,10 +71,10 @@ func (c *console) overview(v *visit) {
 	reads.Go(func() {
 		hour := c.traffic(v, time.Hour)
 		grants, limits := byGrant(hour), hour.GetLimits()
-		o.Hour, o.Limits = newChart("Last hour", hour.GetMinutes(), 1), limits[:min(len(limits), shownRows)]
-		o.Busiest, o.MostDenied = top(grants, grantTraffic.Calls), top(grants, func(t grantTraffic) uint64 { return t.Denied })
+		o.Hour, o.Limits = newChart(hour.GetMinutes(), 1), limits[:min(len(limits), shownRows)]
+		o.Busiest, o.MostDenied = top(grants, grantTraffic.calls), top(grants, func(t grantTraffic) uint64 { return t.Denied })
 	})
-	reads.Go(func() { o.Day = newChart("Last day", c.traffic(v, 24*time.Hour).GetMinutes(), 30) })
+	reads.Go(func() { o.Day = newChart(c.traffic(v, 24*time.Hour).GetMinutes(), 30) })
 	reads.Go(func() {
 		var err error
 		o.Approvals, err = c.Admin.ListApprovals(v.ctx(), &tollgatev1.ListApprovalsRequest{PageSize: shownRows})
@@ -82,5 +82,5 @@ func (c *console) overview(v *visit) {
 	})
 	reads.Go(func() { o.Status, _ = c.Admin.GetStatus(v.ctx(), nil) }) // which puts its troubles in the answer
 	reads.Wait()
-	v.show(http.StatusOK, page{Screen: "overview", Title: "Overview", Live: true, Data: o})
+	v.show(http.StatusOK, frame{Section: overviewSection, Live: true}, overviewPage(v, o))
 }

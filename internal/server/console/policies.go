@@ -30,9 +30,8 @@ type policyRules struct {
 type trial struct {
 	Grant, Tool, Server, Args, Attrs string
 
-	Result      *decision.Result
-	Label, Tone string
-	Problem     string
+	Result  *decision.Result
+	Problem string
 }
 
 func (c *console) policies(v *visit) { c.showPolicies(v, trial{Grant: v.value("grant")}) }
@@ -45,8 +44,7 @@ func (c *console) try(v *visit) {
 	if err != nil {
 		t.Problem = "The call was not tried: " + err.Error() + "."
 	} else {
-		label := verdictLabels[result.Verdict]
-		t.Result, t.Label, t.Tone = &result, label[0], label[1]
+		t.Result = &result
 	}
 	c.showPolicies(v, t)
 }
@@ -63,7 +61,7 @@ func (c *console) showPolicies(v *visit, t trial) {
 	if set.GrantsDigest != "" {
 		list.Entries = atMost(set.Bindings, shownLines, &list.Cut)
 	}
-	v.show(http.StatusOK, page{Screen: "policies", Title: "Policies", Data: list})
+	v.show(http.StatusOK, frame{Section: policiesSection}, policiesPage(v, list))
 }
 
 func atMost[T any](list []T, n int, cut *bool) []T {

@@ -1,16 +1,15 @@
 package console
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"html/template"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/a-h/templ"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -18,11 +17,6 @@ import (
 	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/server/console/access"
 )
-
-// templates are parsed on first use, so that other commands start no slower.
-var templates = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").Funcs(words).ParseFS(files, "templates/*.html"))
-})
 
 const storeAway = "The store did not answer, so this page is incomplete. Calls that need a counter may be denied meanwhile."
 
@@ -78,37 +72,37 @@ func sentence(err error, otherwise string) string {
 	return strings.ToUpper(text[:1]) + text[1:]
 }
 
-// page is what the layout needs. Screen names the template that gets it.
-type page struct {
-	Screen, Section, Title string
-	Bare                   bool // without the menu
-	Live                   bool
-	Data                   any // the screen's own type
+// section is a screen in the menu.
+type section struct{ title, url string }
 
-	Visitor                             access.Visitor
-	CanView, CanApprove, CanAct, CanTry bool
-	Outcome                             outcome
-	Trouble                             string
-	Body                                template.HTML
+var (
+	overviewSection  = section{"Overview", "/console/"}
+	grantsSection    = section{"Grants", "/console/grants"}
+	decisionsSection = section{"Decisions", "/console/decisions"}
+	approvalsSection = section{"Approvals", approvalsURL}
+	policiesSection  = section{"Policies", "/console/policies"}
+
+	sections = []section{overviewSection, grantsSection, decisionsSection, approvalsSection, policiesSection}
+)
+
+// frame is what surrounds a page.
+type frame struct {
+	Section section
+	Title   string // the section's, if it is empty
+	Bare    bool   // without the menu
+	Live    bool
 }
 
-func (v *visit) show(code int, p page) {
-	p.Visitor, p.Trouble, p.Section = v.Visitor, v.trouble, cmp.Or(p.Section, p.Screen)
-	p.CanView, p.CanApprove, p.CanAct, p.CanTry = v.May(auth.Viewer), v.May(auth.Approver), v.May(auth.Admin), v.May(auth.Check)
-	p.Outcome = v.takeOutcome()
-	var body, whole bytes.Buffer
-	err := templates().ExecuteTemplate(&body, p.Screen+".html", p)
-	p.Body = template.HTML(body.String()) //nolint:gosec // a template has escaped it
-	if err = cmp.Or(err, templates().ExecuteTemplate(&whole, "layout.html", p)); err != nil {
-		panic(err) // a template does not fit its data
-	}
+func (v *visit) show(code int, f frame, body templ.Component) {
+	f.Title = cmp.Or(f.Title, f.Section.title)
+	page := layout(v, f, v.takeOutcome(), body)
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(code)
-	_, _ = whole.WriteTo(v.w)
+	_ = page.Render(context.WithoutCancel(v.ctx()), v.w) // the store may have used up the time
 }
 
 func (v *visit) refuse(code int, message string) {
-	v.show(code, page{Screen: "refusal", Title: "Not available", Data: access.Refusal{Message: message}})
+	v.show(code, frame{Title: "Not available"}, refusalPage("Not available", access.Refusal{Message: message}))
 }
 
 // outcome is how an action ended. A cookie takes it across the redirect, so that no link can claim one.

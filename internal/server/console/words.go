@@ -1,33 +1,67 @@
 package console
 
 import (
-	"html/template"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/format/humanize"
 	"github.com/tollgate/tollgate/internal/format/safetext"
 )
 
-// words are the templates' functions. Whatever an agent or a file can choose goes through text or json.
-var words = template.FuncMap{
-	"text":     safetext.Text,
-	"json":     showJSON,
-	"number":   number,
-	"count":    func(n uint64) string { return number(float64(n)) },
-	"wait":     humanize.Wait,
-	"until":    until,
-	"grantURL": grantURL,
-	"level":    level,
-	"lines":    func(text string) []string { return strings.Split(text, "\n") },
-	"brief":    brief,
+// text is for whatever an agent or a file can choose. The templates escape markup, but not what is invisible.
+func text(s string) string { return safetext.Text(s) }
+
+// address adds pairs of keys and values to a path.
+func address(path string, pairs ...string) string {
+	query := url.Values{}
+	for pair := range slices.Chunk(pairs, 2) {
+		query.Set(pair[0], pair[1])
+	}
+	return path + "?" + query.Encode()
 }
 
-func grantURL(grant string) string { return "/console/grant?name=" + url.QueryEscape(grant) }
+func grantURL(grant string) string { return address("/console/grant", "name", grant) }
+
+func approvalURL(id string) string { return approvalsURL + "/" + url.PathEscape(id) }
+
+// tone is the class that colours a tag or a notice.
+type tone = string
+
+const (
+	good tone = "good"
+	bad  tone = "bad"
+	warn tone = "warn"
+)
+
+func by(token string) string {
+	if token == "" {
+		return ""
+	}
+	return " by " + token
+}
+
+func sharing(key counters.Key) string {
+	if key.Grant != "" {
+		return string(key.Scope)
+	}
+	return strings.TrimSpace("shared: " + string(key.Scope) + " " + key.Tenant)
+}
+
+func count(n uint64) string { return number(float64(n)) }
+
+// share is full for a max of nothing.
+func share(used, limit float64) float64 {
+	if used >= limit {
+		return 1
+	}
+	return used / limit
+}
 
 // until leaves out the seconds while there is time.
 func until(t time.Time) string {
