@@ -27,7 +27,7 @@ tasks:
     cmd: scripts/lint
 
   generate:
-    desc: Regenerate gen/ from proto/
+    desc: Regenerate the code for the .proto and .templ files
     cmd: scripts/generate
 
   bench:
