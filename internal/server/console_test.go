@@ -1,13 +1,20 @@
 package server_test
 
 import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
 	"strings"
 	"testing"
 
+	"github.com/tollgate/tollgate/counters"
 	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/auth"
+	"github.com/tollgate/tollgate/internal/server"
 	"github.com/tollgate/tollgate/internal/testkit/rpctest"
 	"github.com/tollgate/tollgate/internal/testkit/servertest"
 )
@@ -84,5 +91,59 @@ func TestTheConsoleOpensNothingOfTheAPI(t *testing.T) {
 	origin := "http://" + servertest.Start(t, servertest.WithConsole).HTTPAddr
 	if got := rpctest.StatusOf(t, http.MethodPost, origin+method, "Origin", origin); got != http.StatusForbidden {
 		t.Errorf("a call from the console's own origin: got %d, want 403", got)
+	}
+}
+
+func pageAt(t *testing.T, replica *servertest.Replica, path string) string {
+	t.Helper()
+	browser := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := browser.Get("http://" + replica.HTTPAddr + "/console/" + path)
+	rpctest.NoError(t, err)
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	rpctest.NoError(t, err)
+	return string(page)
+}
+
+func TestTryingACallShowsPoliciesOnlyToViewers(t *testing.T) {
+	t.Parallel()
+	for other, want := range map[auth.Role]int{auth.Approver: http.StatusForbidden, auth.Viewer: http.StatusOK} {
+		tokens := auth.Tokens{sha256.Sum256([]byte("secret")): {Name: "both", Roles: []auth.Role{auth.Check, other}}}
+		replica := servertest.Start(t, servertest.WithConsole, func(c *server.Config) { c.Tokens = func() auth.Tokens { return tokens } })
+		cookie := visit(t, replica.ConsoleURL+"sign-in", url.Values{"token": {"secret"}}).Cookies()[0]
+		if got := rpctest.StatusOf(t, http.MethodPost, replica.ConsoleURL+"policies", "Cookie", cookie.String()); got != want {
+			t.Errorf("check and %s: got %d, want %d", other, got, want)
+		}
+	}
+}
+
+type withoutHistory struct{ counters.Store }
+
+func (withoutHistory) ReadHistory(context.Context, counters.HistoryID, int) ([]counters.HistoryEntry, error) {
+	return nil, errors.New("NOPERM")
+}
+
+func TestAnUnreadableHistoryIsNoOutage(t *testing.T) {
+	t.Parallel()
+	replica := servertest.StartOn(t, withoutHistory{counters.NewMemory(counters.MemoryOptions{})}, servertest.WithConsole)
+	for path, want := range map[string]string{
+		"decisions":        "history cannot be read",
+		"grant?name=alice": "history cannot be read",
+		"approvals":        "No call is waiting",
+		"approvals/gone":   "no longer awaits a decision",
+	} {
+		if page := pageAt(t, replica, path); !strings.Contains(page, want) || strings.Contains(page, `id="trouble"`) {
+			t.Errorf("%s: want %q and no outage, got\n%s", path, want, page)
+		}
+	}
+}
+
+func TestAGrantsPageWarnsOfACutName(t *testing.T) {
+	t.Parallel()
+	replica, start := servertest.Start(t, servertest.WithConsole), strings.Repeat("a", 64)
+	for name, want := range map[string]bool{start + "…": true, start[:61] + "…": true, start + "whole": false, "short…": false} {
+		if got := strings.Contains(pageAt(t, replica, "grant?name="+url.QueryEscape(name)), "cut long names"); got != want {
+			t.Errorf("%s: warned is %t, want %t", name, got, want)
+		}
 	}
 }

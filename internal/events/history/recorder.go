@@ -152,12 +152,14 @@ func (r *Recorder) report(err error, dropped *atomic.Int64, count int64) {
 	}
 }
 
+const cutMark = "…"
+
 // clip bounds a name in bytes, and marks the cut.
 func clip(name string, limit int) string {
 	if len(name) <= limit {
 		return name
 	}
-	return strings.ToValidUTF8(name[:limit], "") + "…"
+	return strings.ToValidUTF8(name[:limit], "") + cutMark
 }
 
 // valid makes text fit for protobuf, at no more than its length.

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tollgate/tollgate/counters"
 )
@@ -44,6 +45,12 @@ func (m minute) limitsTally() string        { return fmt.Sprintf("1:limits:%d", 
 
 func storedRowName(name string) string {
 	return strings.ReplaceAll(valid(clip(name, maxRowName)), separator, "?")
+}
+
+// CutName reports whether a name in the counts of traffic looks like the start of a longer one, and returns that start.
+func CutName(name string) (start string, cut bool) {
+	start, marked := strings.CutSuffix(name, cutMark)
+	return start, marked && len(start) > maxRowName-utf8.UTFMax && len(start) <= maxRowName
 }
 
 func (p pair) member() string { return storedRowName(p.grant) + separator + storedRowName(p.tool) }

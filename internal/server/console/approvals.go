@@ -52,8 +52,7 @@ func (c *console) outcomes(v *visit, id string) []entry {
 	if !v.May(auth.Viewer) || v.isUpdate() {
 		return nil
 	}
-	found, err := c.Admin.ListDecisions(v.ctx(), &tollgatev1.ListDecisionsRequest{Events: []string{string(events.Approve), string(events.Reject)}})
-	v.note(err)
+	found := c.history(v, &tollgatev1.ListDecisionsRequest{Events: []string{string(events.Approve), string(events.Reject)}})
 	list := slices.DeleteFunc(found.GetDecisions(), func(d *tollgatev1.Decision) bool { return id != "" && d.GetApprovalId() != id })
 	return entries(c.Engine.Policies().Compiled(), list[:min(len(list), shownOutcomes)])
 }

@@ -35,8 +35,7 @@ func (c *console) decisions(v *visit) {
 	if ago, err := document.ParseDuration(filter.Get("since")); err == nil {
 		req.Since = timestamppb.New(time.Now().Add(-ago))
 	}
-	found, err := c.Admin.ListDecisions(v.ctx(), req)
-	v.note(err)
+	found := c.history(v, req)
 	list := decisionList{Filter: filter, Entries: entries(c.Engine.Policies().Compiled(), found.GetDecisions())}
 	list.Filtered = req.GetGrant()+req.GetTool()+req.GetServer() != "" || req.GetVerdict() != 0 || req.GetSince() != nil
 	if next := found.GetNextPageToken(); next != "" {
@@ -45,6 +44,22 @@ func (c *console) decisions(v *visit) {
 		list.Older = "/console/decisions?" + older.Encode()
 	}
 	v.show(http.StatusOK, frame{Section: decisionsSection, Live: req.GetPageToken() == ""}, decisionsPage(v, list))
+}
+
+// history tells a store that is away from one that refuses only this, as a Redis does whose ACL lacks the stream commands.
+func (c *console) history(v *visit, req *tollgatev1.ListDecisionsRequest) *tollgatev1.ListDecisionsResponse {
+	found, err := c.Admin.ListDecisions(v.ctx(), req)
+	if err != nil && v.ctx().Err() == nil && c.storeWorks(v) {
+		v.noHistory = sentence(err, "The store decides calls, but its history cannot be read. The command tollgate log says why.")
+	} else {
+		v.note(err)
+	}
+	return found
+}
+
+func (c *console) storeWorks(v *visit) bool {
+	status, _ := c.Admin.GetStatus(v.ctx(), nil) // which puts its troubles in the answer
+	return status.GetStore().GetReachable()
 }
 
 // entry is an entry of the history, in words.

@@ -113,8 +113,7 @@ func (c *console) grant(v *visit) {
 	overrides, err := c.Store.Overrides(v.ctx(), g.Name)
 	v.note(err)
 	g.Policies, g.Overrides, g.Limits = policiesOf(set, g.Name), overrides, c.limitsOf(v, set, g.Name, overrides)
-	recent, err := c.Admin.ListDecisions(v.ctx(), &tollgatev1.ListDecisionsRequest{Grant: g.Name, PageSize: 20})
-	v.note(err)
+	recent := c.history(v, &tollgatev1.ListDecisionsRequest{Grant: g.Name, PageSize: 20})
 	g.Decisions = entries(set, recent.GetDecisions())
 	v.show(http.StatusOK, frame{Section: grantsSection, Title: g.Name, Live: true}, grantPage(v, g))
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/policy"
 )
 
@@ -37,6 +38,10 @@ type trial struct {
 func (c *console) policies(v *visit) { c.showPolicies(v, trial{Grant: v.value("grant")}) }
 
 func (c *console) try(v *visit) {
+	if !v.May(auth.Viewer) { // the answer is on the page of policies
+		v.refuse(http.StatusForbidden, v.lacks(auth.Viewer))
+		return
+	}
 	t := trial{Grant: v.value("grant"), Tool: v.value("tool"), Server: v.value("server"), Args: v.value("args"), Attrs: v.value("attrs")}
 	result, err := c.Engine.Check(v.ctx(), decision.Request{
 		Grant: t.Grant, Tool: t.Tool, Server: t.Server, Args: []byte(strings.TrimSpace(t.Args)), Attrs: []byte(strings.TrimSpace(t.Attrs)), DryRun: true, Explain: true,

@@ -28,6 +28,8 @@ type visit struct {
 
 	mu      sync.Mutex
 	trouble string // with the store
+
+	noHistory string // why it could not be read from a store that works
 }
 
 func newVisit(w http.ResponseWriter, r *http.Request) *visit {

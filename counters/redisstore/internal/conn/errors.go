@@ -54,7 +54,7 @@ func Explain(err error) error {
 	case hasPrefix(err, "READONLY") || hasPrefix(err, "Can not run script") && strings.Contains(err.Error(), "readonly"):
 		return fmt.Errorf("the Redis node is a read-only replica: %w", err)
 	case Forbidden(err):
-		return fmt.Errorf("the Redis user's ACL refuses a command, which tollgate status names: %w", err)
+		return fmt.Errorf("the Redis user's ACL refuses a command, which tollgate status names unless only the history needs it: %w", err)
 	default:
 		return err
 	}
