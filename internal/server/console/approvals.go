@@ -80,12 +80,12 @@ func (c *console) approve(v *visit) {
 		c.resolve(v, true, "Approved. The call to %s passes once, when the agent repeats it.")
 		return
 	}
-	found := c.find(v)
-	if len(found) == 0 && v.trouble != "" {
+	switch found := c.find(v); {
+	case len(found) == 0 && v.trouble != "":
 		v.finish(approvalsURL, outcome{Text: "The store did not answer, so the call was not approved."})
-	} else if len(found) == 0 {
+	case len(found) == 0:
 		v.finish(approvalURL(v.r.PathValue("id")), outcome{Text: "You did not approve the call."})
-	} else {
+	default:
 		v.confirm(confirmation{Question: "Approve this call?", Effect: "It may then run once. That cannot be taken back.", Yes: "Yes, approve", Back: approvalsURL, Call: &found[0]})
 	}
 }
