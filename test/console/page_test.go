@@ -1,0 +1,246 @@
+package console
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
+
+	"github.com/tollgate/tollgate/internal/testkit/rpctest"
+	"github.com/tollgate/tollgate/internal/testkit/testenv"
+)
+
+//go:embed testdata/look.js
+var lookScript string
+
+// page is a tab, used as a person would: by the words on it, with a mouse and a keyboard. Its test fails if it asks for
+// anything outside the console, breaks its content security policy or throws an exception.
+type page struct {
+	t   *testing.T
+	ctx context.Context
+
+	mu     sync.Mutex
+	faults []string
+}
+
+func newPage(t *testing.T) *page {
+	t.Helper()
+	testenv.Program(t, chromium())
+	parent, err := browser()
+	rpctest.NoError(t, err)
+	p := &page{t: t}
+	tab, closeTab := chromedp.NewContext(parent, chromedp.WithNewBrowserContext(), chromedp.WithListener(p.watch))
+	t.Cleanup(closeTab)
+	rpctest.NoError(t, chromedp.Do(tab))
+	ctx, cancel := context.WithTimeout(tab, 3*time.Minute) // only ends a test that would hang
+	t.Cleanup(cancel)
+	p.ctx = ctx
+	t.Cleanup(p.report)
+	// Tests run side by side, and each tab must behave as the one in front.
+	_, err = chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
+	rpctest.NoError(t, err)
+	p.do(chromedp.EmulateViewport(1200, 900))
+	return p
+}
+
+func (p *page) watch(event any) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch e := event.(type) {
+	case *network.EventRequestWillBeSent:
+		if !inConsole(e.Request.URL, e.DocumentURL) {
+			p.faults = append(p.faults, "asked for "+e.Request.URL)
+		}
+	case *log.EventEntryAdded:
+		if e.Entry.Source == log.EntrySourceSecurity {
+			p.faults = append(p.faults, "was blocked: "+e.Entry.Text)
+		}
+	case *runtime.EventExceptionThrown:
+		p.faults = append(p.faults, "threw "+(&chromedp.ExceptionError{ExceptionDetails: e.ExceptionDetails}).Error())
+	}
+}
+
+func inConsole(address, document string) bool {
+	origin, _, found := strings.Cut(document, root)
+	return found && strings.HasPrefix(address, origin+root)
+}
+
+func (p *page) report() {
+	if p.t.Failed() {
+		shown, _ := look[string](p, "location.href + '\\n' + text()")
+		p.t.Logf("the page shows %.4000s", shown)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, fault := range p.faults {
+		p.t.Error("the page " + fault)
+	}
+}
+
+func (p *page) do(steps ...chromedp.Action[chromedp.Void]) {
+	p.t.Helper()
+	rpctest.NoError(p.t, chromedp.Do(p.ctx, steps...))
+}
+
+// look evaluates an expression, which may use look.js and has a %s for each value.
+func look[T any](p *page, expression string, values ...string) (T, error) {
+	literals := make([]any, len(values))
+	for i, value := range values {
+		literals[i], _ = json.Marshal(value)
+	}
+	return chromedp.Run(p.ctx, chromedp.Evaluate[T]("{"+lookScript+fmt.Sprintf(expression, literals...)+"}"))
+}
+
+// read is look, but waits until the page has loaded and the expression has a value.
+func read[T any](p *page, expression string, values ...string) T {
+	p.t.Helper()
+	var found *T
+	testenv.Eventually(p.t, fmt.Sprintf("the page has %s for %.80q", expression, values), func() bool {
+		found, _ = look[*T](p, "document.readyState === 'complete' ? ("+expression+") : null", values...) // fails between pages
+		return found != nil
+	})
+	return *found
+}
+
+func (p *page) open(address string) {
+	p.t.Helper()
+	response, err := chromedp.Run(p.ctx, chromedp.NavigateResponse(address))
+	rpctest.NoError(p.t, err)
+	if response.Status >= http.StatusInternalServerError { // or every test would wait out its patience
+		p.t.Fatalf("%s answers %d", address, response.Status)
+	}
+}
+
+func (p *page) address() string {
+	p.t.Helper()
+	return read[string](p, "location.href")
+}
+
+func (p *page) text() string {
+	p.t.Helper()
+	return read[string](p, "text()")
+}
+
+// await waits until the page shows every part.
+func (p *page) await(parts ...string) {
+	p.t.Helper()
+	for _, part := range parts {
+		read[bool](p, "text().includes(%s) || null", part)
+	}
+}
+
+func (p *page) awaitAddress(part string) {
+	p.t.Helper()
+	read[bool](p, "location.href.includes(%s) || null", part)
+}
+
+// reloadUntil is await without the wait for an update.
+func (p *page) reloadUntil(parts ...string) {
+	p.t.Helper()
+	for _, part := range parts {
+		testenv.Eventually(p.t, "a reload shows "+part, func() bool {
+			p.do(chromedp.Reload())
+			return strings.Contains(p.text(), part)
+		})
+	}
+}
+
+// outcome waits for the sentence that says how an action ended.
+func (p *page) outcome() string {
+	p.t.Helper()
+	return read[string](p, "document.getElementById('outcome')?.innerText")
+}
+
+func (p *page) expectNo(parts ...string) {
+	p.t.Helper()
+	text := p.text()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			p.t.Errorf("the page shows %q", part)
+		}
+	}
+}
+
+type point struct{ X, Y float64 }
+
+// control is a button, a link or a field, by its label and the nearest text that tells it from its like.
+type control struct {
+	page        *page
+	label, near string
+}
+
+func (p *page) control(label string) control { return control{page: p, label: label} }
+
+func (c control) beside(text string) control {
+	c.near = text
+	return c
+}
+
+// place is where the control is in the window.
+func (c control) place() point {
+	c.page.t.Helper()
+	return read[point](c.page, "middle(control(%s, %s))", c.label, c.near)
+}
+
+func (c control) value() string {
+	c.page.t.Helper()
+	return read[string](c.page, "control(%s, %s)?.value", c.label, c.near)
+}
+
+func (c control) press() {
+	c.page.t.Helper()
+	at := read[point](c.page, "reach(control(%s, %s))", c.label, c.near)
+	// The pointer leaves again, because a list stands still while it rests on a link.
+	c.page.do(chromedp.MouseClickXY(at.X, at.Y), chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, 0, 0))
+}
+
+// fill types over what a field holds.
+func (c control) fill(text string) {
+	c.page.t.Helper()
+	c.press()
+	read[bool](c.page, "(document.activeElement.select(), true)")
+	_, err := chromedp.Call(c.page.ctx, input.InsertText, input.InsertTextParams{Text: text})
+	rpctest.NoError(c.page.t, err)
+}
+
+// choose picks an option of a list with the keyboard.
+func (c control) choose(option string) {
+	c.page.t.Helper()
+	read[bool](c.page, "focus(control(%s, %s))", c.label, c.near)
+	c.page.do(chromedp.KeyEvent(option))
+}
+
+// expectButtons checks which buttons the page has, in any order.
+func (p *page) expectButtons(want ...string) {
+	p.t.Helper()
+	got := read[[]string](p, "[...document.querySelectorAll('button')].map(label)")
+	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		p.t.Errorf("%s has the buttons %q, want %q", p.address(), got, want)
+	}
+}
+
+// useAPhone makes the window narrow.
+func (p *page) useAPhone() {
+	p.t.Helper()
+	p.do(chromedp.EmulateViewport(360, 740))
+}
+
+func (p *page) expectToFitTheWindow() {
+	p.t.Helper()
+	if excess := read[int](p, "document.documentElement.scrollWidth - document.documentElement.clientWidth"); excess > 0 {
+		p.t.Errorf("%.100s is %d pixels wider than the window", p.address(), excess)
+	}
+}
