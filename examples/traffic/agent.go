@@ -44,13 +44,13 @@ func (a agent) work(ctx context.Context, tollgate *remote.Client) error {
 		}
 		select {
 		case <-ctx.Done():
-			return nil
+			return ctx.Err()
 		case <-time.After(pause):
 		}
 		result, err := a.check(ctx, tollgate, current)
 		switch {
 		case ctx.Err() != nil:
-			return nil
+			return ctx.Err()
 		case err != nil:
 			return fmt.Errorf("%s: %w", a.grant, err)
 		case result.Reason == remote.ReasonUnreachable:

@@ -7,6 +7,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -25,7 +26,7 @@ func main() {
 	if flag.NArg() > 0 {
 		log.Fatal("usage: traffic [-addr ADDRESS]")
 	}
-	if err := run(*address); err != nil {
+	if err := run(*address); !errors.Is(err, context.Canceled) {
 		log.Fatal(err)
 	}
 }
