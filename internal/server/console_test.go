@@ -147,3 +147,13 @@ func TestAGrantsPageWarnsOfACutName(t *testing.T) {
 		}
 	}
 }
+
+func TestAFilterThatCannotBeReadIsNotIgnored(t *testing.T) {
+	t.Parallel()
+	decisions := "http://" + servertest.Start(t, servertest.WithConsole).HTTPAddr + "/console/decisions?"
+	for query, want := range map[string]int{"since=banana": http.StatusBadRequest, "verdict=zz": http.StatusBadRequest, "since=2h&verdict=": http.StatusOK} {
+		if got := rpctest.StatusOf(t, http.MethodGet, decisions+query); got != want {
+			t.Errorf("%s: got %d, want %d", query, got, want)
+		}
+	}
+}

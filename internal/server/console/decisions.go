@@ -32,7 +32,12 @@ func (c *console) decisions(v *visit) {
 		Grant: filter.Get("grant"), Tool: filter.Get("tool"), Server: filter.Get("server"),
 		Verdict: rpc.Verdicts.Encode(decision.Verdict(filter.Get("verdict"))), PageSize: 50, PageToken: filter.Get("page"),
 	}
-	if ago, err := document.ParseDuration(filter.Get("since")); err == nil {
+	ago, err := document.ParseDuration(cmp.Or(filter.Get("since"), "0"))
+	if err != nil || filter.Get("verdict") != "" && req.GetVerdict() == 0 {
+		v.refuse(http.StatusBadRequest, "The address has a filter that cannot be read. Write the like of since=10m and verdict=deny.")
+		return
+	}
+	if ago > 0 {
 		req.Since = timestamppb.New(time.Now().Add(-ago))
 	}
 	found := c.history(v, req)

@@ -117,7 +117,7 @@ func (c *console) usage(v *visit, limit *policy.Limit, u counters.Usage, most co
 	} else if u.Used+cost > most {
 		shown.Room = "Full"
 		out, err := c.Store.Charge(v.ctx(), counters.Call{Charges: []counters.Charge{{Key: u.Key, Cost: cost, Max: most}}, DryRun: true})
-		if v.note(err) && out.Wait > 0 && out.Wait != counters.Never {
+		if err == nil && out.Wait > 0 && out.Wait != counters.Never { // a full Redis refuses even a dry run
 			shown.Room = "Room returns in " + humanize.Wait(out.Wait)
 		}
 	}
