@@ -55,7 +55,10 @@ func TestTheManualShowsEachRecipeAsItIsTested(t *testing.T) {
 
 func examplePolicies(t *testing.T) []string {
 	t.Helper()
-	paths := slices.Concat(policy.Files(examples), policy.Files(filepath.Join(examples, "proxy")), policy.Files(filepath.Join(examples, "recipes")))
+	var paths []string
+	for _, folder := range []string{".", "coding-agent", "proxy", "recipes"} {
+		paths = append(paths, policy.Files(filepath.Join(examples, folder))...)
+	}
 	err := filepath.WalkDir(examples, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Name() == "grants.yaml" {
 			paths = append(paths, filepath.Dir(path))
