@@ -49,7 +49,7 @@ func (set *chargeSet) add(limit *policy.Limit, charge counters.Charge) {
 	if i < 0 {
 		i, set.charges, set.limits = len(set.charges), append(set.charges, charge), append(set.limits, limit)
 	}
-	if limit.Counter.Concurrent || limit.SettleFrom != nil {
+	if limit.Settles() {
 		set.settled = append(set.settled, limit)
 	}
 	if limit.WarnAt > 0 {
@@ -108,8 +108,10 @@ func (e *Engine) applyOutcome(ctx context.Context, c *call, set *chargeSet, outc
 	switch outcome.Status {
 	case counters.Allowed, counters.Replayed:
 		c.result.ApprovalID = cmp.Or(c.result.ApprovalID, outcome.UsedApproval)
-		if !c.req.DryRun {
+		if !c.req.DryRun || outcome.Status == counters.Replayed { // a dry run leaves nothing to settle, but may find a call that did
 			c.askToSettle(set)
+		}
+		if !c.req.DryRun {
 			c.noteCrossings(set, outcome)
 		}
 	case counters.Limited:

@@ -56,7 +56,7 @@ func (e *Engine) start(ctx context.Context, p *process) (*running, error) {
 	if err != nil {
 		return nil, err
 	}
-	store, location, err := e.Store.open(ctx, p, e.Options.StoreTimeout)
+	store, location, err := e.Store.open(p, e.Options.StoreTimeout)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func (e *Engine) start(ctx context.Context, p *process) (*running, error) {
 	if e.DroppedLogs != nil {
 		t.Count("tollgate.log.dropped", "Lines that standard error did not take.", e.DroppedLogs)
 	}
-	sinks, err := e.sinks(p, policies)
+	sinks, err := e.sinks(p, func() *decision.Policies { return policies.State().Value })
 	if err != nil {
 		return nil, err
 	}
@@ -101,6 +101,9 @@ func (e *Engine) start(ctx context.Context, p *process) (*running, error) {
 	}
 	t.Flag("tollgate.store.up", "0 while Redis, or a shard of it, is away, full or read-only, or refuses a command.", ping)
 	if shared, ok := store.(*redisstore.Store); ok {
+		probing, cancel := context.WithCancel(ctx)
+		p.onStop(cancel)
+		go probe(probing, shared, p.log)
 		started := time.Now()
 		t.Age("tollgate.suspensions.age", "How long ago Redis confirmed this replica's copy of the suspensions.", func() time.Duration {
 			if age, confirmed := shared.ControlsAge(); confirmed {
@@ -149,7 +152,7 @@ func (e *Engine) watchPolicies(p *process) (*reload.Watcher[*decision.Policies],
 	})
 }
 
-func (e *Engine) sinks(p *process, policies *reload.Watcher[*decision.Policies]) (sinks []events.Sink, err error) {
+func (e *Engine) sinks(p *process, policies func() *decision.Policies) (sinks []events.Sink, err error) {
 	if e.DecisionLog != "" {
 		out := io.Writer(os.Stdout)
 		if e.DecisionLog != standardOutput {
@@ -162,7 +165,7 @@ func (e *Engine) sinks(p *process, policies *reload.Watcher[*decision.Policies])
 			if e.Options.Shadow {
 				return events.Unenforced
 			}
-			return policies.State().Value.LimitsDigest(req)
+			return policies().LimitsDigest(req)
 		}}
 		sinks = append(sinks, details.Attach(events.DecisionLog(out, p.log)))
 	} else if e.DecisionLogArgs {

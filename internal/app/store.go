@@ -38,7 +38,7 @@ type Store struct {
 func (s *Store) inMemory() bool { return s.URL == "" && s.File == "" }
 
 // open returns the store, and where it is.
-func (s *Store) open(ctx context.Context, p *process, timeout time.Duration) (counters.Store, string, error) {
+func (s *Store) open(p *process, timeout time.Duration) (counters.Store, string, error) {
 	switch {
 	case s.File != "" && s.URL != "":
 		return nil, "", errors.New("give --state or --redis, not both")
@@ -73,12 +73,7 @@ func (s *Store) open(ctx context.Context, p *process, timeout time.Duration) (co
 	if err != nil {
 		return nil, "", err
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	p.onStop(func() {
-		cancel()
-		_ = store.Close()
-	})
-	go probe(ctx, store, p.log)
+	p.onStop(func() { _ = store.Close() })
 	return store, store.String(), nil
 }
 

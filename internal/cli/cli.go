@@ -65,13 +65,18 @@ func report(stderr io.Writer, err error) int {
 	case errors.Is(err, errNegative), errors.Is(err, app.ErrLogged):
 		return exitNegative
 	default:
-		line := strings.Join(strings.Fields(err.Error()), " ")
-		fmt.Fprintln(stderr, "tollgate:", safetext.Text(urlPassword.ReplaceAllString(line, "${1}xxxxx@")))
+		fmt.Fprintln(stderr, "tollgate:", errorLine(err))
 		if _, ok := errors.AsType[refusedError](err); ok {
 			return exitNegative
 		}
 		return exitUsage
 	}
+}
+
+// errorLine words an error on one line, without passwords.
+func errorLine(err error) string {
+	line := strings.Join(strings.Fields(err.Error()), " ")
+	return safetext.Text(urlPassword.ReplaceAllString(line, "${1}xxxxx@"))
 }
 
 // urlPassword finds a password in a URL that was given in the wrong place, and so is being quoted.
@@ -100,7 +105,7 @@ Exit codes: 0 success; 1 invalid, denied or failed; 2 wrong usage or no connecti
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServe(), newValidate(), newCheck(), newTest(), newReplay(), newCounters(), newLog(), newTop(), newApprovals(), newStatus(), newProxy(), newGrant(), newScan(), newSuggest(), newVersion())
+	root.AddCommand(newServe(), newValidate(), newCheck(), newTest(), newReplay(), newCounters(), newLog(), newTop(), newApprovals(), newStatus(), newProxy(), newHook(), newGrant(), newScan(), newSuggest(), newVersion())
 	return root
 }
 

@@ -256,3 +256,6 @@ func counterOf(key counters.Key) counters.Key {
 	key.Grant, key.Session, key.Tenant, key.Server, key.By = "", "", "", "", strings.Join(pairs, "&")
 	return key
 }
+
+// Settles reports whether the limit expects Settle once a call has run.
+func (l *Limit) Settles() bool { return l.Counter.Concurrent || l.SettleFrom != nil }

@@ -3,7 +3,6 @@ package proxy
 import (
 	"context"
 	"errors"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
-	"github.com/tollgate/tollgate/internal/format/args"
 	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
@@ -66,52 +64,12 @@ func (p *Proxy) settleEnded(grant string, conn *upstream.Conn) {
 	}
 }
 
-// costs leaves out the counters for which a result has no cost, so that they keep their reservations.
 func (p *Proxy) costs(due *settlement, result jsontext.Value) counters.Costs {
-	if result == nil {
-		return nil
-	}
-	costs := counters.Costs{}
-	for counter, path := range due.from {
-		if cost, err := costAt(result, path); err == nil {
-			costs[counter] = cost
-		} else {
-			p.settler.warn(&p.settler.noCost, func() {
-				p.Log.Warn("a result has no usable cost, so the reservation stands", "grant", due.grant, "tool", due.tool, "path", path, "error", err)
-			})
-		}
-	}
-	return costs
-}
-
-// costAt walks the text, since a result may be far past the limits on arguments.
-func costAt(value jsontext.Value, text string) (counters.Amount, error) {
-	path, err := args.ParseResultPath(text)
-	if err != nil {
-		return 0, err
-	}
-	for _, step := range path {
-		if step.IsKey() {
-			value = rawjson.Lookup(value, step.Key)
-		} else {
-			value = elementAt(value, step.Index)
-		}
-	}
-	units, err := strconv.ParseFloat(string(value), 64)
-	if err != nil {
-		return 0, errors.New("it is missing, or no finite number")
-	}
-	return counters.AmountOf(units)
-}
-
-func elementAt(list jsontext.Value, index int) jsontext.Value {
-	for element := range rawjson.Elements(list) {
-		if index == 0 {
-			return element
-		}
-		index--
-	}
-	return nil
+	return mcp.Costs(result, due.from, func(path string, err error) {
+		p.settler.warn(&p.settler.noCost, func() {
+			p.Log.Warn("a result has no usable cost, so the reservation stands", "grant", due.grant, "tool", due.tool, "path", path, "error", err)
+		})
+	})
 }
 
 // settle tries once before it returns, and then in the background. It does nothing without a settlement.

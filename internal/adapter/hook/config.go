@@ -1,0 +1,57 @@
+package hook
+
+import (
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// startAllowance is how much longer than our deadline a client waits, since a busy machine is slow to start a process.
+const startAllowance = 10 * time.Second
+
+type settings struct {
+	Hooks map[string][]group `json:"hooks"`
+}
+
+// group has no matcher, and so applies to every tool.
+type group struct {
+	Hooks []handler `json:"hooks"`
+}
+
+type handler struct {
+	Type      string `json:"type"`
+	Command   string `json:"command"`
+	Timeout   int64  `json:"timeout"`
+	OnFailure string `json:"onFailure,omitzero"`
+}
+
+// Config returns the settings that make the client run a command, which answers within the deadline.
+func (c *Client) Config(command []string, deadline time.Duration) ([]byte, error) {
+	words := make([]string, len(command))
+	for i, word := range command {
+		words[i] = shellQuote(word)
+	}
+	after := handler{Type: "command", Command: strings.Join(words, " "), Timeout: int64((deadline + startAllowance) / c.timeUnit)}
+	before := after
+	before.OnFailure = c.onFailure
+	hooks := map[string][]group{c.before: {{[]handler{before}}}}
+	if c.callIDs { // without which there is nothing to settle
+		for _, event := range c.after {
+			hooks[event] = []group{{[]handler{after}}}
+		}
+	}
+	return json.Marshal(settings{hooks}, json.Deterministic(true), jsontext.WithIndent("  "))
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// shellQuote also parts a dollar sign from the name after it, which Gemini would expand even within quotes.
+func shellQuote(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.NewReplacer(`'`, `'\''`, `$`, `$''`).Replace(word) + "'"
+}

@@ -1,0 +1,191 @@
+package hook
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/format/rawjson"
+	"github.com/tollgate/tollgate/internal/format/safetext"
+	"github.com/tollgate/tollgate/internal/mcp"
+)
+
+// maxCause bounds what a denial says of a failure.
+const maxCause = 1024
+
+// Hook answers one message.
+type Hook struct {
+	Client   *Client
+	Grant    string
+	Servers  []string // the MCP servers that are known by name
+	Deadline time.Duration
+	Log      *slog.Logger
+
+	// Err is what is wrong with the settings. With it, Client and Open may be nil.
+	Err error
+	// Open is called only if the message needs a gate. For a call that has ended, it may return none, which
+	// says that nothing needs settling. Stop is called after the answer, whatever the error.
+	Open func(ctx context.Context, ended bool) (gate *mcp.Gate, stop func(), err error)
+}
+
+// Answer reads a message and writes the answer, within the deadline whatever happens. It abandons work that is late.
+func (h *Hook) Answer(ctx context.Context, in io.Reader, out io.Writer) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, h.Deadline, fmt.Errorf("there was no decision within %v", h.Deadline))
+	defer cancel()
+	x := &exchange{Hook: h, stop: func() {}}
+	decided, stopped := make(chan *mcp.Denial, 1), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		decided <- h.guarded(func() *mcp.Denial { return x.handle(ctx, in) })
+		h.guarded(func() *mcp.Denial {
+			x.stop()
+			return nil
+		})
+	}()
+
+	var refusal *mcp.Denial
+	select {
+	case refusal = <-decided:
+	case <-ctx.Done():
+		refusal = h.failure(context.Cause(ctx))
+	}
+	_, err := io.WriteString(out, h.reply(x.input.event(), refusal))
+	select {
+	case <-stopped:
+	case <-ctx.Done():
+	}
+	return err
+}
+
+// reply drops the denial of an event that is not before a tool, where it would replace a result or hold up the agent.
+func (h *Hook) reply(event string, refusal *mcp.Denial) string {
+	sender := senderOf(event, h.Client)
+	if refusal == nil || sender.knows(event) && event != sender.before && event != "" {
+		return sender.neutral
+	}
+	return sender.deny(refusal.Text).String()
+}
+
+func (h *Hook) guarded(work func() *mcp.Denial) (refusal *mcp.Denial) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			refusal = h.failure(fmt.Errorf("internal error: %v", cause))
+		}
+	}()
+	return work()
+}
+
+// failure names the cause, since the clients hide what a hook that exits with 0 writes to standard error.
+func (h *Hook) failure(err error) *mcp.Denial {
+	h.Log.Error("the hook failed", "error", err)
+	return &mcp.Denial{Text: "Tollgate cannot check the call, so it is refused. Tell the user: " + safetext.Clip(err.Error(), maxCause)}
+}
+
+// exchange is the work on one message.
+type exchange struct {
+	*Hook
+	input input
+	stop  func()
+}
+
+func (x *exchange) handle(ctx context.Context, in io.Reader) *mcp.Denial {
+	if _, err := io.Copy(&x.input, io.LimitReader(in, mcp.MaxMessage+1)); err != nil {
+		return x.failure(err)
+	}
+	m, unreadable := parse(x.input.text.Bytes())
+	switch {
+	case unreadable == nil && m.Tool == "" && m.Input == nil && !senderOf(m.Event, x.Client).knows(m.Event):
+		return nil // it is not about a tool
+	case x.Err != nil:
+		return x.failure(x.Err)
+	case unreadable != nil:
+		return mcp.Unreadable(unreadable)
+	case !x.Client.knows(m.Event):
+		return x.failure(fmt.Errorf("the hook is set up for %s, which has no event %q", x.Client.Name, m.Event))
+	case m.Event == x.Client.before:
+		return x.decide(ctx, m)
+	case slices.Contains(x.Client.after, m.Event):
+		if err := x.settle(ctx, m); err != nil {
+			x.Log.Warn("a call could not be settled", "error", err)
+		}
+	}
+	return nil
+}
+
+func (x *exchange) open(ctx context.Context, ended bool) (*mcp.Gate, error) {
+	gate, stop, err := x.Open(ctx, ended)
+	x.stop = stop
+	return gate, err
+}
+
+func (x *exchange) decide(ctx context.Context, m *message) *mcp.Denial {
+	gate, err := x.open(ctx, false)
+	if err != nil {
+		return x.failure(err)
+	}
+	req, err := x.request(m)
+	if err != nil {
+		return gate.RefuseUnreadable(ctx, mcp.Caller{Grant: req.Grant, Session: req.Session}, err)
+	}
+	_, refusal := gate.Ask(ctx, req)
+	return refusal
+}
+
+// settle learns where the costs are from a dry run, which cannot charge a call whose record has expired.
+func (x *exchange) settle(ctx context.Context, m *message) error {
+	req, err := x.request(m)
+	if err != nil || req.RequestID == "" {
+		return err
+	}
+	gate, err := x.open(ctx, true)
+	if gate == nil {
+		return err
+	}
+	req.DryRun = true
+	result, err := gate.Check(ctx, req)
+	if err != nil && !errors.Is(err, decision.ErrInvalidRequest) || result.Replayed && !result.NeedsSettle {
+		return err
+	}
+	// If the call would be denied by now, there are no paths, but its places must still be freed.
+	_, err = gate.Settle(ctx, req.Grant, req.RequestID, mcp.Costs(m.Response, result.SettleFrom, func(path string, err error) {
+		x.Log.Warn("a result has no usable cost, so the reservation stands", "tool", req.Tool, "path", path, "error", err)
+	}))
+	return err
+}
+
+// input is as much of a message as has come, so that even one that never ends is answered as its event requires.
+type input struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (in *input) Write(p []byte) (int, error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.text.Write(p)
+}
+
+// event returns nothing unless the message names just one.
+func (in *input) event() (event string) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	seen := false
+	for member := range rawjson.Members(in.text.Bytes()) {
+		if member.Name != "hook_event_name" {
+			continue
+		}
+		if seen {
+			return ""
+		}
+		event, _ = rawjson.Unquote(member.Value)
+		seen = true
+	}
+	return event
+}
