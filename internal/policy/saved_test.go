@@ -113,8 +113,8 @@ var (
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	want := savedMeaning(t, "policy.json", cleanJSON)
-	for _, part := range []string{"Café ☕", "{drop_table hide }", "require args.live is true", "No, // not that.",
-		"{credit limit to 10 per minute, as refunds grant}", "{search limit to 10 per minute grant}", "{void hide }", "{(any other) deny }"} {
+	for _, part := range []string{"Café ☕", "{drop_table hide  }", "require args.live is true", "No, // not that.",
+		"{credit limit to 10 per minute, as refunds grant /tools/refund/limits/0}", "{search limit to 10 per minute grant}", "{void hide }", "{(any other) deny }"} {
 		if !strings.Contains(want, part) {
 			t.Fatalf("the clean file lacks %q:\n%s", part, want)
 		}
