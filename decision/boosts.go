@@ -20,7 +20,7 @@ func (e *Engine) BoostLimit(ctx context.Context, req counters.BoostRequest) (cou
 	// A boost can be ended even after its limit has left the policy.
 	ends := req.Add == 0 && slices.ContainsFunc(overrides.Boosts, func(b counters.Boost) bool { return b.Counter == req.Counter })
 	if refusal == nil && !ends {
-		refusal = e.Policies().set.Owns(req.Grant, req.Counter)
+		refusal = e.Policies().Compiled().Owns(req.Grant, req.Counter)
 	}
 	if refusal != nil {
 		return counters.Boost{}, fmt.Errorf("%w: %w", ErrInvalidRequest, refusal)

@@ -1,15 +1,17 @@
 package decision
 
 import (
+	"cmp"
 	"sync/atomic"
 
 	"github.com/tollgate/tollgate/internal/format/document"
 	"github.com/tollgate/tollgate/internal/policy"
 )
 
-// Policies is a compiled set of policies. It never changes, and engines may share it.
+// Policies is a compiled set of policies. It never changes, and engines may share it. The zero value has
+// none, and denies every call.
 type Policies struct {
-	set      *policy.Set
+	compiled *policy.Set
 	warnings document.Problems
 
 	lastListing atomic.Pointer[keyListing]
@@ -26,7 +28,7 @@ func newPolicies(set *policy.Set, problems document.Problems) (*Policies, error)
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}
-	return &Policies{set: set, warnings: problems}, nil
+	return &Policies{compiled: set, warnings: problems}, nil
 }
 
 // Warnings lists what is legal but probably wrong, each on a line that starts with its position.
@@ -39,24 +41,26 @@ func (p *Policies) Warnings() []string {
 }
 
 // Compiled is for Tollgate's own console. Its type is internal, and no promise.
-func (p *Policies) Compiled() *policy.Set { return p.set }
+func (p *Policies) Compiled() *policy.Set { return cmp.Or(p.compiled, &noPolicies) }
+
+var noPolicies policy.Set
 
 // GrantsDigest is the digest of grants.yaml, or empty if the policies are a single file.
-func (p *Policies) GrantsDigest() string { return p.set.GrantsDigest }
+func (p *Policies) GrantsDigest() string { return p.Compiled().GrantsDigest }
 
 // LimitsDigest identifies the limits on a call's tool, with the maxima that its caller has. It outlasts changes to
 // the rest of the files, and is empty if there are no limits.
 func (p *Policies) LimitsDigest(req Request) string {
-	return p.set.Footprint(p.set.BindingOf(req.Grant, req.Server, req.Attrs), req.Tool).Digest()
+	return p.Compiled().Footprint(p.Compiled().BindingOf(req.Grant, req.Server, req.Attrs), req.Tool).Digest()
 }
 
 // GrantOf returns the grant whose token has this SHA-256, or nothing.
-func (p *Policies) GrantOf(tokenSHA256 [32]byte) string { return p.set.GrantOf(tokenSHA256) }
+func (p *Policies) GrantOf(tokenSHA256 [32]byte) string { return p.Compiled().GrantOf(tokenSHA256) }
 
 // HasEntry reports whether grants.yaml has an entry for any grant that matches a pattern. A single
 // policy file has one for all.
 func (p *Policies) HasEntry(grantPattern string) bool {
-	return p.set.HasEntry(policy.ParsePattern(grantPattern))
+	return p.Compiled().HasEntry(policy.ParsePattern(grantPattern))
 }
 
 // PolicyInfo identifies a policy.
@@ -68,8 +72,8 @@ type PolicyInfo struct {
 
 // List returns the policies, by name.
 func (p *Policies) List() []PolicyInfo {
-	infos := make([]PolicyInfo, len(p.set.Policies))
-	for i, each := range p.set.Policies {
+	infos := make([]PolicyInfo, len(p.Compiled().Policies))
+	for i, each := range p.Compiled().Policies {
 		infos[i] = PolicyInfo{each.Name, each.ID, each.Digest}
 	}
 	return infos

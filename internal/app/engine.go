@@ -12,6 +12,7 @@ import (
 
 	"github.com/tollgate/tollgate/counters/redisstore"
 	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/adapter/envoy/domains"
 	"github.com/tollgate/tollgate/internal/app/reload"
 	"github.com/tollgate/tollgate/internal/events"
 	"github.com/tollgate/tollgate/internal/events/history"
@@ -30,6 +31,7 @@ const (
 // Engine is the settings of an engine in this process.
 type Engine struct {
 	Policy                   string
+	RateLimitConfig          string // which only a service has
 	Store                    Store
 	DecisionLog              string
 	DecisionLogArgs          bool
@@ -49,10 +51,14 @@ type running struct {
 }
 
 func (e *Engine) start(ctx context.Context, p *process) (*running, error) {
-	if e.Policy == "" {
+	if e.Policy == "" && e.RateLimitConfig == "" {
 		return nil, errors.New("--policy is required")
 	}
 	policies, err := e.watchPolicies(p)
+	if err != nil {
+		return nil, err
+	}
+	limits, err := e.watchDomains(p)
 	if err != nil {
 		return nil, err
 	}
@@ -113,13 +119,17 @@ func (e *Engine) start(ctx context.Context, p *process) (*running, error) {
 		})
 	}
 	t.Flag("tollgate.policy.current", "0 while the last reload failed and earlier policies are in force.",
-		func(context.Context) error { return policies.State().Err })
+		func(context.Context) error { return errors.Join(policies.State().Err, limits().Err) })
 	return &running{t.Observe(engine, bus), t, server.Admin{
 		Engine: engine, Events: bus, History: history.Reader{Store: store}, Counters: store, Shadow: opts.Shadow, Store: location, Ping: ping,
 		Loaded: func() (*decision.Policies, time.Time, error) {
-			state := policies.State()
-			return state.Value, state.At, state.Err
+			state, other := policies.State(), limits()
+			if other.At.After(state.At) {
+				state.At = other.At
+			}
+			return state.Value, state.At, errors.Join(state.Err, other.Err)
 		},
+		Domains: func() *domains.Set { return limits().Value },
 	}}, nil
 }
 
@@ -142,6 +152,9 @@ func (p *process) startTelemetry(ctx context.Context) (*telemetry.Telemetry, err
 
 func (e *Engine) watchPolicies(p *process) (*reload.Watcher[*decision.Policies], error) {
 	return reload.New("policies", p.log, func() []string { return policy.Files(e.Policy) }, func() (*decision.Policies, error) {
+		if e.Policy == "" {
+			return new(decision.Policies), nil
+		}
 		policies, err := decision.LoadPolicies(e.Policy)
 		if err == nil {
 			for _, warning := range policies.Warnings() {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/tollgate/tollgate/internal/adapter/envoy"
 	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/server"
 )
@@ -51,6 +52,10 @@ func (s *Service) Run(ctx context.Context, log *slog.Logger) error {
 	config.Engine, config.Admin, config.Telemetry, config.Log = e.observer, e.admin, e.telemetry, log
 	config.Gate.Decider, config.Gate.Refused, config.Gate.Extract = e.observer, e.observer.Refused, e.telemetry.Join
 	config.Gate.Verifier, config.Gate.GrantClaim = verifier, s.OIDC.GrantClaim
+	if s.Engine.RateLimitConfig != "" {
+		config.Limiter = &envoy.Limiter{Domains: e.admin.Domains, Options: s.Engine.Options, Observer: e.observer}
+		config.Limiter.Options.Store = e.admin.Counters
+	}
 	if e.admin.Shadow {
 		config.Gate.Waived = e.observer.Waived
 	}

@@ -34,6 +34,7 @@ func newServe() *cobra.Command {
 	flags := cmd.Flags()
 	engineFlags(flags, &s.Engine)
 	logs.register(flags)
+	flags.StringVar(&s.Engine.RateLimitConfig, "ratelimit-config", "", "serve the domains in this `folder` of envoyproxy/ratelimit's files; --policy is then optional")
 	flags.StringVar(&s.Tokens, "tokens", "", "require one of the bearer tokens in this `file`")
 	flags.StringVar(&s.TLS.Cert, "tls-cert", "", "serve TLS with the certificate in this PEM `file`")
 	flags.StringVar(&s.TLS.Key, "tls-key", "", "the certificate's key `file`")

@@ -39,7 +39,7 @@ func (s *Set) bind(b *Binding) {
 // Binding returns the first entry that matches, or nil. A match that cannot be evaluated denies, since a
 // later entry may be more generous.
 func (s *Set) Binding(grant, server string, attrs *args.Doc) *Binding {
-	if s.GrantsDigest == "" {
+	if s.GrantsDigest == "" && len(s.Bindings) > 0 {
 		return s.Bindings[0]
 	}
 	for _, b := range s.byGrant.matching(grant) {

@@ -16,6 +16,7 @@ import (
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/adapter/envoy/domains"
 	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/events"
 	"github.com/tollgate/tollgate/internal/events/history"
@@ -32,9 +33,11 @@ type Admin struct {
 	Counters counters.Store // which the console reads
 	// Loaded returns the policies in force, when they were loaded, and why the last reload failed.
 	Loaded func() (*decision.Policies, time.Time, error)
-	Shadow bool
-	Store  string // where it is
-	Ping   func(context.Context) error
+	// Domains returns those of --ratelimit-config that are in force.
+	Domains func() *domains.Set
+	Shadow  bool
+	Store   string // where it is
+	Ping    func(context.Context) error
 }
 
 type adminService struct {
@@ -63,7 +66,7 @@ func (s *adminService) ListCounters(ctx context.Context, req *tollgatev1.ListCou
 	if err != nil {
 		return nil, rpcError(err)
 	}
-	return &tollgatev1.ListCountersResponse{Counters: wire.EncodeCounters(page.Counters), NextPageToken: page.NextPageToken}, nil
+	return &tollgatev1.ListCountersResponse{Counters: s.encodeCounters(page.Counters), NextPageToken: page.NextPageToken}, nil
 }
 
 func (s *adminService) ResetCounters(ctx context.Context, req *tollgatev1.ResetCountersRequest) (*tollgatev1.ResetCountersResponse, error) {
@@ -77,7 +80,18 @@ func (s *adminService) ResetCounters(ctx context.Context, req *tollgatev1.ResetC
 	if err != nil {
 		return nil, rpcError(err)
 	}
-	return &tollgatev1.ResetCountersResponse{Count: new(uint32(result.Count)), Counters: wire.EncodeCounters(result.Sample)}, nil
+	return &tollgatev1.ResetCountersResponse{Count: new(uint32(result.Count)), Counters: s.encodeCounters(result.Sample)}, nil
+}
+
+// encodeCounters adds the maxima that the engine does not know.
+func (s *adminService) encodeCounters(list []decision.Counter) []*tollgatev1.Counter {
+	set := s.Domains()
+	for i := range list {
+		if limit, ok := set.Max(list[i].Key); ok {
+			list[i].Max, list[i].HasMax = limit, true
+		}
+	}
+	return wire.EncodeCounters(list)
 }
 
 func (s *adminService) ListDecisions(ctx context.Context, req *tollgatev1.ListDecisionsRequest) (*tollgatev1.ListDecisionsResponse, error) {

@@ -58,12 +58,13 @@ func (s *Server) newGRPC() *grpc.Server {
 	s.register(registrar)
 	for _, adapter := range adapters {
 		if adapter.grpc != nil {
-			adapter.grpc(registrar, &s.Gate)
+			adapter.grpc(registrar, s)
 		}
 	}
 	for service := range server.GetServiceInfo() {
 		s.health.SetServingStatus(service, healthv1.HealthCheckResponse_SERVING)
 	}
+	s.health.SetServingStatus("ratelimit", healthv1.HealthCheckResponse_SERVING) // which probes of envoyproxy/ratelimit ask for
 	healthv1.RegisterHealthServer(recovering{server, s}, s.health)
 	reflection.Register(server)
 	return server

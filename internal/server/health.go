@@ -35,6 +35,15 @@ func (h *healthService) ready(w http.ResponseWriter, _ *http.Request) {
 	_, _ = io.WriteString(w, "ok\n")
 }
 
+// healthcheck is ready in the words of envoyproxy/ratelimit.
+func (h *healthService) healthcheck(w http.ResponseWriter, _ *http.Request) {
+	if h.serving.Err() != nil {
+		http.Error(w, "stopping", http.StatusInternalServerError)
+		return
+	}
+	_, _ = io.WriteString(w, "OK")
+}
+
 // Watch ends once the server is stopping. An open watch would otherwise hold up the drain.
 func (h *healthService) Watch(req *healthv1.HealthCheckRequest, stream healthv1.Health_WatchServer) error {
 	ctx, cancel := context.WithCancel(stream.Context())

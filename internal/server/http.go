@@ -30,7 +30,7 @@ func (s *Server) newHTTP() *http.Server {
 	connecthttp.Mount(mux, rpcs, connecthttp.WithCodecs(wire.Binary, wire.JSON))
 	for _, adapter := range adapters {
 		if adapter.http != nil {
-			adapter.http(mux, &s.Gate, s.budget)
+			adapter.http(mux, s)
 		}
 	}
 	server := s.httpServer(s.retireConnections(s.withConsole(s.admitHTTP(discardUnread(mux)))))

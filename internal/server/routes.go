@@ -18,8 +18,6 @@ import (
 	"github.com/tollgate/tollgate/internal/adapter/envoy"
 	"github.com/tollgate/tollgate/internal/adapter/forwardauth"
 	"github.com/tollgate/tollgate/internal/auth"
-	"github.com/tollgate/tollgate/internal/budget"
-	"github.com/tollgate/tollgate/internal/mcp"
 )
 
 // route is some gRPC methods or HTTP paths, and who may call them.
@@ -29,17 +27,22 @@ type route struct {
 	tokenHeader string      // where the token is, if Authorization is the agent's
 
 	// An adapter has one of these.
-	grpc func(grpc.ServiceRegistrar, *mcp.Gate)
-	http func(*http.ServeMux, *mcp.Gate, *budget.Budget)
+	grpc func(grpc.ServiceRegistrar, *Server)
+	http func(*http.ServeMux, *Server)
 }
 
 var checkers = []auth.Role{auth.Check}
 
 // adapters is other people's protocols. A new one is a package and a row.
 var adapters = []route{
-	{paths: []string{"/envoy.service."}, roles: checkers, grpc: envoy.Register},
-	{paths: []string{"/agentgateway."}, roles: checkers, grpc: agentgateway.Register},
-	{paths: []string{forwardauth.Path, forwardauth.Path + "/"}, roles: checkers, tokenHeader: forwardauth.TokenHeader, http: forwardauth.Mount},
+	{paths: []string{"/envoy.service."}, roles: checkers, grpc: func(r grpc.ServiceRegistrar, s *Server) { envoy.Register(r, &s.Gate, s.Limiter) }},
+	{paths: []string{envoy.JSONPath}, roles: checkers, http: func(mux *http.ServeMux, s *Server) { envoy.Mount(mux, &s.Gate, s.Limiter, s.budget) }},
+	{paths: []string{"/healthcheck"}, http: func(mux *http.ServeMux, s *Server) { mux.HandleFunc("GET /healthcheck", s.health.healthcheck) }},
+	{paths: []string{"/agentgateway."}, roles: checkers, grpc: func(r grpc.ServiceRegistrar, s *Server) { agentgateway.Register(r, &s.Gate) }},
+	{
+		paths: []string{forwardauth.Path, forwardauth.Path + "/"}, roles: checkers, tokenHeader: forwardauth.TokenHeader,
+		http: func(mux *http.ServeMux, s *Server) { forwardauth.Mount(mux, &s.Gate, s.budget) },
+	},
 }
 
 var routes = append([]route{

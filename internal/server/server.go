@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc"
 
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/adapter/envoy"
 	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/budget"
 	"github.com/tollgate/tollgate/internal/mcp"
@@ -48,7 +49,8 @@ type Config struct {
 	DrainDelay       time.Duration // from health dropping until the listeners close
 
 	Engine    Decider
-	Gate      mcp.Gate // the same engine, for other people's proxies
+	Gate      mcp.Gate       // the same engine, for other people's proxies
+	Limiter   *envoy.Limiter // nil without --ratelimit-config
 	Admin     Admin
 	Telemetry Telemetry
 	Log       *slog.Logger

@@ -23,10 +23,10 @@ import (
 
 const jwtMetadata = "envoy.filters.http.jwt_authn"
 
-// Register adds both services.
-func Register(server grpc.ServiceRegistrar, gate *mcp.Gate) {
+// Register adds both services. The limiter may be nil.
+func Register(server grpc.ServiceRegistrar, gate *mcp.Gate, limiter *Limiter) {
 	authv3.RegisterAuthorizationServer(server, authorization{gate: gate})
-	rlsv3.RegisterRateLimitServiceServer(server, newRateLimit(*gate))
+	rlsv3.RegisterRateLimitServiceServer(server, newRateLimit(*gate, limiter))
 }
 
 type authorization struct {

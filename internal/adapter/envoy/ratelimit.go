@@ -10,6 +10,8 @@ import (
 
 	commonv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"google.golang.org/grpc/codes"
+	grpcstatus "google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/tollgate/tollgate/counters"
@@ -27,23 +29,39 @@ var units = map[time.Duration]rlsv3.RateLimitResponse_RateLimit_Unit{
 
 type rateLimit struct {
 	rlsv3.UnimplementedRateLimitServiceServer
-	gate *mcp.Gate
+	gate    *mcp.Gate
+	limiter *Limiter
 }
 
-func newRateLimit(gate mcp.Gate) rateLimit {
+func newRateLimit(gate mcp.Gate, limiter *Limiter) rateLimit {
 	if gate.Waived != nil {
 		gate.Refused = gate.Waived
 	}
-	return rateLimit{gate: &gate}
+	return rateLimit{gate: &gate, limiter: limiter}
 }
 
-// ShouldRateLimit takes descriptors that agree for one call, so that it is charged once. Otherwise each
-// is a call of its own.
 func (l rateLimit) ShouldRateLimit(ctx context.Context, req *rlsv3.RateLimitRequest) (*rlsv3.RateLimitResponse, error) {
+	d := l.limiter.domain(req.GetDomain())
+	if d == nil {
+		return l.decideCalls(ctx, req), nil
+	}
+	if len(req.GetDescriptors()) == 0 { // so there is no limit that an error could lift
+		return nil, grpcstatus.Error(codes.InvalidArgument, "the request has no descriptors")
+	}
+	resp, err := l.limiter.decide(ctx, d, req)
+	if err != nil {
+		resp.RawBody = []byte("the request cannot be read: " + err.Error())
+	}
+	return resp, nil
+}
+
+// decideCalls takes descriptors that agree for one call, so that it is charged once. Otherwise each
+// is a call of its own.
+func (l rateLimit) decideCalls(ctx context.Context, req *rlsv3.RateLimitRequest) *rlsv3.RateLimitResponse {
 	resp, descriptors := &rlsv3.RateLimitResponse{OverallCode: rlsv3.RateLimitResponse_OK}, req.GetDescriptors()
 	if _, err := callOf(req, descriptors); !errors.Is(err, errConflict) {
 		resp.Statuses = slices.Repeat([]*rlsv3.RateLimitResponse_DescriptorStatus{l.decide(ctx, req, descriptors, resp)}, len(descriptors))
-		return resp, nil
+		return resp
 	}
 	for i, d := range descriptors {
 		status := &rlsv3.RateLimitResponse_DescriptorStatus{Code: rlsv3.RateLimitResponse_OK}
@@ -52,10 +70,13 @@ func (l rateLimit) ShouldRateLimit(ctx context.Context, req *rlsv3.RateLimitRequ
 		}
 		resp.Statuses = append(resp.Statuses, status)
 	}
-	return resp, nil
+	return resp
 }
 
-var errConflict = errors.New("a descriptor gives one key two values")
+var (
+	errConflict           = errors.New("a descriptor gives one key two values")
+	errTooManyDescriptors = errors.New("it has more than 100 descriptors")
+)
 
 // partOf returns the field of a call that an entry gives, or nil.
 func partOf(call *decision.Request, entry *commonv3.RateLimitDescriptor_Entry) *string {
@@ -91,7 +112,7 @@ func hitsOf(req *rlsv3.RateLimitRequest, d *commonv3.RateLimitDescriptor) uint64
 func callOf(req *rlsv3.RateLimitRequest, descriptors []*commonv3.RateLimitDescriptor) (decision.Request, error) {
 	call := decision.Request{ArgsUnknown: true}
 	if len(descriptors) > maxDescriptors {
-		return call, errors.New("it has more than 100 descriptors")
+		return call, errTooManyDescriptors
 	}
 	var hits uint64
 	for _, d := range descriptors {

@@ -69,6 +69,10 @@ func describe(span trace.Span, req *decision.Request, result *decision.Result, e
 		fail(span, decision.ReasonInvalidRequest, err.Error())
 		return
 	}
+	describeResult(span, req, result)
+}
+
+func describeResult(span trace.Span, req *decision.Request, result *decision.Result) {
 	if result.Cause != nil {
 		fail(span, decision.ReasonStoreUnavailable, "store unavailable")
 	}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/adapter/envoy/domains"
 	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/events/history"
 	"github.com/tollgate/tollgate/internal/mcp"
@@ -73,6 +74,7 @@ func StartOn(tb testing.TB, store counters.Store, changes ...func(*server.Config
 		Admin: server.Admin{Engine: engine, History: history.Reader{Store: store}, Counters: store, Ping: store.Ping, Loaded: func() (*decision.Policies, time.Time, error) { return policies, time.Time{}, nil }},
 		Log:   slog.New(slog.NewJSONHandler(r.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}
+	config.Admin.Domains = func() *domains.Set { return new(domains.Set) }
 	for _, change := range changes {
 		change(&config)
 	}

@@ -1,0 +1,67 @@
+package domains
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tollgate/tollgate/internal/format/document"
+)
+
+// maxFolderDepth ends a loop of links.
+const maxFolderDepth = 8
+
+// Load reads a file, or a folder of them. The set is nil if any problem is an error.
+func Load(path string) (*Set, document.Problems) {
+	paths := Files(path)
+	if len(paths) == 0 {
+		return nil, document.Problems{{Severity: document.Error, File: path, Message: "the folder has no files"}}
+	}
+	s, fileOf := &Set{byName: map[string]*Domain{}}, map[string]string{}
+	var problems document.Problems
+	for _, path := range paths {
+		f := document.Read(path)
+		d := read(f)
+		if other, taken := fileOf[d.Name]; taken && d.Name != "" {
+			f.Errorf(f.Peek(f.Root).Get("domain").Position, "%s has the domain %s too, and MERGE_DOMAIN_CONFIG is not supported; put its descriptors in one file",
+				other, document.Quote(d.Name))
+		}
+		s.Domains, s.byName[d.Name], fileOf[d.Name] = append(s.Domains, d), d, path
+		problems = append(problems, f.Problems()...)
+	}
+	if problems.Err() != nil {
+		return nil, problems
+	}
+	s.Warnings = problems
+	return s, problems
+}
+
+// Files returns the files that Load would read now. As in envoyproxy/ratelimit, those are of any extension and depth.
+func Files(path string) []string { return filesWithin(path, maxFolderDepth) }
+
+func filesWithin(path string, depth int) (paths []string) {
+	entries, err := os.ReadDir(path)
+	if err != nil || depth == 0 {
+		return []string{path}
+	}
+	for _, entry := range entries {
+		// These are editors' droppings and Kubernetes' own links.
+		if name := entry.Name(); !strings.HasPrefix(name, ".") && !strings.HasSuffix(name, "~") {
+			paths = append(paths, filesWithin(filepath.Join(path, name), depth-1)...)
+		}
+	}
+	return paths
+}
+
+// Recognizes reports whether any of the files is in this format, however wrongly.
+func Recognizes(paths []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool {
+		f := document.Read(path)
+		if f.Root == nil { // its syntax is broken
+			return strings.Contains("\n"+string(f.Data), "\ndomain:")
+		}
+		root := f.Peek(f.Root)
+		return root.Field("domain").Key != nil || root.Field("descriptors").Key != nil
+	})
+}

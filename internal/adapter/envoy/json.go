@@ -1,0 +1,72 @@
+package envoy
+
+import (
+	"errors"
+	"net/http"
+
+	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/format/safetext"
+	"github.com/tollgate/tollgate/internal/mcp"
+)
+
+// JSONPath is where envoyproxy/ratelimit takes a request as JSON.
+const JSONPath = "/json"
+
+const maxJSON = 1 << 20
+
+// Mount adds the rate limit service as JSON. The limiter may be nil.
+func Mount(mux *http.ServeMux, gate *mcp.Gate, limiter *Limiter, room *budget.Budget) {
+	mux.Handle("POST "+JSONPath, jsonHandler{newRateLimit(*gate, limiter), room})
+}
+
+type jsonHandler struct {
+	service rateLimit
+	room    *budget.Budget
+}
+
+func (h jsonHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	resp, err := h.decide(w, r)
+	if err != nil {
+		status := http.StatusBadRequest
+		if budget.Transient(err) {
+			status = http.StatusServiceUnavailable
+		}
+		http.Error(w, "the request cannot be read: "+safetext.Text(safetext.Clip(err.Error(), 200)), status)
+		return
+	}
+	body, err := protojson.Marshal(resp)
+	if err != nil {
+		http.Error(w, "the answer cannot be written as JSON", http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	if resp.GetOverallCode() != rlsv3.RateLimitResponse_OK {
+		w.WriteHeader(http.StatusTooManyRequests)
+	}
+	_, _ = w.Write(body)
+}
+
+func (h jsonHandler) decide(w http.ResponseWriter, r *http.Request) (*rlsv3.RateLimitResponse, error) {
+	data, lease, err := h.room.Read(r.Context(), budget.RequestBody(w, r))
+	defer lease.Release()
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxJSON {
+		return nil, errors.New("it is larger than the limit of 1 MiB")
+	}
+	req := new(rlsv3.RateLimitRequest)
+	if err := protojson.Unmarshal(data, req); err != nil {
+		return nil, err
+	}
+	if req.GetDomain() == "" || len(req.GetDescriptors()) == 0 {
+		return nil, errors.New("it needs a domain and descriptors")
+	}
+	if d := h.service.limiter.domain(req.GetDomain()); d != nil {
+		return h.service.limiter.decide(r.Context(), d, req)
+	}
+	return h.service.decideCalls(r.Context(), req), nil
+}

@@ -1,0 +1,93 @@
+package envoy
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/decision"
+	"github.com/tollgate/tollgate/internal/adapter/envoy/domains"
+)
+
+// Limiter answers for the domains of envoyproxy/ratelimit's files.
+type Limiter struct {
+	Domains func() *domains.Set // those now in force
+	// Options gives the Store, StoreTimeout, OnStoreError and Shadow, which mean what they do to the engine.
+	Options  decision.Options
+	Observer Observer
+}
+
+// Observer is told of each decision. Its request has the domain as its server, a limit's path as its tool, and no grant.
+type Observer interface {
+	BeginRateLimit(context.Context) context.Context
+	EndRateLimit(context.Context, decision.Request, decision.Result, time.Duration)
+}
+
+var spareTallies = sync.Pool{New: func() any { return new(tally) }}
+
+// domain returns nil for one that the files lack.
+func (l *Limiter) domain(name string) *domains.Domain {
+	if l == nil {
+		return nil
+	}
+	return l.Domains().Domain(name)
+}
+
+// decide always gives a response. The error says why it refuses a request that it cannot read.
+func (l *Limiter) decide(ctx context.Context, d *domains.Domain, req *rlsv3.RateLimitRequest) (*rlsv3.RateLimitResponse, error) {
+	start := time.Now()
+	ctx = l.Observer.BeginRateLimit(ctx)
+	t, _ := spareTallies.Get().(*tally)
+	defer spareTallies.Put(t)
+
+	call := decision.Request{Server: d.Name}
+	result := decision.Result{Verdict: decision.Allow, Policy: d.Name, PolicyDigest: d.Digest}
+	err := t.match(d, req, l.Options.Shadow)
+	if err != nil {
+		t.hits, result.Reason = t.hits[:0], decision.ReasonInvalidRequest
+	} else {
+		l.count(ctx, t, &result, start.Add(l.Options.StoreTimeout))
+		t.report(&call, &result)
+	}
+	resp := t.response(l.Options.Store.Now())
+	switch {
+	case result.Reason == "":
+	case l.Options.Shadow:
+		result.Shadow = []decision.Finding{{Verdict: decision.Deny, Reason: result.Reason, Rule: result.Rule}}
+		result.Reason, result.Rule, result.RetryAfter, err = "", "", 0, nil
+	default:
+		result.Verdict, resp.OverallCode = decision.Deny, rlsv3.RateLimitResponse_OVER_LIMIT
+	}
+	if len(t.hits) == 0 {
+		resp.Statuses = slices.Repeat([]*rlsv3.RateLimitResponse_DescriptorStatus{{Code: resp.GetOverallCode()}}, min(len(req.GetDescriptors()), maxDescriptors))
+	}
+	l.Observer.EndRateLimit(ctx, call, result, time.Since(start))
+	return resp, err
+}
+
+// count charges the enforced limits and then, apart so that they cannot change the answer, the shadow ones.
+func (l *Limiter) count(ctx context.Context, t *tally, result *decision.Result, deadline time.Time) {
+	// Calls without a grant take their turns at a busy store as one grant, however many values they have, and may
+	// fill what the grants leave of a batch. A name would hold a whole site's traffic to one agent's share of each.
+	call := counters.Call{Deadline: deadline}
+	result.Cause = t.spend(ctx, l.Options.Store, call, false)
+	switch {
+	case result.Cause == nil:
+		call.DryRun = t.refuser() != nil
+		result.Cause = t.spend(ctx, l.Options.Store, call, true)
+	case t.refuser() != nil:
+	case l.Options.OnStoreError == decision.Allow && ctx.Err() == nil && errors.Is(result.Cause, counters.ErrOutage):
+		result.Uncounted = true
+	default:
+		result.Reason = decision.ReasonStoreUnavailable
+		for i := range t.hits {
+			h := &t.hits[i]
+			h.over = h.counts() && !h.limit.Shadow
+		}
+	}
+}
