@@ -2,12 +2,14 @@ package hook
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -48,6 +50,7 @@ func (h *Hook) Answer(ctx context.Context, in io.Reader, out io.Writer) error {
 			x.stop()
 			return nil
 		})
+		_, _ = io.Copy(io.Discard, in) // a client that cannot write all of its message may take that for a crash
 	}()
 
 	var refusal *mcp.Denial
@@ -70,7 +73,8 @@ func (h *Hook) reply(event string, refusal *mcp.Denial) string {
 	if refusal == nil || sender.knows(event) && event != sender.before && event != "" {
 		return sender.neutral
 	}
-	return sender.deny(refusal.Text).String()
+	// Codex runs the tool if the reason is blank.
+	return sender.deny(cmp.Or(strings.TrimSpace(refusal.Text), "The call was refused.")).String()
 }
 
 func (h *Hook) guarded(work func() *mcp.Denial) (refusal *mcp.Denial) {
