@@ -44,6 +44,7 @@ tools:
       - conditions:
           - {path: args.command, op: regex, value: '(?i)(^|[^\w.])\.(env|netrc|npmrc|ssh|aws|gnupg)\b|\.(pem|key)($|[\s"'';|&)])'}
         on_deny: *secret
+  Monitor: *shell
   run_shell_command: *shell
 
   # Claude Code and Gemini CLI name the file that they write.
