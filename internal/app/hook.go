@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/tollgate/tollgate/counters/redisstore"
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/events"
 	"github.com/tollgate/tollgate/internal/events/history"
@@ -75,6 +76,12 @@ func (h *Hook) openEngine(ctx context.Context, p *process, ended bool) (*mcp.Gat
 	opts.Store, opts.OnApprovalRequest, opts.OnWarning = store, bus.ApprovalRequested, bus.Warned
 	engine := &publisher{decision.New(policies, opts), bus, p.log}
 	engine.Suspensions(ctx) // which waits for the first look at them
+	// A replica keeps its copy of them through an outage, but a new process has none.
+	if shared, ok := store.(*redisstore.Store); ok && opts.OnStoreError != decision.Allow && !opts.Shadow {
+		if _, confirmed := shared.ControlsAge(); !confirmed {
+			return nil, errors.New("the Redis at --redis cannot be read")
+		}
+	}
 	return &mcp.Gate{Decider: engine, Refused: engine.refused}, nil
 }
 
