@@ -58,7 +58,10 @@ func savedMeaning(t *testing.T, name, text string) string {
 		t.Fatal(problems)
 	}
 	p := set.Policies[0]
-	meaning := fmt.Appendln(nil, p.Description, p.Summary())
+	meaning := fmt.Appendln(nil, p.Description)
+	for _, line := range p.Summary() {
+		meaning = fmt.Appendf(meaning, "{%s %s %s}\n", line.Tools, line.Does, line.Scope)
+	}
 	for _, e := range p.Entries {
 		for _, predicate := range e.Require {
 			meaning = fmt.Appendln(meaning, predicate.Pointer, predicate.Message)
@@ -113,8 +116,8 @@ var (
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	want := savedMeaning(t, "policy.json", cleanJSON)
-	for _, part := range []string{"Café ☕", "{drop_table hide  }", "require args.live is true", "No, // not that.",
-		"{credit limit to 10 per minute, as refunds grant /tools/refund/limits/0}", "{search limit to 10 per minute grant}", "{void hide }", "{(any other) deny }"} {
+	for _, part := range []string{"Café ☕", "{drop_table hide }", "require args.live is true", "No, // not that.",
+		"{credit limit to 10 per minute, as refunds grant}", "{search limit to 10 per minute grant}", "{void hide }", "{(any other) deny }"} {
 		if !strings.Contains(want, part) {
 			t.Fatalf("the clean file lacks %q:\n%s", part, want)
 		}

@@ -43,7 +43,9 @@ func testMiddleware(t *testing.T, program string, driver ...string) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
-	oneCall := func(url, token, seconds string) []string { return []string{url, token, seconds, "ends", `{"price": 0}`} }
+	oneCall := func(url, token, seconds string) []string {
+		return []string{url, token, seconds, "ends", `{"price": 0}`}
+	}
 
 	t.Run("a replica", func(t *testing.T) {
 		tokens := filepath.Join(t.TempDir(), "tokens.yaml")
