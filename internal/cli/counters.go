@@ -54,7 +54,7 @@ func newCounters() *cobra.Command {
 
 	shared := cmd.PersistentFlags()
 	shared.StringVar(&c.filter.Session, "session", "", "only this session's counters")
-	shared.StringVar(&c.filter.Server, "server", "", "only this MCP server's counters")
+	shared.StringVar(&c.filter.Server, "server", "", "only this MCP server's counters, or this rate limit domain's")
 	shared.StringVar(&c.filter.Name, "counter", "", "only counters of this `name`")
 	// Not --policy: TOLLGATE_POLICY is a path wherever the service runs.
 	shared.StringVar(&c.filter.Policy, "policy-id", "", "only counters kept under this policy `id`")
@@ -176,8 +176,8 @@ func owner(c *tollgatev1.Counter) string {
 	add("tenant", c.GetTenant())
 	add("server", c.GetServer())
 	for _, path := range slices.Sorted(maps.Keys(c.GetBy())) {
-		if path != "grant" && path != "server" {
-			parts = append(parts, path+"="+c.GetBy()[path])
+		if part := path + "=" + c.GetBy()[path]; !slices.Contains(parts, part) && part != "server=" {
+			parts = append(parts, part)
 		}
 	}
 	if c.GetPolicy() != policy.DefaultName {

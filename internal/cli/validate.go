@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/tollgate/tollgate/internal/adapter/envoy/domains"
 	"github.com/tollgate/tollgate/internal/format/document"
 	"github.com/tollgate/tollgate/internal/format/humanize"
 	"github.com/tollgate/tollgate/internal/policy"
@@ -22,6 +23,12 @@ type validation struct {
 	Problems document.Problems `json:"problems"`
 	Policies []policySummary   `json:"policies"`
 	Grants   []grantSummary    `json:"grants,omitempty"`
+	Domains  []domainSummary   `json:"domains,omitempty"`
+}
+
+type domainSummary struct {
+	Name   string         `json:"name"`
+	Limits []domains.Line `json:"limits"`
 }
 
 type policySummary struct {
@@ -53,7 +60,8 @@ func newValidate() *cobra.Command {
 		Use:   "validate PATH...",
 		Short: "Report every mistake in a policy, or say what it does",
 		Long: `Report every mistake in a policy file or folder, and warn of what is legal but probably wrong.
-If it loads, say what it does. Exits 1 on an error or, with --strict, a warning.`,
+If it loads, say what it does. It also reads envoyproxy/ratelimit's files, as serve --ratelimit-config does.
+Exits 1 on an error or, with --strict, a warning.`,
 		Example: "  tollgate validate policy.yaml policies/",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
@@ -80,6 +88,9 @@ If it loads, say what it does. Exits 1 on an error or, with --strict, a warning.
 }
 
 func validate(path string, catalog policy.Catalog, strict bool) validation {
+	if domains.Recognizes(path) {
+		return validateDomains(path, strict)
+	}
 	set, problems := policy.LoadFor(path, catalog)
 	v := validation{Path: path, Valid: set != nil && (!strict || len(problems) == 0), Problems: problems}
 	if !v.Valid {
@@ -91,6 +102,17 @@ func validate(path string, catalog policy.Catalog, strict bool) validation {
 	if set.GrantsDigest != "" {
 		for _, b := range set.Bindings {
 			v.Grants = append(v.Grants, summarizeGrant(b))
+		}
+	}
+	return v
+}
+
+func validateDomains(path string, strict bool) validation {
+	set, problems := domains.Load(path)
+	v := validation{Path: path, Valid: set != nil && (!strict || len(problems) == 0), Problems: problems}
+	if v.Valid {
+		for _, d := range set.Domains {
+			v.Domains = append(v.Domains, domainSummary{d.Name, d.Summary()})
 		}
 	}
 	return v
@@ -162,6 +184,14 @@ func (v validation) describe(t *table) {
 		t.row("TOOL", "SCOPE", "RULE")
 		for _, line := range foldLines(p.Rules) {
 			t.row(line.Tools, string(line.Scope), line.Does)
+		}
+	}
+	for _, d := range v.Domains {
+		t.row()
+		t.row("Domain " + d.Name)
+		t.row("DESCRIPTOR", "LIMIT")
+		for _, line := range d.Limits {
+			t.row(line.Descriptor, line.Does)
 		}
 	}
 	if v.Grants != nil {

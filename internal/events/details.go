@@ -66,6 +66,9 @@ func (q *Queue) receiveDetailed(e Event, req *decision.Request) {
 
 // detailed copies the decision, which the other sinks share.
 func (d *Detailer) detailed(shared *Decision, req *decision.Request) *Decision {
+	if shared.IsRateLimit() {
+		return shared
+	}
 	own := *shared
 	own.Details = Details{LimitsDigest: d.LimitsDigest(*req), ArgsUnknown: req.ArgsUnknown, HasAttrs: len(req.Attrs) > 0}
 	if !d.KeepArgs {

@@ -80,6 +80,10 @@ type Decision struct {
 	Details
 }
 
+// IsRateLimit reports whether it was on a request in a domain of --ratelimit-config, and so on no tool call. Nothing
+// else gets as far as a policy without a grant.
+func (d *Decision) IsRateLimit() bool { return d.Grant == "" && d.Policy != "" }
+
 // Finding is what a shadow rule would have answered.
 type Finding struct {
 	Verdict decision.Verdict `json:"verdict"`

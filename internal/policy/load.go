@@ -37,6 +37,10 @@ func single(f *document.File, catalog Catalog) (*Set, document.Problems) {
 		f.Errorf(servers.Position, "this is an MCP client's settings, not a policy; tollgate scan --from can write a policy for each of its servers")
 		return nil, f.Problems()
 	}
+	if descriptors := f.Peek(f.Root).Field("descriptors").Key; descriptors != nil && f.Peek(f.Root).Get("tools") == nil {
+		f.Errorf(descriptors.Position, "this is a file of envoyproxy/ratelimit, not a policy; give it to tollgate serve --ratelimit-config")
+		return nil, f.Problems()
+	}
 	s := newSet(read(f, DefaultName, catalog))
 	s.bind(&Binding{Grant: ParsePattern("*"), Server: ParsePattern("*"), Policy: s.Policies[0]})
 	if !f.Failed() {

@@ -70,6 +70,7 @@ func (r *replayer) play(ctx context.Context, e events.Event) error {
 		r.start = e.Time
 	}
 	switch {
+	case e.Kind == events.Check && e.Decision.IsRateLimit():
 	case e.Kind == events.Check && e.Decision.DryRun:
 		r.report.DryRuns++
 	case e.Kind == events.Check:

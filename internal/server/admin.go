@@ -126,6 +126,9 @@ func (s *adminService) GetStatus(ctx context.Context, _ *tollgatev1.GetStatusReq
 	for _, p := range policies.List() {
 		resp.Policies = append(resp.Policies, &tollgatev1.PolicyStatus{Name: wire.Text(p.Name), Id: wire.Text(p.ID), Digest: p.Digest})
 	}
+	for _, d := range s.Domains().Domains {
+		resp.Policies = append(resp.Policies, &tollgatev1.PolicyStatus{Name: wire.Text(d.Name), Id: domains.PolicyID, Digest: d.Digest})
+	}
 	for _, suspension := range s.Engine.Suspensions(ctx) {
 		resp.Suspensions = append(resp.Suspensions, wire.EncodeSuspension(suspension))
 	}

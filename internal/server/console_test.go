@@ -13,6 +13,7 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/adapter/envoy/domains"
 	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/server"
 	"github.com/tollgate/tollgate/internal/testkit/rpctest"
@@ -115,6 +116,14 @@ func TestTryingACallShowsPoliciesOnlyToViewers(t *testing.T) {
 			t.Errorf("check and %s: got %d, want %d", other, got, want)
 		}
 	}
+}
+
+func TestThePoliciesScreenListsDomains(t *testing.T) {
+	t.Parallel()
+	set, problems := domains.Load("../adapter/envoy/testdata/shop.yaml")
+	rpctest.NoError(t, problems.Err())
+	replica := servertest.Start(t, servertest.WithConsole, func(c *server.Config) { c.Admin.Domains = func() *domains.Set { return set } })
+	rpctest.ExpectMentions(t, pageAt(t, replica, "policies"), "Rate limit domain", "path=/api/*", "at most 2 per hour for each path")
 }
 
 type withoutHistory struct{ counters.Store }

@@ -67,6 +67,7 @@ func TestWhatNeedsNoToken(t *testing.T) {
 	replica := servertest.Start(t, servertest.WithTokens)
 	for url, want := range map[string]int{
 		replica.HTTPAddr + "/healthz": 200, replica.HTTPAddr + "/readyz": 200, replica.HTTPAddr + "/metrics": 401,
+		replica.HTTPAddr + "/healthcheck": 200, replica.HTTPAddr + "/json": 401,
 		replica.OpsAddr + "/healthz": 200, replica.OpsAddr + "/readyz": 200, replica.OpsAddr + "/metrics": 200,
 	} {
 		if got := rpctest.StatusOf(t, http.MethodGet, "http://"+url); got != want {

@@ -72,7 +72,7 @@ func (t *Traffic) Add(e events.Event) error {
 	switch {
 	case e.Kind == events.Refund:
 		t.refund(request{e.Action.Grant, e.Action.RequestID}, e.Time)
-	case e.Kind == events.Check && !e.Decision.DryRun:
+	case e.Kind == events.Check && !e.Decision.DryRun && !e.Decision.IsRateLimit():
 		if t.first.IsZero() {
 			t.first = e.Time
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/adapter/envoy/domains"
 	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/server/console/access"
 )
@@ -23,11 +24,12 @@ const storeTimeout = 3 * time.Second
 
 // Config is what the console shows and acts on.
 type Config struct {
-	Admin  tollgatev1.AdminServiceServer
-	Engine *decision.Engine
-	Store  Store
-	Shadow bool // the engine enforces no policy
-	Guard  *access.Guard
+	Admin   tollgatev1.AdminServiceServer
+	Engine  *decision.Engine
+	Domains func() *domains.Set
+	Store   Store
+	Shadow  bool // the engine enforces no policy
+	Guard   *access.Guard
 }
 
 // Store is what the console asks of the counters, without changing them.

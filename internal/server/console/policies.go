@@ -6,6 +6,7 @@ import (
 
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/adapter/envoy/domains"
 	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/policy"
 )
@@ -17,6 +18,7 @@ type policyList struct {
 	Status   *tollgatev1.GetStatusResponse
 	Warnings []string
 	Policies []policyRules
+	Domains  []domainLimits
 	Entries  []*policy.Binding
 	Cut      bool
 	Trial    trial
@@ -25,6 +27,11 @@ type policyList struct {
 type policyRules struct {
 	*policy.Policy
 	Lines []policy.Line
+}
+
+type domainLimits struct {
+	*domains.Domain
+	Lines []domains.Line
 }
 
 // trial is a call that is tried as a dry run.
@@ -58,10 +65,18 @@ func (c *console) showPolicies(v *visit, t trial) {
 	inForce := c.Engine.Policies()
 	list, set, room := policyList{Trial: t}, inForce.Compiled(), shownLines
 	list.Status, _ = c.Admin.GetStatus(v.ctx(), nil) // which puts its troubles in the answer
-	list.Warnings = atMost(inForce.Warnings(), shownLines, &list.Cut)
+	configured, warnings := c.Domains(), inForce.Warnings()
+	for _, warning := range configured.Warnings {
+		warnings = append(warnings, warning.Headline())
+	}
+	list.Warnings = atMost(warnings, shownLines, &list.Cut)
 	for _, p := range atMost(set.Policies, shownLines, &list.Cut) {
 		lines := atMost(p.Summary(), room, &list.Cut)
 		list.Policies, room = append(list.Policies, policyRules{p, lines}), room-len(lines)
+	}
+	for _, d := range atMost(configured.Domains, shownLines, &list.Cut) {
+		lines := atMost(d.Summary(), room, &list.Cut)
+		list.Domains, room = append(list.Domains, domainLimits{d, lines}), room-len(lines)
 	}
 	if set.GrantsDigest != "" {
 		list.Entries = atMost(set.Bindings, shownLines, &list.Cut)

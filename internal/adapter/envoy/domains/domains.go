@@ -200,7 +200,7 @@ func labelAfter(earlier []string, key string) string {
 func appendEscaped(b []byte, text string, separator byte) []byte {
 	const digits = "0123456789ABCDEF"
 	for i := range len(text) {
-		if c := text[i]; c == '%' || c == '=' || c == separator {
+		if c := text[i]; c < ' ' || c == '%' || c == '=' || c == separator {
 			b = append(b, '%', digits[c>>4], digits[c&15])
 		} else {
 			b = append(b, c)

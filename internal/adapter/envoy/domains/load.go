@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tollgate/tollgate/internal/format/document"
+	"github.com/tollgate/tollgate/internal/policy"
 )
 
 // maxFolderDepth ends a loop of links.
@@ -54,14 +55,19 @@ func filesWithin(path string, depth int) (paths []string) {
 	return paths
 }
 
-// Recognizes reports whether any of the files is in this format, however wrongly.
-func Recognizes(paths []string) bool {
-	return slices.ContainsFunc(paths, func(path string) bool {
-		f := document.Read(path)
-		if f.Root == nil { // its syntax is broken
-			return strings.Contains("\n"+string(f.Data), "\ndomain:")
-		}
-		root := f.Peek(f.Root)
-		return root.Field("domain").Key != nil || root.Field("descriptors").Key != nil
-	})
+// Recognizes reports whether a file, or a folder that is not one of policies, is in this format, however wrongly.
+func Recognizes(path string) bool {
+	if slices.ContainsFunc(policy.Files(path), func(file string) bool { return file != path && policy.Stem(file) == "grants" && !isDomain(file) }) {
+		return false
+	}
+	return slices.ContainsFunc(Files(path), isDomain)
+}
+
+func isDomain(path string) bool {
+	f := document.Read(path)
+	if f.Root == nil { // its syntax is broken
+		return strings.Contains("\n"+string(f.Data), "\ndomain:")
+	}
+	root := f.Peek(f.Root)
+	return root.Get("tools") == nil && (root.Field("domain").Key != nil || root.Field("descriptors").Key != nil)
 }

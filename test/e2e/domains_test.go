@@ -1,0 +1,72 @@
+package e2e
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	commonv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
+	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
+
+	"github.com/tollgate/tollgate/internal/testkit/redistest"
+	"github.com/tollgate/tollgate/internal/testkit/rpctest"
+	"github.com/tollgate/tollgate/internal/testkit/testenv"
+)
+
+func TestRateLimitConfig(t *testing.T) {
+	t.Parallel()
+	dir, log := t.TempDir(), filepath.Join(t.TempDir(), "decisions.jsonl")
+	save := func(limit string) {
+		draft := writeFile(t, filepath.Join(dir, ".draft"), "domain: shop\ndescriptors:\n  - key: user\n    rate_limit: {unit: day, requests_per_unit: "+limit+"}\n")
+		rpctest.NoError(t, os.Rename(draft, filepath.Join(dir, "shop.yaml")))
+	}
+	save("1")
+	expectMentions(t, tollgate(t, "validate", dir).stdout, "is valid", "Domain shop", "at most 1 per day for each user")
+	g := serveWithEnv(t, nil, "--ratelimit-config", dir, "--redis", redistest.Start(t).URL(), "--decision-log", log, "--decision-log-args")
+	cli := func(args ...string) string { return tollgate(t, append(args, "--addr", g.GRPCAddr)...).stdout }
+	post := func(body string) rpctest.Reply { return rpctest.Post(t, "http://"+g.HTTPAddr+"/json", body) }
+	const request = `{"domain": "shop", "descriptors": [{"entries": [{"key": "user", "value": "` + secret + `"}]}]}`
+
+	post(request).Expect(t, http.StatusOK, "DAY", "durationUntilReset")
+	resp, err := rlsv3.NewRateLimitServiceClient(g.Conn).ShouldRateLimit(patiently(t), &rlsv3.RateLimitRequest{
+		Domain: "shop", Descriptors: []*commonv3.RateLimitDescriptor{{Entries: []*commonv3.RateLimitDescriptor_Entry{{Key: "user", Value: secret}}}},
+	})
+	if resp.GetOverallCode() != rlsv3.RateLimitResponse_OVER_LIMIT {
+		t.Errorf("got %v and %v, want OVER_LIMIT", resp, err)
+	}
+	for _, bad := range []string{request[:30], `{"domain": "shop"}`, `{"domian": "shop"}`} {
+		post(bad).Expect(t, http.StatusBadRequest, "cannot be read")
+	}
+	expectMentions(t, cli("check", "send", "--grant", "alice"), "no_policy")
+	health, err := healthv1.NewHealthClient(g.Conn).Check(patiently(t), &healthv1.HealthCheckRequest{Service: "ratelimit"})
+	if health.GetStatus() != healthv1.HealthCheckResponse_SERVING {
+		t.Errorf("got the health %v and %v", health, err)
+	}
+
+	save("many")
+	testenv.Eventually(t, "status shows the mistake", func() bool { return strings.Contains(cli("status"), "shop.yaml:4:48") })
+	post(request).Expect(t, http.StatusTooManyRequests, "OVER_LIMIT")
+	save("27")
+	testenv.Eventually(t, "the counter has the new max", func() bool {
+		return strings.Contains(strings.Join(strings.Fields(cli("counters", "--server", "shop")), " "), "user server day 1 27")
+	})
+	post(request).Expect(t, http.StatusOK, "25")
+	expectMentions(t, cli("counters", "reset", "--server", "shop", "--counter", "user"), "user="+secret, "Reset 1 counter.")
+	post(request).Expect(t, http.StatusOK, "26")
+	testenv.Eventually(t, "the history has the refusal", func() bool { return strings.Contains(cli("log"), "/descriptors/0/rate_limit") })
+
+	_, metrics, err := rpctest.Exchange(patiently(t), http.MethodGet, "http://"+g.HTTPAddr+"/metrics", nil)
+	rpctest.NoError(t, err)
+	expectMentions(t, string(metrics), `policy="shop",reason="rate_limited"`)
+
+	g.stop(t)
+	lines, err := os.ReadFile(log)
+	rpctest.NoError(t, err)
+	expectMentions(t, string(lines), `"server":"shop","tool":"user"`)
+	expectNoSecret(t, "the decision log", string(lines))
+	expectMentions(t, tollgate(t, "replay", "--json", "--policy", limitsPolicy, log).stdout, `"calls": 1,`)
+	expectMentions(t, tollgate(t, "suggest", log, "--output", filepath.Join(t.TempDir(), "policy.yaml")).stderr, "no allowed call")
+}
