@@ -70,7 +70,7 @@ func TestBench(t *testing.T) {
 	}
 
 	t.Run("compares", func(t *testing.T) {
-		out, err := run(t, "-peer", fakePeer{limits: 2, redis: redistest.Client(t, peerRedis.Server)}.start(t), "busy", "client", "batch", "request-ids", "hot", "denied", "grants", "tracing")
+		out, err := run(t, "-peer", fakePeer{limits: 2, redis: redistest.Client(t, peerRedis.Server)}.start(t), "busy", "client", "ratelimit", "batch", "request-ids", "hot", "denied", "grants", "tracing")
 		for _, row := range []string{"Tollgate ÷ peer", "batches of 100 ÷ peer", "request ids ÷ Tollgate", "denied ÷ Tollgate", "100% traced ÷ Tollgate"} {
 			if !regexp.MustCompile(row + ` +\d+\.\d\d `).MatchString(out) {
 				t.Errorf("got %v, and no ratio for %s:\n%s", err, row, out)

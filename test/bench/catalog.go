@@ -80,6 +80,9 @@ func experiments(opts *options) []experiment {
 			setup{policy: sharedPolicy, tenants: true, shards: 3, delay: 30 * time.Millisecond},
 			load{callers: 256, grants: opts.grants, requestIDs: true},
 		}}},
+		{name: "ratelimit", summary: "ShouldRateLimit on both, with the same configuration", contenders: []contender{
+			peer, {tollgate.label, setup{peerConfig: true, shards: 1}, busy},
+		}},
 		{name: "delay-2ms", summary: "2 ms to Redis and back, 512 callers", contenders: delayed(2 * time.Millisecond)},
 		{name: "batch", summary: "CheckBatch", contenders: []contender{
 			peer, vary(tollgate, "batches of 100", func(c *contender) { c.batch, c.callers = 100, max(c.callers/8, 1) }),

@@ -28,7 +28,7 @@ type driver struct {
 func newDriver(r *rig, l load) *driver {
 	d := &driver{load: l, countsDenials: r.delay > 0}
 	switch {
-	case r.peer:
+	case r.peer || r.peerConfig:
 		d.target = rateLimitTarget(r.pool, l)
 	case l.goClient:
 		d.target = clientTarget(r.client, l)

@@ -28,14 +28,15 @@ type contender struct {
 
 // setup is a server and its Redis. Contenders with equal setups share them.
 type setup struct {
-	peer    bool
-	binary  localgate.Binary // in place of the one that is measured
-	policy  string
-	tenants bool // whether a grants.yaml puts the grants in tenants
-	shards  int
-	delay   time.Duration // added to each round trip to Redis
-	traced  float64       // the share of calls
-	apart   bool          // so that its load leaves no trace in an otherwise equal setup
+	peer       bool
+	binary     localgate.Binary // in place of the one that is measured
+	policy     string
+	peerConfig bool // whether Tollgate gets the peer's configuration and requests, in place of a policy and Check
+	tenants    bool // whether a grants.yaml puts the grants in tenants
+	shards     int
+	delay      time.Duration // added to each round trip to Redis
+	traced     float64       // the share of calls
+	apart      bool          // so that its load leaves no trace in an otherwise equal setup
 }
 
 // load is what the driver asks for.
@@ -119,6 +120,12 @@ func (r *result) warmUp(ctx context.Context, opts *options) error {
 
 // findLogs has one grant of each tenant allowed once, and sees what that leaves in Redis.
 func (r *result) findLogs(ctx context.Context) error {
+	if r.peerConfig { // whose keys cannot be told from another grant's
+		if _, err := newDriver(r.rig, r.load).eachGrantOnce(ctx); err != nil {
+			return err
+		}
+		return r.rig.logs.find(ctx, r.rig.meter.redis, 1)
+	}
 	const tries = 10 // over a slow network, a replica's first calls may time out while it connects
 	d := newDriver(r.rig, load{callers: 1, grants: min(tenants, r.grants)})
 	for range tries {

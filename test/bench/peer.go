@@ -1,15 +1,12 @@
 package main
 
 import (
-	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strconv"
 	"time"
 
-	"github.com/tollgate/tollgate/internal/testkit/child"
+	"github.com/tollgate/tollgate/test/localpeer"
 )
 
 type peerOptions struct {
@@ -43,48 +40,30 @@ descriptors:
 `
 )
 
+// writePeerConfig returns the folder that both servers take.
+func writePeerConfig(dir string) (configs string, _ error) {
+	configs = filepath.Join(dir, "config")
+	if err := os.Mkdir(configs, 0o700); err != nil {
+		return "", err
+	}
+	return configs, os.WriteFile(filepath.Join(configs, "bench.yaml"), []byte(peerConfig), 0o600)
+}
+
 // startPeer runs envoyproxy/ratelimit at its fastest settings.
 func (r *rig) startPeer(opts peerOptions, dir, redisAddr string) (addr string, _ error) {
-	path := opts.location
-	configs := filepath.Join(dir, "peer", "config")
-	if err := os.MkdirAll(configs, 0o700); err != nil {
-		return "", err
-	}
-	if err := os.WriteFile(filepath.Join(configs, "bench.yaml"), []byte(peerConfig), 0o600); err != nil {
-		return "", err
-	}
-	port, err := child.FreePort()
+	configs, err := writePeerConfig(dir)
 	if err != nil {
 		return "", err
 	}
-	cmd := exec.Command(path)
-	cmd.Env = []string{
-		"GOGC=800", "REDIS_POOL_SIZE=2", "LOG_LEVEL=error", "USE_STATSD=false",
-		"REDIS_SOCKET_TYPE=tcp", "REDIS_URL=" + redisAddr,
-		"RUNTIME_ROOT=" + dir, "RUNTIME_SUBDIRECTORY=peer", "RUNTIME_WATCH_ROOT=false",
-		"GRPC_HOST=127.0.0.1", "GRPC_PORT=" + strconv.Itoa(port), "HOST=127.0.0.1", "PORT=0", "DEBUG_HOST=127.0.0.1", "DEBUG_PORT=0",
-	}
+	env := []string{"GOGC=800", "REDIS_POOL_SIZE=2"}
 	if r.delay >= 10*time.Millisecond {
 		// A connection has about 128 calls in flight at most, so two no longer fill the wire. The window lets calls share writes.
-		cmd.Env = append(cmd.Env, "REDIS_POOL_SIZE=8", "REDIS_PIPELINE_WINDOW=150us")
+		env = append(env, "REDIS_POOL_SIZE=8", "REDIS_PIPELINE_WINDOW=150us")
 	}
-	cmd.Env = append(cmd.Env, opts.env...)
-	process, err := child.Start(cmd)
+	peer, err := localpeer.Start(opts.location, configs, redisAddr, append(env, opts.env...)...)
 	if err != nil {
 		return "", err
 	}
-	r.undo, r.meter.serverPID = append(r.undo, process.Kill), process.PID()
-
-	addr = net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
-	for range 1500 {
-		if conn, err := net.Dial("tcp", addr); err == nil {
-			return addr, conn.Close()
-		}
-		select {
-		case <-time.After(20 * time.Millisecond):
-		case <-process.Exited():
-			return "", fmt.Errorf("%s exited:\n%s", path, process.Output())
-		}
-	}
-	return "", fmt.Errorf("%s did not listen:\n%s", path, process.Output())
+	r.undo, r.meter.serverPID = append(r.undo, peer.Kill), peer.PID()
+	return peer.GRPCAddr, nil
 }

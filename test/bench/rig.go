@@ -63,7 +63,7 @@ func (r *rig) startServer(ctx context.Context, opts *options, parent string) (ad
 		return r.startPeer(opts.peer, dir, redisAddr)
 	}
 
-	policy, err := r.writePolicy(filepath.Join(dir, "policies"))
+	limitsFlag, err := r.writeLimits(dir)
 	if err != nil {
 		return "", err
 	}
@@ -76,12 +76,22 @@ func (r *rig) startServer(ctx context.Context, opts *options, parent string) (ad
 		r.profilerAddr = fmt.Sprint("127.0.0.1:", port)
 		env = append(env, "BENCH_PROFILER_ADDR="+r.profilerAddr)
 	}
-	gate, err := cmp.Or(r.binary, opts.binary).Serve(env, append([]string{"--policy", policy, "--redis", "redis://" + redisAddr}, opts.serveFlags...)...)
+	gate, err := cmp.Or(r.binary, opts.binary).Serve(env, append([]string{limitsFlag, "--redis", "redis://" + redisAddr}, opts.serveFlags...)...)
 	if err != nil {
 		return "", err
 	}
 	r.undo, r.meter.serverPID = append(r.undo, gate.Kill), gate.PID()
 	return gate.GRPCAddr, nil
+}
+
+// writeLimits returns the flag that names what it wrote.
+func (r *rig) writeLimits(dir string) (flag string, _ error) {
+	if r.peerConfig {
+		configs, err := writePeerConfig(dir)
+		return "--ratelimit-config=" + configs, err
+	}
+	policy, err := r.writePolicy(filepath.Join(dir, "policies"))
+	return "--policy=" + policy, err
 }
 
 // writePolicy returns what --policy takes.
