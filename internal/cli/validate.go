@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -88,7 +89,8 @@ Exits 1 on an error or, with --strict, a warning.`,
 }
 
 func validate(path string, catalog policy.Catalog, strict bool) validation {
-	if domains.Recognizes(path) {
+	isGrants := func(file string) bool { return policy.Stem(file) == "grants" && !domains.Recognizes(file) }
+	if !slices.ContainsFunc(policy.Files(path), isGrants) && domains.Recognizes(path) {
 		return validateDomains(path, strict)
 	}
 	set, problems := policy.LoadFor(path, catalog)

@@ -84,18 +84,19 @@ func (s *shop) expect(t *testing.T, steps ...string) {
 	for _, step := range steps {
 		descriptors, want, _ := strings.Cut(step, " -> ")
 		resp := s.ask(t, descriptors)
-		got := resp.GetOverallCode().String()
+		words := []string{resp.GetOverallCode().String()}
 		for _, status := range resp.GetStatuses() {
-			got += " "
+			word := ""
 			if status.GetCode() != rlsv3.RateLimitResponse_OK {
-				got += "!"
+				word = "!"
 			}
-			got += fmt.Sprint(status.GetLimitRemaining())
+			word += fmt.Sprint(status.GetLimitRemaining())
 			if limit := status.GetCurrentLimit(); limit != nil {
-				got += fmt.Sprint("/", limit.GetRequestsPerUnit())
+				word += fmt.Sprint("/", limit.GetRequestsPerUnit())
 			}
+			words = append(words, word)
 		}
-		if got != want {
+		if got := strings.Join(words, " "); got != want {
 			t.Errorf("%s: got %s, want %s", descriptors, got, want)
 		}
 	}

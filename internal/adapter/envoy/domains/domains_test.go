@@ -70,7 +70,7 @@ func TestWhichFilesAreRead(t *testing.T) {
 	if _, problems := domains.Load(t.TempDir()); problems.Err() == nil {
 		t.Error("an empty folder loaded")
 	}
-	if domains.Recognizes(folder(t, map[string]string{"grants.yaml": "grants: []", "envoy/a.yaml": "domain: a"})) {
+	if domains.Recognizes(folder(t, map[string]string{"grants.yaml": "grants: []", "a.yaml": "{tools: {}, domain: a}"})) {
 		t.Error("a folder of policies was taken for one of domains")
 	}
 }
@@ -116,12 +116,13 @@ func grow(r *rand.Rand, depth int, next *int) (list []*model, text string) {
 		if slices.ContainsFunc(list, func(other *model) bool { return other.key == m.key && other.value == m.value }) {
 			continue
 		}
-		limit, below := "null", ""
+		limit := "null"
 		if r.IntN(4) > 0 {
 			*next++
 			m.limit, limit = *next, fmt.Sprintf("{unit: hour, requests_per_unit: %d}", *next)
 		}
-		m.children, below = grow(r, depth-1, next)
+		children, below := grow(r, depth-1, next)
+		m.children = children
 		list, text = append(list, m), text+fmt.Sprintf("{key: %q, value: %q, rate_limit: %s, descriptors: [%s]},", m.key, m.value, limit, below)
 	}
 	return list, text

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/tollgate/tollgate/internal/format/document"
-	"github.com/tollgate/tollgate/internal/policy"
 )
 
 // maxFolderDepth ends a loop of links.
@@ -55,13 +54,8 @@ func filesWithin(path string, depth int) (paths []string) {
 	return paths
 }
 
-// Recognizes reports whether a file, or a folder that is not one of policies, is in this format, however wrongly.
-func Recognizes(path string) bool {
-	if slices.ContainsFunc(policy.Files(path), func(file string) bool { return file != path && policy.Stem(file) == "grants" && !isDomain(file) }) {
-		return false
-	}
-	return slices.ContainsFunc(Files(path), isDomain)
-}
+// Recognizes reports whether a file, or any in a folder, is in this format, however wrongly.
+func Recognizes(path string) bool { return slices.ContainsFunc(Files(path), isDomain) }
 
 func isDomain(path string) bool {
 	f := document.Read(path)
