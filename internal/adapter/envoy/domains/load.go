@@ -58,6 +58,9 @@ func filesWithin(path string, depth int) (paths []string) {
 func Recognizes(path string) bool { return slices.ContainsFunc(Files(path), isDomain) }
 
 func isDomain(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // a pipe can be read only once
+		return false
+	}
 	f := document.Read(path)
 	if f.Root == nil { // its syntax is broken
 		return strings.Contains("\n"+string(f.Data), "\ndomain:")
