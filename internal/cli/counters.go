@@ -14,6 +14,7 @@ import (
 
 	"github.com/tollgate/tollgate/counters"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
+	"github.com/tollgate/tollgate/internal/adapter/envoy/domains"
 	"github.com/tollgate/tollgate/internal/format/humanize"
 	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/rpc"
@@ -135,6 +136,8 @@ func describeCounters(t *table, list []*tollgatev1.Counter) {
 			limit, bar = number(c.GetMax()), usageBar(c.GetUsed(), c.GetMax())
 		} else if policy.IsMark(c.GetCounter()) {
 			bar = "marks for an after rule"
+		} else if c.GetPolicy() == domains.PolicyID && c.GetScope() == tollgatev1.Scope_SCOPE_SERVER {
+			bar = "no limit in the files; a descriptor may bring its own"
 		}
 		if c.GetUnreadable() {
 			bar = "in an unknown format: calls on it are denied"

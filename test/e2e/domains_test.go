@@ -37,7 +37,8 @@ func TestRateLimitConfig(t *testing.T) {
 	if resp.GetOverallCode() != rlsv3.RateLimitResponse_OVER_LIMIT {
 		t.Errorf("got %v and %v, want OVER_LIMIT", resp, err)
 	}
-	for _, bad := range []string{request[:30], `{"domain": "shop"}`, `{"domian": "shop"}`} {
+	tooMany := `{"domain": "other", "descriptors": [{}` + strings.Repeat(", {}", 100) + "]}"
+	for _, bad := range []string{request[:30], `{"domain": "shop"}`, `{"domian": "shop"}`, tooMany} {
 		post(bad).Expect(t, http.StatusBadRequest, "cannot be read")
 	}
 	expectMentions(t, cli("check", "send", "--grant", "alice"), "no_policy")
@@ -56,6 +57,8 @@ func TestRateLimitConfig(t *testing.T) {
 	post(request).Expect(t, http.StatusOK, "25")
 	expectMentions(t, cli("counters", "reset", "--server", "shop", "--counter", "user"), "user="+secret, "Reset 1 counter.")
 	post(request).Expect(t, http.StatusOK, "26")
+	post(`{"domain": "shop", "descriptors": [{"entries": [{"key": "own"}], "limit": {"requestsPerUnit": 3, "unit": "DAY"}}]}`).Expect(t, http.StatusOK)
+	expectMentions(t, cli("counters", "--counter", "own"), "a descriptor may bring its own")
 	testenv.Eventually(t, "the history has the refusal", func() bool { return strings.Contains(cli("log"), "/descriptors/0/rate_limit") })
 
 	_, metrics, err := rpctest.Exchange(patiently(t), http.MethodGet, "http://"+g.HTTPAddr+"/metrics", nil)

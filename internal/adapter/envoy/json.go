@@ -68,5 +68,8 @@ func (h jsonHandler) decide(w http.ResponseWriter, r *http.Request) (*rlsv3.Rate
 	if d := h.service.limiter.domain(req.GetDomain()); d != nil {
 		return h.service.limiter.decide(r.Context(), d, req)
 	}
+	if len(req.GetDescriptors()) > maxDescriptors { // each would get a status, several times its own size
+		return nil, errTooManyDescriptors
+	}
 	return h.service.decideCalls(r.Context(), req), nil
 }
