@@ -49,8 +49,12 @@ func (h *Hook) Open(ctx context.Context, log *slog.Logger, ended bool) (_ *mcp.G
 func (h *Hook) openEngine(ctx context.Context, p *process, ended bool) (*mcp.Gate, error) {
 	e := &h.Engine
 	policies, err := decision.LoadPolicies(e.Policy)
-	if err != nil || ended && !policies.Compiled().Settles() {
-		return nil, err
+	if err != nil {
+		p.log.Error("the policy is broken", "error", err) // which quotes the policy, and so is not for the model
+		return nil, errors.New("its policy cannot be loaded")
+	}
+	if ended && !policies.Compiled().Settles() {
+		return nil, nil
 	}
 	store, _, err := e.Store.open(p, e.Options.StoreTimeout)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -155,13 +156,16 @@ func (c *hookCommand) overridden(name string) bool {
 	return name == "token" || unused.Lookup(name) != nil
 }
 
+// passwordParameter finds a password in a URL's query, where Sentinel's URLs have that of the master.
+var passwordParameter = regexp.MustCompile(`(?i)://.*[?&]password=`)
+
 // portableValue returns a flag's value in a form that means the same in any folder.
 func portableValue(flag *pflag.Flag) (string, error) {
 	if list, ok := flag.Value.(pflag.SliceValue); ok {
 		return strings.Join(list.GetSlice(), ","), nil
 	}
 	value := flag.Value.String()
-	if urlPassword.MatchString(value) {
+	if urlPassword.MatchString(value) || passwordParameter.MatchString(value) {
 		return "", fmt.Errorf("the agent can read its settings; take the password out of --%s, as --redis-password-file lets you", flag.Name)
 	}
 	if kind, _ := pflag.UnquoteUsage(flag); value != "" && (kind == "file" || kind == "path") {
