@@ -32,11 +32,11 @@ func (h *Hook) Validate() error {
 	}
 }
 
-// Open returns a gate, or none if the call has ended and the policies settle nothing. Stop must be called in any case.
-func (h *Hook) Open(ctx context.Context, log *slog.Logger, ended bool) (_ *mcp.Gate, stop func(), _ error) {
+// Open returns a gate. Stop must be called in any case.
+func (h *Hook) Open(ctx context.Context, log *slog.Logger) (_ *mcp.Gate, stop func(), _ error) {
 	p := &process{log: log}
 	if h.Local {
-		gate, err := h.openEngine(ctx, p, ended)
+		gate, err := h.openEngine(ctx, p)
 		return gate, p.stop, err
 	}
 	service, err := h.Client.decider(p)
@@ -46,15 +46,12 @@ func (h *Hook) Open(ctx context.Context, log *slog.Logger, ended bool) (_ *mcp.G
 	return &mcp.Gate{Decider: service}, p.stop, nil
 }
 
-func (h *Hook) openEngine(ctx context.Context, p *process, ended bool) (*mcp.Gate, error) {
+func (h *Hook) openEngine(ctx context.Context, p *process) (*mcp.Gate, error) {
 	e := &h.Engine
 	policies, err := decision.LoadPolicies(e.Policy)
 	if err != nil {
 		p.log.Error("the policy is broken", "error", err) // which quotes the policy, and so is not for the model
 		return nil, errors.New("its policy cannot be loaded")
-	}
-	if ended && !policies.Compiled().Settles() {
-		return nil, nil
 	}
 	store, _, err := e.Store.open(p, e.Options.StoreTimeout)
 	if err != nil {

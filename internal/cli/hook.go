@@ -76,8 +76,8 @@ func (c *hookCommand) run(cmd *cobra.Command, words []string) error {
 		ctx, stop := untilSignalled(cmd.Context())
 		defer stop()
 		c.hook.Log = log
-		c.hook.Open = func(ctx context.Context, ended bool) (*mcp.Gate, func(), error) {
-			gate, stop, err := c.app.Open(ctx, log, ended)
+		c.hook.Open = func(ctx context.Context) (*mcp.Gate, func(), error) {
+			gate, stop, err := c.app.Open(ctx, log)
 			return gate, stop, redacted(err)
 		}
 		return c.hook.Answer(ctx, cmd.InOrStdin(), cmd.OutOrStdout())

@@ -77,20 +77,6 @@ func (s *Set) GrantOf(hash [sha256.Size]byte) string { return s.tokens[hash] }
 // HasTokens reports whether any grant has a token.
 func (s *Set) HasTokens() bool { return len(s.tokens) > 0 }
 
-// Settles reports whether any limit expects Settle.
-func (s *Set) Settles() bool {
-	for _, p := range s.Policies {
-		for _, e := range p.Entries {
-			for _, l := range e.Limits {
-				if l.Settles() {
-					return true
-				}
-			}
-		}
-	}
-	return false
-}
-
 // LongestWindow is zero if there are no limits.
 func (s *Set) LongestWindow() (longest time.Duration) {
 	for _, p := range s.Policies {

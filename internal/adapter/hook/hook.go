@@ -32,9 +32,8 @@ type Hook struct {
 
 	// Err is what is wrong with the settings. With it, Client and Open may be nil.
 	Err error
-	// Open is called only if the message needs a gate. For a call that has ended, it may return none, which
-	// says that nothing needs settling. Stop is called after the answer, whatever the error.
-	Open func(ctx context.Context, ended bool) (gate *mcp.Gate, stop func(), err error)
+	// Open is called only if the message needs a gate. Stop is called after the answer, whatever the error.
+	Open func(ctx context.Context) (gate *mcp.Gate, stop func(), err error)
 }
 
 // Answer reads a message and writes the answer, within the deadline whatever happens. It abandons work that is late.
@@ -123,14 +122,14 @@ func (x *exchange) handle(ctx context.Context, in io.Reader) *mcp.Denial {
 	return nil
 }
 
-func (x *exchange) open(ctx context.Context, ended bool) (*mcp.Gate, error) {
-	gate, stop, err := x.Open(ctx, ended)
+func (x *exchange) open(ctx context.Context) (*mcp.Gate, error) {
+	gate, stop, err := x.Open(ctx)
 	x.stop = stop
 	return gate, err
 }
 
 func (x *exchange) decide(ctx context.Context, m *message) *mcp.Denial {
-	gate, err := x.open(ctx, false)
+	gate, err := x.open(ctx)
 	if err != nil {
 		return x.failure(err)
 	}
@@ -145,19 +144,20 @@ func (x *exchange) decide(ctx context.Context, m *message) *mcp.Denial {
 	return refusal
 }
 
-// settle learns where the costs are from a dry run, which cannot charge a call whose record has expired.
+// settle ends every call, or a model that repeats its call id could loop for free. It learns where the costs are
+// from a dry run, which cannot charge a call whose record has expired.
 func (x *exchange) settle(ctx context.Context, m *message) error {
 	req, err := x.request(m)
 	if err != nil || req.RequestID == "" {
 		return err
 	}
-	gate, err := x.open(ctx, true)
-	if gate == nil {
+	gate, err := x.open(ctx)
+	if err != nil {
 		return err
 	}
 	req.DryRun = true
 	result, err := gate.Check(ctx, req)
-	if err != nil && !errors.Is(err, decision.ErrInvalidRequest) || result.Replayed && !result.NeedsSettle {
+	if err != nil && !errors.Is(err, decision.ErrInvalidRequest) {
 		return err
 	}
 	// If the call would be denied by now, there are no paths, but its places must still be freed.

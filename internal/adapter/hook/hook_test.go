@@ -38,7 +38,7 @@ func newHook(t *testing.T, client, policy string) (*hook.Hook, *recorder) {
 	engine := &recorder{Engine: decision.New(policies, decision.Options{StoreTimeout: time.Minute})}
 	return &hook.Hook{
 		Client: hook.Named(client), Grant: "laptop", Deadline: time.Minute, Log: slog.New(slog.DiscardHandler),
-		Open: func(context.Context, bool) (*mcp.Gate, func(), error) {
+		Open: func(context.Context) (*mcp.Gate, func(), error) {
 			return &mcp.Gate{Decider: engine}, func() {}, nil
 		},
 	}, engine
@@ -105,6 +105,8 @@ func TestOnlyACallIDMakesARepeatFree(t *testing.T) {
 	h, _ := newHook(t, "claude", "{default: deny, tools: {Bash: {limits: [{max: 2, window: 1h}]}}}")
 	expect(t, h, event("PreToolUse", "1", "Bash", ""), "")
 	expect(t, h, event("PreToolUse", "1", "Bash", ""), "")
+	expect(t, h, event("PostToolUse", "1", "Bash", ""), "")
+	expect(t, h, event("PreToolUse", "1", "Bash", ""), "has ended")
 	expect(t, h, event("PreToolUse", "", "Bash", ""), "")
 	expect(t, h, event("PreToolUse", "", "Bash", ""), "The limit is 2")
 }
@@ -172,7 +174,7 @@ func TestFailuresDenyOnlyBeforeATool(t *testing.T) {
 				"no decision within": func() error { <-t.Context().Done(); return io.EOF },
 			} {
 				h, _ := newHook(t, "claude", allowAll)
-				h.Open = func(context.Context, bool) (*mcp.Gate, func(), error) { return nil, func() {}, fail() }
+				h.Open = func(context.Context) (*mcp.Gate, func(), error) { return nil, func() {}, fail() }
 				expect(t, h, event(name, "1", "Bash", ""), want(reason))
 			}
 		})
