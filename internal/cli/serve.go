@@ -81,7 +81,7 @@ func engineFlags(flags *pflag.FlagSet, e *app.Engine) {
 	positiveVar(flags, &e.Options.StoreTimeout, "store-timeout", decision.DefaultStoreTimeout, "how long a call waits for Redis or the state file, queueing included")
 	e.Options.OnStoreError = decision.Deny
 	choiceVar(flags, &e.Options.OnStoreError, "on-store-error", "the answer while Redis is away, of limits that give none", decision.Deny, decision.Allow)
-	positiveVar(flags, &e.Options.RequestTTL, "request-ttl", decision.DefaultRequestTTL, "how long a call with a request id can be repeated or refunded")
+	positiveVar(flags, &e.Options.RequestTTL, "request-ttl", decision.DefaultRequestTTL, "how long a call with a request id can be repeated, settled or refunded")
 	e.Options.MaxCounters = decision.DefaultMaxCounters
 	flags.Var((*ceiling)(&e.Options.MaxCounters), "max-counters", "the most live counters for sessions and \"by\" values that one grant may create; 0 lifts the cap")
 	flags.BoolVar(&e.Options.Shadow, "shadow", false, "enforce no policy; only report what each would have done")
