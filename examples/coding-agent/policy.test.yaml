@@ -36,6 +36,7 @@ tests:
     steps:
       - {tool: Write, args: {file_path: /srv/project/.claude/settings.json}, expect: deny, message: settings}
       - {tool: apply_patch, args: {command: "*** Begin Patch\n*** Delete File: .codex/hooks.json\n"}, expect: deny, message: settings}
+      - {tool: NotebookEdit, args: {notebook_path: /srv/project/.git/a.ipynb}, expect: deny, message: settings}
 
   - name: a loop is stopped, also in a new session
     steps:

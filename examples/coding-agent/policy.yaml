@@ -54,7 +54,7 @@ tools:
         on_deny: &outside Write only inside /srv/project.
     deny_if:
       - *secret_file
-      - conditions: [{path: args.file_path, op: glob, value: ["**/.{claude,codex,gemini,git}/**"]}]
+      - conditions: [{path: args.file_path, op: glob, value: &own_settings ["**/.{claude,codex,gemini,git}/**"]}]
         on_deny: &settings Leave the settings of the agent and of git alone.
   Edit: *write
   write_file: *write
@@ -63,6 +63,11 @@ tools:
     require:
       - conditions: [{path: args.notebook_path, op: under, value: [/srv/project]}]
         on_deny: *outside
+    deny_if:
+      - conditions: [{path: args.notebook_path, op: glob, value: *secrets}]
+        on_deny: *secret
+      - conditions: [{path: args.notebook_path, op: glob, value: *own_settings}]
+        on_deny: *settings
 
   # Codex sends a patch, whose headers name the files.
   apply_patch:

@@ -45,7 +45,10 @@ class Tollgate:
     timeout: float = 1.0  # seconds, for connecting and for each read
 
     def guard(self, call: Call, tool: Callable[[Costs], T]) -> T:
-        """Runs the tool if the call is allowed, and otherwise raises Denied. The tool may fill in its true costs."""
+        """Runs the tool if the call is allowed, and otherwise raises Denied. The tool may fill in its true costs.
+
+        The call is settled when the tool returns, so the tool must not be async.
+        """
         # Never the agent's own id, which it could repeat to get free calls.
         ids = {"grant": call.grant, "request_id": str(uuid.uuid4())}
         answer = self._post("Check", asdict(call) | ids)
@@ -70,7 +73,7 @@ class Tollgate:
         """Logs a failure and returns nothing, so that a lost Settle does not lose the tool's result."""
         headers = {"Content-Type": "application/json"}
         if self.token:
-            headers["Authorization"] = f"Bearer {self.token}"
+            headers["Authorization"] = f"Bearer {self.token.strip()}"
         url = f"{self.url}/tollgate.v1.DecisionService/{method}"
         try:
             request = urllib.request.Request(url, json.dumps(body).encode(), headers)

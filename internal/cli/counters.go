@@ -132,11 +132,12 @@ func describeCounters(t *table, list []*tollgatev1.Counter) {
 	}
 	for _, c := range list {
 		limit, bar := "-", "no limit uses it"
-		if c.Max != nil {
+		switch {
+		case c.Max != nil:
 			limit, bar = number(c.GetMax()), usageBar(c.GetUsed(), c.GetMax())
-		} else if policy.IsMark(c.GetCounter()) {
+		case policy.IsMark(c.GetCounter()):
 			bar = "marks for an after rule"
-		} else if c.GetPolicy() == domains.PolicyID && c.GetScope() == tollgatev1.Scope_SCOPE_SERVER {
+		case c.GetPolicy() == domains.PolicyID && c.GetScope() == tollgatev1.Scope_SCOPE_SERVER:
 			bar = "no limit in the files; a descriptor may bring its own"
 		}
 		if c.GetUnreadable() {

@@ -165,6 +165,9 @@ func portableValue(flag *pflag.Flag) (string, error) {
 		return strings.Join(list.GetSlice(), ","), nil
 	}
 	value := flag.Value.String()
+	if strings.HasSuffix(flag.Name, "webhook") {
+		return "", fmt.Errorf("the agent can read its settings, and the URL of --%s is a secret; give it to a service, and use --addr", flag.Name)
+	}
 	if urlPassword.MatchString(value) || passwordParameter.MatchString(value) {
 		return "", fmt.Errorf("the agent can read its settings; take the password out of --%s, as --redis-password-file lets you", flag.Name)
 	}
