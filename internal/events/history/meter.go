@@ -40,16 +40,21 @@ type meter struct {
 type shard struct {
 	mu     sync.Mutex
 	total  counts
-	grants map[string]*grantRows
+	grants map[uint64]*grantRows // by hash, which spares a call the reading of names that are seldom in the processor's cache
 }
 
 type grantRows struct {
+	name   string
 	tools  []toolRow
 	limits []limitRow
+	// The first rows lie here, so that the usual grant is one object.
+	firstTools  [1]toolRow
+	firstLimits [2]limitRow
 }
 
 type toolRow struct {
 	name string
+	hash uint64
 	counts
 	idle int
 }
@@ -74,7 +79,7 @@ func (l limitName) shared() bool {
 func newMeter() *meter {
 	m := &meter{seed: maphash.MakeSeed()}
 	for i := range m.shards {
-		m.shards[i].grants = map[string]*grantRows{}
+		m.shards[i].grants = map[uint64]*grantRows{}
 	}
 	return m
 }
@@ -88,35 +93,37 @@ func (m *meter) count(req *decision.Request, result *decision.Result) {
 		verdict = allowed
 	}
 	grant := rowName(req.Grant)
-	s := &m.shards[maphash.String(m.seed, grant)%shards]
+	hash := maphash.String(m.seed, grant)
+	s := &m.shards[hash%shards]
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.total[verdict]++
-	g := s.grants[grant]
+	g := s.grants[hash]
 	if g == nil {
 		if len(s.grants) == grantsPerShard {
 			return
 		}
-		g = new(grantRows)
-		s.grants[strings.Clone(grant)] = g
+		g = &grantRows{name: strings.Clone(grant)}
+		g.tools, g.limits, s.grants[hash] = g.firstTools[:0], g.firstLimits[:0], g
 	}
-	g.tool(rowName(req.Tool)).counts[verdict]++
+	g.tool(m.seed, rowName(req.Tool)).counts[verdict]++
 	for i := range result.Limits {
 		g.saw(&result.Limits[i])
 	}
 }
 
 // tool returns a tool's row or, past the cap, the row without a name.
-func (g *grantRows) tool(name string) *toolRow {
+func (g *grantRows) tool(seed maphash.Seed, name string) *toolRow {
+	hash := maphash.String(seed, name)
 	for i := range g.tools {
-		if g.tools[i].name == name {
+		if g.tools[i].hash == hash {
 			return &g.tools[i]
 		}
 	}
 	if len(g.tools) >= toolsPerGrant && name != "" {
-		return g.tool("")
+		return g.tool(seed, "")
 	}
-	g.tools = append(g.tools, toolRow{name: strings.Clone(name)})
+	g.tools = append(g.tools, toolRow{name: strings.Clone(name), hash: hash})
 	return &g.tools[len(g.tools)-1]
 }
 
@@ -175,10 +182,10 @@ func (s *shard) drain(out *sample, shared map[limitName]grantLimit) {
 	out.total[denied] += s.total[denied]
 	s.total = counts{}
 	full := len(s.grants) == grantsPerShard // then it starts afresh, so that a busy newcomer gets in
-	for grant, g := range s.grants {
-		g.drain(grant, out, shared)
+	for hash, g := range s.grants {
+		g.drain(g.name, out, shared)
 		if full || len(g.tools) == 0 {
-			delete(s.grants, grant)
+			delete(s.grants, hash)
 		}
 	}
 }
