@@ -73,12 +73,15 @@ func (a *attempt) look(dryRun bool) (promising bool, _ error) {
 	case a.request.Found.State == scripts.Absent:
 		// A concurrent repeat may have filled a limit after the record was read. Its record came first.
 		// The charges keep their answers, which say why the call is refused.
-		_, _ = a.Scheduler.Run(a.caller, scripts.Call{Step: scripts.Look, Record: a.request})
+		if _, err := a.Scheduler.Run(a.caller, scripts.Call{Step: scripts.Look, Record: a.request}); err != nil {
+			return false, errMayBeRepeat
+		}
 	}
 	return a.request.Unfinished(), nil // then what refuses may be the call's own hold
 }
 
-// round takes a step in some stages side by side. A refusal stands, whatever the slots that failed would have said.
+// round takes a step in some stages side by side. A refusal stands, whatever the slots that failed would have said,
+// unless one of them has the request's record.
 func (a *attempt) round(step scripts.Step, stages []*stage) (passed bool, err error) {
 	tasks := make([]batch.Task, len(stages))
 	for i, s := range stages {
@@ -90,7 +93,7 @@ func (a *attempt) round(step scripts.Step, stages []*stage) (passed bool, err er
 		}
 		a.Scheduler.Start(a.caller, &tasks[i])
 	}
-	refused := false
+	refused, recordUnknown := false, false
 	for i := range tasks {
 		t := &tasks[i]
 		failure := a.Scheduler.Wait(t)
@@ -105,11 +108,14 @@ func (a *attempt) round(step scripts.Step, stages []*stage) (passed bool, err er
 			refused = refused || !t.Passed
 			a.room.note(stages[i])
 		}
+		recordUnknown = recordUnknown || failure != nil && a.request != nil && t.Record == a.request
 		if failure != nil && (err == nil || errors.Is(err, counters.ErrOutage)) { // an outage must be all that is wrong
 			err = failure
 		}
 	}
-	if refused {
+	if refused && recordUnknown {
+		return false, errMayBeRepeat
+	} else if refused {
 		return false, nil
 	}
 	return err == nil, err

@@ -24,6 +24,9 @@ import (
 // errOvertaken means that a concurrent repeat of the request undid this attempt.
 var errOvertaken = errors.New("concurrent repeats of one request keep undoing each other")
 
+// errMayBeRepeat is no outage, since a call that a limit has refused must not fail open.
+var errMayBeRepeat = errors.New("a limit is full, and the request's record, which may show a repeat, cannot be read")
+
 // Protocol runs calls across the slots of one Redis.
 type Protocol struct {
 	Scheduler *batch.Scheduler
