@@ -66,17 +66,6 @@ func TestStagesUnderFaults(t *testing.T) {
 			t.Errorf("got %+v and error %v, want it limited", got, err)
 		}
 	})
-	t.Run("a repeat is neither refused nor let through while its record is away", func(t *testing.T) {
-		own, shared := apart(t)
-		call := withID("id", callOf(one, one, own, shared))
-		mustAllow(t, s, call)
-		hold := proxies[top.node(t, s, own).Addr].HoldReplies()
-		defer hold.Release()
-		call.Deadline = time.Now().Add(2 * time.Second)
-		if got, err := s.Charge(t.Context(), call); err == nil || errors.Is(err, counters.ErrOutage) {
-			t.Errorf("got %+v and error %v, want an error that is no outage", got, err)
-		}
-	})
 	t.Run("a call that a shared limit refuses holds nothing", func(t *testing.T) {
 		own, shared := apart(t)
 		const large = 1e6 * one
@@ -269,5 +258,24 @@ func TestASettlementThatStoppedIsFinishedWithItsFirstCosts(t *testing.T) {
 				expectUsed(t, s, shared, cost)
 			}
 		}
+	}
+}
+
+func TestARepeatIsNeitherRefusedNorLetThroughWhileItsRecordIsAway(t *testing.T) {
+	t.Parallel()
+	nodes := redistest.StartCluster(t, 3, 0).Nodes
+	top := topology{nodes[0].URL(), nodes, true}
+	s, proxies := top.proxied(t, Options{})
+	own, shared := grantKey("a"), globalKey()
+	for top.node(t, s, own).Addr == top.node(t, s, shared).Addr {
+		own.Grant += "a"
+	}
+	call := withID("id", callOf(one, one, own, shared))
+	call.Request.Grant = own.Grant
+	mustAllow(t, s, call)
+	defer proxies[top.node(t, s, own).Addr].HoldReplies().Release()
+	call.Deadline = time.Now().Add(2 * time.Second)
+	if got, err := s.Charge(t.Context(), call); err == nil || errors.Is(err, counters.ErrOutage) {
+		t.Errorf("got %+v and error %v, want an error that is no outage", got, err)
 	}
 }
