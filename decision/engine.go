@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/policy/condition"
 )
@@ -49,7 +49,7 @@ type Options struct {
 type Engine struct {
 	opts     Options
 	policies atomic.Pointer[Policies]
-	shares   budget.Shares
+	shares   admission.Shares
 }
 
 // New returns an engine that enforces the policies.

@@ -5,14 +5,14 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/format/args"
 )
 
 // checkWeight is about the memory that a check holds beside its arguments. A grant runs two full batches at a time.
 const checkWeight = 512
 
-var overShare = denial(ReasonStoreUnavailable, "", "The call was refused because %v. Send fewer at once.", budget.ErrShare)
+var overShare = denial(ReasonStoreUnavailable, "", "The call was refused because %v. Send fewer at once.", admission.ErrShare)
 
 // weight is what a request counts against its grant's share. Oversize arguments are denied unread.
 func (r *Request) weight() int64 {
@@ -34,14 +34,14 @@ func (e *Engine) takeTurns(ctx context.Context, reqs ...Request) (t turns) {
 	for i := range reqs {
 		total += reqs[i].weight()
 	}
-	if total <= budget.Small {
+	if total <= admission.Small {
 		return t
 	}
 	weights := map[string]int64{}
 	for i := range reqs {
 		weights[reqs[i].Grant] += reqs[i].weight()
 	}
-	maps.DeleteFunc(weights, func(_ string, weight int64) bool { return weight <= budget.Small })
+	maps.DeleteFunc(weights, func(_ string, weight int64) bool { return weight <= admission.Small })
 	t.refused = map[string]bool{}
 	for _, grant := range slices.Sorted(maps.Keys(weights)) { // in one order, so that no two batches wait for each other
 		if release, err := e.shares.Take(ctx, grant, weights[grant]); err != nil {

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 )
 
 const (
@@ -197,7 +197,7 @@ func (s *streamer) nextFrame(st *stream) []*tollgatev1.StreamedCheck {
 	checks := make([]*tollgatev1.StreamedCheck, 0, len(st.calls)-st.sent)
 	now := time.Now()
 	var timeout *durationpb.Duration
-	for size := 0; st.sent < len(st.calls) && size+maxStreamed <= budget.Small; st.sent++ {
+	for size := 0; st.sent < len(st.calls) && size+maxStreamed <= admission.Small; st.sent++ {
 		c := st.calls[st.sent]
 		if c == nil {
 			continue

@@ -10,25 +10,25 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/format/rawjson"
 )
 
 const byteOrderMark = "\uFEFF"
 
 // Intake reads one message whole, once there is room for it. With an error, it returns the first bytes.
-type Intake func(budget.Body) ([]byte, budget.Lease, error)
+type Intake func(admission.Body) ([]byte, admission.Lease, error)
 
 // Read reads all of r, whose size is negative if unknown. A nil Intake bounds only the one message.
-func (intake Intake) Read(r io.Reader, size int64) ([]byte, budget.Lease, error) {
+func (intake Intake) Read(r io.Reader, size int64) ([]byte, admission.Lease, error) {
 	if intake == nil {
 		data, err := io.ReadAll(io.LimitReader(r, MaxMessage+1))
 		if len(data) > MaxMessage {
 			err = ErrTooLarge
 		}
-		return data, budget.Lease{}, err
+		return data, admission.Lease{}, err
 	}
-	return intake(budget.Body{Reader: r, Size: size, Interrupt: func() { closeReader(r) }})
+	return intake(admission.Body{Reader: r, Size: size, Interrupt: func() { closeReader(r) }})
 }
 
 func closeReader(r io.Reader) {
@@ -40,7 +40,7 @@ func closeReader(r io.Reader) {
 // Frame is a line or an event, with its end. If it was refused, Text is only its start.
 type Frame struct {
 	Text    []byte
-	Lease   budget.Lease // for the receiver to release
+	Lease   admission.Lease // for the receiver to release
 	Refusal error
 }
 
@@ -99,7 +99,7 @@ type frameReader struct {
 
 // newFrameReader waits for the first byte, and skips a byte-order mark.
 func newFrameReader(source io.Reader, events bool) *frameReader {
-	r := &frameReader{source: source, in: bufio.NewReaderSize(source, budget.Small), events: events, ended: true}
+	r := &frameReader{source: source, in: bufio.NewReaderSize(source, admission.Small), events: events, ended: true}
 	r.skip(byteOrderMark)
 	return r
 }

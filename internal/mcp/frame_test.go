@@ -8,7 +8,7 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 )
 
 func TestFramesDoNotDependOnHowTheyArrive(t *testing.T) {
@@ -18,7 +18,7 @@ func TestFramesDoNotDependOnHowTheyArrive(t *testing.T) {
 		var want []string
 		for range 8 {
 			end := []string{"\n", "\r\n", "\r"}[random.IntN(3)]
-			data := strings.Repeat("a", 1+random.IntN(2*budget.Small))
+			data := strings.Repeat("a", 1+random.IntN(2*admission.Small))
 			stream.WriteString("data: " + data + end + ": comment" + end + "data: b" + end + end)
 			want = append(want, data+"\nb")
 		}
@@ -38,12 +38,12 @@ func TestFramesDoNotDependOnHowTheyArrive(t *testing.T) {
 }
 
 func TestAnEventThatIsRefusedCostsOnlyItself(t *testing.T) {
-	small := Intake(func(body budget.Body) ([]byte, budget.Lease, error) {
+	small := Intake(func(body admission.Body) ([]byte, admission.Lease, error) {
 		data, _ := io.ReadAll(io.LimitReader(body, 20))
 		if len(data) == 20 {
-			return data, budget.Lease{}, ErrTooLarge
+			return data, admission.Lease{}, ErrTooLarge
 		}
-		return data, budget.Lease{}, nil
+		return data, admission.Lease{}, nil
 	})
 	var got []string
 	for event, err := range small.Events(strings.NewReader("data: " + strings.Repeat("a", 30) + "\ndata: rest\n\ndata: next\n\n")) {

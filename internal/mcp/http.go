@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 )
 
 // The headers of Streamable HTTP.
@@ -19,13 +19,13 @@ const (
 var errCutShort = errors.New("its body is missing or cut short")
 
 // ReceiveHTTP is ParseHTTP for a body that is yet to be read. The caller releases the lease, even with an error.
-func ReceiveHTTP(r *http.Request, method string, room *budget.Budget, body budget.Body) (*Message, budget.Lease, error) {
+func ReceiveHTTP(r *http.Request, method string, room *admission.Room, body admission.Body) (*Message, admission.Lease, error) {
 	data, lease, err := room.Read(r.Context(), body)
 	m, parseErr := ParseHTTP(method, r.Header, data)
 	switch {
 	case err == nil:
 		return m, lease, parseErr
-	case budget.Transient(err), errors.Is(err, ErrTooLarge):
+	case admission.Transient(err), errors.Is(err, ErrTooLarge):
 		return m, lease, err
 	default:
 		return m, lease, errCutShort

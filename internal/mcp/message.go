@@ -14,16 +14,16 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/format/rawjson"
 )
 
 // MaxMessage bounds a message, in bytes. It is far above the limit on arguments, so that oversize ones
 // get a denial that the model can read.
-const MaxMessage = budget.MaxMessage
+const MaxMessage = admission.MaxMessage
 
 // ErrTooLarge is for a message past MaxMessage.
-var ErrTooLarge = budget.ErrTooLarge
+var ErrTooLarge = admission.ErrTooLarge
 
 // maxID bounds what a denial repeats of a message.
 const maxID = 32 << 10

@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tollgate/tollgate/decision"
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/format/humanize"
 )
 
@@ -94,7 +94,7 @@ func hasNoPlace(limit decision.Limit) bool { return limit.Concurrent && limit.Re
 // Unreadable denies a message that could not be parsed, or that the budget had no room for.
 func Unreadable(err error) *Denial {
 	text := "The request was refused because " + err.Error() + "."
-	if budget.Transient(err) {
+	if admission.Transient(err) {
 		return &Denial{Details: Details{Reason: decision.ReasonStoreUnavailable}, Text: text + " Try again shortly.", Transient: true}
 	}
 	return &Denial{Details: Details{Reason: decision.ReasonInvalidArguments}, Text: text, unreadable: true}

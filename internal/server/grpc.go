@@ -19,7 +19,7 @@ import (
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/tap"
 
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
@@ -42,7 +42,7 @@ func (s *Server) newGRPC() *grpc.Server {
 	server := grpc.NewServer(
 		grpc.Creds(transport),
 		grpc.ConnectionTimeout(handshakeTimeout),
-		grpc.MaxRecvMsgSize(budget.Small), // for health and reflection, the only ones that gRPC reads itself
+		grpc.MaxRecvMsgSize(admission.Small), // for health and reflection, the only ones that gRPC reads itself
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.MaxHeaderListSize(http.DefaultMaxHeaderBytes),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: s.MaxConnectionAge, MaxConnectionAgeGrace: grace}),

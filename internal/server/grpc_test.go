@@ -16,7 +16,7 @@ import (
 
 	"github.com/tollgate/tollgate/decision"
 	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/server/wire"
 	"github.com/tollgate/tollgate/internal/testkit/rpctest"
 )
@@ -54,7 +54,7 @@ func TestCheckGoesThroughAnInterceptor(t *testing.T) {
 		func(_ context.Context, _ any, info *grpc.UnaryServerInfo, _ grpc.UnaryHandler) (any, error) {
 			return &decision.Result{Verdict: decision.Deny, Message: info.FullMethod}, nil
 		}))
-	(&decisionService{engine: new(decision.Engine)}).register(budgeted{server, &Server{budget: budget.New()}, receiveGRPC})
+	(&decisionService{engine: new(decision.Engine)}).register(budgeted{server, &Server{budget: admission.New()}, receiveGRPC})
 	got := rpctest.Must(t, serve(t, server).Check, rpctest.Call("alice", "ping"))
 	if got.GetMessage() != pb.DecisionService_Check_FullMethodName {
 		t.Errorf("got {%v}", got)

@@ -17,7 +17,7 @@ import (
 
 	"github.com/tollgate/tollgate/decision"
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/server/wire"
 )
@@ -43,7 +43,7 @@ func (b budgeted) RegisterService(service *grpc.ServiceDesc, impl any) {
 }
 
 func (b budgeted) handler(path string, next grpc.MethodHandler) grpc.MethodHandler {
-	blank := message{budget: b.server.budget, small: budget.Small, malformed: codes.Internal, lenient: isAdapter(path)}
+	blank := message{budget: b.server.budget, small: admission.Small, malformed: codes.Internal, lenient: isAdapter(path)}
 	switch path {
 	case tollgatev1.DecisionService_Check_FullMethodName:
 		blank.peek = wire.PeekCheck
@@ -58,7 +58,7 @@ func (b budgeted) handler(path string, next grpc.MethodHandler) grpc.MethodHandl
 		case err == nil:
 		case m.lenient:
 			ctx, m.data = mcp.WithUnread(ctx, err), nil
-		case budget.Transient(err) && path == tollgatev1.DecisionService_Check_FullMethodName:
+		case admission.Transient(err) && path == tollgatev1.DecisionService_Check_FullMethodName:
 			denial := b.server.Gate.RefuseUnreadable(ctx, mcp.Caller{}, err)
 			return &decision.Result{Verdict: decision.Deny, Reason: denial.Reason, Message: denial.Text}, nil
 		default:
@@ -70,7 +70,7 @@ func (b budgeted) handler(path string, next grpc.MethodHandler) grpc.MethodHandl
 
 // message is a request on its way from a transport to its handler.
 type message struct {
-	budget    *budget.Budget
+	budget    *admission.Room
 	small     int64
 	peek      func(head []byte, json bool) (grant string)
 	json      bool
@@ -80,7 +80,7 @@ type message struct {
 	prefix prefix
 	data   []byte
 	buffer mem.Buffer // behind data, if that is pooled
-	lease  budget.Lease
+	lease  admission.Lease
 }
 
 // prefix comes before each message in gRPC and gRPC-Web.
@@ -90,7 +90,7 @@ func (p *prefix) compressed() bool { return p[0] != 0 }
 func (p *prefix) size() int64      { return int64(binary.BigEndian.Uint32(p[1:])) }
 
 // fillFramed reads the message that m.prefix announces.
-func (m *message) fillFramed(ctx context.Context, body budget.Body, compression string) error {
+func (m *message) fillFramed(ctx context.Context, body admission.Body, compression string) error {
 	body.Size = m.prefix.size()
 	body.Reader = io.LimitReader(body.Reader, body.Size)
 	if !m.prefix.compressed() {
@@ -104,14 +104,14 @@ func (m *message) fillFramed(ctx context.Context, body budget.Body, compression 
 }
 
 // fill counts a compressed message by what it inflates to.
-func (m *message) fill(ctx context.Context, body budget.Body, compression string) (err error) {
-	if compression != "" && compression != encoding.Identity && body.Size != 0 && body.Size <= budget.MaxMessage {
+func (m *message) fill(ctx context.Context, body admission.Body, compression string) (err error) {
+	if compression != "" && compression != encoding.Identity && body.Size != 0 && body.Size <= admission.MaxMessage {
 		compressor := encoding.GetCompressor(compression)
 		if compressor == nil {
 			return fmt.Errorf("the compression %q is unknown", compression)
 		}
 		body.Size = -1
-		body.Reader, err = compressor.Decompress(io.LimitReader(body.Reader, budget.MaxMessage))
+		body.Reader, err = compressor.Decompress(io.LimitReader(body.Reader, admission.MaxMessage))
 		if err != nil {
 			return err
 		}
@@ -146,7 +146,7 @@ func (m *message) decode(target any) error {
 
 // unreadable is the error for a request that the budget refused, or that is malformed.
 func unreadable(malformed codes.Code, err error) error {
-	if budget.Transient(err) || errors.Is(err, budget.ErrTooLarge) {
+	if admission.Transient(err) || errors.Is(err, admission.ErrTooLarge) {
 		return status.Error(codes.ResourceExhausted, mcp.Unreadable(err).Text)
 	}
 	return status.Errorf(malformed, "cannot read the request: %.1000s", err)

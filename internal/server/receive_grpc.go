@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/mem"
 
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 )
 
 // grpcStream is what grpc-go's own parser reads from. Its type is internal to grpc-go, so a release that changes
@@ -51,7 +51,7 @@ func (m *message) receiveNext(ctx context.Context, stream grpcStream) error {
 	if m.prefix.compressed() || m.prefix.size() > m.small {
 		interrupted, interrupt := context.WithCancel(ctx)
 		defer interrupt()
-		return m.fillFramed(ctx, budget.Body{Reader: grpcReader{interrupted, stream}, Interrupt: interrupt}, stream.RecvCompress())
+		return m.fillFramed(ctx, admission.Body{Reader: grpcReader{interrupted, stream}, Interrupt: interrupt}, stream.RecvCompress())
 	}
 	frames, err := stream.Read(int(m.prefix.size()))
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 )
 
 // exchange is an HTTP request and its response. Its zero value is its context key.
@@ -20,7 +20,7 @@ type exchange struct {
 // receiveHTTP reads the one message of a unary call whose headers Connect has accepted.
 func receiveHTTP(ctx context.Context, m *message) error {
 	e, _ := ctx.Value(exchange{}).(exchange)
-	body := budget.RequestBody(e.w, e.r)
+	body := admission.RequestBody(e.w, e.r)
 	mediaType, _, _ := strings.Cut(strings.ToLower(e.r.Header.Get("Content-Type")), ";")
 	m.malformed = codes.InvalidArgument
 	m.json = strings.Contains(mediaType, "json")
@@ -37,7 +37,7 @@ func receiveHTTP(ctx context.Context, m *message) error {
 // otherwise reset the connection, and a proxy that is still sending would see an error in place of the denial.
 func discardUnread(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if r.ProtoMajor > 1 || 0 <= r.ContentLength && r.ContentLength <= budget.Small {
+		if r.ProtoMajor > 1 || 0 <= r.ContentLength && r.ContentLength <= admission.Small {
 			next.ServeHTTP(w, r)
 			return
 		}
@@ -46,6 +46,6 @@ func discardUnread(next http.Handler) http.HandlerFunc {
 		r.Body = io.NopCloser(r.Body) // Connect would close it
 		next.ServeHTTP(w, r)
 		_ = control.Flush()
-		_, _ = io.CopyN(io.Discard, r.Body, 2*budget.MaxMessage)
+		_, _ = io.CopyN(io.Discard, r.Body, 2*admission.MaxMessage)
 	}
 }

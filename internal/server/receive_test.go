@@ -17,7 +17,7 @@ import (
 
 	"github.com/tollgate/tollgate/decision"
 	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/server"
 	"github.com/tollgate/tollgate/internal/testkit/rpctest"
 	"github.com/tollgate/tollgate/internal/testkit/servertest"
@@ -76,7 +76,7 @@ func gunzipped(t *testing.T, data string) string {
 
 func TestARequestPastTheLimitIsRefusedByName(t *testing.T) {
 	t.Parallel()
-	replica, args := servertest.Start(t), argsOfSize(budget.MaxMessage)
+	replica, args := servertest.Start(t), argsOfSize(admission.MaxMessage)
 	_, err := replica.Check(rpctest.Context(t), rpctest.CallWith("alice", "ping", args))
 	if status.Code(err) != codes.ResourceExhausted || !strings.Contains(err.Error(), "64 MiB") {
 		t.Errorf("got %v", err)
@@ -135,7 +135,7 @@ func TestAStalledSenderIsDenied(t *testing.T) {
 			replica := servertest.Start(t)
 			rest, stall := io.Pipe()
 			defer stall.Close()
-			start := string(binary.BigEndian.AppendUint32([]byte{0}, budget.MaxMessage)) + strings.Repeat("\x00", 1<<20)
+			start := string(binary.BigEndian.AppendUint32([]byte{0}, admission.MaxMessage)) + strings.Repeat("\x00", 1<<20)
 			addr, contentType, protocols := replica.HTTPAddr, "application/grpc-web", new(http.Protocols)
 			if transport == "grpc" {
 				addr, contentType = replica.GRPCAddr, "application/grpc"

@@ -19,8 +19,8 @@ import (
 
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/adapter/envoy"
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/auth"
-	"github.com/tollgate/tollgate/internal/budget"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/server/console/access"
 )
@@ -65,7 +65,7 @@ type Telemetry interface {
 // Server is one replica.
 type Server struct {
 	Config
-	budget    *budget.Budget
+	budget    *admission.Room
 	health    *healthService
 	guard     *access.Guard // nil without the console
 	workers   *workers
@@ -79,7 +79,7 @@ type Server struct {
 
 // New returns a server that does not listen yet.
 func New(config Config) *Server {
-	s := &Server{Config: config, budget: budget.New(), health: newHealthService(), started: time.Now(), logPanic: rate.Sometimes{First: 10, Interval: time.Second}}
+	s := &Server{Config: config, budget: admission.New(), health: newHealthService(), started: time.Now(), logPanic: rate.Sometimes{First: 10, Interval: time.Second}}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.workers = &workers{tasks: make(chan *task), stop: s.stopping.Done()}
 	s.grpc, s.http, s.ops = s.newGRPC(), s.newHTTP(), s.httpServer(s.opsRoutes())

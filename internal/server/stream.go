@@ -17,7 +17,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/server/wire"
 )
 
@@ -101,7 +101,7 @@ func (st *checkStream) awaitRoom() bool {
 
 // receiveFrame starts all of a frame's checks without waiting, so that no client can make it keep a lease.
 func (st *checkStream) receiveFrame(ctx context.Context, source grpcStream, header headers) error {
-	f := &frame{message: message{budget: st.server.budget, small: budget.Small}}
+	f := &frame{message: message{budget: st.server.budget, small: admission.Small}}
 	f.users.Store(1)
 	defer f.leave()
 	if err := f.receiveNext(ctx, source); errors.Is(err, io.EOF) {
@@ -165,7 +165,7 @@ func (st *checkStream) finish(t *task, answer wire.Answers) {
 // queue copies an answer into the last unsent frame. It needs the lock.
 func (st *checkStream) queue(answer wire.Answers) {
 	last := len(st.unsent) - 1
-	if last < 0 || len(st.unsent[last])+len(answer) > budget.Small {
+	if last < 0 || len(st.unsent[last])+len(answer) > admission.Small {
 		st.unsent = append(st.unsent, nil)
 		last++
 	}
@@ -250,7 +250,7 @@ type task struct {
 }
 
 // weight leaves the rest of a large check to its frame's lease.
-func (t *task) weight() int { return min(max(t.Size, minWeight), budget.Small) }
+func (t *task) weight() int { return min(max(t.Size, minWeight), admission.Small) }
 
 func (t *task) run(scratch wire.Answers) {
 	answer, err := t.decide(scratch)

@@ -7,7 +7,7 @@ import (
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/mcp"
 )
@@ -18,20 +18,20 @@ const JSONPath = "/json"
 const maxJSON = 1 << 20
 
 // Mount adds the rate limit service as JSON. The limiter may be nil.
-func Mount(mux *http.ServeMux, gate *mcp.Gate, limiter *Limiter, room *budget.Budget) {
+func Mount(mux *http.ServeMux, gate *mcp.Gate, limiter *Limiter, room *admission.Room) {
 	mux.Handle("POST "+JSONPath, jsonHandler{newRateLimit(*gate, limiter), room})
 }
 
 type jsonHandler struct {
 	service rateLimit
-	room    *budget.Budget
+	room    *admission.Room
 }
 
 func (h jsonHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	resp, err := h.decide(w, r)
 	if err != nil {
 		status := http.StatusBadRequest
-		if budget.Transient(err) {
+		if admission.Transient(err) {
 			status = http.StatusServiceUnavailable
 		}
 		http.Error(w, "the request cannot be read: "+safetext.Text(safetext.Clip(err.Error(), 200)), status)
@@ -50,7 +50,7 @@ func (h jsonHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h jsonHandler) decide(w http.ResponseWriter, r *http.Request) (*rlsv3.RateLimitResponse, error) {
-	data, lease, err := h.room.Read(r.Context(), budget.RequestBody(w, r))
+	data, lease, err := h.room.Read(r.Context(), admission.RequestBody(w, r))
 	defer lease.Release()
 	if err != nil {
 		return nil, err

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/tollgate/tollgate/decision"
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/mcp"
 )
 
@@ -20,14 +20,14 @@ const (
 )
 
 // Mount adds the route for every method, because proxies keep that of the agent's request.
-func Mount(mux *http.ServeMux, gate *mcp.Gate, room *budget.Budget) {
+func Mount(mux *http.ServeMux, gate *mcp.Gate, room *admission.Room) {
 	mux.Handle(Path, handler{gate, room})
 	mux.Handle(Path+"/{server...}", handler{gate, room})
 }
 
 type handler struct {
 	gate *mcp.Gate
-	room *budget.Budget
+	room *admission.Room
 }
 
 func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -66,16 +66,16 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h handler) decide(w http.ResponseWriter, r *http.Request) (*mcp.Message, *mcp.Denial) {
 	caller, refused := h.identify(r)
 	caller.Session, caller.Server = r.Header.Get(mcp.SessionHeader), r.PathValue("server")
-	body := budget.RequestBody(w, r)
+	body := admission.RequestBody(w, r)
 	body.Grant = caller.Grant
 	if caller.Grant == "" { // only a small message that is no call can pass, so no more is read
-		body.Reader, body.Size = io.LimitReader(body.Reader, budget.Small), -1
+		body.Reader, body.Size = io.LimitReader(body.Reader, admission.Small), -1
 	}
 	m, lease, err := mcp.ReceiveHTTP(r, originalMethod(r), h.room, body)
 	defer lease.Release()
 	var denial *mcp.Denial
 	switch {
-	case refused, caller.Grant == "" && len(m.Raw) == budget.Small:
+	case refused, caller.Grant == "" && len(m.Raw) == admission.Small:
 		_, denial = h.gate.Ask(r.Context(), decision.Request{Session: caller.Session, Server: caller.Server})
 	case err != nil:
 		denial = h.gate.RefuseUnreadable(r.Context(), caller, err)

@@ -10,8 +10,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/auth"
-	"github.com/tollgate/tollgate/internal/budget"
 	"github.com/tollgate/tollgate/internal/mcp"
 )
 
@@ -60,10 +60,10 @@ func (p *Proxy) handler(serving context.Context, next backend, loopback bool) ht
 		// What may go on for long, a stream or a held call, ends with the proxy or with the token.
 		welcome, leave := context.WithTimeout(serving, cmp.Or(id.Lifetime, math.MaxInt64))
 		defer leave()
-		m, lease, err := new(mcp.Message), budget.Lease{}, error(nil)
+		m, lease, err := new(mcp.Message), admission.Lease{}, error(nil)
 		switch r.Method {
 		case http.MethodPost:
-			body := budget.RequestBody(w, r)
+			body := admission.RequestBody(w, r)
 			body.Grant, body.Kept = id.Grant, true
 			m, lease, err = mcp.ReceiveHTTP(r, r.Method, p.rooms.requests, body)
 		case http.MethodGet, http.MethodDelete:

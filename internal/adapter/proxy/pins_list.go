@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
@@ -47,7 +47,7 @@ func (ex *exchange) listTools(ctx context.Context) (scan.List, error) {
 		ctx, answered := context.WithCancel(ctx)
 		defer answered()
 		pages := make(chan jsontext.Value, 1)
-		own := ex.proxy.newExchange(m, budget.Lease{}, ex.caller)
+		own := ex.proxy.newExchange(m, admission.Lease{}, ex.caller)
 		own.takeResult = func(result jsontext.Value) {
 			select {
 			case pages <- result.Clone():

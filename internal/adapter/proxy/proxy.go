@@ -12,7 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/mcp"
@@ -48,7 +48,7 @@ type exchange struct {
 	*mcp.Message
 	proxy  *Proxy
 	caller mcp.Caller
-	lease  budget.Lease
+	lease  admission.Lease
 	users  atomic.Int32 // of the lease
 	// round is set if the call continues one that the server answered with a request for input.
 	round    *round
@@ -63,7 +63,7 @@ type exchange struct {
 	takeResult func(jsontext.Value) // set if the request is the proxy's own
 }
 
-func (p *Proxy) newExchange(m *mcp.Message, lease budget.Lease, caller mcp.Caller) *exchange {
+func (p *Proxy) newExchange(m *mcp.Message, lease admission.Lease, caller mcp.Caller) *exchange {
 	caller.Server, caller.RequestID = p.Server, ""
 	ex := &exchange{Message: m, proxy: p, caller: caller, lease: lease}
 	ex.retain()

@@ -3,19 +3,19 @@ package proxy
 import (
 	"context"
 
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
 )
 
 // rooms bounds the messages in flight. A request keeps its room until it is answered, so responses need their own.
-type rooms struct{ requests, responses *budget.Budget }
+type rooms struct{ requests, responses *admission.Room }
 
-func newRooms() rooms { return rooms{budget.New(), budget.New()} }
+func newRooms() rooms { return rooms{admission.New(), admission.New()} }
 
 // intake reads a grant's messages within a budget.
-func intake(ctx context.Context, room *budget.Budget, grant string) mcp.Intake {
-	return func(body budget.Body) ([]byte, budget.Lease, error) {
+func intake(ctx context.Context, room *admission.Room, grant string) mcp.Intake {
+	return func(body admission.Body) ([]byte, admission.Lease, error) {
 		body.Grant, body.Kept = grant, true
 		return room.Read(ctx, body)
 	}

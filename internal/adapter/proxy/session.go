@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
@@ -77,7 +77,7 @@ func (s *session) post(w http.ResponseWriter, r *http.Request, ex *exchange, sha
 			} else {
 				final <- ex.reply(context.WithoutCancel(ctx), response, err)
 			}
-			if response != nil && len(response.Raw) > budget.Small {
+			if response != nil && len(response.Raw) > admission.Small {
 				<-ctx.Done() // which keeps the response's room until it is written
 			}
 		},

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/mcp"
@@ -65,7 +65,7 @@ func (s *Server) SpeaksOldTransport(ctx context.Context, m *mcp.Message, status 
 		return false
 	}
 	defer resp.Body.Close()
-	for event, err := range mcp.Intake(nil).Events(io.LimitReader(resp.Body, budget.Small)) {
+	for event, err := range mcp.Intake(nil).Events(io.LimitReader(resp.Body, admission.Small)) {
 		if err == nil && len(event.Data) > 0 {
 			return event.Type == "endpoint"
 		}

@@ -10,7 +10,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/tollgate/tollgate/internal/budget"
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/mcp"
 )
 
@@ -69,7 +69,7 @@ func Unreadable(cause error) error {
 
 // ReadFailure is Unreadable for an error of reading, which may hold an address unless it is a refusal.
 func ReadFailure(cause error) error {
-	if budget.Transient(cause) || errors.Is(cause, budget.ErrTooLarge) {
+	if admission.Transient(cause) || errors.Is(cause, admission.ErrTooLarge) {
 		return Unreadable(cause)
 	}
 	return Unreadable(errors.New("it is cut short"))

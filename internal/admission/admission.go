@@ -1,6 +1,6 @@
-// Package budget bounds the memory of the messages that a process has in flight, and each grant's share of
+// Package admission bounds the memory of the messages that a process has in flight, and each grant's share of
 // the heavy work. Small messages take nothing from either, so they never wait for large ones.
-package budget
+package admission
 
 import (
 	"context"
@@ -44,16 +44,16 @@ func Transient(err error) bool {
 	return errors.Is(err, ErrBusy) || errors.Is(err, ErrSlow) || errors.Is(err, ErrShare)
 }
 
-// Budget is the room for messages in flight. A process has one.
-type Budget struct {
+// Room is the memory for messages in flight. A process has one.
+type Room struct {
 	large, huge      pool
 	queue            *semaphore.Weighted
 	senders, keepers Shares
 }
 
-// New returns a budget with all of its room free.
-func New() *Budget {
-	return &Budget{
+// New returns a Room that is all free.
+func New() *Room {
+	return &Room{
 		large:   pool{room: semaphore.NewWeighted(largeRoom)},
 		huge:    pool{room: semaphore.NewWeighted(MaxMessage)},
 		queue:   semaphore.NewWeighted(queueRoom),
@@ -63,24 +63,24 @@ func New() *Budget {
 
 // admit waits for room for a message whose first bytes have been read. One whose grant is known first waits for
 // that grant's turn, so that a flood queues behind itself rather than ahead of the others.
-func (b *Budget) admit(ctx context.Context, body Body, head []byte) (Lease, error) {
+func (r *Room) admit(ctx context.Context, body Body, head []byte) (Lease, error) {
 	queued := queuedSize + 4*int64(len(head)) // a long head may come with a decompressor
-	lease, weight := Lease{pool: &b.large, size: max(body.Size, minLease)}, max(body.Size, maxRunning/16)
+	lease, weight := Lease{pool: &r.large, size: max(body.Size, minLease)}, max(body.Size, maxRunning/16)
 	if body.Size < 0 {
 		lease.size, weight = maxLarge, maxRunning/2
 	} else if body.Size > maxLarge {
-		lease.pool, queued = &b.huge, 8*queued // few of these could be served in time
+		lease.pool, queued = &r.huge, 8*queued // few of these could be served in time
 	}
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
-	if !b.queue.TryAcquire(queued) {
+	if !r.queue.TryAcquire(queued) {
 		return Lease{}, ErrBusy
 	}
-	defer b.queue.Release(queued)
+	defer r.queue.Release(queued)
 
-	shares := &b.senders
+	shares := &r.senders
 	if body.Kept {
-		shares, weight = &b.keepers, min(lease.size, maxLarge)
+		shares, weight = &r.keepers, min(lease.size, maxLarge)
 	}
 	if grant := body.grant(head); grant != "" {
 		var err error

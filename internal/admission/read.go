@@ -1,4 +1,4 @@
-package budget
+package admission
 
 import (
 	"bytes"
@@ -52,7 +52,7 @@ func RequestBody(w http.ResponseWriter, r *http.Request) Body {
 
 // Read waits for room, and then reads a message whole. With an error, it returns no lease, and at most
 // the message's first bytes.
-func (b *Budget) Read(ctx context.Context, body Body) ([]byte, Lease, error) {
+func (r *Room) Read(ctx context.Context, body Body) ([]byte, Lease, error) {
 	free := cmp.Or(body.Small, Small)
 	if body.Size > free {
 		free = min(free, headSize)
@@ -61,13 +61,13 @@ func (b *Budget) Read(ctx context.Context, body Body) ([]byte, Lease, error) {
 	if !errors.Is(err, ErrTooLarge) || body.Size > MaxMessage {
 		return head, Lease{}, err
 	}
-	lease, err := b.admit(ctx, body, head)
+	lease, err := r.admit(ctx, body, head)
 	if err != nil {
 		return head, Lease{}, err
 	}
 	data, err := lease.fill(body, grown(head, body.Size))
 	if body.Size < 0 && errors.Is(err, ErrTooLarge) {
-		data, err = b.fillHuge(ctx, &lease, body, data)
+		data, err = r.fillHuge(ctx, &lease, body, data)
 	}
 	if err != nil {
 		lease.Release()
@@ -86,16 +86,16 @@ func (b *Budget) Read(ctx context.Context, body Body) ([]byte, Lease, error) {
 
 // fillHuge goes on with a message that has outgrown its lease. It waits for room only within a grant's share,
 // because meanwhile it keeps the room that it has from valid calls.
-func (b *Budget) fillHuge(ctx context.Context, lease *Lease, body Body, data []byte) ([]byte, error) {
+func (r *Room) fillHuge(ctx context.Context, lease *Lease, body Body, data []byte) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
-	if !b.huge.room.TryAcquire(MaxMessage) && (!body.Kept || !b.huge.take(ctx, MaxMessage)) {
-		b.huge.refused.Add(1)
+	if !r.huge.room.TryAcquire(MaxMessage) && (!body.Kept || !r.huge.take(ctx, MaxMessage)) {
+		r.huge.refused.Add(1)
 		return nil, ErrBusy
 	}
 	data = grown(data, MaxMessage)
-	b.large.room.Release(lease.size)
-	lease.pool, lease.size = &b.huge, MaxMessage
+	r.large.room.Release(lease.size)
+	lease.pool, lease.size = &r.huge, MaxMessage
 	return lease.fill(body, data)
 }
 

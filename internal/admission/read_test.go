@@ -1,4 +1,4 @@
-package budget
+package admission
 
 import (
 	"bytes"
@@ -20,7 +20,7 @@ func from(grant string, body Body) Body {
 	return body
 }
 
-func mustRead(t *testing.T, b *Budget, body Body) Lease {
+func mustRead(t *testing.T, b *Room, body Body) Lease {
 	t.Helper()
 	start := time.Now()
 	_, lease, err := b.Read(t.Context(), body)
@@ -30,7 +30,7 @@ func mustRead(t *testing.T, b *Budget, body Body) Lease {
 	return lease
 }
 
-func expectAllFree(t *testing.T, b *Budget) {
+func expectAllFree(t *testing.T, b *Room) {
 	t.Helper()
 	synctest.Wait()
 	if !b.large.room.TryAcquire(largeRoom) || !b.huge.room.TryAcquire(MaxMessage) || !b.queue.TryAcquire(queueRoom) || len(b.senders.grants) > 0 {
@@ -69,7 +69,7 @@ func TestABrokenMessageKeepsNoRoom(t *testing.T) {
 	})
 }
 
-func TestAFullBudgetHoldsUpOnlyLargeMessages(t *testing.T) {
+func TestAFullRoomHoldsUpOnlyLargeMessages(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := New()
 		leases := []Lease{mustRead(t, b, sized(maxLarge+1))}
