@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
@@ -39,35 +38,27 @@ func newApprovals() *cobra.Command {
 }
 
 func (c *approvalsCommand) list(cmd *cobra.Command, _ []string) error {
-	return showOrWatch(cmd.OutOrStdout(), c.watch, func(w io.Writer) error {
-		all, err := c.fetch(cmd.Context())
-		if err != nil {
-			return err
+	return showOrWatch(cmd, c.output, c.watch, c.fetch, func(t *table, all *tollgatev1.ListApprovalsResponse) {
+		for _, a := range all.GetApprovals() {
+			describeApproval(t, a)
+			t.row()
 		}
-		return c.print(w, all, func(t *table) {
-			for _, a := range all.GetApprovals() {
-				describeApproval(t, a)
-				t.row()
-			}
-			t.row("Waiting: " + humanize.Count(len(all.GetApprovals()), "call") + ".")
-		})
+		t.row("Waiting: " + humanize.Count(len(all.GetApprovals()), "call") + ".")
 	})
 }
 
 // fetch joins the pages into one, oldest first.
 func (c *approvalsCommand) fetch(ctx context.Context) (*tollgatev1.ListApprovalsResponse, error) {
-	all := new(tollgatev1.ListApprovalsResponse)
-	for token, more := "", true; more; more = token != "" {
+	var all []*tollgatev1.Approval
+	_, err := readPages(0, func(_ int32, token string) (int, string, error) {
 		page, err := c.admin.ListApprovals(ctx, &tollgatev1.ListApprovalsRequest{Grant: c.grant, PageToken: token})
-		if err != nil {
-			return nil, err
-		}
-		all.Approvals, token = append(all.Approvals, page.GetApprovals()...), page.GetNextPageToken()
-	}
-	slices.SortStableFunc(all.GetApprovals(), func(a, b *tollgatev1.Approval) int {
+		all = append(all, page.GetApprovals()...)
+		return len(page.GetApprovals()), page.GetNextPageToken(), err
+	})
+	slices.SortStableFunc(all, func(a, b *tollgatev1.Approval) int {
 		return a.GetRequestedAt().AsTime().Compare(b.GetRequestedAt().AsTime())
 	})
-	return all, nil
+	return &tollgatev1.ListApprovalsResponse{Approvals: all}, err
 }
 
 func (c *approvalsCommand) resolve(cmd *cobra.Command, words []string) error {

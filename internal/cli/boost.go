@@ -63,9 +63,6 @@ func boostRequest(grant, counter, add, duration string) (*tollgatev1.BoostLimitR
 }
 
 func describeBoost(t *table, b *tollgatev1.Boost) {
-	text := fmt.Sprintf("%s has %s more on %s until %s", b.GetGrant(), number(b.GetAdd()), b.GetCounter(), b.GetExpiresAt().AsTime().Format(time.RFC3339))
-	if b.GetBoostedBy() != "" {
-		text += ", by " + b.GetBoostedBy()
-	}
-	t.row("boosted", text)
+	t.row("boosted", fmt.Sprintf("%s has %s more on %s until %s%s", b.GetGrant(), number(b.GetAdd()), b.GetCounter(),
+		b.GetExpiresAt().AsTime().Format(time.RFC3339), labelled(", by ", b.GetBoostedBy())))
 }

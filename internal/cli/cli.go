@@ -27,25 +27,22 @@ const (
 	exitUsage    = 2 // wrong usage or no connection
 )
 
-// errNegative ends a command that has printed its negative result already.
-var errNegative = errors.New("negative result")
+// reportedError is the exit code of a command that has printed its error or its negative result already.
+type reportedError int
+
+func (e reportedError) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 
 func negativeUnless(ok bool) error {
 	if ok {
 		return nil
 	}
-	return errNegative
+	return reportedError(exitNegative)
 }
 
 // refusedError is a negative result that has yet to be printed.
 type refusedError string
 
 func (e refusedError) Error() string { return string(e) }
-
-// reportedError is the exit code of a command that has printed its error already.
-type reportedError int
-
-func (e reportedError) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 
 // Main runs the command line and returns the exit code.
 func Main() int { return report(os.Stderr, newRoot().Execute()) }
@@ -62,7 +59,7 @@ func report(stderr io.Writer, err error) int {
 	switch {
 	case err == nil:
 		return 0
-	case errors.Is(err, errNegative), errors.Is(err, app.ErrLogged):
+	case errors.Is(err, app.ErrLogged):
 		return exitNegative
 	default:
 		fmt.Fprintln(stderr, "tollgate:", errorLine(err))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,6 +50,18 @@ func (c *client) connected(run runFunc) runFunc {
 			return run(cmd, words)
 		})
 	}
+}
+
+// readPages reads a listing to its end, or until it has so many items, of which 0 stands for all. It returns the next page's token.
+func readPages(limit uint, read func(size int32, token string) (items int, next string, _ error)) (token string, _ error) {
+	for room := cmp.Or(limit, ^uint(0)); room > 0; {
+		items, next, err := read(int32(min(room, 1000)), token)
+		if err != nil || next == "" {
+			return "", err
+		}
+		room, token = room-uint(items), next
+	}
+	return token, nil
 }
 
 // intercept bounds a call, and words its error for people.

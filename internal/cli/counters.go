@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -64,48 +63,35 @@ func newCounters() *cobra.Command {
 }
 
 func (c *countersCommand) list(cmd *cobra.Command, _ []string) error {
-	return showOrWatch(cmd.OutOrStdout(), c.watch, func(w io.Writer) error {
-		all, err := c.fetch(cmd.Context())
-		if err != nil {
-			return err
+	return showOrWatch(cmd, c.output, c.watch, c.fetch, func(t *table, all *tollgatev1.ListCountersResponse) {
+		describeCounters(t, all.GetCounters())
+		if all.GetNextPageToken() != "" {
+			t.row("There may be more: add a filter or raise --limit.")
+		} else if len(all.GetCounters()) == 0 {
+			t.row("No counters are in use.")
 		}
-		return c.print(w, all, func(t *table) {
-			describeCounters(t, all.GetCounters())
-			if all.GetNextPageToken() != "" {
-				t.row("There may be more: add a filter or raise --limit.")
-			} else if len(all.GetCounters()) == 0 {
-				t.row("No counters are in use.")
-			}
-		})
 	})
 }
 
 // fetch joins the pages into one, sorted by owner.
 func (c *countersCommand) fetch(ctx context.Context) (*tollgatev1.ListCountersResponse, error) {
-	all, f := &tollgatev1.ListCountersResponse{}, c.filter
-	for room := cmp.Or(c.limit, ^uint(0)); room > 0; {
+	var all []*tollgatev1.Counter
+	f, owners := c.filter, map[*tollgatev1.Counter]string{}
+	next, err := readPages(c.limit, func(size int32, token string) (int, string, error) {
 		page, err := c.admin.ListCounters(ctx, &tollgatev1.ListCountersRequest{
 			Grant: f.Grant, Session: f.Session, Server: f.Server, Counter: f.Name, Policy: f.Policy, Tenant: f.Tenant,
-			IncludeShared: true, PageSize: int32(min(room, 1000)), PageToken: all.GetNextPageToken(),
+			IncludeShared: true, PageSize: size, PageToken: token,
 		})
-		if err != nil {
-			return nil, err
+		for _, counter := range page.GetCounters() {
+			all, owners[counter] = append(all, counter), owner(counter)
 		}
-		all.Counters, all.NextPageToken = append(all.Counters, page.GetCounters()...), page.GetNextPageToken()
-		room -= uint(len(page.GetCounters()))
-		if all.GetNextPageToken() == "" {
-			break
-		}
-	}
-	owners := make(map[*tollgatev1.Counter]string, len(all.GetCounters()))
-	for _, counter := range all.GetCounters() {
-		owners[counter] = owner(counter)
-	}
-	slices.SortFunc(all.GetCounters(), func(a, b *tollgatev1.Counter) int {
+		return len(page.GetCounters()), page.GetNextPageToken(), err
+	})
+	slices.SortFunc(all, func(a, b *tollgatev1.Counter) int {
 		return cmp.Or(cmp.Compare(owners[a], owners[b]), cmp.Compare(a.GetCounter(), b.GetCounter()),
 			cmp.Compare(a.GetWindow().GetSeconds(), b.GetWindow().GetSeconds()))
 	})
-	return all, nil
+	return &tollgatev1.ListCountersResponse{Counters: all, NextPageToken: next}, err
 }
 
 func (c *countersCommand) reset(cmd *cobra.Command, _ []string) error {
@@ -169,23 +155,14 @@ func span(s spanned) string {
 }
 
 func owner(c *tollgatev1.Counter) string {
-	var parts []string
-	add := func(label, value string) {
-		if value != "" {
-			parts = append(parts, label+"="+value)
-		}
-	}
-	add("grant", c.GetGrant())
-	add("session", c.GetSession())
-	add("tenant", c.GetTenant())
-	add("server", c.GetServer())
+	parts := []string{labelled("grant=", c.GetGrant()), labelled("session=", c.GetSession()), labelled("tenant=", c.GetTenant()), labelled("server=", c.GetServer())}
 	for _, path := range slices.Sorted(maps.Keys(c.GetBy())) {
 		if part := path + "=" + c.GetBy()[path]; !slices.Contains(parts, part) && part != "server=" {
 			parts = append(parts, part)
 		}
 	}
 	if c.GetPolicy() != policy.DefaultName {
-		add("policy", c.GetPolicy())
+		parts = append(parts, labelled("policy=", c.GetPolicy()))
 	}
-	return cmp.Or(strings.Join(parts, " "), "everyone")
+	return cmp.Or(spaced(parts...), "everyone")
 }

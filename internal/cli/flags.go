@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/url"
 	"slices"
 	"strconv"
@@ -16,123 +17,93 @@ import (
 	"github.com/tollgate/tollgate/internal/server/console/access"
 )
 
-// choice is a flag that takes one of a few words.
-type choice[T ~string] struct {
-	value   *T
-	choices []T
+// parsed is a flag that a function reads. Kind is the word for its value in the help.
+type parsed[T any] struct {
+	value  *T
+	kind   string
+	parse  func(string) (T, error)
+	format func(T) string
 }
 
+func (p parsed[T]) String() string { return p.format(*p.value) }
+func (p parsed[T]) Type() string   { return p.kind }
+
+func (p parsed[T]) Set(text string) error {
+	value, err := p.parse(text)
+	if err == nil {
+		*p.value = value
+	}
+	return err
+}
+
+func expect(ok bool, what string) error {
+	if ok {
+		return nil
+	}
+	return errors.New("expected " + what)
+}
+
+// blankIfZero keeps a default that means nothing out of the help.
+func blankIfZero[T comparable](value T) string {
+	if value == *new(T) {
+		return ""
+	}
+	return fmt.Sprint(value)
+}
+
+// choiceVar defines a flag that takes one of a few words.
 func choiceVar[T ~string](flags *pflag.FlagSet, value *T, name, usage string, choices ...T) {
-	flags.Var(choice[T]{value, choices}, name, usage)
-}
-
-func (c choice[T]) String() string { return string(*c.value) }
-
-func (c choice[T]) Type() string {
-	words := make([]string, len(c.choices))
-	for i, word := range c.choices {
+	words := make([]string, len(choices))
+	for i, word := range choices {
 		words[i] = string(word)
 	}
-	return strings.Join(words, "|")
+	flags.Var(parsed[T]{value, strings.Join(words, "|"), func(text string) (T, error) {
+		if word := T(strings.ToLower(text)); slices.Contains(choices, word) {
+			return word, nil
+		}
+		return "", errors.New(document.Suggest(text, choices))
+	}, blankIfZero[T]}, name, usage)
 }
 
-func (c choice[T]) Set(text string) error {
-	word := T(strings.ToLower(text))
-	if !slices.Contains(c.choices, word) {
-		return errors.New(document.Suggest(text, c.choices))
-	}
-	*c.value = word
-	return nil
-}
-
-// positive is a duration flag above zero.
-type positive time.Duration
-
+// positiveVar defines a duration flag above zero.
 func positiveVar(flags *pflag.FlagSet, value *time.Duration, name string, initial time.Duration, usage string) {
 	*value = initial
-	flags.Var((*positive)(value), name, usage)
-}
-
-func (p *positive) String() string { return time.Duration(*p).String() }
-func (*positive) Type() string     { return "duration" }
-
-func (p *positive) Set(text string) error {
-	d, err := time.ParseDuration(text)
-	if err != nil || d <= 0 {
-		return errors.New("expected a time above zero, such as 150ms or 2m")
-	}
-	*p = positive(d)
-	return nil
+	flags.Var(parsed[time.Duration]{value, "duration", func(text string) (time.Duration, error) {
+		d, err := time.ParseDuration(text)
+		return d, expect(err == nil && d > 0, "a time above zero, such as 150ms or 2m")
+	}, time.Duration.String}, name, usage)
 }
 
 // age is a flag for a stretch of the past, written as in a policy.
-type age time.Duration
-
-func (a *age) String() string {
-	if *a == 0 {
-		return ""
-	}
-	return time.Duration(*a).String()
-}
-
-func (*age) Type() string { return "duration" }
-
-func (a *age) Set(text string) error {
-	d, err := document.ParseDuration(text)
-	if err == nil && d <= 0 {
-		err = errors.New("expected a time above zero, such as 10m or 1d")
-	}
-	*a = age(d)
-	return err
+func age(value *time.Duration) pflag.Value {
+	return parsed[time.Duration]{value, "duration", func(text string) (time.Duration, error) {
+		d, err := document.ParseDuration(text)
+		return d, cmp.Or(err, expect(d > 0, "a time above zero, such as 10m or 1d"))
+	}, blankIfZero[time.Duration]}
 }
 
 // ceiling is a count flag that 0 lifts. It is then negative, since zero asks the engine for its default.
-type ceiling int
-
-func (c *ceiling) String() string { return strconv.Itoa(max(int(*c), 0)) }
-func (*ceiling) Type() string     { return "int" }
-
-func (c *ceiling) Set(text string) error {
-	n, err := strconv.Atoi(text)
-	if err != nil || n < 0 {
-		return errors.New("expected a whole number such as 100000, or 0 for no cap")
-	}
-	*c = ceiling(cmp.Or(n, -1))
-	return nil
+func ceiling(value *int) pflag.Value {
+	return parsed[int]{value, "int", func(text string) (int, error) {
+		n, err := strconv.Atoi(text)
+		return cmp.Or(n, -1), expect(err == nil && n >= 0, "a whole number such as 100000, or 0 for no cap")
+	}, func(n int) string { return strconv.Itoa(max(n, 0)) }}
 }
 
 // byteSize is a flag for an amount of storage.
-type byteSize int64
-
-func (b *byteSize) String() string { return humanize.IBytes(uint64(*b)) }
-func (*byteSize) Type() string     { return "size" }
-
-func (b *byteSize) Set(text string) error {
-	// The library drops commas, and would read 1,5MiB as 15.
-	n, err := humanize.ParseBytes(text)
-	if err != nil || n < humanize.KiByte || n > humanize.TiByte || strings.Contains(text, ",") {
-		return errors.New("expected a size from 1KiB to 1TiB, such as 16MiB")
-	}
-	*b = byteSize(n)
-	return nil
+func byteSize(value *int64) pflag.Value {
+	return parsed[int64]{value, "size", func(text string) (int64, error) {
+		n, err := humanize.ParseBytes(text) // which drops commas, and would read 1,5MiB as 15
+		return int64(n), expect(err == nil && n >= humanize.KiByte && n <= humanize.TiByte && !strings.Contains(text, ","), "a size from 1KiB to 1TiB, such as 16MiB")
+	}, func(n int64) string { return humanize.IBytes(uint64(n)) }}
 }
 
 // publicURL is a flag for the console's origin.
-type publicURL struct{ value **url.URL }
-
-func (publicURL) Type() string { return "URL" }
-
-func (p publicURL) String() string {
-	if *p.value == nil {
-		return ""
-	}
-	return (*p.value).String()
-}
-
-func (p publicURL) Set(text string) (err error) {
-	*p.value = nil
-	if text != "" {
-		*p.value, err = access.ParsePublicURL(text)
-	}
-	return err
+func publicURL(value **url.URL) pflag.Value {
+	return parsed[*url.URL]{value, "URL", func(text string) (*url.URL, error) {
+		if text == "" {
+			return nil, nil
+		}
+		return access.ParsePublicURL(text)
+	}, blankIfZero[*url.URL]}
 }

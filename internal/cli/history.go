@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -45,7 +44,7 @@ func newLog() *cobra.Command {
 	flags.StringVar(&c.filter.Grant, "grant", "", "only this grant's entries")
 	flags.StringVar(&c.filter.Tool, "tool", "", "only this tool's entries")
 	flags.StringVar(&c.filter.Server, "server", "", "only this MCP server's entries")
-	flags.Var((*age)(&c.since), "since", "only the entries of this last stretch of time, such as 10m or 1d")
+	flags.Var(age(&c.since), "since", "only the entries of this last stretch of time, such as 10m or 1d")
 	flags.BoolVar(&c.denied, "denied", false, "only the calls that were denied")
 	flags.BoolVarP(&c.follow, "follow", "f", false, "go on to show new entries as they come")
 	flags.UintVar(&c.limit, "limit", 1000, "the most past entries to show; 0 shows all")
@@ -96,24 +95,19 @@ func (c *logCommand) showNew(cmd *cobra.Command) error {
 
 // fetch joins the pages that were written since the last fetch that worked.
 func (c *logCommand) fetch(ctx context.Context, limit uint) (*tollgatev1.ListDecisionsResponse, error) {
-	all := &tollgatev1.ListDecisionsResponse{}
-	for room := cmp.Or(limit, ^uint(0)); room > 0; {
-		c.filter.PageSize, c.filter.PageToken = int32(min(room, 1000)), all.GetNextPageToken()
+	var all []*tollgatev1.Decision
+	var newest string
+	next, err := readPages(limit, func(size int32, token string) (int, string, error) {
+		c.filter.PageSize, c.filter.PageToken = size, token
 		page, err := c.admin.ListDecisions(ctx, &c.filter)
-		if err != nil {
-			return nil, err
-		}
-		if c.filter.GetPageToken() == "" {
-			all.NewestId = page.GetNewestId()
-		}
-		all.Decisions, all.NextPageToken = append(all.Decisions, page.GetDecisions()...), page.GetNextPageToken()
-		room -= uint(len(page.GetDecisions()))
-		if all.GetNextPageToken() == "" {
-			break
-		}
+		all, newest = append(all, page.GetDecisions()...), cmp.Or(newest, page.GetNewestId())
+		return len(page.GetDecisions()), page.GetNextPageToken(), err
+	})
+	if err != nil {
+		return nil, err
 	}
-	c.filter.AfterId = max(c.filter.GetAfterId(), all.GetNewestId())
-	return all, nil
+	c.filter.AfterId = max(c.filter.GetAfterId(), newest)
+	return &tollgatev1.ListDecisionsResponse{Decisions: all, NextPageToken: next, NewestId: newest}, nil
 }
 
 // show prints a line for each entry, oldest first.
@@ -142,37 +136,25 @@ func (c *logCommand) show(w io.Writer, entries []*tollgatev1.Decision) error {
 }
 
 func details(e *tollgatev1.Decision) string {
-	var parts []string
-	add := func(label, value string) {
-		if value != "" {
-			parts = append(parts, label+value)
-		}
-	}
-	addNumber := func(label string, n float64) {
-		if n != 0 {
-			add(label, number(n))
-		}
-	}
-	add("", string(rpc.Reasons.Decode(e.GetReason())))
+	var verdict, repeats, lasting string
 	if e.GetEvent() != "check" {
-		add("verdict=", string(rpc.Verdicts.Decode(e.GetVerdict())))
+		verdict = string(rpc.Verdicts.Decode(e.GetVerdict()))
 	}
 	if e.GetCount() > 1 {
-		addNumber("×", float64(e.GetCount()))
+		repeats = fmt.Sprint("×", e.GetCount())
 	}
-	add("rule=", e.GetRule())
-	add("shadow=", string(rpc.Reasons.Decode(e.GetShadow().GetReason())))
-	add("server=", e.GetServer())
-	add("approval=", e.GetApprovalId())
-	add("counter=", e.GetCounter())
-	addNumber("used=", e.GetUsed())
-	addNumber("max=", e.GetMax())
-	addNumber("add=", e.GetAdd())
-	addNumber("counters=", float64(e.GetCountersReset()))
 	if d := e.GetDuration().AsDuration(); d > 0 {
-		add("for ", humanize.Wait(d))
+		lasting = "for " + humanize.Wait(d)
 	}
-	add("by=", e.GetBy())
-	add("note=", e.GetNote())
-	return strings.Join(parts, " ")
+	amount := func(label string, n float64) string {
+		if n == 0 {
+			return ""
+		}
+		return label + number(n)
+	}
+	return spaced(string(rpc.Reasons.Decode(e.GetReason())), labelled("verdict=", verdict), repeats, labelled("rule=", e.GetRule()),
+		labelled("shadow=", string(rpc.Reasons.Decode(e.GetShadow().GetReason()))), labelled("server=", e.GetServer()),
+		labelled("approval=", e.GetApprovalId()), labelled("counter=", e.GetCounter()),
+		amount("used=", e.GetUsed()), amount("max=", e.GetMax()), amount("add=", e.GetAdd()), amount("counters=", float64(e.GetCountersReset())),
+		lasting, labelled("by=", e.GetBy()), labelled("note=", e.GetNote()))
 }

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -77,6 +80,19 @@ func (t *table) field(label, value string) {
 	}
 }
 
+// labelled is empty if the value is.
+func labelled(label, value string) string {
+	if value == "" {
+		return ""
+	}
+	return label + value
+}
+
+// spaced joins the parts that are not empty.
+func spaced(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " ")
+}
+
 func number(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
 
 // usageBar is full only when nothing remains, and empty only when nothing is used.
@@ -94,27 +110,28 @@ func usageBar(used, limit float64) string {
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
-// showOrWatch shows a view once or, to watch it, every second until the process ends, in place on a terminal.
-func showOrWatch(w io.Writer, watch bool, show func(io.Writer) error) error {
-	if !watch {
-		return show(w)
-	}
-	file, _ := w.(*os.File)
-	inPlace := file != nil && isTerminal(file)
-	for previous := ""; ; {
+// showOrWatch prints an answer once or, to watch it, every second until the process ends, in place on a terminal.
+func showOrWatch[Answer any](cmd *cobra.Command, out output, watch bool, ask func(context.Context) (Answer, error), describe func(*table, Answer)) error {
+	for previous := ""; ; time.Sleep(time.Second) {
 		var frame strings.Builder
-		if err := show(&frame); err != nil && previous == "" {
-			return err
-		} else if err != nil { // a watch outlasts an outage
-			fmt.Fprintln(os.Stderr, safetext.Text(err.Error()))
-			previous = "stale"
-		} else if frame.String() != previous {
-			previous = frame.String()
-			if inPlace {
-				fmt.Fprint(w, "\x1b[H\x1b[2J")
-			}
-			fmt.Fprint(w, previous)
+		answer, err := ask(cmd.Context())
+		if err == nil {
+			err = out.print(&frame, answer, func(t *table) { describe(t, answer) })
 		}
-		time.Sleep(time.Second)
+		switch {
+		case err != nil && previous == "":
+			return err
+		case err != nil: // a watch outlasts an outage
+			cmd.PrintErrln(safetext.Text(err.Error()))
+			previous = "stale"
+		case frame.String() != previous:
+			previous = frame.String()
+			if watch && isTerminal(os.Stdout) {
+				fmt.Fprint(cmd.OutOrStdout(), "\x1b[H\x1b[2J")
+			}
+			if _, err := io.WriteString(cmd.OutOrStdout(), previous); !watch {
+				return err
+			}
+		}
 	}
 }

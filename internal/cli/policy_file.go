@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -31,9 +32,9 @@ func (o *policyFile) checkFree() error {
 	return nil
 }
 
-func (o *policyFile) save(text []byte, notes []string, stderr io.Writer) error {
-	err := o.checkFree()
-	if err != nil {
+func (o *policyFile) write(stderr io.Writer, compose func() (text []byte, notes []string, _ error)) error {
+	text, notes, err := compose()
+	if err = cmp.Or(err, o.checkFree()); err != nil {
 		return err
 	}
 	// Whole or not at all: a replica may be watching the file.
@@ -49,6 +50,8 @@ func (o *policyFile) save(text []byte, notes []string, stderr io.Writer) error {
 	fmt.Fprintf(stderr, "Wrote %s. Read it before you rely on it.\n", o.path)
 	return nil
 }
+
+func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
 
 func printNotes(stderr io.Writer, notes []string) {
 	for _, note := range notes {

@@ -1,11 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -45,21 +45,22 @@ it would newly deny or allow. Give the logs of all replicas. A LOG may be gzippe
 				return errors.New("--policy is required")
 			}
 			app.PaceCollector(160 << 20)
-			logs := logfile.Logs{Paths: paths, Stdin: cmd.InOrStdin(), Notes: cmd.ErrOrStderr(), Terminal: isTerminal(os.Stderr)}
-			report, err := replay.Run(cmd.Context(), policy, logs)
+			report, err := replay.Run(cmd.Context(), policy, decisionLogs(cmd, paths))
 			if err != nil {
 				return err
 			}
-			if err := out.print(cmd.OutOrStdout(), report, func(t *table) { describeReplay(t, report) }); err != nil {
-				return err
-			}
-			return negativeUnless(!failOnChange || !report.Changed())
+			err = out.print(cmd.OutOrStdout(), report, func(t *table) { describeReplay(t, report) })
+			return cmp.Or(err, negativeUnless(!failOnChange || !report.Changed()))
 		},
 	}
 	cmd.Flags().StringVar(&policy, "policy", "", "the policy file, or a folder of them with grants.yaml (a `path`)")
 	cmd.Flags().BoolVar(&failOnChange, "fail-on-change", false, "exit 1 if any call is newly denied or newly allowed")
 	out.register(cmd.Flags())
 	return cmd
+}
+
+func decisionLogs(cmd *cobra.Command, paths []string) logfile.Logs {
+	return logfile.Logs{Paths: paths, Stdin: cmd.InOrStdin(), Notes: cmd.ErrOrStderr(), Terminal: isTerminal(os.Stderr)}
 }
 
 func describeReplay(t *table, r *replay.Report) {
@@ -79,7 +80,7 @@ func describeReplay(t *table, r *replay.Report) {
 		for _, g := range r.Groups {
 			if g.Outcome == outcome && rows < replayRows {
 				t.row(strconv.Itoa(g.Calls), safetext.Clip(g.Grant, 60), safetext.Clip(g.Tool, 60),
-					strings.TrimSpace(string(g.Reason)+" "+g.Rule), g.Examples[0].Time.Format(time.RFC3339Nano))
+					spaced(string(g.Reason), g.Rule), g.Examples[0].Time.Format(time.RFC3339Nano))
 				left -= g.Calls
 				rows++
 			}

@@ -23,7 +23,8 @@ type scanCommand struct {
 	from, against string
 	server        string
 	timeout       time.Duration
-	policy        policyOutput
+	policy        policyFile
+	pin           bool
 	output        output
 }
 
@@ -44,13 +45,21 @@ func newScan() *cobra.Command {
 	flags.StringVar(&c.against, "against", "", "list what has changed since this `record`, and exit 1 if anything has")
 	positiveVar(flags, &c.timeout, "timeout", time.Minute, "how long the whole scan may take")
 	c.upstream.register(flags)
-	c.policy.register(flags)
+	c.policy.register(flags, "write a policy to this .json or .yaml `file`")
+	flags.BoolVar(&c.pin, "pin-schemas", false, "copy each tool's input schema into the policy")
 	c.output.register(flags)
 	return cmd
 }
 
 func (c *scanCommand) run(cmd *cobra.Command, command []string) (err error) {
-	if err := c.policy.check(); err != nil {
+	syntax := map[string]scan.Syntax{".json": scan.JSON, ".yaml": scan.YAML, ".yml": scan.YAML}[extension(c.policy.path)]
+	switch {
+	case c.policy.path == "" && c.pin:
+		return errors.New("--pin-schemas needs --output")
+	case c.policy.path != "" && syntax == nil:
+		return errors.New("--output must end in .json, .yaml or .yml")
+	}
+	if err := c.policy.checkFree(); err != nil { // before the scan, which may be slow
 		return err
 	}
 	var earlier *scan.Record
@@ -64,8 +73,10 @@ func (c *scanCommand) run(cmd *cobra.Command, command []string) (err error) {
 		return err
 	}
 	printNotes(cmd.ErrOrStderr(), record.Notes)
-	if err := c.policy.write(record, cmd.ErrOrStderr()); err != nil {
-		return err
+	if syntax != nil {
+		if err := c.policy.write(cmd.ErrOrStderr(), func() ([]byte, []string, error) { return record.Policy(syntax, c.pin) }); err != nil {
+			return err
+		}
 	}
 	if earlier == nil {
 		return c.output.print(cmd.OutOrStdout(), record, func(t *table) { describeRecord(t, record) })

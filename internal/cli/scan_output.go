@@ -2,55 +2,13 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
-	"path/filepath"
 	"strings"
-
-	"github.com/spf13/pflag"
 
 	"github.com/tollgate/tollgate/internal/format/humanize"
 	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/scan"
 )
-
-// policyOutput says where a scan's policy goes.
-type policyOutput struct {
-	policyFile
-	pin bool
-}
-
-func (o *policyOutput) register(flags *pflag.FlagSet) {
-	o.policyFile.register(flags, "write a policy to this .json or .yaml `file`")
-	flags.BoolVar(&o.pin, "pin-schemas", false, "copy each tool's input schema into the policy")
-}
-
-func (o *policyOutput) syntax() scan.Syntax {
-	return map[string]scan.Syntax{".json": scan.JSON, ".yaml": scan.YAML, ".yml": scan.YAML}[strings.ToLower(filepath.Ext(o.path))]
-}
-
-// check fails before the scan, where it can.
-func (o *policyOutput) check() error {
-	switch {
-	case o.path == "" && o.pin:
-		return errors.New("--pin-schemas needs --output")
-	case o.path != "" && o.syntax() == nil:
-		return errors.New("--output must end in .json, .yaml or .yml")
-	}
-	return o.checkFree()
-}
-
-func (o *policyOutput) write(record *scan.Record, stderr io.Writer) error {
-	if o.path == "" {
-		return nil
-	}
-	text, notes, err := record.Policy(o.syntax(), o.pin)
-	if err != nil {
-		return err
-	}
-	return o.save(text, notes, stderr)
-}
 
 func describeRecord(t *table, r *scan.Record) {
 	clip := func(text string) string { return safetext.Clip(text, 60) }

@@ -74,15 +74,15 @@ func engineFlags(flags *pflag.FlagSet, e *app.Engine) {
 	flags.BoolVar(&e.DecisionLogArgs, "decision-log-args", false, "keep arguments and attributes in the decision log, for replay; they may hold secrets")
 	e.History, e.HistorySize = history.Denials, history.DefaultSize
 	choiceVar(flags, &e.History, "history", "what to keep in the store for tollgate log; off also stops the counts for tollgate top", history.Off, history.Denials, history.All)
-	flags.Var((*byteSize)(&e.HistorySize), "history-size", "the most that the history's entries may take; the oldest go first")
+	flags.Var(byteSize(&e.HistorySize), "history-size", "the most that the history's entries may take; the oldest go first")
 	flags.StringVar(&e.Webhook, "webhook", "", "post a Slack-style notice of each warning and new approval request to this `URL`")
 	flags.StringVar(&e.ApprovalWebhook, "approval-webhook", "", "post a Slack-style notice of each new approval request to this `URL`")
-	flags.Var(publicURL{&e.PublicURL}, "public-url", "the `URL` at which people reach the console; notices of approvals link there")
+	flags.Var(publicURL(&e.PublicURL), "public-url", "the `URL` at which people reach the console; notices of approvals link there")
 	positiveVar(flags, &e.Options.StoreTimeout, "store-timeout", decision.DefaultStoreTimeout, "how long a call waits for Redis or the state file, queueing included")
 	e.Options.OnStoreError = decision.Deny
 	choiceVar(flags, &e.Options.OnStoreError, "on-store-error", "the answer while Redis is away, of limits that give none", decision.Deny, decision.Allow)
 	positiveVar(flags, &e.Options.RequestTTL, "request-ttl", decision.DefaultRequestTTL, "how long a call with a request id can be repeated, settled or refunded")
 	e.Options.MaxCounters = decision.DefaultMaxCounters
-	flags.Var((*ceiling)(&e.Options.MaxCounters), "max-counters", "the most live counters for sessions and \"by\" values that one grant may create; 0 lifts the cap")
+	flags.Var(ceiling(&e.Options.MaxCounters), "max-counters", "the most live counters for sessions and \"by\" values that one grant may create; 0 lifts the cap")
 	flags.BoolVar(&e.Options.Shadow, "shadow", false, "enforce no policy; only report what each would have done")
 }

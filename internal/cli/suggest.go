@@ -2,14 +2,10 @@ package cli
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tollgate/tollgate/internal/replay/logfile"
 	"github.com/tollgate/tollgate/internal/replay/suggest"
 )
 
@@ -37,7 +33,7 @@ func (c *suggestCommand) run(cmd *cobra.Command, paths []string) error {
 	switch inRange := c.headroom >= 1 && c.headroom <= 1000; {
 	case len(paths) == 0:
 		return errors.New("give one or more decision logs, or - for standard input")
-	case !slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(c.file.path))):
+	case !slices.Contains([]string{".yaml", ".yml"}, extension(c.file.path)):
 		return errors.New("give --output a file that ends in .yaml or .yml, since the evidence goes in comments")
 	case !inRange:
 		return errors.New("--headroom must be from 1 to 1000; 1.5 allows half as much again as the peak")
@@ -46,13 +42,8 @@ func (c *suggestCommand) run(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	var traffic suggest.Traffic
-	logs := logfile.Logs{Paths: paths, Stdin: cmd.InOrStdin(), Notes: cmd.ErrOrStderr(), Terminal: isTerminal(os.Stderr)}
-	if _, err := logs.Read(traffic.Add); err != nil {
+	if _, err := decisionLogs(cmd, paths).Read(traffic.Add); err != nil {
 		return err
 	}
-	text, notes, err := traffic.Policy(c.headroom)
-	if err != nil {
-		return err
-	}
-	return c.file.save(text, notes, cmd.ErrOrStderr())
+	return c.file.write(cmd.ErrOrStderr(), func() ([]byte, []string, error) { return traffic.Policy(c.headroom) })
 }

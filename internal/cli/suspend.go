@@ -106,12 +106,5 @@ func describeSuspension(t *table, s *tollgatev1.Suspension) {
 	if end := s.GetExpiresAt(); end != nil {
 		until = end.AsTime().Format(time.RFC3339)
 	}
-	text := suspendedName(s.GetGrant(), s.GetGrantPattern()) + " until " + until
-	if s.GetSuspendedBy() != "" {
-		text += ", by " + s.GetSuspendedBy()
-	}
-	if s.GetReason() != "" {
-		text += ": " + s.GetReason()
-	}
-	t.row("suspended", text)
+	t.row("suspended", suspendedName(s.GetGrant(), s.GetGrantPattern())+" until "+until+labelled(", by ", s.GetSuspendedBy())+labelled(": ", s.GetReason()))
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -42,7 +41,7 @@ search for *.test.yaml, *.test.yml and *.test.json. A test file such as payments
 
 func (c *testCommand) run(cmd *cobra.Command, paths []string) error {
 	// "--junit *.test.yaml" would take the first test file for the report.
-	if slices.Contains([]string{".yaml", ".yml", ".json", ".jsonc"}, strings.ToLower(filepath.Ext(c.junit))) {
+	if slices.Contains([]string{".yaml", ".yml", ".json", ".jsonc"}, extension(c.junit)) {
 		return fmt.Errorf("--junit %s could overwrite a policy or a test; give it a name such as report.xml", c.junit)
 	}
 	report := tester.Run(cmd.Context(), paths...)

@@ -2,8 +2,8 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"io"
 	"os"
 	"strconv"
 	"time"
@@ -36,7 +36,7 @@ func newTop() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&c.grant, "grant", "", "only this grant's calls")
-	flags.Var((*age)(&c.since), "since", "how far back to count, in whole minutes up to 1d")
+	flags.Var(age(&c.since), "since", "how far back to count, in whole minutes up to 1d")
 	flags.UintVar(&c.rows, "rows", 5, "the most rows in each table; 0 shows all")
 	flags.BoolVar(&c.once, "once", false, "print once, even on a terminal")
 	c.register(flags)
@@ -45,13 +45,9 @@ func newTop() *cobra.Command {
 
 func (c *topCommand) run(cmd *cobra.Command, _ []string) error {
 	live := isTerminal(os.Stdout) && !c.once && !c.json
-	return showOrWatch(cmd.OutOrStdout(), live, func(w io.Writer) error {
-		traffic, err := c.admin.GetTraffic(cmd.Context(), &tollgatev1.GetTrafficRequest{Span: durationpb.New(c.since), Grant: c.grant})
-		if err != nil {
-			return err
-		}
-		return c.print(w, traffic, func(t *table) { c.describe(t, traffic) })
-	})
+	return showOrWatch(cmd, c.output, live, func(ctx context.Context) (*tollgatev1.GetTrafficResponse, error) {
+		return c.admin.GetTraffic(ctx, &tollgatev1.GetTrafficRequest{Span: durationpb.New(c.since), Grant: c.grant})
+	}, c.describe)
 }
 
 func (c *topCommand) describe(t *table, traffic *tollgatev1.GetTrafficResponse) {
