@@ -31,11 +31,7 @@ func Run(ctx context.Context, policyPath string, logs logfile.Logs) (*Report, er
 	if err != nil {
 		return nil, err
 	}
-	set, problems := policy.Load(policyPath)
-	if err := problems.Err(); err != nil {
-		return nil, err
-	}
-	r := &replayer{set: set, report: newReport()}
+	r := &replayer{set: policies.Compiled(), report: newReport()}
 	r.store = &store{Store: counters.NewMemory(counters.MemoryOptions{Now: func() time.Time { return r.now }})}
 	r.engine = decision.New(policies, decision.Options{Store: r.store, StoreTimeout: time.Hour})
 	summary, err := r.playAll(ctx, logs)
@@ -65,10 +61,7 @@ func (r *replayer) playAll(ctx context.Context, logs logfile.Logs) (summary logf
 }
 
 func (r *replayer) play(ctx context.Context, e events.Event) error {
-	r.now = e.Time
-	if r.start.IsZero() {
-		r.start = e.Time
-	}
+	r.start, r.now = cmp.Or(r.start, e.Time), e.Time
 	switch {
 	case e.Kind == events.Check && e.Decision.IsRateLimit():
 	case e.Kind == events.Check && e.Decision.DryRun:

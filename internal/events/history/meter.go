@@ -183,20 +183,20 @@ func (s *shard) drain(out *sample, shared map[limitName]grantLimit) {
 	s.total = counts{}
 	full := len(s.grants) == grantsPerShard // then it starts afresh, so that a busy newcomer gets in
 	for hash, g := range s.grants {
-		g.drain(g.name, out, shared)
+		g.drain(out, shared)
 		if full || len(g.tools) == 0 {
 			delete(s.grants, hash)
 		}
 	}
 }
 
-func (g *grantRows) drain(grant string, out *sample, shared map[limitName]grantLimit) {
+func (g *grantRows) drain(out *sample, shared map[limitName]grantLimit) {
 	for i := range g.tools {
 		t := &g.tools[i]
 		t.idle++
 		for verdict, count := range t.counts {
 			if count > 0 {
-				out.pairs[verdict].add(pair{grant, t.name}, count)
+				out.pairs[verdict].add(pair{g.name, t.name}, count)
 				t.idle = 0
 			}
 		}
@@ -205,9 +205,9 @@ func (g *grantRows) drain(grant string, out *sample, shared map[limitName]grantL
 	g.tools = slices.DeleteFunc(g.tools, func(t toolRow) bool { return t.idle >= idleDrains })
 	for _, l := range g.limits {
 		if !l.shared() {
-			out.limits.add(grantLimit{grant, l}, l.weight())
+			out.limits.add(grantLimit{g.name, l}, l.weight())
 		} else if l.share > shared[l.limitName].share {
-			shared[l.limitName] = grantLimit{grant, l}
+			shared[l.limitName] = grantLimit{g.name, l}
 		}
 	}
 	g.limits = g.limits[:0]

@@ -107,18 +107,13 @@ func (r Reader) readTotals(ctx context.Context, q trafficQuery) (minutes []count
 }
 
 func rank(pairs map[pair]counts, weight func(counts) int64) (rows []*tollgatev1.TrafficRow) {
-	var ranked []weighted[pair]
-	for p, c := range pairs {
-		if weight(c) > 0 {
-			ranked = append(ranked, weighted[pair]{p, weight(c)})
-		}
-	}
-	slices.SortFunc(ranked, func(a, b weighted[pair]) int {
-		return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.item.grant, b.item.grant), cmp.Compare(a.item.tool, b.item.tool))
+	ranked := slices.SortedFunc(maps.Keys(pairs), func(a, b pair) int {
+		return cmp.Or(cmp.Compare(weight(pairs[b]), weight(pairs[a])), cmp.Compare(a.grant, b.grant), cmp.Compare(a.tool, b.tool))
 	})
-	for _, row := range ranked[:min(len(ranked), maxRows)] {
-		p := row.item
-		rows = append(rows, &tollgatev1.TrafficRow{Grant: p.grant, Tool: p.tool, Allowed: uint64(pairs[p][allowed]), Denied: uint64(pairs[p][denied])})
+	for _, p := range ranked[:min(len(ranked), maxRows)] {
+		if c := pairs[p]; weight(c) > 0 {
+			rows = append(rows, &tollgatev1.TrafficRow{Grant: p.grant, Tool: p.tool, Allowed: uint64(c[allowed]), Denied: uint64(c[denied])})
+		}
 	}
 	return rows
 }

@@ -8,30 +8,25 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
-	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tollgate/tollgate/internal/events"
 	"github.com/tollgate/tollgate/internal/format/document"
 	"github.com/tollgate/tollgate/internal/format/safetext"
 )
 
-// parse undoes what events.DecisionLog does. It passes over fields that it does not know, which a later release may add.
+// parse undoes what events.DecisionLog does. It passes over the trace, and over fields that a later release may add.
 func parse(text []byte) (events.Event, error) {
 	// Nearly every line is a check, so one pass reads it as that.
 	var line struct {
 		Time     time.Time        `json:"time"`
 		Kind     events.Kind      `json:"event"`
 		Decision *events.Decision `json:",embed"` //nolint:staticcheck // it predates embed
-		TraceID  string           `json:"trace_id"`
 	}
 	err := json.Unmarshal(text, &line)
 	if err != nil || line.Time.Unix() <= 0 {
 		return events.Event{}, unreadable(text, err)
 	}
 	e := events.Event{Kind: line.Kind, Time: line.Time}
-	if line.TraceID != "" {
-		e.TraceID, _ = trace.TraceIDFromHex(line.TraceID) // the event is good without it
-	}
 	switch e.Kind {
 	case events.Check:
 		e.Decision = line.Decision

@@ -2,12 +2,14 @@
 package logfile
 
 import (
-	"container/heap"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"time"
+
+	"github.com/tidwall/btree"
 
 	"github.com/tollgate/tollgate/internal/events"
 	"github.com/tollgate/tollgate/internal/format/humanize"
@@ -31,8 +33,8 @@ type Logs struct {
 
 // Summary says what was read.
 type Summary struct {
-	Events, Skipped int
-	First, Last     time.Time
+	Skipped     int
+	First, Last time.Time
 }
 
 // Read calls visit, which may keep what it is given, for each event from the earliest on. It stops at the first error.
@@ -49,14 +51,14 @@ type merger struct {
 	visit  func(events.Event) error
 	window int
 
-	next, held byTime
+	next, held *btree.BTreeG[*entry]
 	heldSize   int
 	lines      int
 	shown      time.Time
 }
 
 func (m *merger) run() error {
-	m.shown = time.Now()
+	m.next, m.held, m.shown = byTime(), byTime(), time.Now()
 	defer m.clearProgress()
 	var files []*file
 	for _, path := range m.Paths {
@@ -73,13 +75,13 @@ func (m *merger) run() error {
 			return err
 		}
 	}
-	for len(m.next) > 0 {
-		e := m.next.take()
+	for m.next.Len() > 0 {
+		e, _ := m.next.PopMin()
 		if e.Time.Before(m.Last) {
 			return fmt.Errorf("%s:%d: the time goes back to %s, too far to put in order; if logs were joined, give each as a file of its own, "+
 				"or pass the lines through sort", e.file.name, e.line, e.Time.Format(time.RFC3339))
 		}
-		heap.Push(&m.held, e)
+		m.held.Load(e) // Set, but faster for the latest
 		m.heldSize += e.size
 		if err := m.advance(e.file); err != nil {
 			return err
@@ -102,7 +104,7 @@ func (m *merger) advance(f *file) error {
 			m.skip(f, err)
 		} else if e != nil {
 			e.order = m.lines
-			heap.Push(&m.next, e)
+			m.next.Set(e)
 			return nil
 		}
 	}
@@ -114,13 +116,9 @@ func (m *merger) advance(f *file) error {
 
 func (m *merger) release(keep int) error {
 	for m.heldSize > keep {
-		e := m.held.take()
+		e, _ := m.held.PopMin()
 		m.heldSize -= e.size
-		if m.Events == 0 {
-			m.First = e.Time
-		}
-		m.Events++
-		m.Last = e.Time
+		m.First, m.Last = cmp.Or(m.First, e.Time), e.Time
 		if err := m.visit(e.Event); err != nil {
 			return err
 		}
@@ -161,28 +159,7 @@ type entry struct {
 	line, size, order int
 }
 
-// byTime is a heap. Entries of one time keep the order in which they were read.
-type byTime []*entry
-
-func (h byTime) Len() int      { return len(h) }
-func (h byTime) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-
-func (h byTime) Less(i, j int) bool {
-	if h[i].Time.Equal(h[j].Time) {
-		return h[i].order < h[j].order
-	}
-	return h[i].Time.Before(h[j].Time)
-}
-
-func (h *byTime) Push(e any) { *h = append(*h, e.(*entry)) } //nolint:forcetypeassert // only entries are pushed
-
-func (h *byTime) Pop() any {
-	*h = slices.Delete(*h, len(*h)-1, len(*h))
-	return nil // take has the entry already
-}
-
-func (h *byTime) take() *entry {
-	earliest := (*h)[0]
-	heap.Pop(h)
-	return earliest
+// byTime returns a queue in which entries of one time keep the order in which they were read.
+func byTime() *btree.BTreeG[*entry] {
+	return btree.NewBTreeGOptions(func(a, b *entry) bool { return cmp.Or(a.Time.Compare(b.Time), a.order-b.order) < 0 }, btree.Options{NoLocks: true})
 }

@@ -92,7 +92,7 @@ func TestStandardInputInSmallPieces(t *testing.T) {
 	text := strings.ReplaceAll(check(2)+check(1)+"oops\n", "\n", "\r\n")
 	logs := Logs{Paths: []string{"-"}, Stdin: iotest.OneByteReader(strings.NewReader(text)), Notes: &notes}
 	got, err := logs.Read(func(events.Event) error { return nil })
-	if err != nil || got.Events != 2 || got.Skipped != 1 || got.Last.Sub(got.First) != time.Second || !strings.HasPrefix(notes.String(), "standard input:3:") {
+	if err != nil || got.Skipped != 1 || got.Last.Sub(got.First) != time.Second || !strings.HasPrefix(notes.String(), "standard input:3:") {
 		t.Errorf("got %+v, %q, %v", got, notes.String(), err)
 	}
 }

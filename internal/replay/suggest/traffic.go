@@ -2,6 +2,7 @@
 package suggest
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -73,10 +74,7 @@ func (t *Traffic) Add(e events.Event) error {
 	case e.Kind == events.Refund:
 		t.refund(request{e.Action.Grant, e.Action.RequestID}, e.Time)
 	case e.Kind == events.Check && !e.Decision.DryRun && !e.Decision.IsRateLimit():
-		if t.first.IsZero() {
-			t.first = e.Time
-		}
-		t.last = e.Time
+		t.first, t.last = cmp.Or(t.first, e.Time), e.Time
 		if e.Decision.Verdict == decision.Allow && !e.Decision.Replayed {
 			return t.allow(e.Decision, e.Time)
 		}
