@@ -55,13 +55,11 @@ func (s *adminService) acted(ctx context.Context, kind events.Kind, a events.Act
 }
 
 func (s *adminService) ListCounters(ctx context.Context, req *tollgatev1.ListCountersRequest) (*tollgatev1.ListCountersResponse, error) {
-	filter := wire.DecodeFilter(req)
-	filter.Tenant = req.GetTenant()
 	page, err := s.Engine.ListCounters(ctx, decision.CounterQuery{
-		Filter:        filter,
-		IncludeShared: req.GetIncludeShared(),
-		PageSize:      int(req.GetPageSize()),
-		PageToken:     req.GetPageToken(),
+		Filter: counters.Filter{
+			Policy: req.GetPolicy(), Grant: req.GetGrant(), Session: req.GetSession(), Server: req.GetServer(), Name: req.GetCounter(), Tenant: req.GetTenant(),
+		},
+		IncludeShared: req.GetIncludeShared(), PageSize: int(req.GetPageSize()), PageToken: req.GetPageToken(),
 	})
 	if err != nil {
 		return nil, rpcError(err)
@@ -70,7 +68,7 @@ func (s *adminService) ListCounters(ctx context.Context, req *tollgatev1.ListCou
 }
 
 func (s *adminService) ResetCounters(ctx context.Context, req *tollgatev1.ResetCountersRequest) (*tollgatev1.ResetCountersResponse, error) {
-	filter := wire.DecodeFilter(req)
+	filter := counters.Filter{Policy: req.GetPolicy(), Grant: req.GetGrant(), Session: req.GetSession(), Server: req.GetServer(), Name: req.GetCounter()}
 	result, err := s.Engine.ResetCounters(ctx, decision.ResetRequest{Filter: filter, DryRun: req.GetDryRun()})
 	if result.Count > 0 && !req.GetDryRun() {
 		s.acted(ctx, events.Reset, events.Action{
@@ -111,17 +109,16 @@ func (s *adminService) GetTraffic(ctx context.Context, req *tollgatev1.GetTraffi
 }
 
 func (s *adminService) GetStatus(ctx context.Context, _ *tollgatev1.GetStatusRequest) (*tollgatev1.GetStatusResponse, error) {
-	policies, at, err := s.Loaded()
+	policies, at, reloadErr := s.Loaded()
+	storeErr := s.Ping(ctx)
 	resp := &tollgatev1.GetStatusResponse{
 		Version:      version.String(),
 		StartedAt:    timestamppb.New(s.started),
-		Store:        s.storeStatus(ctx),
+		Store:        &tollgatev1.StoreStatus{Location: wire.Text(s.Store), Reachable: new(storeErr == nil), Error: errorText(storeErr)},
 		GrantsDigest: policies.GrantsDigest(),
 		LoadedAt:     timestamppb.New(at),
 		Shadow:       s.Shadow,
-	}
-	if err != nil {
-		resp.ReloadError = wire.Text(err.Error())
+		ReloadError:  errorText(reloadErr),
 	}
 	for _, p := range policies.List() {
 		resp.Policies = append(resp.Policies, &tollgatev1.PolicyStatus{Name: wire.Text(p.Name), Id: wire.Text(p.ID), Digest: p.Digest})
@@ -138,13 +135,11 @@ func (s *adminService) GetStatus(ctx context.Context, _ *tollgatev1.GetStatusReq
 	return resp, nil
 }
 
-func (s *adminService) storeStatus(ctx context.Context) *tollgatev1.StoreStatus {
-	err := s.Ping(ctx)
-	status := &tollgatev1.StoreStatus{Location: wire.Text(s.Store), Reachable: new(err == nil)}
-	if err != nil {
-		status.Error = wire.Text(err.Error())
+func errorText(err error) string {
+	if err == nil {
+		return ""
 	}
-	return status
+	return wire.Text(err.Error())
 }
 
 func (s *adminService) ListApprovals(ctx context.Context, req *tollgatev1.ListApprovalsRequest) (*tollgatev1.ListApprovalsResponse, error) {

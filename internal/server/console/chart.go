@@ -7,7 +7,7 @@ import (
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 )
 
-// chart is stacked bars, each one unit wide, in a picture that is 100 high.
+// chart is stacked bars, each one unit wide, in a picture that is 100 high. The denied calls stand on the allowed ones.
 type chart struct {
 	Bars            []bar
 	Allowed, Denied uint64
@@ -17,12 +17,9 @@ type chart struct {
 type bar struct {
 	Start           time.Time
 	Allowed, Denied uint64
-	// The denied calls stand on the allowed ones.
-	AllowedTop, AllowedHeight, DeniedTop, DeniedHeight float64
 }
 
-func newChart(minutes []*tollgatev1.TrafficMinute, perBar int) chart {
-	var c chart
+func newChart(minutes []*tollgatev1.TrafficMinute, perBar int) (c chart) {
 	for some := range slices.Chunk(minutes, perBar) {
 		b := bar{Start: some[0].GetStart().AsTime()}
 		for _, m := range some {
@@ -31,16 +28,12 @@ func newChart(minutes []*tollgatev1.TrafficMinute, perBar int) chart {
 		c.Bars, c.Peak = append(c.Bars, b), max(c.Peak, b.Allowed+b.Denied)
 		c.Allowed, c.Denied = c.Allowed+b.Allowed, c.Denied+b.Denied
 	}
-	height := func(calls uint64) float64 {
-		if calls == 0 {
-			return 0
-		}
-		return float64(max(calls*98/c.Peak, 1)) // one call beside thousands still shows
-	}
-	for i := range c.Bars {
-		b := &c.Bars[i]
-		b.AllowedHeight, b.DeniedHeight = height(b.Allowed), height(b.Denied)
-		b.AllowedTop, b.DeniedTop = 100-b.AllowedHeight, 100-b.AllowedHeight-b.DeniedHeight
-	}
 	return c
+}
+
+func (c chart) height(calls uint64) uint64 {
+	if calls == 0 {
+		return 0
+	}
+	return max(calls*98/c.Peak, 1) // one call beside thousands still shows
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"embed"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/tollgate/tollgate/counters"
@@ -68,7 +69,7 @@ func New(config Config) http.Handler {
 		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
 			ctx, cancel := context.WithTimeout(r.Context(), storeTimeout)
 			defer cancel()
-			if v := newVisit(w, r.WithContext(ctx)); v.mayAny(route.roles) {
+			if v := newVisit(w, r.WithContext(ctx)); slices.ContainsFunc(route.roles, v.May) {
 				route.handle(v)
 			} else {
 				v.refuse(http.StatusForbidden, v.lacks(route.roles[0]))

@@ -54,17 +54,12 @@ func (c *console) decisions(v *visit) {
 // history tells a store that is away from one that refuses only this, as a Redis does whose ACL lacks the stream commands.
 func (c *console) history(v *visit, req *tollgatev1.ListDecisionsRequest) *tollgatev1.ListDecisionsResponse {
 	found, err := c.Admin.ListDecisions(v.ctx(), req)
-	if err != nil && v.ctx().Err() == nil && c.storeWorks(v) {
+	if err != nil && v.ctx().Err() == nil && c.status(v).GetStore().GetReachable() {
 		v.noHistory = sentence(err, "The store decides calls, but its history cannot be read. The command tollgate log says why.")
 	} else {
 		v.note(err)
 	}
 	return found
-}
-
-func (c *console) storeWorks(v *visit) bool {
-	status, _ := c.Admin.GetStatus(v.ctx(), nil) // which puts its troubles in the answer
-	return status.GetStore().GetReachable()
 }
 
 // entry is an entry of the history, in words.

@@ -13,7 +13,10 @@ import (
 	"github.com/tollgate/tollgate/internal/policy"
 )
 
-const shownGrants = 100
+const (
+	shownGrants     = 100
+	suspendedWeight = 1 << 60 // more than any grant's calls
+)
 
 type grantList struct {
 	Search string
@@ -24,66 +27,61 @@ type grantList struct {
 
 type grantRow struct {
 	grantTraffic
-	Policies           string
-	Suspended, Boosted bool
+	counters.Overrides
+	Policies string
 }
 
 // grants lists those that are known without reading every counter. Any other can be opened by its name.
 func (c *console) grants(v *visit) {
 	list, set := grantList{Search: strings.TrimSpace(v.value("q"))}, c.Engine.Policies().Compiled()
 	traffic, search := byGrant(c.traffic(v, time.Hour)), strings.ToLower(list.Search)
-	found := map[string]bool{}
-	add := func(grant string) {
+	some, err := c.Engine.ListCounters(v.ctx(), decision.CounterQuery{PageSize: 1000})
+	v.note(err)
+
+	weights := map[string]uint64{} // the heaviest come first
+	add := func(grant string, weight uint64) {
 		if grant != "" && strings.Contains(strings.ToLower(grant), search) {
-			found[grant] = true
+			weights[grant] += weight
 		}
 	}
 	for grant := range set.Named() {
-		add(grant)
+		add(grant, 0)
 	}
-	for grant := range traffic {
-		add(grant)
+	for _, counter := range some.Counters {
+		add(counter.Key.Grant, 0)
 	}
 	for _, b := range c.Engine.Boosts(v.ctx()) {
-		add(b.Grant)
+		add(b.Grant, 0)
 	}
-	suspended := map[string]bool{}
+	for grant, t := range traffic {
+		add(grant, t.calls())
+	}
 	for _, s := range c.Engine.Suspensions(v.ctx()) {
-		add(s.Grant)
-		suspended[s.Grant] = true
+		add(s.Grant, suspendedWeight)
 	}
-	some, err := c.Engine.ListCounters(v.ctx(), decision.CounterQuery{PageSize: 1000})
-	v.note(err)
-	for _, counter := range some.Counters {
-		add(counter.Key.Grant)
+	_, list.Listed = weights[list.Search]
+	if list.Listed {
+		add(list.Search, 2*suspendedWeight)
 	}
 
-	for grant := range found {
-		t := traffic[grant]
-		list.Rows = append(list.Rows, grantRow{grantTraffic: grantTraffic{grant, t.Allowed, t.Denied}, Suspended: suspended[grant]})
-	}
-	slices.SortFunc(list.Rows, func(a, b grantRow) int {
-		return cmp.Or(first(a.Grant == list.Search, b.Grant == list.Search), first(a.Suspended, b.Suspended), cmp.Compare(b.calls(), a.calls()), cmp.Compare(a.Grant, b.Grant))
-	})
-	list.Listed, list.More, list.Rows = found[list.Search], uint64(max(len(list.Rows)-shownGrants, 0)), list.Rows[:min(len(list.Rows), shownGrants)]
-	for i := range list.Rows {
-		row := &list.Rows[i]
-		overrides, _ := c.Store.Overrides(v.ctx(), row.Grant)
-		row.Policies, row.Suspended, row.Boosted = policiesOf(set, row.Grant), overrides.Suspension != nil, len(overrides.Boosts) > 0
+	list.More = uint64(max(len(weights)-shownGrants, 0))
+	for _, grant := range heaviest(weights, shownGrants) {
+		overrides, _ := c.Store.Overrides(v.ctx(), grant)
+		list.Rows = append(list.Rows, grantRow{grantTraffic{grant, traffic[grant].Allowed, traffic[grant].Denied}, overrides, policiesOf(set, grant)})
 	}
 	v.show(http.StatusOK, frame{Section: grantsSection}, grantsPage(v, list))
 }
 
-// first sorts what is true before what is not.
-func first(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	default:
-		return 1
+// heaviest returns the first few grants by weight, and then by name. It sorts no more than that many.
+func heaviest(weights map[string]uint64, few int) (first []string) {
+	order := func(a, b string) int { return cmp.Or(cmp.Compare(weights[b], weights[a]), cmp.Compare(a, b)) }
+	for grant := range weights {
+		if len(first) < few || order(grant, first[few-1]) < 0 {
+			place, _ := slices.BinarySearchFunc(first, grant, order)
+			first = slices.Insert(first[:min(len(first), few-1)], place, grant)
+		}
 	}
+	return first
 }
 
 func policiesOf(set *policy.Set, grant string) string {

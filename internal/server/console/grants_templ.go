@@ -91,7 +91,7 @@ func grantsPage(v *visit, list grantList) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if row.Suspended {
+				if row.Suspension != nil {
 					var templ_7745c5c3_Var4 string
 					templ_7745c5c3_Var4, templ_7745c5c3_Err = templ.JoinStringErrs(" ")
 					if templ_7745c5c3_Err != nil {
@@ -106,7 +106,7 @@ func grantsPage(v *visit, list grantList) templ.Component {
 						return templ_7745c5c3_Err
 					}
 				}
-				if row.Boosted {
+				if len(row.Boosts) > 0 {
 					var templ_7745c5c3_Var5 string
 					templ_7745c5c3_Var5, templ_7745c5c3_Err = templ.JoinStringErrs(" ")
 					if templ_7745c5c3_Err != nil {

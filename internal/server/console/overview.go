@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
-	"sync"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -19,7 +18,8 @@ type overview struct {
 	Hour, Day           chart
 	Busiest, MostDenied []grantTraffic
 	Limits              []*tollgatev1.LimitUsage
-	Approvals           *tollgatev1.ListApprovalsResponse
+	Pending             []pending
+	NextPage            string
 	Status              *tollgatev1.GetStatusResponse
 }
 
@@ -61,26 +61,22 @@ func (c *console) traffic(v *visit, span time.Duration) *tollgatev1.GetTrafficRe
 	return traffic
 }
 
+func (c *console) status(v *visit) *tollgatev1.GetStatusResponse {
+	status, _ := c.Admin.GetStatus(v.ctx(), nil) // which puts its troubles in the answer
+	return status
+}
+
 func (c *console) overview(v *visit) {
 	if !v.May(auth.Viewer) {
 		http.Redirect(v.w, v.r, approvalsURL, http.StatusSeeOther)
 		return
 	}
-	var o overview
-	var reads sync.WaitGroup
-	reads.Go(func() {
-		hour := c.traffic(v, time.Hour)
-		grants, limits := byGrant(hour), hour.GetLimits()
-		o.Hour, o.Limits = newChart(hour.GetMinutes(), 1), limits[:min(len(limits), shownRows)]
-		o.Busiest, o.MostDenied = top(grants, grantTraffic.calls), top(grants, func(t grantTraffic) uint64 { return t.Denied })
-	})
-	reads.Go(func() { o.Day = newChart(c.traffic(v, 24*time.Hour).GetMinutes(), 30) })
-	reads.Go(func() {
-		var err error
-		o.Approvals, err = c.Admin.ListApprovals(v.ctx(), &tollgatev1.ListApprovalsRequest{PageSize: shownRows})
-		v.note(err)
-	})
-	reads.Go(func() { o.Status, _ = c.Admin.GetStatus(v.ctx(), nil) }) // which puts its troubles in the answer
-	reads.Wait()
+	o := overview{Status: c.status(v)} // first, since a silent store uses up the page's time
+	hour := c.traffic(v, time.Hour)
+	grants, limits := byGrant(hour), hour.GetLimits()
+	o.Hour, o.Day = newChart(hour.GetMinutes(), 1), newChart(c.traffic(v, 24*time.Hour).GetMinutes(), 30)
+	o.Busiest, o.MostDenied = top(grants, grantTraffic.calls), top(grants, func(t grantTraffic) uint64 { return t.Denied })
+	o.Limits = limits[:min(len(limits), shownRows)]
+	o.Pending, o.NextPage = c.pending(v, &tollgatev1.ListApprovalsRequest{PageSize: shownRows})
 	v.show(http.StatusOK, frame{Section: overviewSection, Live: true}, overviewPage(v, o))
 }

@@ -63,8 +63,7 @@ func (c *console) try(v *visit) {
 
 func (c *console) showPolicies(v *visit, t trial) {
 	inForce := c.Engine.Policies()
-	list, set, room := policyList{Trial: t}, inForce.Compiled(), shownLines
-	list.Status, _ = c.Admin.GetStatus(v.ctx(), nil) // which puts its troubles in the answer
+	list, set, room := policyList{Trial: t, Status: c.status(v)}, inForce.Compiled(), shownLines
 	configured, warnings := c.Domains(), inForce.Warnings()
 	for _, warning := range configured.Warnings {
 		warnings = append(warnings, warning.Headline())

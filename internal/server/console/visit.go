@@ -5,9 +5,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
-	"sync"
 
 	"github.com/a-h/templ"
 	"google.golang.org/grpc/codes"
@@ -26,9 +24,7 @@ type visit struct {
 	w http.ResponseWriter
 	r *http.Request
 
-	mu      sync.Mutex
-	trouble string // with the store
-
+	trouble   string // with the store
 	noHistory string // why it could not be read from a store that works
 }
 
@@ -43,8 +39,6 @@ func (v *visit) value(field string) string { return v.r.FormValue(field) }
 // isUpdate reports whether the script asks, which needs only the live parts of a page.
 func (v *visit) isUpdate() bool { return v.r.Header.Get("Tollgate-Update") != "" }
 
-func (v *visit) mayAny(roles []auth.Role) bool { return slices.ContainsFunc(roles, v.May) }
-
 func (v *visit) lacks(role auth.Role) string {
 	if v.SignedIn {
 		return "Your token lacks the role " + string(role) + "."
@@ -54,8 +48,6 @@ func (v *visit) lacks(role auth.Role) string {
 
 // note keeps a failed read for the page to mention, and reports whether there was none.
 func (v *visit) note(err error) bool {
-	v.mu.Lock()
-	defer v.mu.Unlock()
 	if err != nil {
 		v.trouble = sentence(err, storeAway)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	gohumanize "github.com/dustin/go-humanize"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tollgate/tollgate/counters"
@@ -82,16 +83,7 @@ func brief(tools []string) string {
 }
 
 // number groups the digits by thousands.
-func number(n float64) string {
-	whole, fraction, found := strings.Cut(strconv.FormatFloat(n, 'f', -1, 64), ".")
-	for i := len(whole) - 3; i > 0; i -= 3 {
-		whole = whole[:i] + "," + whole[i:]
-	}
-	if found {
-		return whole + "." + fraction
-	}
-	return whole
-}
+func number(n float64) string { return gohumanize.Commaf(n) }
 
 // level is the class of a usage bar.
 func level(used, limit float64) string {

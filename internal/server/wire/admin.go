@@ -13,20 +13,6 @@ import (
 	"github.com/tollgate/tollgate/internal/rpc"
 )
 
-// Filtered is a request that selects counters.
-type Filtered interface {
-	GetGrant() string
-	GetSession() string
-	GetServer() string
-	GetCounter() string
-	GetPolicy() string
-}
-
-// DecodeFilter returns a request's filter.
-func DecodeFilter(req Filtered) counters.Filter {
-	return counters.Filter{Policy: req.GetPolicy(), Grant: req.GetGrant(), Session: req.GetSession(), Server: req.GetServer(), Name: req.GetCounter()}
-}
-
 // EncodeCounters returns the protobuf form of counters.
 func EncodeCounters(list []decision.Counter) []*tollgatev1.Counter {
 	encoded := make([]*tollgatev1.Counter, len(list))

@@ -45,7 +45,7 @@ func seal(token string, id *auth.Identity, expiry time.Time) string {
 }
 
 // unseal returns whose cookie this is, or nil if it is not good.
-func unseal(cookie string, tokens auth.Tokens, now time.Time) *auth.Identity {
+func unseal(cookie string, tokens auth.Tokens) *auth.Identity {
 	before, after, _ := strings.Cut(cookie, ".")
 	name, nameErr := encoding.DecodeString(before)
 	sealed, err := encoding.DecodeString(after)
@@ -60,7 +60,7 @@ func unseal(cookie string, tokens auth.Tokens, now time.Time) *auth.Identity {
 		if err != nil || len(plain) <= expirySize {
 			continue
 		}
-		if sha256.Sum256(plain[expirySize:]) == hash && now.Unix() < int64(binary.BigEndian.Uint64(plain)) {
+		if sha256.Sum256(plain[expirySize:]) == hash && time.Now().Unix() < int64(binary.BigEndian.Uint64(plain)) {
 			return id
 		}
 	}
@@ -72,7 +72,7 @@ func (g *Guard) identify(r *http.Request) (id *auth.Identity, hadCookie bool) {
 	if err != nil {
 		return nil, false
 	}
-	return unseal(cookie.Value, g.credentials(), g.now()), true
+	return unseal(cookie.Value, g.credentials()), true
 }
 
 // cookieName has the port if the cookie is for one replica's key, because a browser keeps one set for all of a host's ports.

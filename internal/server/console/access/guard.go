@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"path"
 	"strings"
-	"time"
 
 	"github.com/tollgate/tollgate/internal/auth"
 )
@@ -52,7 +51,6 @@ type Guard struct {
 	Tokens    func() auth.Tokens // those now in force; nil without tokens
 	Key       string             // what lets a visitor act without tokens; if it is empty, nobody can
 	PublicURL *url.URL           // where people reach the listener, if known
-	Now       func() time.Time   // time.Now if nil
 	// Refuse writes the status and the page of a refusal.
 	Refuse func(http.ResponseWriter, *http.Request, Refusal)
 
@@ -112,13 +110,6 @@ func (g *Guard) admit(w http.ResponseWriter, r *http.Request, pages http.Handler
 	}
 	pages.ServeHTTP(w, withVisitor(r, id, g.Tokens != nil))
 	return nil
-}
-
-func (g *Guard) now() time.Time {
-	if g.Now == nil {
-		return time.Now()
-	}
-	return g.Now()
 }
 
 func reads(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tollgate/tollgate/internal/auth"
@@ -31,14 +32,9 @@ func hashOf(role auth.Role) [sha256.Size]byte { return sha256.Sum256([]byte(toke
 type site struct {
 	Guard
 	tokens auth.Tokens
-	time   time.Time
 }
 
-func keySite() *site {
-	s := &site{time: time.Unix(1e9, 0)}
-	s.Key, s.Now = key, func() time.Time { return s.time }
-	return s
-}
+func keySite() *site { return &site{Guard: Guard{Key: key}} }
 
 func tokenSite() *site {
 	s := keySite()
@@ -198,16 +194,17 @@ func TestTheCookieIsForTheConsoleAlone(t *testing.T) {
 func TestWhatEndsASignIn(t *testing.T) {
 	hash := hashOf(auth.Admin)
 	for name, change := range map[string]func(*site){
-		"time":         func(s *site) { s.time = s.time.Add(time.Second) },
+		"time":         func(*site) { time.Sleep(time.Second) },
 		"removal":      func(s *site) { delete(s.tokens, hash) },
 		"other roles":  func(s *site) { s.tokens[hash].Roles = []auth.Role{auth.Viewer} },
 		"another name": func(s *site) { s.tokens[hash].Name = "the viewer" },
 		"rotation":     func(s *site) { s.tokens = auth.Tokens{sha256.Sum256([]byte("new")): s.tokens[hash]} },
 	} {
-		t.Run(name, func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			t.Log(name)
 			s := tokenSite()
 			cookie := with(s.signIn(tokenOf(auth.Admin), "").cookie)
-			s.time = s.time.Add(lifetime - time.Second)
+			time.Sleep(lifetime - time.Second)
 			s.get(local+Root, cookie).reaches(t, `"the admin" true [viewer approver admin]`)
 			change(s)
 			s.get(local+Root, cookie).isRefused(t, 401, "has ended")
@@ -218,9 +215,9 @@ func TestWhatEndsASignIn(t *testing.T) {
 func TestOnlyTheTokenMakesACookie(t *testing.T) {
 	s, hash := tokenSite(), hashOf(auth.Admin)
 	id, good := s.tokens[hash], s.signIn(tokenOf(auth.Admin), "").cookie
-	bad := []string{seal(tokenOf(auth.Check), s.tokens[hashOf(auth.Check)], s.time.Add(time.Hour))}
+	bad := []string{seal(tokenOf(auth.Check), s.tokens[hashOf(auth.Check)], time.Now().Add(time.Hour))}
 	for _, inside := range []string{"", string(hash[:]), tokenOf(auth.Viewer)} { // what a viewer who reads the file could seal
-		plain := append(binary.BigEndian.AppendUint64(nil, 2e9), inside...)
+		plain := append(binary.BigEndian.AppendUint64(nil, 1<<40), inside...)
 		bad = append(bad, encoding.EncodeToString([]byte(id.Name))+"."+encoding.EncodeToString(cipherFor(hash, id).Seal(nil, nil, plain, nil)))
 	}
 	for i := range len(good.Value) {
@@ -246,7 +243,9 @@ func TestOnlyAPostSignsInOrOut(t *testing.T) {
 	}
 }
 
-func TestGuessesArePaced(t *testing.T) {
+func TestGuessesArePaced(t *testing.T) { synctest.Test(t, guessesArePaced) }
+
+func guessesArePaced(t *testing.T) {
 	s, token, guesser := tokenSite(), tokenOf(auth.Viewer), peer("[2001:db8::1]:1")
 	cookie := s.signIn(token, "", guesser).cookie
 	for i := range freeGuesses {
@@ -264,7 +263,7 @@ func TestGuessesArePaced(t *testing.T) {
 	if !admitted {
 		t.Error("one peer's guesses kept the others out")
 	}
-	s.time = s.time.Add(guessInterval)
+	time.Sleep(guessInterval)
 	s.signIn(token, "", guesser).leadsTo(t, Root)
 }
 

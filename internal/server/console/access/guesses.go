@@ -23,7 +23,7 @@ type guesses struct {
 }
 
 // allow reports whether a peer may learn how its try went. Only a wrong one counts against it.
-func (g *guesses) allow(peer string, now time.Time, wrong bool) bool {
+func (g *guesses) allow(peer string, wrong bool) bool {
 	i := maphash.Comparable(peerSeed, network(peer)) % uint64(len(g.limiters))
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -31,9 +31,9 @@ func (g *guesses) allow(peer string, now time.Time, wrong bool) bool {
 		g.limiters[i] = rate.NewLimiter(rate.Every(guessInterval), freeGuesses)
 	}
 	if wrong {
-		return g.limiters[i].AllowN(now, 1)
+		return g.limiters[i].Allow()
 	}
-	return g.limiters[i].TokensAt(now) >= 1
+	return g.limiters[i].Tokens() >= 1
 }
 
 // network is the addresses that one machine is likely to have to itself.

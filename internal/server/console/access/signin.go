@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/tollgate/tollgate/internal/auth"
 )
@@ -32,7 +33,7 @@ func (g *Guard) signIn(w http.ResponseWriter, r *http.Request) *Refusal {
 	switch {
 	case len(token) > maxToken:
 		return askToken(http.StatusBadRequest, fmt.Sprintf("The console takes tokens of up to %d KiB.", maxToken>>10), next)
-	case !g.guesses.allow(r.RemoteAddr, g.now(), id == nil):
+	case !g.guesses.allow(r.RemoteAddr, id == nil):
 		w.Header().Set("Retry-After", fmt.Sprint(guessInterval.Seconds()))
 		return askToken(http.StatusTooManyRequests, "Too many wrong tokens came from your address. Wait a few seconds and try again.", next)
 	case id == nil:
@@ -40,9 +41,13 @@ func (g *Guard) signIn(w http.ResponseWriter, r *http.Request) *Refusal {
 	case !mayEnter(id):
 		return askToken(http.StatusForbidden, "That token can only check calls. The console needs the role viewer, approver or admin.", next)
 	}
-	g.setCookie(w, r, seal(token, id, g.now().Add(lifetime)), int(lifetime.Seconds()))
-	http.Redirect(w, r, inConsole(next), http.StatusSeeOther)
+	g.enter(w, r, token, id, next)
 	return nil
+}
+
+func (g *Guard) enter(w http.ResponseWriter, r *http.Request, token string, id *auth.Identity, next string) {
+	g.setCookie(w, r, seal(token, id, time.Now().Add(lifetime)), int(lifetime.Seconds()))
+	http.Redirect(w, r, inConsole(next), http.StatusSeeOther)
 }
 
 func (g *Guard) signOut(w http.ResponseWriter, r *http.Request) {
@@ -59,10 +64,9 @@ func (g *Guard) takeKey(w http.ResponseWriter, r *http.Request) *Refusal {
 		return forbidden("The key in this address is wrong, or from an earlier run. Open the address that tollgate serve printed when it last started.")
 	}
 	query.Del(keyParameter)
-	g.setCookie(w, r, seal(key, id, g.now().Add(lifetime)), int(lifetime.Seconds()))
 	next := *r.URL
 	next.RawQuery = query.Encode()
-	http.Redirect(w, r, inConsole(next.RequestURI()), http.StatusSeeOther)
+	g.enter(w, r, key, id, next.RequestURI())
 	return nil
 }
 

@@ -7,15 +7,12 @@ import (
 	"github.com/tollgate/tollgate/internal/auth"
 )
 
-// Visitor is who asks for a page. The zero value may do nothing.
+// Visitor is who asks for a page. The zero value may do nothing. Without tokens, everyone is a nameless viewer, and
+// the key gives every role.
 type Visitor struct {
-	Name     string // the token's; empty without tokens
-	SignedIn bool   // with a token, so that they can sign out
-	identity auth.Identity
+	auth.Identity
+	SignedIn bool // with a token, so that they can sign out
 }
-
-// May reports whether the visitor has a role. Without tokens, everyone is a viewer, and the key gives every role.
-func (v Visitor) May(role auth.Role) bool { return v.identity.May(role) }
 
 type visitorKey struct{}
 
@@ -27,5 +24,5 @@ func From(ctx context.Context) Visitor {
 
 func withVisitor(r *http.Request, id *auth.Identity, signedIn bool) *http.Request {
 	ctx := auth.WithIdentity(r.Context(), id)
-	return r.WithContext(context.WithValue(ctx, visitorKey{}, Visitor{Name: id.Name, SignedIn: signedIn, identity: *id}))
+	return r.WithContext(context.WithValue(ctx, visitorKey{}, Visitor{*id, signedIn}))
 }
