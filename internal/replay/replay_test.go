@@ -123,6 +123,14 @@ func TestOutcomes(t *testing.T) {
 		must(r.engine.ResolveApproval(r.Context(), counters.Resolution{ID: r.send(req).ApprovalID, Approve: true}))
 		r.calls("a a")
 	}
+	repeated := func(r *recorder) {
+		req := decision.Request{Tool: "a", Args: []byte(`{"n": 1}`), RequestID: "1"}
+		if id := r.send(req).ApprovalID; id != "" {
+			must(r.engine.ResolveApproval(r.Context(), counters.Resolution{ID: id, Approve: true}))
+			r.send(req)
+		}
+		r.send(req)
+	}
 	suspended := func(r *recorder) {
 		must(r.engine.SuspendGrant(r.Context(), counters.SuspendRequest{Grant: "bot"}))
 		r.calls("a")
@@ -149,29 +157,31 @@ func TestOutcomes(t *testing.T) {
 		args           bool
 		want           string
 	}{
-		"the same policy":           {was: two, calls: "a a a b"},
-		"a lowered max":             {was: two, is: limited("a", 1, ""), calls: "a a a", want: "1 newly_denied"},
-		"a raised max":              {was: two, is: limited("a", 3, ""), calls: "a a a a", want: "1 newly_allowed"},
-		"a removed limit":           {was: two, is: open, calls: "a a a", want: "1 newly_allowed"},
-		"a lowered cost":            {was: limited("a", 2, "increment: 2"), is: two, calls: "a a a", want: "1 newly_allowed"},
-		"another tool joins":        {was: two + "b: {}", is: two + limited("b", 2, ""), calls: "b a a", want: "1 newly_denied"},
-		"a denial leaves room":      {was: two + limited("b", 2, ""), is: two + limited("b", 2, "") + "'b*': {action: deny}", calls: "b a a", want: "1 newly_denied, 1 newly_allowed"},
-		"earlier usage":             {was: two, calls: "-a a a a", want: "2 earlier_usage"},
-		"and an unrelated change":   {was: two, is: two + "z: {}", calls: "-a a a a", want: "2 earlier_usage"},
-		"a race":                    {was: two, script: refundLoggedLate, want: "1 raced"},
-		"an outage":                 {was: two, script: outage, want: "4 outage"},
-		"actions":                   {was: open, is: limited("a", 1, ""), script: ended, want: "1 newly_denied"},
-		"a suspension":              {was: open, script: suspended},
-		"an approval":               {was: approves, script: approved, args: true},
-		"a new approval rule":       {was: open, is: approves, calls: "a", args: true, want: "1 newly_denied"},
-		"arguments":                 {was: open, is: readsN, calls: "a b", args: true, want: "1 newly_denied"},
-		"no arguments":              {was: open, is: readsN, calls: "a b", want: "1 unknown"},
-		"attributes":                {was: open, is: readsWho, calls: "a b", args: true, want: "1 newly_denied"},
-		"no attributes":             {was: open, is: readsWho, calls: "a b", want: "1 unknown"},
-		"an unknown call has paid":  {was: shared, calls: "a b b", want: "2 unknown"},
-		"an unknown call might pay": {was: open, is: shared, calls: "a b b b", want: "1 newly_denied, 3 unknown"},
-		"a new after rule":          {was: open, is: bAfterA, calls: "b a b", want: "1 newly_denied"},
-		"a mark before the log":     {was: bAfterA, calls: "-a b", want: "1 earlier_usage"},
+		"the same policy":                    {was: two, calls: "a a a b"},
+		"a lowered max":                      {was: two, is: limited("a", 1, ""), calls: "a a a", want: "1 newly_denied"},
+		"a raised max":                       {was: two, is: limited("a", 3, ""), calls: "a a a a", want: "1 newly_allowed"},
+		"a removed limit":                    {was: two, is: open, calls: "a a a", want: "1 newly_allowed"},
+		"a lowered cost":                     {was: limited("a", 2, "increment: 2"), is: two, calls: "a a a", want: "1 newly_allowed"},
+		"another tool joins":                 {was: two + "b: {}", is: two + limited("b", 2, ""), calls: "b a a", want: "1 newly_denied"},
+		"a denial leaves room":               {was: two + limited("b", 2, ""), is: two + limited("b", 2, "") + "'b*': {action: deny}", calls: "b a a", want: "1 newly_denied, 1 newly_allowed"},
+		"earlier usage":                      {was: two, calls: "-a a a a", want: "2 earlier_usage"},
+		"and an unrelated change":            {was: two, is: two + "z: {}", calls: "-a a a a", want: "2 earlier_usage"},
+		"a race":                             {was: two, script: refundLoggedLate, want: "1 raced"},
+		"an outage":                          {was: two, script: outage, want: "4 outage"},
+		"actions":                            {was: open, is: limited("a", 1, ""), script: ended, want: "1 newly_denied"},
+		"a suspension":                       {was: open, script: suspended},
+		"an approval":                        {was: approves, script: approved, args: true},
+		"a new approval rule":                {was: open, is: approves, calls: "a", args: true, want: "1 newly_denied"},
+		"a repeat under a new approval rule": {was: open, is: approves, script: repeated, args: true, want: "2 newly_denied"},
+		"a repeat of an approved call":       {was: approves, is: approves + ", z: {}", script: repeated, args: true},
+		"arguments":                          {was: open, is: readsN, calls: "a b", args: true, want: "1 newly_denied"},
+		"no arguments":                       {was: open, is: readsN, calls: "a b", want: "1 unknown"},
+		"attributes":                         {was: open, is: readsWho, calls: "a b", args: true, want: "1 newly_denied"},
+		"no attributes":                      {was: open, is: readsWho, calls: "a b", want: "1 unknown"},
+		"an unknown call has paid":           {was: shared, calls: "a b b", want: "2 unknown"},
+		"an unknown call might pay":          {was: open, is: shared, calls: "a b b b", want: "1 newly_denied, 3 unknown"},
+		"a new after rule":                   {was: open, is: bAfterA, calls: "b a b", want: "1 newly_denied"},
+		"a mark before the log":              {was: bAfterA, calls: "-a b", want: "1 earlier_usage"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if c.script == nil {

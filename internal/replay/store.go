@@ -26,14 +26,14 @@ func (s *store) Charge(ctx context.Context, asked counters.Call) (counters.Outco
 		}
 		return s.Store.Charge(ctx, asked)
 	}
-	if asked.Approval != nil && !c.wasApproved() {
+	if asked.Approval != nil && !c.wasApproved() && !s.isRepeat(ctx, asked) {
 		return counters.Outcome{Status: counters.Held, Approval: &counters.Approval{State: counters.Pending}}, nil
 	}
 	c.reachedStore = true
-	asked.Approval = nil
-	if len(asked.Charges) == 0 {
+	if len(asked.Charges) == 0 && asked.Approval == nil {
 		asked.Request = nil // its record would only take memory
 	}
+	asked.Approval = nil
 	asked.DryRun = c.denialStands() || c.logged.Uncounted || c.logged.Replayed && c.limitsSteady()
 	outcome, err := s.Store.Charge(ctx, asked)
 	if err != nil || !c.mustPass(&asked, outcome.Status) {
@@ -51,14 +51,21 @@ func (s *store) Charge(ctx context.Context, asked counters.Call) (counters.Outco
 	return s.Store.Charge(ctx, asked)
 }
 
+// isRepeat reports whether the replay has allowed the call before, so that it needs no approval.
+func (s *store) isRepeat(ctx context.Context, asked counters.Call) bool {
+	asked.Approval, asked.DryRun = nil, true
+	outcome, _ := s.Store.Charge(ctx, asked)
+	return outcome.Status == counters.Replayed
+}
+
 // wasApproved reports whether the log shows that a person had let the call through. An approval is checked before the limits.
 func (c *call) wasApproved() bool {
-	return c.wasAllowed() && (c.logged.ApprovalID != "" || c.logged.Replayed) || c.samePolicy && c.logged.Reason == decision.ReasonRateLimited
+	return c.wasAllowed() && c.logged.ApprovalID != "" || c.samePolicy && (c.logged.Replayed || c.logged.Reason == decision.ReasonRateLimited)
 }
 
 // mustPass reports whether the store has refused a call that the log allowed, through no doing of the policy's.
 func (c *call) mustPass(asked *counters.Call, status counters.Status) bool {
-	if !c.wasAllowed() || len(asked.Charges) == 0 || asked.Charges[0].Key.Shadow {
+	if !c.wasAllowed() || len(asked.Charges) > 0 && asked.Charges[0].Key.Shadow {
 		return false
 	}
 	if status == counters.Limited || status == counters.TooManyCounters {
