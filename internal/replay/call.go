@@ -33,8 +33,11 @@ func (r *replayer) decide(ctx context.Context, logged *events.Decision) (Outcome
 	}
 	c := &call{replayer: r, logged: logged, noArgs: logged.Args == "" && !logged.ArgsUnknown, noAttrs: logged.HasAttrs && logged.Attrs == ""}
 	req := decision.Request{
-		Grant: logged.Grant, Session: logged.Session, Server: logged.Server, Tool: logged.Tool, RequestID: logged.RequestID,
+		Grant: logged.Grant, Session: logged.Session, Server: logged.Server, Tool: logged.Tool,
 		Args: []byte(logged.Args), Attrs: []byte(logged.Attrs), ArgsUnknown: logged.ArgsUnknown || c.noArgs,
+	}
+	if r.repeats.Has(logged.Grant, logged.RequestID) { // or nothing would read its record, and those are most of what a store holds
+		req.RequestID = logged.RequestID
 	}
 	if answerable := c.survey(&req); !answerable {
 		c.remember(Unknown)

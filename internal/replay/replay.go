@@ -22,6 +22,7 @@ type replayer struct {
 	start, now time.Time
 	// diverged has the counters whose usage the policy has changed, and doubted those that an unknown call may have paid.
 	diverged, doubted counterSet
+	repeats           logfile.Repeats
 	report            *Report
 }
 
@@ -34,6 +35,7 @@ func Run(ctx context.Context, policyPath string, logs logfile.Logs) (*Report, er
 	r := &replayer{set: policies.Compiled(), report: newReport()}
 	r.store = &store{Store: counters.NewMemory(counters.MemoryOptions{Now: func() time.Time { return r.now }})}
 	r.engine = decision.New(policies, decision.Options{Store: r.store, StoreTimeout: time.Hour})
+	logs.Repeats = &r.repeats
 	summary, err := r.playAll(ctx, logs)
 	if err != nil {
 		return nil, err

@@ -73,13 +73,17 @@ func record(t *testing.T, tools string, keepArgs bool, script func(*recorder)) i
 	return &log
 }
 
+// replay reads the log from a file.
 func replay(tb testing.TB, tools string, log io.Reader) *Report {
 	tb.Helper()
-	path := filepath.Join(tb.TempDir(), "policy.yaml")
-	if err := os.WriteFile(path, policyOf(tools), 0o600); err != nil {
+	dir := tb.TempDir()
+	policy, path := filepath.Join(dir, "policy.yaml"), filepath.Join(dir, "log")
+	file := must(os.Create(path))
+	must(io.Copy(file, log))
+	if err := cmp.Or(file.Close(), os.WriteFile(policy, policyOf(tools), 0o600)); err != nil {
 		tb.Fatal(err)
 	}
-	return must(Run(tb.Context(), path, logfile.Logs{Paths: []string{"-"}, Stdin: log, Notes: io.Discard}))
+	return must(Run(tb.Context(), policy, logfile.Logs{Paths: []string{path}, Notes: io.Discard}))
 }
 
 func summary(r *Report) string {

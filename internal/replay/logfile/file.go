@@ -19,7 +19,8 @@ const maxLine = 8 << 20
 // file is one log, cut into lines.
 type file struct {
 	name    string
-	info    os.FileInfo // nil for standard input
+	info    os.FileInfo       // nil for standard input
+	whole   *io.SectionReader // nil unless it can be read twice
 	close   func()
 	scanner *bufio.Scanner
 
@@ -39,21 +40,30 @@ func open(path string, stdin io.Reader) (*file, error) {
 		}
 		f.name, f.close, source = path, func() { _ = opened.Close() }, opened
 		f.info, _ = opened.Stat() // without it, a file is told from the others by name
+		if f.info != nil && f.info.Mode().IsRegular() {
+			f.whole = io.NewSectionReader(opened, 0, f.info.Size()) // so that both readings of a log that grows end at one place
+			source = f.whole
+		}
 	}
+	if err := f.start(source); err != nil {
+		f.close()
+		return nil, fmt.Errorf("read %s as gzip: %w", f.name, err)
+	}
+	return f, nil
+}
+
+func (f *file) start(source io.Reader) (err error) {
 	buffered := bufio.NewReader(source)
 	source = buffered
 	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
-		unzipped, err := gzip.NewReader(buffered)
-		if err != nil {
-			f.close()
-			return nil, fmt.Errorf("read %s as gzip: %w", f.name, err)
+		if source, err = gzip.NewReader(buffered); err != nil {
+			return err
 		}
-		source = unzipped
 	}
 	f.scanner = bufio.NewScanner(document.AsUTF8(source))
 	f.scanner.Buffer(make([]byte, 32<<10), 2*maxLine)
 	f.scanner.Split(f.split)
-	return f, nil
+	return nil
 }
 
 // split ends a line at LF, CRLF or CR, and gets past a line of any length.
@@ -79,15 +89,18 @@ func (f *file) split(data []byte, atEOF bool) (advance int, line []byte, err err
 	return 0, nil, nil
 }
 
+// text is the line that was just scanned. Files that were joined have a byte-order mark in the middle.
+func (f *file) text() []byte {
+	return bytes.TrimSpace(bytes.TrimPrefix(f.scanner.Bytes(), []byte("\uFEFF")))
+}
+
 // entry reads the line that was just scanned. A blank line has no entry and is no error.
 func (f *file) entry() (*entry, error) {
-	text := f.scanner.Bytes()
-	if f.overlong || len(text) > maxLine {
+	if f.overlong || len(f.scanner.Bytes()) > maxLine {
 		f.overlong = false
 		return nil, fmt.Errorf("the line is longer than %d MiB", maxLine>>20)
 	}
-	// Files that were joined have a byte-order mark in the middle.
-	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF")))
+	text := f.text()
 	if len(text) == 0 {
 		return nil, nil
 	}

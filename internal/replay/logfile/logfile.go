@@ -29,6 +29,7 @@ type Logs struct {
 	Stdin    io.Reader
 	Notes    io.Writer // is told of skipped lines
 	Terminal bool      // Notes is a terminal, and is shown the progress too
+	Repeats  *Repeats  // if set, it is filled in before the first event
 }
 
 // Summary says what was read.
@@ -71,6 +72,13 @@ func (m *merger) run() error {
 			return fmt.Errorf("%s is given twice, so its calls would count twice", f.name)
 		}
 		files = append(files, f)
+	}
+	if m.Repeats != nil {
+		m.Repeats.find(files, func() { m.countLine("Indexed") })
+		m.lines = 0
+		m.clearProgress()
+	}
+	for _, f := range files {
 		if err := m.advance(f); err != nil {
 			return err
 		}
@@ -97,8 +105,7 @@ func (m *merger) run() error {
 func (m *merger) advance(f *file) error {
 	for f.scanner.Scan() {
 		f.line++
-		m.lines++
-		m.showProgress()
+		m.countLine("Read")
 		e, err := f.entry()
 		if err != nil {
 			m.skip(f, err)
@@ -139,10 +146,11 @@ func (m *merger) note(format string, values ...any) {
 	fmt.Fprintln(m.Notes, safetext.Text(fmt.Sprintf(format, values...)))
 }
 
-func (m *merger) showProgress() {
+func (m *merger) countLine(done string) {
+	m.lines++
 	if m.Terminal && m.lines%1024 == 0 && time.Since(m.shown) > 200*time.Millisecond {
 		m.shown = time.Now()
-		fmt.Fprintf(m.Notes, "\rRead %d lines", m.lines)
+		fmt.Fprintf(m.Notes, "\r%s %d lines", done, m.lines)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -94,6 +95,47 @@ func TestStandardInputInSmallPieces(t *testing.T) {
 	got, err := logs.Read(func(events.Event) error { return nil })
 	if err != nil || got.Skipped != 1 || got.Last.Sub(got.First) != time.Second || !strings.HasPrefix(notes.String(), "standard input:3:") {
 		t.Errorf("got %+v, %q, %v", got, notes.String(), err)
+	}
+}
+
+func TestRepeatsNamesEveryRequestThatIsOnTwoLines(t *testing.T) {
+	line := func(grant string, id int) string {
+		return strings.Replace(check(1), `"zoë"`, fmt.Sprintf(`%q, "request_id": "r%d"`, grant, id), 1)
+	}
+	const ids = 1000
+	var first, second string
+	for id := range ids {
+		first += line("a", id) + line("b", id)
+		if id%2 == 0 {
+			second += "\uFEFF" + strings.Replace(line("a", id), "check", "refund", 1)
+		}
+	}
+	dir := t.TempDir()
+	paths := []string{filepath.Join(dir, "first"), filepath.Join(dir, "second")}
+	for i, text := range []string{first, zipped(second + check(1))} {
+		if err := os.WriteFile(paths[i], []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, piped := range []bool{false, true} {
+		logs := Logs{Paths: paths, Notes: io.Discard, Repeats: new(Repeats)}
+		if piped {
+			logs.Paths, logs.Stdin = []string{paths[0], "-"}, strings.NewReader(second+check(1))
+		}
+		if _, err := logs.Read(func(events.Event) error { return nil }); err != nil {
+			t.Fatal(err)
+		}
+		needless := 0
+		for id := range ids {
+			if id%2 == 0 && !logs.Repeats.Has("a", fmt.Sprint("r", id)) {
+				t.Fatalf("r%d is on two lines, but is not named", id)
+			} else if logs.Repeats.Has("b", fmt.Sprint("r", id)) {
+				needless++
+			}
+		}
+		if !piped && needless > ids/10 {
+			t.Errorf("%d of %d lone requests are named", needless, ids)
+		}
 	}
 }
 
