@@ -12,6 +12,7 @@ import (
 
 	"github.com/tollgate/tollgate/internal/cli"
 	"github.com/tollgate/tollgate/internal/testkit/child"
+	"github.com/tollgate/tollgate/internal/testkit/redistest"
 	"github.com/tollgate/tollgate/internal/testkit/testenv"
 )
 
@@ -22,11 +23,26 @@ func TestMain(m *testing.M) {
 }
 
 func TestScripts(t *testing.T) {
+	t.Parallel()
+	runScripts(t, "testdata", "")
+}
+
+func TestScriptsOnAFullRedis(t *testing.T) {
+	t.Parallel()
+	redis := redistest.Start(t)
+	if err := redis.Client.ConfigSet(t.Context(), "maxmemory", "1").Err(); err != nil {
+		t.Fatal(err)
+	}
+	runScripts(t, "testdata/full_redis", redis.URL())
+}
+
+func runScripts(t *testing.T, dir, redisURL string) {
 	testscript.Run(t, testscript.Params{
-		Dir:           "testdata",
+		Dir:           dir,
 		UpdateScripts: *update,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			env.Setenv("REDIS", redisURL)
 			env.Setenv("ESC", "\x1b")
 			return nil
 		},

@@ -60,11 +60,17 @@ func (c *logCommand) run(cmd *cobra.Command, _ []string) error {
 		c.filter.Since = timestamppb.New(time.Now().Add(-c.since))
 	}
 	past, err := c.fetch(cmd.Context(), c.limit)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	trouble := c.historyTrouble(cmd.Context())
+	if trouble != "" {
+		cmd.PrintErrln(safetext.Text(trouble))
+	}
+	switch {
 	case past.GetNextPageToken() != "":
 		cmd.PrintErrln("There may be older entries: add a filter or raise --limit.")
+	case trouble != "":
 	case past.GetNewestId() == "":
 		cmd.PrintErrln("The history is empty. Replicas add denials to it unless they run with --history off, and allowed calls too with --history all.")
 	case len(past.GetDecisions()) == 0:
@@ -74,6 +80,12 @@ func (c *logCommand) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	return c.showNew(cmd)
+}
+
+// historyTrouble says why the history is not being written, if that is so. A full Redis can still be read.
+func (c *client) historyTrouble(ctx context.Context) string {
+	status, _ := c.admin.GetStatus(ctx, &tollgatev1.GetStatusRequest{})
+	return labelled("The latest calls may be missing, because of the store: ", status.GetStore().GetError())
 }
 
 // showNew goes on until the process ends, and outlasts an outage.

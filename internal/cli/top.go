@@ -18,10 +18,11 @@ import (
 )
 
 type topCommand struct {
-	grant string
-	since time.Duration
-	rows  uint
-	once  bool
+	grant   string
+	since   time.Duration
+	rows    uint
+	once    bool
+	trouble string // at the last refresh
 	client
 }
 
@@ -46,6 +47,7 @@ func newTop() *cobra.Command {
 func (c *topCommand) run(cmd *cobra.Command, _ []string) error {
 	live := isTerminal(os.Stdout) && !c.once && !c.json
 	return showOrWatch(cmd, c.output, live, func(ctx context.Context) (*tollgatev1.GetTrafficResponse, error) {
+		c.trouble = c.historyTrouble(ctx)
 		return c.admin.GetTraffic(ctx, &tollgatev1.GetTrafficRequest{Span: durationpb.New(c.since), Grant: c.grant})
 	}, c.describe)
 }
@@ -58,10 +60,10 @@ func (c *topCommand) describe(t *table, traffic *tollgatev1.GetTrafficResponse) 
 	}
 	span := humanize.Window(time.Duration(len(traffic.GetMinutes())) * time.Minute)
 	if allowed+denied == 0 {
-		t.row(fmt.Sprintf("No calls were counted in the last %s. Try a longer --since. Replicas count calls unless they run with --history off.", span))
+		t.row("No calls were counted in the last " + span + ". " + cmp.Or(c.trouble, "Try a longer --since. Replicas count calls unless they run with --history off."))
 		return
 	}
-	t.row(fmt.Sprintf("In the last %s: %d allowed, %d denied.", span, allowed, denied))
+	t.row(spaced(fmt.Sprintf("In the last %s: %d allowed, %d denied.", span, allowed, denied), c.trouble))
 	describeCalls(t, "BUSIEST", firstRows(traffic.GetBusiest(), c.rows))
 	describeCalls(t, "MOST DENIED", firstRows(traffic.GetMostDenied(), c.rows))
 	describeUsage(t, firstRows(traffic.GetLimits(), c.rows))

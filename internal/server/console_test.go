@@ -147,6 +147,16 @@ func TestAnUnreadableHistoryIsNoOutage(t *testing.T) {
 	}
 }
 
+func TestAFullStoreIsWhyTheHistoryIsEmpty(t *testing.T) {
+	t.Parallel()
+	replica := servertest.Start(t, servertest.WithConsole, func(c *server.Config) { c.Admin.Ping = func(context.Context) error { return errors.New("OOM") } })
+	for path, untruth := range map[string]string{"": "No calls have been counted", "decisions": "The history is empty", "grant?name=alice": "nothing recent"} {
+		if page := pageAt(t, replica, path); !strings.Contains(page, "may be missing") || !strings.Contains(page, "OOM") || strings.Contains(page, untruth) {
+			t.Errorf("%s: want the cause, got\n%s", path, page)
+		}
+	}
+}
+
 func TestAGrantsPageWarnsOfACutName(t *testing.T) {
 	t.Parallel()
 	replica, start := servertest.Start(t, servertest.WithConsole), strings.Repeat("a", 64)

@@ -51,12 +51,19 @@ func (c *console) decisions(v *visit) {
 	v.show(http.StatusOK, frame{Section: decisionsSection, Live: req.GetPageToken() == ""}, decisionsPage(v, list))
 }
 
-// history tells a store that is away from one that refuses only this, as a Redis does whose ACL lacks the stream commands.
+// history says why it has no entries, if that is the store's doing. A Redis whose ACL lacks the stream commands refuses
+// only this, and a full one answers but keeps nothing new.
 func (c *console) history(v *visit, req *tollgatev1.ListDecisionsRequest) *tollgatev1.ListDecisionsResponse {
 	found, err := c.Admin.ListDecisions(v.ctx(), req)
-	if err != nil && v.ctx().Err() == nil && c.status(v).GetStore().GetReachable() {
+	if len(found.GetDecisions()) > 0 {
+		return found
+	}
+	switch problem := c.status(v).GetStore().GetError(); {
+	case err == nil && problem != "":
+		v.noHistory = "Entries may be missing, because of the store: " + problem
+	case err != nil && problem == "" && v.ctx().Err() == nil:
 		v.noHistory = sentence(err, "The store decides calls, but its history cannot be read. The command tollgate log says why.")
-	} else {
+	default:
 		v.note(err)
 	}
 	return found

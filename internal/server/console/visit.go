@@ -25,7 +25,7 @@ type visit struct {
 	r *http.Request
 
 	trouble   string // with the store
-	noHistory string // why it could not be read from a store that works
+	noHistory string // why a store that answers has none to show
 }
 
 func newVisit(w http.ResponseWriter, r *http.Request) *visit {
