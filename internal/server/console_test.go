@@ -157,16 +157,6 @@ func TestAFullStoreIsWhyTheHistoryIsEmpty(t *testing.T) {
 	}
 }
 
-func TestAGrantsPageWarnsOfACutName(t *testing.T) {
-	t.Parallel()
-	replica, start := servertest.Start(t, servertest.WithConsole), strings.Repeat("a", 64)
-	for name, want := range map[string]bool{start + "…": true, start[:61] + "…": true, start + "whole": false, "short…": false} {
-		if got := strings.Contains(pageAt(t, replica, "grant?name="+url.QueryEscape(name)), "cut long names"); got != want {
-			t.Errorf("%s: warned is %t, want %t", name, got, want)
-		}
-	}
-}
-
 func TestAFilterThatCannotBeReadIsNotIgnored(t *testing.T) {
 	t.Parallel()
 	decisions := "http://" + servertest.Start(t, servertest.WithConsole).HTTPAddr + "/console/decisions?"

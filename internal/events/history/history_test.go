@@ -227,6 +227,16 @@ func TestTotalsStayExactAndHeavyGrantsShowAmongMany(t *testing.T) {
 	}
 }
 
+func TestTrafficKeepsLongGrantsApart(t *testing.T) {
+	f, common := start(t, Denials), strings.Repeat("a", maxText-1)
+	f.call(2, common+"1", "buy", limited(counters.ScopeGrant, 1))
+	f.call(1, common+"2", "buy", allow)
+	f.pass(trafficEvery)
+	if got, total := f.counted(time.Minute, common+"1"); total[allowed] != 2 || got.Busiest[0].Grant != common+"1" || got.Limits[0].Grant != common+"1" {
+		t.Errorf("counted %v in %v", total, got)
+	}
+}
+
 func TestLimitsNearestTheirMax(t *testing.T) {
 	f := start(t, Denials)
 	expect := func(want ...string) {

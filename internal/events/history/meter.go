@@ -17,7 +17,7 @@ const (
 	grantsPerShard = 512
 	toolsPerGrant  = 16
 	limitsPerGrant = 8
-	maxRowName     = 64 // bytes of a grant or a tool
+	maxRowTool     = 64 // bytes; a grant is kept whole, since people act on it by name
 	idleDrains     = int(time.Minute / trafficEvery)
 )
 
@@ -85,14 +85,14 @@ func newMeter() *meter {
 }
 
 // rowName keeps one byte too many of a long name, by which storedRowName knows to mark it.
-func rowName(name string) string { return name[:min(len(name), maxRowName+1)] }
+func rowName(name string, limit int) string { return name[:min(len(name), limit+1)] }
 
 func (m *meter) count(req *decision.Request, result *decision.Result) {
 	verdict := denied
 	if result.Allowed() {
 		verdict = allowed
 	}
-	grant := rowName(req.Grant)
+	grant := rowName(req.Grant, maxText)
 	hash := maphash.String(m.seed, grant)
 	s := &m.shards[hash%shards]
 	s.mu.Lock()
@@ -106,7 +106,7 @@ func (m *meter) count(req *decision.Request, result *decision.Result) {
 		g = &grantRows{name: strings.Clone(grant)}
 		g.tools, g.limits, s.grants[hash] = g.firstTools[:0], g.firstLimits[:0], g
 	}
-	g.tool(m.seed, rowName(req.Tool)).counts[verdict]++
+	g.tool(m.seed, rowName(req.Tool, maxRowTool)).counts[verdict]++
 	for i := range result.Limits {
 		g.saw(&result.Limits[i])
 	}

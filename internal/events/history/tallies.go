@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/tollgate/tollgate/counters"
 )
@@ -43,17 +42,13 @@ func (m minute) pairsTally(s side) string   { return fmt.Sprintf("1:%s:m:%d", si
 func (m minute) hourTally(s side) string    { return fmt.Sprintf("1:%s:h:%d", sideNames[s], m.hour()) }
 func (m minute) limitsTally() string        { return fmt.Sprintf("1:limits:%d", m) }
 
-func storedRowName(name string) string {
-	return strings.ReplaceAll(valid(clip(name, maxRowName)), separator, "?")
+func storedRowName(name string, limit int) string {
+	return strings.ReplaceAll(valid(clip(name, limit)), separator, "?")
 }
 
-// CutName reports whether a name in the counts of traffic looks like the start of a longer one, and returns that start.
-func CutName(name string) (start string, cut bool) {
-	start, marked := strings.CutSuffix(name, cutMark)
-	return start, marked && len(start) > maxRowName-utf8.UTFMax && len(start) <= maxRowName
+func (p pair) member() string {
+	return storedRowName(p.grant, maxText) + separator + storedRowName(p.tool, maxRowTool)
 }
-
-func (p pair) member() string { return storedRowName(p.grant) + separator + storedRowName(p.tool) }
 
 func parsePair(member string) pair {
 	grant, tool, _ := strings.Cut(valid(member), separator)
@@ -64,7 +59,7 @@ func (l limitRow) weight() int64 { return int64(math.Round(min(l.share, maxShare
 
 func (l grantLimit) member() string {
 	return strings.Join([]string{
-		storedRowName(l.grant), l.counter, string(l.scope), strconv.FormatInt(int64(l.window), 10), strconv.FormatInt(int64(l.max), 10),
+		storedRowName(l.grant, maxText), l.counter, string(l.scope), strconv.FormatInt(int64(l.window), 10), strconv.FormatInt(int64(l.max), 10),
 	}, separator)
 }
 

@@ -33,7 +33,7 @@ func (r Reader) GetTraffic(ctx context.Context, req *tollgatev1.GetTrafficReques
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	now := minuteOf(r.Store.Now())
-	q := trafficQuery{now - minute((span-1)/time.Minute), now, storedRowName(req.GetGrant())}
+	q := trafficQuery{now - minute((span-1)/time.Minute), now, storedRowName(req.GetGrant(), maxText)}
 
 	pairs, minutes, err := r.readPairs(ctx, q)
 	if err == nil && q.grant == "" {
