@@ -4,12 +4,16 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tollgate/tollgate/counters"
 	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
@@ -153,6 +157,24 @@ func TestAFullStoreIsWhyTheHistoryIsEmpty(t *testing.T) {
 	for path, untruth := range map[string]string{"": "No calls have been counted", "decisions": "The history is empty", "grant?name=alice": "nothing recent"} {
 		if page := pageAt(t, replica, path); !strings.Contains(page, "may be missing") || !strings.Contains(page, "OOM") || strings.Contains(page, untruth) {
 			t.Errorf("%s: want the cause, got\n%s", path, page)
+		}
+	}
+}
+
+func TestTheCallsThatLapseFirstComeFirst(t *testing.T) {
+	t.Parallel()
+	store := counters.NewMemory(counters.MemoryOptions{})
+	var want []string
+	for i := range 80 { // on several of the store's pages
+		want = append(want, fmt.Sprint("tool-", i))
+		request := counters.ApprovalRequest{Grant: "alice", Tool: want[i], Args: "{}", Timeout: time.Duration(i+1) * time.Hour}
+		_, err := store.Charge(t.Context(), counters.Call{Approval: &request})
+		rpctest.NoError(t, err)
+	}
+	replica := servertest.StartOn(t, store, servertest.WithConsole)
+	for path, shown := range map[string]int{"approvals": len(want), "": 6} {
+		if got := regexp.MustCompile(`tool-\d+`).FindAllString(pageAt(t, replica, path), -1); !slices.Equal(got, want[:shown]) {
+			t.Errorf("%q shows %v", path, got)
 		}
 	}
 }

@@ -40,6 +40,25 @@ func (c *console) pending(v *visit, req *tollgatev1.ListApprovalsRequest) (list 
 	return list, found.GetNextPageToken()
 }
 
+// soonest returns the calls from a page token on, those that lapse first at the top. The store lists them by id, so it
+// joins as many of the store's pages as one screen can bear.
+func (c *console) soonest(v *visit, grant, token string) (list []pending, next string) {
+	const pages, pageSize, maxBytes = 8, 25, 1 << 20
+	size := 0
+	for range pages {
+		var page []pending
+		page, token = c.pending(v, &tollgatev1.ListApprovalsRequest{Grant: grant, PageToken: token, PageSize: pageSize})
+		for _, p := range page {
+			list, size = append(list, p), size+len(p.GetArgsJson())+len(p.GetAttrsJson())
+		}
+		if token == "" || size >= maxBytes {
+			break
+		}
+	}
+	slices.SortStableFunc(list, func(a, b pending) int { return a.GetExpiresAt().AsTime().Compare(b.GetExpiresAt().AsTime()) })
+	return list, token
+}
+
 // find relies on a listing going on with the ids after its token.
 func (c *console) find(v *visit) []pending {
 	id := v.r.PathValue("id")
@@ -59,8 +78,7 @@ func (c *console) outcomes(v *visit, id string) []entry {
 
 func (c *console) approvals(v *visit) {
 	list := approvalList{Outcomes: c.outcomes(v, "")}
-	list.Pending, list.Next = c.pending(v, &tollgatev1.ListApprovalsRequest{Grant: v.value("grant"), PageToken: v.value("page"), PageSize: 25})
-	slices.SortFunc(list.Pending, func(a, b pending) int { return a.GetExpiresAt().AsTime().Compare(b.GetExpiresAt().AsTime()) })
+	list.Pending, list.Next = c.soonest(v, v.value("grant"), v.value("page"))
 	if list.Next != "" {
 		list.Next = address(approvalsURL, "grant", v.value("grant"), "page", list.Next)
 	}

@@ -19,7 +19,7 @@ type overview struct {
 	Busiest, MostDenied []grantTraffic
 	Limits              []*tollgatev1.LimitUsage
 	Pending             []pending
-	NextPage            string
+	MorePending         bool
 	Status              *tollgatev1.GetStatusResponse
 }
 
@@ -77,6 +77,8 @@ func (c *console) overview(v *visit) {
 	o.Hour, o.Day = newChart(hour.GetMinutes(), 1), newChart(c.traffic(v, 24*time.Hour).GetMinutes(), 30)
 	o.Busiest, o.MostDenied = top(grants, grantTraffic.calls), top(grants, func(t grantTraffic) uint64 { return t.Denied })
 	o.Limits = limits[:min(len(limits), shownRows)]
-	o.Pending, o.NextPage = c.pending(v, &tollgatev1.ListApprovalsRequest{PageSize: shownRows})
+	waiting, next := c.soonest(v, "", "")
+	o.MorePending = next != ""
+	o.Pending = atMost(waiting, shownRows, &o.MorePending)
 	v.show(http.StatusOK, frame{Section: overviewSection, Live: true}, overviewPage(v, o))
 }

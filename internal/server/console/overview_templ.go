@@ -74,7 +74,7 @@ func overviewPage(v *visit, o overview) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if o.NextPage != "" {
+		if o.MorePending {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "More are waiting")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
