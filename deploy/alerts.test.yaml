@@ -141,3 +141,38 @@ tests:
           - exp_labels: {severity: warning, job: tollgate, instance: a}
             exp_annotations: {summary: "a could not announce an approval request. Run tollgate approvals list."}
       - {alertname: TollgateApprovalNoticesDropping, eval_time: 35m}
+
+  - name: the general webhook loses a warning, and later an approval's notice
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_webhook_warnings_dropped_total{job="tollgate", instance="a"}', values: 0x4 3x30}
+      - {series: 'tollgate_webhook_approvals_dropped_total{job="tollgate", instance="a"}', values: 0x19 1x15}
+    alert_rule_test:
+      - alertname: TollgateWarningsDropping
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tollgate, instance: a}
+            exp_annotations: {summary: "a could not announce that a limit is nearly used up. Run tollgate top."}
+      - {alertname: TollgateWarningsDropping, eval_time: 20m}
+      - {alertname: TollgateApprovalNoticesDropping, eval_time: 5m}
+      - alertname: TollgateApprovalNoticesDropping
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tollgate, instance: a}
+            exp_annotations: {summary: "a could not announce an approval request. Run tollgate approvals list."}
+
+  - name: the history loses entries, then counts, and then both in an outage
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_history_dropped_total{job="tollgate", instance="a"}', values: 0x4 3x34 9x20}
+      - {series: 'tollgate_traffic_dropped_total{job="tollgate", instance="a"}', values: 0x19 1x19 9x20}
+      - {series: 'tollgate_store_up{job="tollgate", instance="a"}', values: 1x39 0 1x19}
+    alert_rule_test:
+      - {alertname: TollgateHistoryDropping, eval_time: 4m}
+      - alertname: TollgateHistoryDropping
+        eval_time: 5m
+        exp_alerts: &incomplete
+          - exp_labels: {severity: warning, job: tollgate, instance: a}
+            exp_annotations: {summary: "a lost part of the history, so tollgate log, tollgate top and the console are incomplete."}
+      - {alertname: TollgateHistoryDropping, eval_time: 20m, exp_alerts: *incomplete}
+      - {alertname: TollgateHistoryDropping, eval_time: 45m}

@@ -70,7 +70,22 @@ groups:
           summary: "{{ $labels.instance }} lost lines of its decision log."
 
       - alert: TollgateApprovalNoticesDropping
-        expr: increase(tollgate_approval_notices_dropped_total[10m]) > 0
+        expr: increase(tollgate_approval_notices_dropped_total[10m]) > 0 or increase(tollgate_webhook_approvals_dropped_total[10m]) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} could not announce an approval request. Run tollgate approvals list."
+
+      - alert: TollgateWarningsDropping
+        expr: increase(tollgate_webhook_warnings_dropped_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} could not announce that a limit is nearly used up. Run tollgate top."
+
+      # A store that is down loses them too, and has an alert of its own.
+      - alert: TollgateHistoryDropping
+        expr: |
+          (increase(tollgate_history_dropped_total[10m]) > 0 or increase(tollgate_traffic_dropped_total[10m]) > 0)
+            unless min_over_time(tollgate_store_up[15m]) == 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} lost part of the history, so tollgate log, tollgate top and the console are incomplete."

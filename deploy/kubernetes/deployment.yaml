@@ -43,6 +43,9 @@ spec:
             - name: TOLLGATE_APPROVAL_WEBHOOK
               valueFrom:
                 secretKeyRef: {name: tollgate, key: approval-webhook, optional: true}
+            - name: TOLLGATE_WEBHOOK
+              valueFrom:
+                secretKeyRef: {name: tollgate, key: webhook, optional: true}
           ports:
             - {name: grpc, containerPort: 7470}
             - {name: http, containerPort: 7471}
