@@ -1,7 +1,6 @@
 package filestore
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
 	"strings"
@@ -14,72 +13,45 @@ import (
 type backend struct {
 	*conn
 	path string
-	err  error // the transaction's first
 	// swept is false during Open, which spares itself a checkpoint that would gain little.
 	swept bool
 }
 
-func (b *backend) named(err error) error {
+// named says which file an error is about.
+func named(path string, err error) error {
 	if err != nil {
-		return fmt.Errorf("state file %s: %w", b.path, err)
+		return fmt.Errorf("state file %s: %w", path, err)
 	}
 	return nil
 }
 
 func (b *backend) Begin(write bool) error {
-	b.err = nil
-	begin := "BEGIN"
 	if write {
-		begin = "BEGIN IMMEDIATE"
-	}
-	if _, err := b.exec(begin); err != nil {
-		return b.named(err)
+		b.exec("BEGIN IMMEDIATE")
+	} else {
+		b.exec("BEGIN")
 	}
 	// A newer release may have taken the file over. Reading also takes the snapshot, so that nothing later is busy.
-	err := b.checkVersion()
-	if err != nil {
-		b.rollback()
-	}
-	return b.named(err)
+	b.checkVersion()
+	return named(b.path, b.finish())
 }
 
 func (b *backend) End(commit bool) error {
 	if commit {
-		b.change("COMMIT")
+		b.exec("COMMIT")
+	} else {
+		b.exec("ROLLBACK")
 	}
-	if !commit || b.err != nil {
-		b.rollback()
-	}
-	return b.named(b.err)
-}
-
-// change does nothing after a failure, which may have ended the transaction.
-func (b *backend) change(query string, args ...any) (changed int64) {
-	if b.err == nil {
-		changed, b.err = b.exec(query, args...)
-	}
-	return changed
-}
-
-func (b *backend) number(query string, args ...any) (n int64) {
-	if b.err == nil {
-		n, b.err = ask[int64](b.conn, query, args...)
-	}
-	return n
+	return named(b.path, b.finish())
 }
 
 // find yields the values whose rows meet a condition.
 func (b *backend) find(schema *kv.Schema, condition string, args ...any) iter.Seq2[string, kv.Value] {
 	return func(yield func(string, kv.Value) bool) {
-		if b.err != nil {
-			return
-		}
-		err := b.eachRow(func(r row) bool {
-			var value kv.Value
-			value, b.err = r.decode(schema)
-			return b.err == nil && yield(string(r.key), value) && b.err == nil
-		}, "SELECT "+columns+" FROM state WHERE "+condition, args...)
-		b.err = cmp.Or(b.err, err)
+		b.eachRow(func(r row) bool {
+			value, err := r.decode(schema)
+			return b.note(err) && yield(string(r.key), value)
+		}, condition, args...)
 	}
 }
 
@@ -92,12 +64,12 @@ func (b *backend) Get(schema *kv.Schema, key []byte) kv.Value {
 
 func (b *backend) Put(_ *kv.Schema, key []byte, value kv.Value) {
 	r, err := encode(key, value)
-	b.err = cmp.Or(b.err, err)
-	b.change("INSERT INTO state ("+columns+") VALUES (?, ?, ?, ?) ON CONFLICT (key) DO UPDATE "+
+	b.note(err)
+	b.exec("INSERT INTO state ("+columns+") VALUES (?, ?, ?, ?) ON CONFLICT (key) DO UPDATE "+
 		"SET expires = excluded.expires, checksum = excluded.checksum, value = excluded.value", r.key, r.expires, r.checksum, r.value)
 }
 
-func (b *backend) Delete(key []byte) { b.change("DELETE FROM state WHERE key = ?", key) }
+func (b *backend) Delete(key []byte) { b.exec("DELETE FROM state WHERE key = ?", key) }
 
 func (b *backend) Scan(schema *kv.Schema, prefix, from string) iter.Seq2[string, kv.Value] {
 	return b.find(schema, "key >= ? AND key < ? ORDER BY key", []byte(max(prefix, from)), after(prefix))
@@ -109,11 +81,11 @@ const tallyFrom = 500
 func (b *backend) HasMore(n int, prefix, from string) bool {
 	const count = "SELECT count(*) FROM state WHERE key >= ?1 AND key < ?2"
 	start := []byte(prefix)
-	size := b.number("SELECT coalesce((SELECT size FROM tally WHERE prefix = ?1), ("+count+"))", start, after(prefix))
+	size := ask[int64](b.conn, "SELECT coalesce((SELECT size FROM tally WHERE prefix = ?1), ("+count+"))", start, after(prefix))
 	if size >= tallyFrom {
-		b.change("INSERT OR IGNORE INTO tally VALUES (?, ?)", start, size)
+		b.exec("INSERT OR IGNORE INTO tally VALUES (?, ?)", start, size)
 	}
-	return size > int64(n) && size-b.number(count, start, []byte(from)) > int64(n)
+	return size > int64(n) && size-ask[int64](b.conn, count, start, []byte(from)) > int64(n)
 }
 
 // after returns the first key past all that have the prefix, which starts with a table's name.
@@ -132,8 +104,8 @@ func (b *backend) Expire(now kv.Micros) { b.expire(now) }
 
 // expire reports whether it may have left some. It looks first, which costs far less than deleting nothing.
 func (b *backend) expire(now kv.Micros) (more bool) {
-	return b.number("SELECT EXISTS ("+lapsed+")", int64(now)) == 1 &&
-		b.change("DELETE FROM state WHERE rowid IN ("+lapsed+" LIMIT ?)", int64(now), kv.ExpireBatch) == kv.ExpireBatch
+	return ask[int64](b.conn, "SELECT EXISTS ("+lapsed+")", int64(now)) == 1 &&
+		b.exec("DELETE FROM state WHERE rowid IN ("+lapsed+" LIMIT ?)", int64(now), kv.ExpireBatch) == kv.ExpireBatch
 }
 
 // sweep frees lapsed values in a transaction of its own, and reports whether it ran out of time.
@@ -145,11 +117,11 @@ func (b *backend) sweep(now kv.Micros, limit time.Duration) (more bool, err erro
 	for start := time.Now(); !more && b.expire(now); batches++ {
 		more = time.Since(start) > limit/2 // the commit takes the rest, to move pages into the gaps
 	}
-	err = b.End(true)
-	if err == nil && !more && (batches > 0 || b.swept) {
+	b.exec("COMMIT")
+	if !more && (batches > 0 || b.swept) {
 		// The file gives up its free pages only at a checkpoint. Readers can hold this one off, and then a later one does it.
-		_, err = b.exec("PRAGMA wal_checkpoint(TRUNCATE)")
+		b.exec("PRAGMA wal_checkpoint(TRUNCATE)")
 	}
 	b.swept = true
-	return more, err
+	return more, b.finish()
 }

@@ -50,7 +50,7 @@ func TestTalliesMatchAMap(t *testing.T) {
 	}
 	expectTallies := func(want int64) {
 		t.Helper()
-		if got := b.number("SELECT count(*) FROM tally"); got != want || b.err != nil {
+		if got := ask[int64](b.conn, "SELECT count(*) FROM tally"); got != want || b.err != nil {
 			t.Errorf("got %d tallies and the error %v, want %d", got, b.err, want)
 		}
 	}

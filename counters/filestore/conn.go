@@ -1,6 +1,7 @@
 package filestore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -19,10 +20,12 @@ var (
 )
 
 // conn is one connection to the file. It never waits for a lock, so its statements need no context.
+// After a failure, which may have ended a transaction, they do nothing and find nothing until finish is called.
 type conn struct {
 	pool     *sql.DB
 	session  *sql.Conn
 	prepared map[string]*sql.Stmt
+	err      error // the first failure
 }
 
 // connect takes an absolute path, and the parameters of a SQLite URI.
@@ -36,7 +39,7 @@ func connect(path, parameters string) (*conn, error) {
 		pool.Close()
 		return nil, explain(err)
 	}
-	return &conn{pool, session, map[string]*sql.Stmt{}}, nil
+	return &conn{pool: pool, session: session, prepared: map[string]*sql.Stmt{}}, nil
 }
 
 func (c *conn) close() error {
@@ -48,63 +51,73 @@ func (c *conn) close() error {
 	return c.pool.Close()
 }
 
-func (c *conn) prepare(query string) (statement *sql.Stmt, err error) {
-	if c.prepared[query] != nil {
-		return c.prepared[query], nil
+// note keeps the first error, and reports whether there has been none.
+func (c *conn) note(err error) bool {
+	c.err = cmp.Or(c.err, explain(err))
+	return c.err == nil
+}
+
+// finish returns the failure, if there was one, and then makes the connection usable again.
+func (c *conn) finish() error {
+	err := c.err
+	if err != nil {
+		c.err = nil
+		c.exec("ROLLBACK")
+		c.err = nil // there may have been no transaction, or SQLite has rolled it back already
 	}
-	statement, err = c.session.PrepareContext(context.Background(), query)
-	if err == nil {
-		c.prepared[query] = statement
+	return err
+}
+
+func (c *conn) prepare(query string) (_ *sql.Stmt, ok bool) {
+	if c.err == nil && c.prepared[query] == nil {
+		if statement, err := c.session.PrepareContext(context.Background(), query); c.note(err) {
+			c.prepared[query] = statement
+		}
 	}
-	return statement, explain(err)
+	return c.prepared[query], c.err == nil
 }
 
 // exec runs statements, and returns how many rows the last one changed.
-func (c *conn) exec(query string, args ...any) (changed int64, err error) {
-	statement, err := c.prepare(query)
-	if err != nil {
-		return 0, err
+func (c *conn) exec(query string, args ...any) (changed int64) {
+	statement, ok := c.prepare(query)
+	if !ok {
+		return 0
 	}
-	result, err := statement.Exec(args...)
-	if err != nil {
-		return 0, explain(err)
+	if result, err := statement.Exec(args...); c.note(err) {
+		changed, _ = result.RowsAffected() // which SQLite always knows
 	}
-	return result.RowsAffected()
+	return changed
 }
-
-// rollback ignores the error, since after some failures SQLite has rolled back already.
-func (c *conn) rollback() { _, _ = c.exec("ROLLBACK") }
 
 // ask returns the first column of a query's first row.
-func ask[T int64 | string](c *conn, query string, args ...any) (answer T, err error) {
-	statement, err := c.prepare(query)
-	if err == nil {
-		err = explain(statement.QueryRow(args...).Scan(&answer))
+func ask[T int64 | string](c *conn, query string, args ...any) (answer T) {
+	if statement, ok := c.prepare(query); ok {
+		c.note(statement.QueryRow(args...).Scan(&answer))
 	}
-	return answer, err
+	return answer
 }
 
-// eachRow visits the rows that a query finds, until visit returns false.
-func (c *conn) eachRow(visit func(row) bool, query string, args ...any) error {
-	statement, err := c.prepare(query)
-	if err != nil {
-		return err
+// eachRow hands over the rows that meet a condition, until take returns false.
+func (c *conn) eachRow(take func(row) bool, condition string, args ...any) {
+	statement, ok := c.prepare("SELECT " + columns + " FROM state WHERE " + condition)
+	if !ok {
+		return
 	}
 	rows, err := statement.Query(args...)
-	if err != nil {
-		return explain(err)
+	if !c.note(err) {
+		return
 	}
 	defer rows.Close()
 	for rows.Next() {
 		var r row
 		if rows.Scan(&r.key, &r.expires, &r.checksum, &r.value) != nil || r.checksum != r.sum() {
-			return fmt.Errorf("%w: a value does not match its checksum", errDamaged)
+			c.note(fmt.Errorf("%w: a value does not match its checksum", errDamaged))
 		}
-		if !visit(r) {
-			return nil
+		if c.err != nil || !take(r) {
+			return
 		}
 	}
-	return explain(rows.Err())
+	c.note(rows.Err())
 }
 
 // code returns SQLite's extended result code, or zero for any other error.

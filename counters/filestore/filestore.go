@@ -7,7 +7,6 @@ package filestore
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"sync"
 	"time"
@@ -52,7 +51,7 @@ func Open(path string, opts Options) (*Store, error) {
 	}
 	b, err := openBackend(path)
 	if err != nil {
-		return nil, fmt.Errorf("state file %s: %w", path, err)
+		return nil, named(path, err)
 	}
 	db := kv.New(b, opts.Now)
 	ctx, stop := context.WithCancel(context.Background())

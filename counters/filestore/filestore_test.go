@@ -66,7 +66,7 @@ func TestAWaitForTheLockEndsWithTheCall(t *testing.T) {
 
 	_, err := open(t, path, nil).List(t.Context(), counters.Filter{}, "", 1) // neither opening nor reading waits
 	check(t, err)
-	other.rollback()
+	other.exec("ROLLBACK")
 	check(t, <-answered)
 	expect(t, s, "alice", counters.Allowed)
 	expect(t, s, "bob", counters.Limited)
@@ -78,8 +78,8 @@ func TestAFullDiskDenies(t *testing.T) {
 	expect(t, s, "alice", counters.Allowed)
 	allowPages := func(n int) {
 		check(t, s.db.Between(func() error {
-			_, err := s.backend.exec("PRAGMA max_page_count = " + strconv.Itoa(n))
-			return err
+			s.backend.exec("PRAGMA max_page_count = " + strconv.Itoa(n))
+			return s.backend.finish()
 		}))
 	}
 	allowPages(1) // which means as many as it has

@@ -53,14 +53,12 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func checkVersion(version int64) error {
-	switch {
+func (c *conn) checkVersion() {
+	switch version := ask[int64](c, "PRAGMA user_version"); {
 	case version > formatVersion:
-		return fmt.Errorf("it is from a newer release: its format is version %d, and this release reads version %d", version, formatVersion)
+		c.note(fmt.Errorf("it is from a newer release: its format is version %d, and this release reads version %d", version, formatVersion))
 	case version < 1:
-		return fmt.Errorf("%w: its format version is %d", errDamaged, version)
-	default:
-		return nil
+		c.note(fmt.Errorf("%w: its format version is %d", errDamaged, version))
 	}
 }
 

@@ -118,13 +118,14 @@ func fieldsIn(t *testing.T, path string) map[string]bool {
 	}
 	c := must(connect(path, ""))
 	defer c.close()
-	check(t, c.eachRow(func(r row) bool {
+	c.eachRow(func(r row) bool {
 		var value any
 		check(t, decoding.Unmarshal(r.value, &value))
 		table, _, _ := strings.Cut(string(r.key), ":")
 		walk(table, value)
 		return true
-	}, "SELECT "+columns+" FROM state"))
+	}, "true")
+	check(t, c.err)
 	return fields
 }
 

@@ -35,10 +35,7 @@ func openBackend(path string) (*backend, error) {
 		return nil, errors.New("it is a folder or a device, not a file")
 	}
 	if info.Size() > 0 {
-		if err := identify(path); err != nil {
-			return nil, err
-		}
-		if err := kv.Retry(context.Background(), func() error { return verify(path) }); err != nil {
+		if err := kv.Retry(context.Background(), func() error { return inspect(path) }); err != nil {
 			return nil, err
 		}
 	}
@@ -95,91 +92,74 @@ func restrict(path string) error {
 	return nil
 }
 
-// identify reads the header alone. As immutable, SQLite takes no lock, and neither replays nor adds a journal.
-// With writable_schema, it accepts a header that is ahead of the file, as it is during a checkpoint.
-func identify(path string) error {
-	c, err := connect(path, "mode=ro&immutable=1&_pragma=writable_schema(1)")
+// inspect reports why a file that is not empty cannot be used.
+func inspect(path string) error {
+	// As immutable, SQLite takes no lock, and neither replays nor adds a journal. With writable_schema, it accepts
+	// a header that is ahead of the file, as it is during a checkpoint.
+	if err := visit(path, "mode=ro&immutable=1&_pragma=writable_schema(1)", (*conn).identify); err != nil {
+		return err
+	}
+	// Closing a connection that may write would move the log into the file.
+	return visit(path, "mode=ro", (*conn).verify)
+}
+
+// visit does some work on a connection of its own.
+func visit(path, parameters string, work func(*conn)) error {
+	c, err := connect(path, parameters)
 	if err != nil {
 		return err
 	}
 	defer c.close()
-	id, err := ask[int64](c, "PRAGMA application_id")
-	switch {
-	case err != nil:
-		return err
-	case id != applicationID:
-		return errForeign
-	default:
-		return c.checkVersion()
-	}
+	work(c)
+	return c.err
 }
 
-func (c *conn) checkVersion() error {
-	version, err := ask[int64](c, "PRAGMA user_version")
-	if err != nil {
-		return err
+func (c *conn) isOurs() bool { return ask[int64](c, "PRAGMA application_id") == applicationID }
+
+// identify reads the header alone.
+func (c *conn) identify() {
+	if !c.isOurs() {
+		c.note(errForeign)
 	}
-	return checkVersion(version)
+	c.checkVersion()
 }
 
-// verify looks for damage. Its connection is read-only, since closing another would move the log into the file.
-func verify(path string) error {
-	c, err := connect(path, "mode=ro")
-	if err != nil {
-		return err
+// verify looks for damage.
+func (c *conn) verify() {
+	size := ask[int64](c, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+	if code(c.err) == sqlite3.SQLITE_READONLY_ROLLBACK || c.err == nil && size == 0 {
+		c.err = nil // a process died while it was creating the file, and setUp starts again
+		return
 	}
-	defer c.close()
-	size, err := ask[int64](c, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
-	switch {
-	case code(err) == sqlite3.SQLITE_READONLY_ROLLBACK || err == nil && size == 0:
-		return nil // a process died while it was creating the file, and setUp starts again
-	case err != nil:
-		return err
+	c.checkVersion()
+	if size > maxChecked {
+		return
 	}
-	if err := c.checkVersion(); err != nil || size > maxChecked {
-		return err
+	if finding := ask[string](c, "PRAGMA integrity_check(1)"); finding != "ok" {
+		c.note(fmt.Errorf("%w: %q", errDamaged, finding))
 	}
-	finding, err := ask[string](c, "PRAGMA integrity_check(1)")
-	switch {
-	case err != nil:
-		return err
-	case finding != "ok":
-		return fmt.Errorf("%w: %q", errDamaged, finding)
-	default:
-		return c.eachRow(func(row) bool { return true }, "SELECT "+columns+" FROM state")
-	}
+	c.eachRow(func(row) bool { return true }, "true")
 }
 
 // setUp makes the file ready, and can be repeated or raced.
 func (c *conn) setUp() error {
-	id, err := ask[int64](c, "PRAGMA application_id")
-	if err == nil && id != applicationID {
-		err = c.create()
+	if !c.isOurs() {
+		c.create()
 	}
-	if err != nil {
-		return err
-	}
-	mode, err := ask[string](c, "PRAGMA journal_mode = WAL")
-	if err != nil {
-		return err
-	}
-	if mode != "wal" {
-		return errors.New("its file system does not support a write-ahead log")
+	if ask[string](c, "PRAGMA journal_mode = WAL") != "wal" {
+		c.note(errors.New("its file system does not support a write-ahead log"))
 	}
 	// A commit reaches the operating system before it returns, and the disk at the next checkpoint.
-	_, err = c.exec("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4194304")
-	return err
+	c.exec("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4194304")
+	return c.finish()
 }
 
 // create is one transaction, before there is a log, so that any header that identify sees has the id.
-func (c *conn) create() error {
-	defer c.rollback()
-	if _, err := c.exec("BEGIN; PRAGMA auto_vacuum = FULL"); err != nil { // which takes the write lock
-		return err
+func (c *conn) create() {
+	c.exec("BEGIN; PRAGMA auto_vacuum = FULL") // which takes the write lock
+	if c.isOurs() {
+		c.exec("ROLLBACK")
+	} else {
+		c.exec(fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d; %s COMMIT", applicationID, formatVersion, schema))
 	}
-	if id, err := ask[int64](c, "PRAGMA application_id"); err != nil || id == applicationID {
-		return err
-	}
-	_, err := c.exec(fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d; %s COMMIT", applicationID, formatVersion, schema))
-	return err
 }

@@ -25,8 +25,8 @@ func runSQL(t *testing.T, path, statements string) *conn {
 	c, err := connect(path, "")
 	check(t, err)
 	t.Cleanup(func() { c.close() })
-	_, err = c.exec(statements)
-	check(t, err)
+	c.exec(statements)
+	check(t, c.err)
 	return c
 }
 
