@@ -23,9 +23,7 @@ func NewMemory(opts MemoryOptions) Store {
 		start := time.Now()
 		opts.Now = func() time.Time { return start.Add(time.Since(start)) }
 	}
-	s := &embedded{db: kv.New(kv.NewMemory(), opts.Now)}
-	s.noOverrides.Store(true)
-	return s
+	return &embedded{db: kv.New(kv.NewMemory(), opts.Now)}
 }
 
 // embedded is the store's rules over any backend. Each method is one transaction.
@@ -33,9 +31,12 @@ type embedded struct {
 	sealed.Seal
 	db      *kv.DB
 	attempt attempt // reused, under the transaction's lock
-	// noOverrides spares calls a transaction until the first one is made. Only a store that no other process shares can know.
-	noOverrides atomic.Bool
+	shared  bool    // with other processes
+	// overridden spares calls a transaction until the first override is made. A shared store cannot know.
+	overridden atomic.Bool
 }
+
+func (s *embedded) Mount(db *kv.DB) { s.db, s.shared = db, true }
 
 // attempt is a call on its way through the operations.
 type attempt struct {
@@ -61,6 +62,11 @@ var operations = []operation{chargeOp{}, requestOp{}, approvalOp{}, capOp{}}
 func (s *embedded) Charge(ctx context.Context, call Call) (out Outcome, err error) {
 	if err := call.Validate(); err != nil {
 		return Outcome{}, err
+	}
+	if s.shared && !call.Deadline.IsZero() { // only another process can make it wait
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, call.Deadline)
+		defer cancel()
 	}
 	err = s.db.Update(ctx, func(tx *kv.Tx) {
 		a := &s.attempt

@@ -27,7 +27,7 @@ func (s *embedded) Boost(ctx context.Context, request BoostRequest) (made Boost,
 	if err := request.Validate(); err != nil {
 		return Boost{}, err
 	}
-	s.noOverrides.Store(false)
+	s.overridden.Store(true)
 	err = s.db.Update(ctx, func(tx *kv.Tx) {
 		made = Boost{request, tx.Time()}
 		if row := boostTable.Row(tx, request.Grant, request.Counter); request.Add == 0 {
@@ -46,7 +46,7 @@ func (s *embedded) Boosts(ctx context.Context) (all []Boost) {
 }
 
 func (s *embedded) Overrides(ctx context.Context, grant string) (Overrides, error) {
-	if s.noOverrides.Load() {
+	if !s.shared && !s.overridden.Load() {
 		return Overrides{}, nil
 	}
 	var found Overrides

@@ -47,7 +47,7 @@ func (s *embedded) Suspend(ctx context.Context, request SuspendRequest) (made Su
 	if err := request.Validate(); err != nil {
 		return Suspension{}, err
 	}
-	s.noOverrides.Store(false)
+	s.overridden.Store(true)
 	var refusal error
 	err = s.db.Update(ctx, func(tx *kv.Tx) {
 		row := suspensionTable.Row(tx, request.Grant)

@@ -1,9 +1,12 @@
 package counters
 
 import (
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/tollgate/tollgate/counters/internal/kv"
 )
 
 func spendOne(t *testing.T, s Store, grant string, window time.Duration) Outcome {
@@ -40,4 +43,17 @@ func TestDefaultClockFollowsTime(t *testing.T) {
 			t.Fatalf("after a minute: got %+v, want it allowed", out)
 		}
 	})
+}
+
+var errDiskFull = errors.New("the disk is full")
+
+type failing struct{ kv.Backend }
+
+func (failing) End(bool) error { return errDiskFull }
+
+func TestCallIsNotAllowedUnlessCommitted(t *testing.T) {
+	s := &embedded{db: kv.New(failing{kv.NewMemory()}, time.Now)}
+	if out, err := s.Charge(t.Context(), Call{}); !errors.Is(err, errDiskFull) || out.Status != 0 {
+		t.Errorf("got %+v and the error %v, want only the backend's error", out, err)
+	}
 }

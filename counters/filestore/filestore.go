@@ -35,7 +35,6 @@ type Store struct {
 	rules
 	db      *kv.DB
 	backend *backend
-	now     func() time.Time
 	stop    context.CancelFunc
 	sweeper sync.WaitGroup
 }
@@ -53,9 +52,10 @@ func Open(path string, opts Options) (*Store, error) {
 	if err != nil {
 		return nil, named(path, err)
 	}
-	db := kv.New(b, opts.Now)
+	db, rules := kv.New(b, opts.Now), counters.NewMemory(counters.MemoryOptions{})
+	rules.(kv.Mounter).Mount(db) //nolint:forcetypeassert // it always is one
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Store{rules: counters.NewEmbedded(db), db: db, backend: b, now: opts.Now, stop: stop}
+	s := &Store{rules: rules, db: db, backend: b, stop: stop}
 	pause := s.sweep() // here, so that a process which makes one call and ends does its share
 	s.sweeper.Go(func() {
 		for {
@@ -77,30 +77,11 @@ func (s *Store) Close() error {
 	return s.db.Between(s.backend.close)
 }
 
-// Charge spends all of the call's costs or none. It waits for other processes until the call's deadline.
-func (s *Store) Charge(ctx context.Context, call counters.Call) (counters.Outcome, error) {
-	if !call.Deadline.IsZero() {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, call.Deadline)
-		defer cancel()
-	}
-	return s.rules.Charge(ctx, call)
-}
-
-// ChargeBatch is Charge for each call in turn.
-func (s *Store) ChargeBatch(ctx context.Context, calls []counters.Call) []counters.Answer {
-	answers := make([]counters.Answer, len(calls))
-	for i, call := range calls {
-		answers[i].Outcome, answers[i].Err = s.Charge(ctx, call)
-	}
-	return answers
-}
-
 // sweep frees lapsed values for a while, and returns how long to leave the file to others.
 func (s *Store) sweep() (pause time.Duration) {
 	var more bool
 	err := s.db.Between(func() (err error) {
-		more, err = s.backend.sweep(kv.Micros(s.now().UnixMicro()), sweepTime)
+		more, err = s.backend.sweep(kv.Micros(s.db.Now().UnixMicro()), sweepTime)
 		return err
 	})
 	switch {

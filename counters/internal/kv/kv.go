@@ -57,6 +57,13 @@ func New(backend Backend, clock func() time.Time) *DB {
 	return &DB{tx: Tx{backend: backend, clock: clock}, waiting: make(chan struct{}, 1)}
 }
 
+// Mounter is the store that counters.NewMemory returns. Through it filestore gets the same rules, for which
+// package counters then exports no name.
+type Mounter interface {
+	// Mount moves a store that is not in use yet to a DB that other processes share.
+	Mount(*DB)
+}
+
 // Now reads the clock.
 func (db *DB) Now() time.Time { return db.tx.clock() }
 
