@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/policy"
 )
 
 // BoostLimit raises the max of a grant's own counters of one name for a while, on all engines that share the store,
@@ -20,7 +21,7 @@ func (e *Engine) BoostLimit(ctx context.Context, req counters.BoostRequest) (cou
 	// A boost can be ended even after its limit has left the policy.
 	ends := req.Add == 0 && slices.ContainsFunc(overrides.Boosts, func(b counters.Boost) bool { return b.Counter == req.Counter })
 	if refusal == nil && !ends {
-		refusal = e.Policies().Compiled().Owns(req.Grant, req.Counter)
+		refusal = policy.SetOf(e.Policies()).Owns(req.Grant, req.Counter)
 	}
 	if refusal != nil {
 		return counters.Boost{}, fmt.Errorf("%w: %w", ErrInvalidRequest, refusal)

@@ -95,7 +95,7 @@ func (e *Engine) Check(ctx context.Context, req Request) (Result, error) {
 // begin does all that needs no round trip, and reports whether the call goes on to its limits.
 func (e *Engine) begin(ctx context.Context, c *call, turns turns) bool {
 	c.Input = condition.Input{Tool: c.req.Tool, Grant: c.req.Grant, Session: c.req.Session, Server: c.req.Server, ArgsUnknown: c.req.ArgsUnknown, Attrs: c.Attrs, Clock: e.opts.Store}
-	c.set = e.Policies().Compiled()
+	c.set = policy.SetOf(e.Policies())
 	c.binding, c.result.Verdict = c.set.Binding(c.Grant, c.Server, c.Attrs), Allow
 	c.shadow = e.shadows(c.binding)
 	if c.binding != nil && c.binding.Policy != nil {
@@ -137,7 +137,7 @@ func (e *Engine) VisibleTools(_ context.Context, req ListRequest) ([]string, err
 	if err := cmp.Or(required("grant", req.Grant), bounded("server", req.Server), err); err != nil {
 		return nil, err
 	}
-	binding := e.Policies().Compiled().Binding(req.Grant, req.Server, attrs)
+	binding := policy.SetOf(e.Policies()).Binding(req.Grant, req.Server, attrs)
 	visible := make([]string, 0, len(req.Tools))
 	for _, name := range req.Tools {
 		if required("tool", name) != nil {

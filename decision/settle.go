@@ -38,7 +38,7 @@ func (e *Engine) Settle(ctx context.Context, grant, requestID string, costs coun
 	if err := s.Validate(); err != nil {
 		return false, fmt.Errorf("%w: %w", ErrInvalidRequest, err)
 	}
-	set := e.Policies().Compiled()
+	set := policy.SetOf(e.Policies())
 	for name := range costs {
 		if err := bounded("a counter's name", name); err != nil {
 			return false, err

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/policy"
 )
 
 const (
@@ -147,7 +148,7 @@ func (p *Policies) keysOf(s selection, shadow bool) (keys []counters.Key, comple
 	if last := p.lastListing.Load(); last != nil && last.selection == s && last.shadow == shadow {
 		return last.keys, true
 	}
-	keys, complete = p.Compiled().KeysOf(s.grant, s.filter)
+	keys, complete = policy.SetOf(p).KeysOf(s.grant, s.filter)
 	if shadow {
 		keys = withShadowTwins(keys)
 	}
@@ -173,7 +174,7 @@ func withShadowTwins(keys []counters.Key) []counters.Key {
 
 // withMaxima gives a shared counter the max that the grant is held to or, without a grant, the smallest of anyone.
 func (e *Engine) withMaxima(ctx context.Context, usages []counters.Usage, grant string) []Counter {
-	set := e.Policies().Compiled()
+	set := policy.SetOf(e.Policies())
 	list := make([]Counter, len(usages))
 	for i, usage := range usages {
 		key := usage.Key

@@ -178,7 +178,8 @@ func (e *Engine) sinks(p *process, policies func() *decision.Policies) (sinks []
 			if e.Options.Shadow {
 				return events.Unenforced
 			}
-			return policies().LimitsDigest(req)
+			set := policy.SetOf(policies())
+			return set.Footprint(set.BindingOf(req.Grant, req.Server, req.Attrs), req.Tool).Digest()
 		}}
 		sinks = append(sinks, details.Attach(events.DecisionLog(out, p.log)))
 	} else if e.DecisionLogArgs {

@@ -32,7 +32,7 @@ func Run(ctx context.Context, policyPath string, logs logfile.Logs) (*Report, er
 	if err != nil {
 		return nil, err
 	}
-	r := &replayer{set: policies.Compiled(), report: newReport()}
+	r := &replayer{set: policy.SetOf(policies), report: newReport()}
 	r.store = &store{Store: counters.NewMemory(counters.MemoryOptions{Now: func() time.Time { return r.now }})}
 	r.engine = decision.New(policies, decision.Options{Store: r.store, StoreTimeout: time.Hour})
 	logs.Repeats = &r.repeats

@@ -195,7 +195,7 @@ func (s *adminService) warnings(made counters.Suspension) (warnings []string) {
 	if made.GrantPattern != "" {
 		warnings = append(warnings, "Replicas and proxies of a release without pattern suspensions ignore this one. While any runs, suspend the grants by name too.")
 	}
-	if !s.Engine.Policies().HasEntry(cmp.Or(made.GrantPattern, policy.Literal(made.Grant))) {
+	if !policy.SetOf(s.Engine.Policies()).HasEntry(policy.ParsePattern(cmp.Or(made.GrantPattern, policy.Literal(made.Grant)))) {
 		warnings = append(warnings, fmt.Sprintf("No entry in grants.yaml matches %q. Check its spelling.", made.Grant+made.GrantPattern))
 	}
 	return warnings

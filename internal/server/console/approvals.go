@@ -11,6 +11,7 @@ import (
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/auth"
 	"github.com/tollgate/tollgate/internal/events"
+	"github.com/tollgate/tollgate/internal/policy"
 )
 
 const (
@@ -35,7 +36,7 @@ func (c *console) pending(v *visit, req *tollgatev1.ListApprovalsRequest) (list 
 	found, err := c.Admin.ListApprovals(v.ctx(), req)
 	v.note(err)
 	for _, a := range found.GetApprovals() {
-		list = append(list, pending{a, cmp.Or(ruleWords(c.Engine.Policies().Compiled(), a.GetPolicy(), a.GetRule()), a.GetRule())})
+		list = append(list, pending{a, cmp.Or(ruleWords(policy.SetOf(c.Engine.Policies()), a.GetPolicy(), a.GetRule()), a.GetRule())})
 	}
 	return list, found.GetNextPageToken()
 }
@@ -73,7 +74,7 @@ func (c *console) outcomes(v *visit, id string) []entry {
 	}
 	found := c.history(v, &tollgatev1.ListDecisionsRequest{Events: []string{string(events.Approve), string(events.Reject)}})
 	list := slices.DeleteFunc(found.GetDecisions(), func(d *tollgatev1.Decision) bool { return id != "" && d.GetApprovalId() != id })
-	return entries(c.Engine.Policies().Compiled(), list[:min(len(list), shownOutcomes)])
+	return entries(policy.SetOf(c.Engine.Policies()), list[:min(len(list), shownOutcomes)])
 }
 
 func (c *console) approvals(v *visit) {

@@ -41,7 +41,7 @@ func (c *console) decisions(v *visit) {
 		req.Since = timestamppb.New(time.Now().Add(-ago))
 	}
 	found := c.history(v, req)
-	list := decisionList{Filter: filter, Entries: entries(c.Engine.Policies().Compiled(), found.GetDecisions())}
+	list := decisionList{Filter: filter, Entries: entries(policy.SetOf(c.Engine.Policies()), found.GetDecisions())}
 	list.Filtered = req.GetGrant()+req.GetTool()+req.GetServer() != "" || req.GetVerdict() != 0 || req.GetSince() != nil
 	if next := found.GetNextPageToken(); next != "" {
 		older := v.r.URL.Query()

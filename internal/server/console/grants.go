@@ -33,7 +33,7 @@ type grantRow struct {
 
 // grants lists those that are known without reading every counter. Any other can be opened by its name.
 func (c *console) grants(v *visit) {
-	list, set := grantList{Search: strings.TrimSpace(v.value("q"))}, c.Engine.Policies().Compiled()
+	list, set := grantList{Search: strings.TrimSpace(v.value("q"))}, policy.SetOf(c.Engine.Policies())
 	traffic, search := byGrant(c.traffic(v, time.Hour)), strings.ToLower(list.Search)
 	some, err := c.Engine.ListCounters(v.ctx(), decision.CounterQuery{PageSize: 1000})
 	v.note(err)
@@ -107,7 +107,7 @@ func (c *console) grant(v *visit) {
 		v.refuse(http.StatusNotFound, "No grant can have that name.")
 		return
 	}
-	set := c.Engine.Policies().Compiled()
+	set := policy.SetOf(c.Engine.Policies())
 	overrides, err := c.Store.Overrides(v.ctx(), g.Name)
 	v.note(err)
 	g.Policies, g.Overrides, g.Limits = policiesOf(set, g.Name), overrides, c.limitsOf(v, set, g.Name, overrides)

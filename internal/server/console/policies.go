@@ -63,7 +63,7 @@ func (c *console) try(v *visit) {
 
 func (c *console) showPolicies(v *visit, t trial) {
 	inForce := c.Engine.Policies()
-	list, set, room := policyList{Trial: t, Status: c.status(v)}, inForce.Compiled(), shownLines
+	list, set, room := policyList{Trial: t, Status: c.status(v)}, policy.SetOf(inForce), shownLines
 	configured, warnings := c.Domains(), inForce.Warnings()
 	for _, warning := range configured.Warnings {
 		warnings = append(warnings, warning.Headline())
