@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/format/args"
@@ -18,12 +17,10 @@ var errMarksUnknown = errors.New("the earlier calls cannot be checked right now"
 
 // marks is what a call's rules ask about earlier calls.
 type marks struct {
-	asked []counters.Charge // which cost nothing
-	read  bool
-	used  []counters.Amount // nil if the store failed
+	asked     []counters.Charge // which cost nothing
+	due, read bool
+	used      []counters.Amount // nil if the store failed
 }
-
-func (c *call) asksForMarks() bool { return len(c.marks.asked) > 0 && !c.marks.read }
 
 // follows reports whether a rule's "after" holds.
 func (c *call) follows(p *policy.Predicate) (bool, error) {
@@ -44,6 +41,7 @@ func (c *call) follows(p *policy.Predicate) (bool, error) {
 		}
 	}
 	if !c.marks.read {
+		c.marks.due = true
 		return p.After.Required, nil
 	}
 	if c.req.Explain {
@@ -52,44 +50,32 @@ func (c *call) follows(p *policy.Predicate) (bool, error) {
 	return seen, nil
 }
 
-func (c *call) readMarks(deadline time.Time) counters.Call {
-	return counters.Call{Grant: c.Grant, Charges: c.marks.asked, DryRun: true, Deadline: deadline}
-}
-
-// applyRulesAgain is the second time. It reports whether the call goes on to its limits.
-func (c *call) applyRulesAgain(outcome *counters.Outcome, err error) bool {
-	c.marks.read, c.marks.used = true, outcome.Used
+// applyRulesAgain is the second time.
+func (c *call) applyRulesAgain(used []counters.Amount, err error) {
+	c.marks = marks{asked: c.marks.asked, read: true, used: used}
 	c.result.Cause, c.result.Shadow, c.result.Steps = err, nil, nil
 	c.enforced, c.shadowed, c.approver = c.enforced.emptied(), c.shadowed.emptied(), nil
-	return c.applyRules()
+	c.goesOn = c.applyRules()
+	c.endRules()
 }
 
-// addMarks adds the charges by which later calls will know of this one, and reports whether it goes on to be charged.
-// A call that only a shadow policy objects to does run, so the rules of other policies must learn of it.
-func (e *Engine) addMarks(c *call, goesOn bool) bool {
-	if !c.result.Allowed() || c.req.SuspensionOnly || !c.set.Watches(c.Tool) {
-		return goesOn
-	}
-	in := c.Input
-	if doc, err := args.Parse(c.req.Args); err != nil {
-		in.ArgsUnknown = true
-	} else {
-		in.Args = doc
-		defer doc.Release()
+// addMarks adds the charges by which later calls will know of this one. A call that only a shadow policy
+// objects to does run, so the rules of other policies must learn of it.
+func (c *call) addMarks() {
+	if c.Args == nil { // such a call may have stopped before they were parsed
+		c.Args, _ = args.Parse(c.req.Args)
+		c.ArgsUnknown = c.ArgsUnknown || c.Args == nil
 	}
 	binding := cmp.Or(c.binding, new(policy.Binding))
-	for a := range c.set.Watching(binding, &in) {
-		charge, leaves := a.Charge(binding, &in)
-		charge.Key.Shadow = charge.Key.Shadow || e.opts.Shadow
-		if leaves && charge.Key.Shadow {
-			c.shadowed.add(&a.Mark, charge)
-		} else if leaves {
-			c.enforced.add(&a.Mark, charge)
+	for a := range c.set.Watching(binding, &c.Input) {
+		if charge, leaves := a.Charge(binding, &c.Input); leaves {
+			charge.Key.Shadow = charge.Key.Shadow || c.opts.Shadow
+			c.add(&a.Mark, &charge)
+			c.goesOn = true
 		}
 		if len(c.enforced.charges) > counters.MaxCharges {
-			return c.refuse(denial(ReasonRule, a.Mark.Pointer, "The tool is not allowed: more than %d limits and after rules apply to it.", counters.MaxCharges), false)
+			c.goesOn = c.refuse(denial(ReasonRule, a.Mark.Pointer, "The tool is not allowed: more than %d limits and after rules apply to it.", counters.MaxCharges), false)
+			return
 		}
-		goesOn = goesOn || leaves
 	}
-	return goesOn
 }

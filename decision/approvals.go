@@ -65,7 +65,7 @@ func awaiting(p *policy.Predicate) Finding {
 	return f
 }
 
-func (e *Engine) held(c *call, outcome *counters.Outcome) {
+func (c *call) held(outcome *counters.Outcome) {
 	a, rule := outcome.Approval, c.approver.Pointer
 	switch {
 	case outcome.Status == counters.TooManyHeld:
@@ -80,8 +80,8 @@ func (e *Engine) held(c *call, outcome *counters.Outcome) {
 		c.refuse(awaiting(c.approver), false)
 	}
 	c.result.ApprovalID = a.ID
-	if outcome.Opened && e.opts.OnApprovalRequest != nil {
-		e.opts.OnApprovalRequest(*a)
+	if outcome.Opened && c.opts.OnApprovalRequest != nil {
+		c.opts.OnApprovalRequest(*a)
 	}
 }
 

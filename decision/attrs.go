@@ -24,14 +24,6 @@ func parseAttrs(text []byte) (doc *args.Doc, err error) {
 	return doc, nil
 }
 
-// read validates the request and parses its attributes, which end releases.
-func (c *call) read() (err error) {
-	if err = c.req.validate(); err == nil {
-		c.Attrs, err = parseAttrs(c.req.Attrs)
-	}
-	return err
-}
-
 // overlayAttrs lays the attributes of the call's entry in grants.yaml over the caller's.
 func (c *call) overlayAttrs() {
 	if own := c.Attrs; c.binding.Attrs != nil {

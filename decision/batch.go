@@ -27,27 +27,27 @@ func (e *Engine) CheckBatch(ctx context.Context, reqs []Request) ([]Result, erro
 	}
 	turns := e.takeTurns(ctx, reqs...)
 	defer turns.release()
-	all, pending := make([]*call, len(reqs)), make([]*call, 0, len(reqs))
+	all, decided := make([]*call, len(reqs)), 0
 	start, leavesMarks := time.Now(), false
 	for i := range reqs {
-		c := newCall(&reqs[i])
+		c, err := e.newCall(&reqs[i])
 		all[i] = c
-		if err := c.read(); err != nil {
+		if err != nil {
 			c.result = Result{Verdict: Deny, Reason: ReasonInvalidRequest, Message: fmt.Sprintf("The call was refused: %v.", err)}
 			continue
 		}
-		c.goesOn = e.begin(ctx, c, turns)
+		c.begin(ctx, e.Policies(), turns)
 		switch {
-		case !c.goesOn || !c.asksForMarks() || !leavesMarks:
+		case !c.needs(readMarks) || !leavesMarks:
 		case time.Since(start) > maxBatchWaits*e.opts.StoreTimeout:
-			c.goesOn = c.applyRulesAgain(new(counters.Outcome), counters.ErrOverloaded)
+			c.applyRulesAgain(nil, counters.ErrOverloaded)
 		default: // it must see the calls before it
-			e.decideAll(ctx, pending)
-			pending, leavesMarks = pending[:0], false
+			e.decideAll(ctx, all[decided:i])
+			decided, leavesMarks = i, false
 		}
-		pending, leavesMarks = append(pending, c), leavesMarks || c.set.Watches(c.Tool)
+		leavesMarks = leavesMarks || c.set.Watches(c.Tool)
 	}
-	e.decideAll(ctx, pending)
+	e.decideAll(ctx, all[decided:])
 
 	results := make([]Result, len(all))
 	var crossed []Warning
@@ -55,55 +55,43 @@ func (e *Engine) CheckBatch(ctx context.Context, reqs []Request) ([]Result, erro
 		crossed = append(crossed, c.crossed...)
 		results[i] = c.end()
 	}
-	e.warn(ctx, crossed, time.Now().Add(e.opts.StoreTimeout))
+	e.warn(ctx, crossed, e.deadline())
 	return results, nil
 }
 
 // decideAll does for calls together what Check does once it has begun. None asks about an earlier one among them.
 func (e *Engine) decideAll(ctx context.Context, calls []*call) {
-	e.askAll(ctx, calls, func(c *call) (counters.Call, bool) {
-		return c.readMarks(time.Time{}), c.goesOn && c.asksForMarks()
-	}, func(c *call, answer *counters.Answer) {
-		c.goesOn = c.applyRulesAgain(&answer.Outcome, answer.Err)
-	})
-	for _, c := range calls {
-		c.goesOn = e.addMarks(c, c.goesOn)
-	}
-	for _, shadow := range [...]bool{false, true} {
-		e.askAll(ctx, calls, func(c *call) (counters.Call, bool) {
-			if set := c.toCharge(shadow); set != nil && c.goesOn {
-				return e.storeCall(c, set, time.Time{}), true
-			}
-			return counters.Call{}, false
-		}, func(c *call, answer *counters.Answer) {
-			e.applyOutcome(ctx, c, c.toCharge(shadow), &answer.Outcome, answer.Err)
-		})
+	for _, s := range [...]stage{readMarks, chargeEnforced, chargeShadowed} {
+		e.askAll(ctx, calls, s)
 	}
 }
 
-// askAll puts the calls that have a question to the store, in order, and hands each its answer.
-func (e *Engine) askAll(ctx context.Context, calls []*call, question func(*call) (counters.Call, bool), take func(*call, *counters.Answer)) {
+// askAll takes the calls that need a stage through it, in order.
+func (e *Engine) askAll(ctx context.Context, calls []*call, s stage) {
 	var due []*call
-	var storeCalls []counters.Call
 	for i, c := range calls {
-		if asked, ok := question(c); ok {
-			due, storeCalls = append(slices.Grow(due, len(calls)-i), c), append(slices.Grow(storeCalls, len(calls)-i), asked)
+		if c.needs(s) {
+			due = append(slices.Grow(due, len(calls)-i), c)
 		}
+	}
+	questions := make([]counters.Call, len(due))
+	for i, c := range due {
+		questions[i] = c.question(s, time.Time{})
 	}
 	chargeSome := func(from, to int, deadline time.Time) (answered int) {
 		for i := from; i < to; i++ {
-			storeCalls[i].Deadline = deadline
+			questions[i].Deadline = deadline
 		}
-		answers := e.opts.Store.ChargeBatch(ctx, storeCalls[from:to])
+		answers := e.opts.Store.ChargeBatch(ctx, questions[from:to])
 		for i := range answers {
-			take(due[from+i], &answers[i])
+			due[from+i].take(ctx, s, &answers[i].Outcome, answers[i].Err)
 		}
 		return len(answers)
 	}
 
 	next := 0
 	for start := time.Now(); next < len(due) && time.Since(start) < e.opts.StoreTimeout; {
-		next += chargeSome(next, len(due), time.Now().Add(e.opts.StoreTimeout))
+		next += chargeSome(next, len(due), e.deadline())
 	}
 	// In turn, the rest could take a timeout each. Grants go apart, so that one's silent shard fails no other.
 	byGrant := map[string][]int{}
@@ -111,7 +99,7 @@ func (e *Engine) askAll(ctx context.Context, calls []*call, question func(*call)
 		byGrant[due[i].Grant] = append(byGrant[due[i].Grant], i)
 	}
 	var rest sync.WaitGroup
-	deadline := time.Now().Add(e.opts.StoreTimeout)
+	deadline := e.deadline()
 	for _, own := range byGrant {
 		for some := range slices.Chunk(own, (len(own)+maxSideBySide-1)/maxSideBySide) {
 			rest.Go(func() {

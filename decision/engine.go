@@ -12,7 +12,6 @@ import (
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/policy"
-	"github.com/tollgate/tollgate/internal/policy/condition"
 )
 
 // The defaults of Options.
@@ -75,53 +74,37 @@ func (e *Engine) SetPolicies(policies *Policies) { e.policies.Store(policies) }
 // when the store fails; the only errors wrap ErrInvalidRequest. One grant's large calls and batches
 // take turns, and are denied while too many of them wait.
 func (e *Engine) Check(ctx context.Context, req Request) (Result, error) {
-	c := newCall(&req)
-	if err := c.read(); err != nil {
+	c, err := e.newCall(&req)
+	if err != nil {
 		return c.end(), err
 	}
 	turns := e.takeTurns(ctx, req)
 	defer turns.release()
-	goesOn := e.begin(ctx, c, turns)
-	if goesOn && c.asksForMarks() {
-		outcome, err := e.opts.Store.Charge(ctx, c.readMarks(time.Now().Add(e.opts.StoreTimeout)))
-		goesOn = c.applyRulesAgain(&outcome, err)
+	c.begin(ctx, e.Policies(), turns)
+	if c.needs(readMarks) {
+		e.ask(ctx, c, readMarks, e.deadline())
 	}
-	if e.addMarks(c, goesOn) {
-		e.applyLimits(ctx, c)
+	if c.goesOn {
+		deadline := e.deadline()
+		e.ask(ctx, c, chargeEnforced, deadline)
+		e.ask(ctx, c, chargeShadowed, deadline)
+		e.warn(ctx, c.crossed, deadline)
 	}
 	return c.end(), nil
 }
 
-// begin does all that needs no round trip, and reports whether the call goes on to its limits.
-func (e *Engine) begin(ctx context.Context, c *call, turns turns) bool {
-	c.Input = condition.Input{Tool: c.req.Tool, Grant: c.req.Grant, Session: c.req.Session, Server: c.req.Server, ArgsUnknown: c.req.ArgsUnknown, Attrs: c.Attrs, Clock: e.opts.Store}
-	c.set = policy.SetOf(e.Policies())
-	c.binding, c.result.Verdict = c.set.Binding(c.Grant, c.Server, c.Attrs), Allow
-	c.shadow = e.shadows(c.binding)
-	if c.binding != nil && c.binding.Policy != nil {
-		c.result.Policy, c.result.PolicyDigest = c.binding.Policy.Name, c.binding.Policy.Digest
-		c.Tenant = c.binding.Tenant
-		c.overlayAttrs()
+func (e *Engine) deadline() time.Time { return time.Now().Add(e.opts.StoreTimeout) }
+
+// ask takes a call through a stage, if it needs that.
+func (e *Engine) ask(ctx context.Context, c *call, s stage, deadline time.Time) {
+	if c.needs(s) {
+		outcome, err := e.opts.Store.Charge(ctx, c.question(s, deadline))
+		c.take(ctx, s, &outcome, err)
 	}
-	c.overrides, c.result.Cause = e.opts.Store.Overrides(ctx, c.Grant)
-	if c.result.Cause != nil { // the grant may be suspended
-		return c.refuse(denial(ReasonStoreUnavailable, "", "The call cannot be checked right now. Try again shortly."), false)
-	}
-	if c.overrides.Suspension != nil {
-		c.suspend(*c.overrides.Suspension)
-		return false
-	}
-	if c.req.SuspensionOnly {
-		return false
-	}
-	if turns.refused[c.Grant] {
-		return c.refuse(overShare, false)
-	}
-	return c.applyRules()
 }
 
-func (e *Engine) shadows(b *policy.Binding) bool {
-	return e.opts.Shadow || b != nil && b.Policy != nil && b.Policy.Shadow
+func (o *Options) shadows(b *policy.Binding) bool {
+	return o.Shadow || b != nil && b.Policy != nil && b.Policy.Shadow
 }
 
 // FilterTools returns the tools to show a grant in tools/list: those that its policy neither hides
@@ -143,7 +126,7 @@ func (e *Engine) VisibleTools(_ context.Context, req ListRequest) ([]string, err
 		if required("tool", name) != nil {
 			continue // no call to it would be answered
 		}
-		if _, refusal := admit(binding, name); refusal == nil || e.shadows(binding) {
+		if _, refusal := admit(binding, name); refusal == nil || e.opts.shadows(binding) {
 			visible = append(visible, name)
 		}
 	}

@@ -17,84 +17,46 @@ import (
 type chargeSet struct {
 	charges  []counters.Charge
 	limits   []*policy.Limit // the limit behind each charge
+	all      []appliedLimit  // those, and the others on the same counters
 	approval *counters.ApprovalRequest
-	// The first limits that say "on_store_error: deny", and that say nothing.
-	closed, undecided *policy.Limit
-	settled           []*policy.Limit // those that expect a Settle
-	watched           []watch
 }
 
-// watch is a limit's warn_at on one of the charges.
-type watch struct {
+type appliedLimit struct {
+	*policy.Limit
 	charge int
-	share  counters.Amount
 }
 
 // emptied returns a set that keeps only the memory.
 func (set *chargeSet) emptied() chargeSet {
 	clear(set.charges)
 	clear(set.limits)
-	return chargeSet{charges: set.charges[:0], limits: set.limits[:0]}
+	clear(set.all)
+	return chargeSet{charges: set.charges[:0], limits: set.limits[:0], all: set.all[:0]}
 }
 
-func (set *chargeSet) add(limit *policy.Limit, charge counters.Charge) {
-	switch limit.OnStoreError {
-	case policy.FailOpen:
-	case policy.FailClosed:
-		set.closed = cmp.Or(set.closed, limit)
-	default:
-		set.undecided = cmp.Or(set.undecided, limit)
+// add puts a limit's charge in the set for its mode, which it returns.
+func (c *call) add(limit *policy.Limit, charge *counters.Charge) *chargeSet {
+	set := &c.enforced
+	if charge.Key.Shadow {
+		set = &c.shadowed
 	}
-	i := slices.IndexFunc(set.charges, func(c counters.Charge) bool { return c.Key == charge.Key })
-	if i < 0 {
-		i, set.charges, set.limits = len(set.charges), append(set.charges, charge), append(set.limits, limit)
+	i := 0
+	for i < len(set.charges) && set.charges[i].Key != charge.Key {
+		i++
 	}
-	if limit.Settles() {
-		set.settled = append(set.settled, limit)
+	if i == len(set.charges) {
+		set.charges, set.limits = append(set.charges, *charge), append(set.limits, limit)
 	}
-	if limit.WarnAt > 0 {
-		set.watched = append(set.watched, watch{i, limit.WarnAt})
-	}
+	set.all = append(set.all, appliedLimit{limit, i})
 	set.charges[i].Cost = max(set.charges[i].Cost, charge.Cost)
 	if charge.Max < set.charges[i].Max {
 		set.charges[i].Max, set.limits[i] = charge.Max, limit
 	}
-}
-
-// toCharge returns the set to send to the store next, if any. Shadow limits go after the enforced ones and
-// apart, so that nothing about them can change a verdict.
-func (c *call) toCharge(shadow bool) *chargeSet {
-	switch {
-	case !shadow && (len(c.enforced.charges) > 0 || c.enforced.approval != nil || c.req.RequestID != "" && !c.shadow):
-		return &c.enforced
-	// A call that a shadow rule would have denied would have cost nothing.
-	case shadow && len(c.shadowed.charges) > 0 && c.result.Allowed() && len(c.result.Shadow) == 0:
-		return &c.shadowed
-	default:
-		return nil
-	}
-}
-
-func (e *Engine) applyLimits(ctx context.Context, c *call) {
-	deadline := time.Now().Add(e.opts.StoreTimeout)
-	for _, shadow := range [...]bool{false, true} {
-		if set := c.toCharge(shadow); set != nil {
-			outcome, err := e.opts.Store.Charge(ctx, e.storeCall(c, set, deadline))
-			e.applyOutcome(ctx, c, set, &outcome, err)
-		}
-	}
-	e.warn(ctx, c.crossed, deadline)
-}
-
-func (e *Engine) storeCall(c *call, set *chargeSet, deadline time.Time) counters.Call {
-	return counters.Call{
-		Grant: c.Grant, MaxCounters: e.opts.MaxCounters,
-		Charges: set.charges, DryRun: c.req.DryRun, Request: e.request(c, set), Approval: set.approval, Deadline: deadline,
-	}
+	return set
 }
 
 // applyOutcome puts the store's answer into the result.
-func (e *Engine) applyOutcome(ctx context.Context, c *call, set *chargeSet, outcome *counters.Outcome, err error) {
+func (c *call) applyOutcome(ctx context.Context, set *chargeSet, outcome *counters.Outcome, err error) {
 	shadow := set == &c.shadowed
 	if !shadow {
 		// Under a shadow policy these are the marks of another's rules, without which the call may not run.
@@ -108,25 +70,27 @@ func (e *Engine) applyOutcome(ctx context.Context, c *call, set *chargeSet, outc
 	switch outcome.Status {
 	case counters.Allowed, counters.Replayed:
 		c.result.ApprovalID = cmp.Or(c.result.ApprovalID, outcome.UsedApproval)
-		if !c.req.DryRun || outcome.Status == counters.Replayed { // a dry run leaves nothing to settle, but may find a call that did
-			c.askToSettle(set)
-		}
-		if !c.req.DryRun {
-			c.noteCrossings(set, outcome)
+		for _, limit := range set.all {
+			if limit.Settles() && (!c.req.DryRun || outcome.Status == counters.Replayed) { // a dry run leaves nothing to settle, but may find a call that did
+				c.askToSettle(limit.Limit)
+			}
+			if limit.WarnAt > 0 && !c.req.DryRun {
+				c.noteCrossing(limit, &set.charges[limit.charge], outcome)
+			}
 		}
 	case counters.Limited:
 		c.refuse(set.limited(outcome.Blocker, outcome.Wait, outcome.Used), shadow)
 	case counters.TooManyCounters:
-		c.refuse(set.tooManyCounters(outcome.Used, e.opts.MaxCounters), shadow)
+		c.refuse(set.tooManyCounters(outcome.Used, c.opts.MaxCounters), shadow)
 	case counters.Held, counters.TooManyHeld:
-		e.held(c, outcome)
+		c.held(outcome)
 	case counters.Reused:
 		c.refuse(denial(ReasonRequestIDReused, "", "The gateway gave this call the id of another. Try again."), shadow)
 	case counters.Refunded:
 		c.refuse(denial(ReasonRefunded, "", "The gateway gave this call the id of one that has ended. Try again."), shadow)
 	default:
 		c.result.Cause = err
-		if refusal := e.withoutStore(ctx, set, err); refusal != nil {
+		if refusal := c.withoutStore(ctx, set, err); refusal != nil {
 			c.refuse(*refusal, shadow)
 		} else if !shadow {
 			c.result.Uncounted = len(set.charges) > 0
@@ -135,16 +99,16 @@ func (e *Engine) applyOutcome(ctx context.Context, c *call, set *chargeSet, outc
 }
 
 // withoutStore lets a call pass only in an outage, and only if every limit says so.
-func (e *Engine) withoutStore(ctx context.Context, set *chargeSet, err error) *Finding {
+func (c *call) withoutStore(ctx context.Context, set *chargeSet, err error) *Finding {
 	if i := slices.IndexFunc(set.charges, func(c counters.Charge) bool { return c.Cost > c.Max }); i >= 0 {
 		return new(set.limited(i, counters.Never, nil))
 	}
 	if set.approval != nil {
 		return new(denial(ReasonStoreUnavailable, policy.Pointer(set.approval.Rule), "The call needs approval, which cannot be checked right now. Try again shortly."))
 	}
-	closed := set.closed
-	if e.opts.OnStoreError != Allow {
-		closed = cmp.Or(closed, set.undecided)
+	closed := set.firstWith(policy.FailClosed)
+	if c.opts.OnStoreError != Allow {
+		closed = cmp.Or(closed, set.firstWith(""))
 	}
 	if len(set.limits) > 0 && (ctx.Err() != nil || !errors.Is(err, counters.ErrOutage)) {
 		closed = cmp.Or(closed, set.limits[0])
@@ -153,6 +117,13 @@ func (e *Engine) withoutStore(ctx context.Context, set *chargeSet, err error) *F
 		return nil
 	}
 	return new(denial(ReasonStoreUnavailable, closed.Pointer, "The call's limits cannot be checked right now. Try again shortly."))
+}
+
+func (set *chargeSet) firstWith(onStoreError policy.Fallback) *policy.Limit {
+	if i := slices.IndexFunc(set.all, func(l appliedLimit) bool { return l.OnStoreError == onStoreError }); i >= 0 {
+		return set.all[i].Limit
+	}
+	return nil
 }
 
 func (set *chargeSet) state(used []counters.Amount) []Limit {

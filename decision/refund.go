@@ -23,13 +23,13 @@ func (c *call) requestDigest() [16]byte {
 	return [16]byte(digest.Sum(text[:0]))
 }
 
-func (e *Engine) request(c *call, set *chargeSet) *counters.Request {
+func (c *call) request(set *chargeSet) *counters.Request {
 	if c.req.RequestID == "" {
 		return nil
 	}
 	key := counters.RequestKey{Grant: c.Grant, ID: c.req.RequestID, Shadow: set == &c.shadowed}
-	r := &counters.Request{RequestKey: key, Digest: c.digest, TTL: e.opts.RequestTTL}
-	for _, limit := range set.settled {
+	r := &counters.Request{RequestKey: key, Digest: c.digest, TTL: c.opts.RequestTTL}
+	for _, limit := range set.all {
 		if lease := limit.Counter.Window; limit.Counter.Concurrent {
 			r.TTL, r.Lease = max(r.TTL, lease), min(cmp.Or(r.Lease, lease), lease)
 		}

@@ -5,49 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/format/args"
 	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/policy/condition"
 )
-
-// call is a request on its way through a policy.
-type call struct {
-	condition.Input
-	req       Request
-	set       *policy.Set
-	binding   *policy.Binding
-	overrides counters.Overrides
-	// shadow is whether the call is only told what enforcing its policy would answer.
-	shadow   bool
-	digest   [16]byte          // of a call with a request id
-	approver *policy.Predicate // the rule that sends it to a person
-
-	result             Result
-	enforced, shadowed chargeSet
-	crossed            []Warning
-	marks              marks
-	goesOn             bool // to its limits, in a batch
-}
-
-var calls = sync.Pool{New: func() any { return new(call) }}
-
-func newCall(req *Request) *call {
-	c, _ := calls.Get().(*call)
-	c.req = *req
-	return c
-}
-
-// end returns the result, and recycles the call.
-func (c *call) end() Result {
-	result := c.result
-	c.Attrs.Release()
-	*c = call{enforced: c.enforced.emptied(), shadowed: c.shadowed.emptied()}
-	calls.Put(c)
-	return result
-}
 
 // applyRules does everything that needs no store, and reports whether the call goes on to its limits.
 // The first denial wins.
@@ -62,7 +25,6 @@ func (c *call) applyRules() bool {
 	if c.Args, err = args.Parse(c.req.Args); err != nil {
 		return c.refuse(denial(ReasonInvalidArguments, "", "The call was refused because %v.", err), false)
 	}
-	defer c.Args.Release()
 	if c.req.RequestID != "" {
 		c.digest = c.requestDigest()
 	}
@@ -73,6 +35,17 @@ func (c *call) applyRules() bool {
 		passes(tool, func(e *policy.Entry) []*policy.Predicate { return e.ApproveIf }, c.approveIf) &&
 		passes(tool, func(e *policy.Entry) []*policy.Limit { return e.Limits }, c.addCharge) &&
 		(!c.shadow || c.approver == nil || c.refuse(awaiting(c.approver), false)) // otherwise the store holds it
+}
+
+// endRules follows each time through the rules. It lets go of the parsed arguments, so that no call holds
+// that memory while it waits for the store.
+func (c *call) endRules() {
+	c.marks.due = c.marks.due && c.goesOn
+	if !c.marks.due && c.result.Allowed() && !c.req.SuspensionOnly && c.set.Watches(c.Tool) {
+		c.addMarks()
+	}
+	c.Args.Release()
+	c.Args = nil
 }
 
 // skips leaves a shadow rule out of a prediction, since enforcing the policy would not enforce the rule.
@@ -267,14 +240,9 @@ func (c *call) addCharge(limit *policy.Limit) bool {
 	if err != nil {
 		return c.refuse(unanswerable(limit.Pointer, err), limit.Counter.Shadow)
 	}
-	b := &c.enforced
 	charge.Key.Shadow = charge.Key.Shadow || c.shadow
-	if charge.Key.Shadow {
-		b = &c.shadowed
-	}
 	charge.Max = c.overrides.Max(&charge.Key, charge.Max)
-	b.add(limit, charge)
-	if len(b.charges) > counters.MaxCharges {
+	if set := c.add(limit, &charge); len(set.charges) > counters.MaxCharges {
 		return c.refuse(denial(ReasonRule, limit.Pointer, "The tool is not allowed: more than %d limits apply to it.", counters.MaxCharges), limit.Counter.Shadow)
 	}
 	return true

@@ -13,17 +13,16 @@ import (
 	"github.com/tollgate/tollgate/internal/policy"
 )
 
-// askToSettle tells the gateway what the call's limits expect once it has run.
-func (c *call) askToSettle(set *chargeSet) {
-	for _, limit := range set.settled {
-		c.result.NeedsSettle = true
-		if limit.SettleFrom != nil {
-			if c.result.SettleFrom == nil {
-				c.result.SettleFrom = map[string]string{}
-			}
-			c.result.SettleFrom[limit.Counter.Name] = limit.SettleFrom.String()
-		}
+// askToSettle tells the gateway what a limit expects once the call has run.
+func (c *call) askToSettle(limit *policy.Limit) {
+	c.result.NeedsSettle = true
+	if limit.SettleFrom == nil {
+		return
 	}
+	if c.result.SettleFrom == nil {
+		c.result.SettleFrom = map[string]string{}
+	}
+	c.result.SettleFrom[limit.Counter.Name] = limit.SettleFrom.String()
 }
 
 // Settle ends the allowed call with a request id, and reports whether this was what ended it. The costs replace what

@@ -22,39 +22,40 @@ func (r *Request) weight() int64 {
 	return checkWeight + int64(len(r.Args)+min(len(r.Attrs), args.MaxAttrsSize))
 }
 
-// turns is what some requests have taken of their grants' shares of heavy work.
-type turns struct {
-	releases []func()
-	refused  map[string]bool // by grant
+// turns has, for each grant whose part of some requests is heavy, what ends its turn, or nil if it got none.
+type turns map[string]func()
+
+func (t turns) refused(grant string) bool {
+	release, heavy := t[grant]
+	return heavy && release == nil
 }
 
 // takeTurns waits for each grant whose part of the requests is heavy. Light requests take no lock.
-func (e *Engine) takeTurns(ctx context.Context, reqs ...Request) (t turns) {
+func (e *Engine) takeTurns(ctx context.Context, reqs ...Request) turns {
 	var total int64
 	for i := range reqs {
 		total += reqs[i].weight()
 	}
 	if total <= admission.Small {
-		return t
+		return nil
 	}
 	weights := map[string]int64{}
 	for i := range reqs {
 		weights[reqs[i].Grant] += reqs[i].weight()
 	}
-	maps.DeleteFunc(weights, func(_ string, weight int64) bool { return weight <= admission.Small })
-	t.refused = map[string]bool{}
+	t := turns{}
 	for _, grant := range slices.Sorted(maps.Keys(weights)) { // in one order, so that no two batches wait for each other
-		if release, err := e.shares.Take(ctx, grant, weights[grant]); err != nil {
-			t.refused[grant] = true
-		} else {
-			t.releases = append(t.releases, release)
+		if weights[grant] > admission.Small {
+			t[grant], _ = e.shares.Take(ctx, grant, weights[grant])
 		}
 	}
 	return t
 }
 
 func (t turns) release() {
-	for _, release := range t.releases {
-		release()
+	for _, release := range t {
+		if release != nil {
+			release()
+		}
 	}
 }

@@ -33,16 +33,13 @@ func (w Warning) appendIfCrossed(crossed []Warning, cost counters.Amount) []Warn
 	return append(crossed, w)
 }
 
-// noteCrossings looks at a call that was charged. A replay's first answer may have been lost, and its warning with it.
-func (c *call) noteCrossings(set *chargeSet, outcome *counters.Outcome) {
-	for _, watch := range set.watched {
-		charge := &set.charges[watch.charge]
-		w, cost := Warning{c.Grant, charge.Key, watch.share, charge.Max, outcome.Used[watch.charge]}, charge.Cost
-		if outcome.Status == counters.Replayed {
-			cost = w.Used
-		}
-		c.crossed = w.appendIfCrossed(c.crossed, cost)
+// noteCrossing looks at a call that was charged. A replay's first answer may have been lost, and its warning with it.
+func (c *call) noteCrossing(limit appliedLimit, charge *counters.Charge, outcome *counters.Outcome) {
+	w, cost := Warning{c.Grant, charge.Key, limit.WarnAt, charge.Max, outcome.Used[limit.charge]}, charge.Cost
+	if outcome.Status == counters.Replayed {
+		cost = w.Used
 	}
+	c.crossed = w.appendIfCrossed(c.crossed, cost)
 }
 
 // warn gives each warning that was not given in its window. One for which the store does not answer in time is lost.
