@@ -3,7 +3,6 @@ package decision
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/format/humanize"
@@ -88,7 +87,7 @@ func (c *call) held(outcome *counters.Outcome) {
 // ListApprovals returns the calls that await a decision, at most 50 to a page.
 func (e *Engine) ListApprovals(ctx context.Context, query counters.ApprovalQuery) (counters.ApprovalPage, error) {
 	if query.Size < 0 {
-		return counters.ApprovalPage{}, fmt.Errorf("%w: the page size is negative", ErrInvalidRequest)
+		return counters.ApprovalPage{}, errNegativePage
 	}
 	query.Size = min(cmp.Or(query.Size, maxApprovalsPage), maxApprovalsPage)
 	return e.opts.Store.Approvals(ctx, query)

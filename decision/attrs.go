@@ -11,17 +11,16 @@ var errAttrs = fmt.Errorf("%w: attrs must be a JSON object of at most %d KiB and
 	ErrInvalidRequest, args.MaxAttrsSize>>10, args.MaxDepth)
 
 // parseAttrs returns nil for a caller without attributes.
-func parseAttrs(text []byte) (doc *args.Doc, err error) {
-	if len(text) > args.MaxAttrsSize {
-		return nil, errAttrs
+func parseAttrs(text []byte) (*args.Doc, error) {
+	if len(text) == 0 {
+		return nil, nil
 	}
-	if len(text) > 0 {
-		doc, err = args.Parse(text)
+	if len(text) <= args.MaxAttrsSize {
+		if doc, err := args.Parse(text); err == nil {
+			return doc, nil
+		}
 	}
-	if err != nil {
-		return nil, errAttrs
-	}
-	return doc, nil
+	return nil, errAttrs
 }
 
 // overlayAttrs lays the attributes of the call's entry in grants.yaml over the caller's.

@@ -3,7 +3,6 @@ package decision
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/tollgate/tollgate/counters"
@@ -13,18 +12,14 @@ import (
 // BoostLimit raises the max of a grant's own counters of one name for a while, on all engines that share the store,
 // within a second. It replaces their last boost, and adding nothing ends that.
 func (e *Engine) BoostLimit(ctx context.Context, req counters.BoostRequest) (counters.Boost, error) {
-	if err := cmp.Or(required("grant", req.Grant), required("counter", req.Counter)); err != nil {
+	if err := cmp.Or(required("grant", req.Grant), required("counter", req.Counter), invalid(req.Validate())); err != nil {
 		return counters.Boost{}, err
 	}
-	refusal := req.Validate()
 	overrides, _ := e.opts.Store.Overrides(ctx, req.Grant)
 	// A boost can be ended even after its limit has left the policy.
 	ends := req.Add == 0 && slices.ContainsFunc(overrides.Boosts, func(b counters.Boost) bool { return b.Counter == req.Counter })
-	if refusal == nil && !ends {
-		refusal = policy.SetOf(e.Policies()).Owns(req.Grant, req.Counter)
-	}
-	if refusal != nil {
-		return counters.Boost{}, fmt.Errorf("%w: %w", ErrInvalidRequest, refusal)
+	if err := policy.SetOf(e.Policies()).Owns(req.Grant, req.Counter); err != nil && !ends {
+		return counters.Boost{}, invalid(err)
 	}
 	return e.opts.Store.Boost(ctx, req)
 }

@@ -11,6 +11,8 @@ import (
 // ErrInvalidRequest is wrapped by the errors for requests that cannot be answered at all.
 var ErrInvalidRequest = errors.New("invalid request")
 
+var errNegativePage = invalid(errors.New("the page size is negative"))
+
 // Request describes a tool call. Its names are at most 512 bytes each.
 type Request struct {
 	// Tool is required.
@@ -48,6 +50,14 @@ type ListRequest struct {
 func (r *Request) validate() error {
 	return cmp.Or(required("tool", r.Tool), required("grant", r.Grant), bounded("session", r.Session), bounded("server", r.Server),
 		bounded("request_id", r.RequestID))
+}
+
+// invalid makes an error, if there is one, an ErrInvalidRequest.
+func invalid(err error) error {
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrInvalidRequest, err)
+	}
+	return nil
 }
 
 func required(field, value string) error {

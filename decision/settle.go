@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -30,12 +29,9 @@ func (c *call) askToSettle(limit *policy.Limit) {
 // higher cost is charged even past the maximum. The first Settle or Refund wins, it is safe to repeat, and the id is
 // refused from then on until its record expires.
 func (e *Engine) Settle(ctx context.Context, grant, requestID string, costs counters.Costs) (bool, error) {
-	if err := cmp.Or(required("grant", grant), required("request_id", requestID)); err != nil {
-		return false, err
-	}
 	s := counters.Settlement{RequestKey: counters.RequestKey{Grant: grant, ID: requestID}, Costs: costs}
-	if err := s.Validate(); err != nil {
-		return false, fmt.Errorf("%w: %w", ErrInvalidRequest, err)
+	if err := cmp.Or(required("grant", grant), required("request_id", requestID), invalid(s.Validate())); err != nil {
+		return false, err
 	}
 	set := policy.SetOf(e.Policies())
 	for name := range costs {
@@ -54,20 +50,22 @@ func (e *Engine) Settle(ctx context.Context, grant, requestID string, costs coun
 	defer cancel()
 	enforced, err := e.opts.Store.Settle(ctx, s)
 	if errors.Is(err, counters.ErrUnknownCounter) {
-		return false, fmt.Errorf("%w: %w", ErrInvalidRequest, err)
+		return false, invalid(err)
 	} else if err != nil {
 		return false, err
 	}
 	s.Shadow, s.Optional = true, slices.Collect(maps.Keys(costs))
 	shadow, _ := e.opts.Store.Settle(ctx, s) // nothing about a shadow limit may fail a call
-	e.warn(ctx, e.crossedBy(ctx, set, grant, append(enforced.Excess, shadow.Excess...)), time.Time{})
+	if excess := slices.Concat(enforced.Excess, shadow.Excess); len(excess) > 0 {
+		e.warn(ctx, e.crossedBy(ctx, set, grant, excess), time.Time{})
+	}
 	return enforced.Ended || shadow.Ended, nil
 }
 
 // crossedBy finds the limits behind the counters that a settlement has charged more.
 func (e *Engine) crossedBy(ctx context.Context, set *policy.Set, grant string, excess []counters.Excess) (crossed []Warning) {
+	overrides, _ := e.opts.Store.Overrides(ctx, grant)
 	for _, more := range excess {
-		overrides, _ := e.opts.Store.Overrides(ctx, grant)
 		for b, limit := range set.LimitsOn(grant, more.Key.Name) {
 			if limit.WarnAt > 0 && limit.Counts(more.Key) {
 				w := Warning{grant, more.Key, limit.WarnAt, overrides.Max(&more.Key, b.Max(limit)), more.Used}

@@ -3,7 +3,6 @@ package decision
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/internal/format/humanize"
@@ -27,11 +26,8 @@ func (e *Engine) SuspendGrant(ctx context.Context, req counters.SuspendRequest) 
 	if req.GrantPattern != "" {
 		named = bounded("grant_pattern", req.GrantPattern)
 	}
-	if err := cmp.Or(named, atMost(maxNote, "reason", req.Reason)); err != nil {
+	if err := cmp.Or(named, atMost(maxNote, "reason", req.Reason), invalid(req.Validate())); err != nil {
 		return counters.Suspension{}, err
-	}
-	if err := req.Validate(); err != nil {
-		return counters.Suspension{}, fmt.Errorf("%w: %w", ErrInvalidRequest, err)
 	}
 	return e.opts.Store.Suspend(ctx, req)
 }

@@ -50,18 +50,15 @@ type CounterPage struct {
 // leave out counters that its policies no longer use.
 func (e *Engine) ListCounters(ctx context.Context, query CounterQuery) (CounterPage, error) {
 	if query.PageSize < 0 {
-		return CounterPage{}, fmt.Errorf("%w: the page size is negative", ErrInvalidRequest)
-	}
-	if query.PageSize == 0 {
-		query.PageSize = defaultPageSize
+		return CounterPage{}, errNegativePage
 	}
 	list := e.list
 	if query.IncludeShared && query.Filter.Grant != "" {
 		list = e.listWithShared
 	}
-	page, err := list(ctx, selection{query.Filter.Grant, query.Filter}, query.PageToken, min(query.PageSize, maxPageSize))
+	page, err := list(ctx, selection{query.Filter.Grant, query.Filter}, query.PageToken, min(cmp.Or(query.PageSize, defaultPageSize), maxPageSize))
 	if errors.Is(err, counters.ErrBadCursor) {
-		err = fmt.Errorf("%w: %w", ErrInvalidRequest, err)
+		err = invalid(err)
 	}
 	found := e.withMaxima(ctx, slices.DeleteFunc(page.Counters, isWarned), query.Filter.Grant)
 	if query.Filter.Grant != "" { // a scan also finds what only other grants share
@@ -177,17 +174,17 @@ func (e *Engine) withMaxima(ctx context.Context, usages []counters.Usage, grant 
 	set := policy.SetOf(e.Policies())
 	list := make([]Counter, len(usages))
 	for i, usage := range usages {
-		key := usage.Key
+		c, key := &list[i], usage.Key
 		key.Grant = cmp.Or(key.Grant, grant)
-		list[i].Usage = usage
-		list[i].Max, list[i].HasMax = set.Max(key)
+		c.Usage = usage
+		c.Max, c.HasMax = set.Max(key)
 		if e.opts.Shadow && key.Shadow {
 			key.Shadow = false // the policy does not know that it is not enforced
 			if limit, ok := set.Max(key); ok {
-				list[i].Max, list[i].HasMax = limit, true
+				c.Max, c.HasMax = limit, true
 			}
 		}
-		if c := &list[i]; c.HasMax && c.Key.Grant != "" {
+		if c.HasMax && c.Key.Grant != "" {
 			overrides, _ := e.opts.Store.Overrides(ctx, c.Key.Grant)
 			boosted := overrides.Max(&c.Key, c.Max)
 			c.Max, c.Boost = boosted, boosted-c.Max

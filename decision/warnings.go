@@ -2,7 +2,6 @@ package decision
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
 
@@ -52,16 +51,12 @@ func (e *Engine) warn(ctx context.Context, crossed []Warning, deadline time.Time
 		w.Key.Name = warnedPrefix + w.Share.String() + "/" + w.Key.Name
 		claims[i] = counters.Call{Grant: w.Grant, Charges: []counters.Charge{{Key: w.Key, Cost: counters.One, Max: counters.One}}, Deadline: deadline}
 	}
-	for next := 0; next < len(claims); {
-		answers := e.opts.Store.ChargeBatch(ctx, claims[next:])
-		for _, answer := range answers {
+	for next, failed := 0, false; next < len(claims) && !failed; {
+		for _, answer := range e.opts.Store.ChargeBatch(ctx, claims[next:]) {
 			if answer.Outcome.Status == counters.Allowed {
 				e.opts.OnWarning(ctx, crossed[next])
 			}
-			next++
-		}
-		if slices.ContainsFunc(answers, func(a counters.Answer) bool { return a.Err != nil }) {
-			return
+			next, failed = next+1, failed || answer.Err != nil
 		}
 	}
 }
