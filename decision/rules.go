@@ -1,6 +1,7 @@
 package decision
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -88,12 +89,9 @@ func denial(reason Reason, rule policy.Pointer, format string, values ...any) Fi
 	return Finding{Deny, reason, fmt.Sprintf(format, values...), string(rule)}
 }
 
-// worded puts the policy's own message, if it has one, in place of ours.
-func (f Finding) worded(message string) Finding {
-	if message != "" {
-		f.Message = message
-	}
-	return f
+// forbid refuses a call that breaks a rule, in the policy's own words if it has any.
+func (c *call) forbid(p *policy.Predicate, format string, values ...any) bool {
+	return c.refuse(Finding{Deny, ReasonRule, cmp.Or(p.Message, fmt.Sprintf(format, values...)), string(p.Pointer)}, p.Shadow)
 }
 
 // refuse records a denial and reports whether the call goes on, which it does past a lone shadow rule.
@@ -172,7 +170,7 @@ func (c *call) require(p *policy.Predicate) bool {
 	case err != nil:
 		return c.refuse(unanswerable(p.Pointer, err), p.Shadow)
 	case unmet != nil:
-		return c.refuse(denial(ReasonRule, p.Pointer, "The call is allowed only if %v.", unmet).worded(p.Message), p.Shadow)
+		return c.forbid(p, "The call is allowed only if %v.", unmet)
 	default:
 		return true
 	}
@@ -190,9 +188,9 @@ func (c *call) denyIf(p *policy.Predicate) bool {
 	case len(p.Unless) > 0:
 		return c.denyUnless(p)
 	case p.IsEmpty():
-		return c.refuse(denial(ReasonRule, p.Pointer, "The tool %q is not allowed. Do not call it again.", c.Tool).worded(p.Message), p.Shadow)
+		return c.forbid(p, "The tool %q is not allowed. Do not call it again.", c.Tool)
 	default:
-		return c.refuse(denial(ReasonRule, p.Pointer, "The call is not allowed when %v.", p).worded(p.Message), p.Shadow)
+		return c.forbid(p, "The call is not allowed when %v.", p)
 	}
 }
 
@@ -213,7 +211,7 @@ func (c *call) denyUnless(p *policy.Predicate) bool {
 	for i, allow := range p.Unless {
 		ways[i] = allow.String()
 	}
-	return c.refuse(denial(ReasonRule, p.Pointer, "The call is allowed only if %s.", strings.Join(ways, ", or if ")).worded(p.Message), p.Shadow)
+	return c.forbid(p, "The call is allowed only if %s.", strings.Join(ways, ", or if "))
 }
 
 // missesAnElement is for a condition that some element has met, and so is answerable.

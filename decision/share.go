@@ -22,12 +22,12 @@ func (r *Request) weight() int64 {
 	return checkWeight + int64(len(r.Args)+min(len(r.Attrs), args.MaxAttrsSize))
 }
 
-// turns has, for each grant whose part of some requests is heavy, what ends its turn, or nil if it got none.
-type turns map[string]func()
+// turns has, for each grant whose part of some requests is heavy, its turn, or nil if it got none.
+type turns map[string]*admission.Turn
 
 func (t turns) refused(grant string) bool {
-	release, heavy := t[grant]
-	return heavy && release == nil
+	turn, heavy := t[grant]
+	return heavy && turn == nil
 }
 
 // takeTurns waits for each grant whose part of the requests is heavy. Light requests take no lock.
@@ -46,16 +46,14 @@ func (e *Engine) takeTurns(ctx context.Context, reqs ...Request) turns {
 	t := turns{}
 	for _, grant := range slices.Sorted(maps.Keys(weights)) { // in one order, so that no two batches wait for each other
 		if weights[grant] > admission.Small {
-			t[grant], _ = e.shares.Take(ctx, grant, weights[grant])
+			t[grant] = e.shares.Take(ctx, grant, weights[grant])
 		}
 	}
 	return t
 }
 
 func (t turns) release() {
-	for _, release := range t {
-		if release != nil {
-			release()
-		}
+	for _, turn := range t {
+		turn.End()
 	}
 }

@@ -82,15 +82,14 @@ func (r *Room) admit(ctx context.Context, body Body, head []byte) (Lease, error)
 	if body.Kept {
 		shares, weight = &r.keepers, min(lease.size, maxLarge)
 	}
-	if grant := body.grant(head); grant != "" {
-		var err error
-		lease.turn, err = shares.take(ctx, grant, queued/2, weight) // three quarters of the queue
-		if err != nil {
-			return Lease{}, err
+	if body.Grant != "" {
+		lease.turn = shares.take(ctx, body.Grant, queued/2, weight) // three quarters of the queue
+		if lease.turn == nil {
+			return Lease{}, ErrShare
 		}
 	}
 	if !lease.pool.take(ctx, lease.size) {
-		Lease{turn: lease.turn}.Release()
+		lease.turn.End()
 		return Lease{}, ErrBusy
 	}
 	return lease, nil
@@ -116,7 +115,7 @@ func (p *pool) take(ctx context.Context, size int64) bool {
 type Lease struct {
 	pool *pool
 	size int64
-	turn *turn
+	turn *Turn
 }
 
 // Held reports whether the message was large enough to need room.
@@ -124,9 +123,7 @@ func (l Lease) Held() bool { return l.size > 0 }
 
 // Release gives the room back. Call it once, when the message and all that was made from it are done with.
 func (l Lease) Release() {
-	if l.turn != nil {
-		l.turn.end()
-	}
+	l.turn.End()
 	switch {
 	case l.size > maxLarge:
 		// Left to its own pace, the collector would let several such messages pile up as garbage.
@@ -145,7 +142,5 @@ func (l *Lease) shrink(size int64) {
 		l.pool.room.Release(l.size - size)
 		l.size = size
 	}
-	if l.turn != nil {
-		l.turn.shrink(l.size)
-	}
+	l.turn.shrink(l.size)
 }

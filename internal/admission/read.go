@@ -38,13 +38,6 @@ type Body struct {
 	Small int64
 }
 
-func (b Body) grant(head []byte) string {
-	if b.Peek == nil {
-		return b.Grant
-	}
-	return b.Peek(head)
-}
-
 // RequestBody returns the body of an HTTP request.
 func RequestBody(w http.ResponseWriter, r *http.Request) Body {
 	return Body{Reader: r.Body, Size: r.ContentLength, Interrupt: func() { _ = http.NewResponseController(w).SetReadDeadline(time.Now()) }}
@@ -61,6 +54,9 @@ func (r *Room) Read(ctx context.Context, body Body) ([]byte, Lease, error) {
 	if !errors.Is(err, ErrTooLarge) || body.Size > MaxMessage {
 		return head, Lease{}, err
 	}
+	if body.Peek != nil {
+		body.Grant = body.Peek(head)
+	}
 	lease, err := r.admit(ctx, body, head)
 	if err != nil {
 		return head, Lease{}, err
@@ -73,8 +69,8 @@ func (r *Room) Read(ctx context.Context, body Body) ([]byte, Lease, error) {
 		lease.Release()
 		return head, Lease{}, err
 	}
-	if body.Peek == nil && !body.Kept && lease.turn != nil {
-		lease.turn.end()
+	if body.Peek == nil && !body.Kept {
+		lease.turn.End()
 		lease.turn = nil
 	}
 	if body.Kept && body.Size < 0 && len(data) <= maxLarge {

@@ -28,45 +28,44 @@ type share struct {
 	held    int64
 }
 
-// Take waits for the turn of some work that holds size bytes. Its only error is ErrShare.
-func (s *Shares) Take(ctx context.Context, grant string, size int64) (release func(), _ error) {
+// Take waits for the turn of some work that holds size bytes. It returns nil where ErrShare applies.
+func (s *Shares) Take(ctx context.Context, grant string, size int64) *Turn {
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
-	t, err := s.take(ctx, grant, size, size)
-	if err != nil {
-		return nil, err
-	}
-	return t.end, nil
+	return s.take(ctx, grant, size, size)
 }
 
-func (s *Shares) take(ctx context.Context, grant string, size, weight int64) (*turn, error) {
+func (s *Shares) take(ctx context.Context, grant string, size, weight int64) *Turn {
 	own := s.join(grant, size)
 	if own == nil {
-		return nil, ErrShare
+		return nil
 	}
 	weight = min(weight, cmp.Or(s.room, maxRunning))
 	if !own.running.TryAcquire(weight) && own.running.Acquire(ctx, weight) != nil {
 		s.leave(grant, size)
-		return nil, ErrShare
+		return nil
 	}
-	return &turn{s, own, grant, size, weight}, nil
+	return &Turn{s, own, grant, size, weight}
 }
 
-// turn is work that is running.
-type turn struct {
+// Turn is work that is running.
+type Turn struct {
 	shares       *Shares
 	own          *share
 	grant        string
 	size, weight int64
 }
 
-func (t *turn) end() {
-	t.own.running.Release(t.weight)
-	t.shares.leave(t.grant, t.size)
+// End ends the turn, if there is one.
+func (t *Turn) End() {
+	if t != nil {
+		t.own.running.Release(t.weight)
+		t.shares.leave(t.grant, t.size)
+	}
 }
 
-func (t *turn) shrink(weight int64) {
-	if weight < t.weight {
+func (t *Turn) shrink(weight int64) {
+	if t != nil && weight < t.weight {
 		t.own.running.Release(t.weight - weight)
 		t.weight = weight
 	}
