@@ -36,7 +36,7 @@ func TestRejectingFromALinkGivesTheAgentTheNote(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t)
 	call := refund("alice", "charged twice")
-	p := f.signIn(adminToken, "approvals/"+f.hold(call))
+	p := f.followLink(adminToken, "approvals/"+f.hold(call))
 	p.control("Note").fill("Ask finance first.")
 	p.control("Reject").press()
 	p.await("Rejected.")

@@ -2,10 +2,14 @@ package console
 
 import (
 	"encoding/json"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/chromedp"
 
 	pb "github.com/tollgate/tollgate/gen/tollgate/v1"
 	"github.com/tollgate/tollgate/internal/testkit/redistest"
@@ -63,8 +67,22 @@ func serve(t *testing.T, flags ...string) *localgate.Server {
 	return server
 }
 
-// signIn opens a screen in a new page, by way of the sign-in form.
+// signIn opens a screen in a new page that has a token's cookie.
 func (f *fleet) signIn(token, screen string) *page {
+	f.t.Helper()
+	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response, err := client.PostForm(f.console+"sign-in", url.Values{"token": {token}})
+	rpctest.NoError(f.t, err)
+	defer response.Body.Close()
+	p, cookie := newPage(f.t), response.Cookies()[0]
+	_, err = chromedp.Call(p.ctx, network.SetCookie, network.SetCookieParams{URL: f.console, Name: cookie.Name, Value: cookie.Value, Path: cookie.Path})
+	rpctest.NoError(f.t, err)
+	p.open(f.console + screen)
+	return p
+}
+
+// followLink is signIn by way of the form.
+func (f *fleet) followLink(token, screen string) *page {
 	f.t.Helper()
 	p := newPage(f.t)
 	p.open(f.console + screen)

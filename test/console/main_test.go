@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -41,6 +42,10 @@ func buildAndRun(m *testing.M) error {
 	ctx, closeBrowser := chromedp.NewContext(allocator)
 	defer closeBrowser()
 	browser = sync.OnceValues(func() (context.Context, error) { return ctx, chromedp.Do(ctx) })
+	// The tests mostly wait for replicas to write their history. The command line is read later, and so wins.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		return err
+	}
 	m.Run()
 	return nil
 }
@@ -52,6 +57,9 @@ func browserOptions() []chromedp.ExecAllocatorOption {
 	return slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(chromium()),
 		chromedp.DisableGPU,
+		// Windows need no pages of their own, nor tabs a process for each page.
+		chromedp.Flag("disable-features", "Translate,RenderDocument,SpareRendererForSitePerProcess,WebUIOmniboxPopup,WebUIOmniboxAimPopup"),
+		chromedp.Flag("process-per-site", true),
 		chromedp.Flag("disable-quic", true),
 		chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("no-proxy-server", true),

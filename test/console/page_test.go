@@ -8,15 +8,10 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
-	"github.com/chromedp/cdproto/log"
-	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
 	"github.com/tollgate/tollgate/internal/testkit/rpctest"
@@ -31,63 +26,27 @@ var lookScript string
 type page struct {
 	t   *testing.T
 	ctx context.Context
-
-	mu     sync.Mutex
-	faults []string
 }
 
 func newPage(t *testing.T) *page {
 	t.Helper()
 	testenv.Program(t, chromium())
-	parent, err := browser()
+	tab, err := takeTab()
 	rpctest.NoError(t, err)
-	p := &page{t: t}
-	tab, closeTab := chromedp.NewContext(parent, chromedp.WithNewBrowserContext(), chromedp.WithListener(p.watch))
-	t.Cleanup(closeTab)
-	rpctest.NoError(t, chromedp.Do(tab))
-	ctx, cancel := context.WithTimeout(tab, 3*time.Minute) // only ends a test that would hang
-	t.Cleanup(cancel)
-	p.ctx = ctx
-	t.Cleanup(p.report)
-	// Tests run side by side, and each tab must behave as the one in front.
-	_, err = chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
-	rpctest.NoError(t, err)
+	ctx, cancel := context.WithTimeout(tab.ctx, 3*time.Minute) // only ends a test that would hang
+	p := &page{t, ctx}
+	t.Cleanup(func() {
+		defer cancel()
+		if t.Failed() {
+			shown, _ := look[string](p, "location.href + '\\n' + text()")
+			t.Logf("the page shows %.4000s", shown)
+		}
+		for _, fault := range tab.release(ctx) {
+			t.Error("the page " + fault)
+		}
+	})
 	p.do(chromedp.EmulateViewport(1200, 900))
 	return p
-}
-
-func (p *page) watch(event any) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	switch e := event.(type) {
-	case *network.EventRequestWillBeSent:
-		if !inConsole(e.Request.URL, e.DocumentURL) {
-			p.faults = append(p.faults, "asked for "+e.Request.URL)
-		}
-	case *log.EventEntryAdded:
-		if e.Entry.Source == log.EntrySourceSecurity {
-			p.faults = append(p.faults, "was blocked: "+e.Entry.Text)
-		}
-	case *runtime.EventExceptionThrown:
-		p.faults = append(p.faults, "threw "+(&chromedp.ExceptionError{ExceptionDetails: e.ExceptionDetails}).Error())
-	}
-}
-
-func inConsole(address, document string) bool {
-	origin, _, found := strings.Cut(document, root)
-	return found && strings.HasPrefix(address, origin+root)
-}
-
-func (p *page) report() {
-	if p.t.Failed() {
-		shown, _ := look[string](p, "location.href + '\\n' + text()")
-		p.t.Logf("the page shows %.4000s", shown)
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, fault := range p.faults {
-		p.t.Error("the page " + fault)
-	}
 }
 
 func (p *page) do(steps ...chromedp.Action[chromedp.Void]) {
@@ -110,6 +69,9 @@ func read[T any](p *page, expression string, values ...string) T {
 	var found *T
 	testenv.Eventually(p.t, fmt.Sprintf("the page has %s for %.80q", expression, values), func() bool {
 		found, _ = look[*T](p, "document.readyState === 'complete' ? ("+expression+") : null", values...) // fails between pages
+		if found == nil {
+			time.Sleep(30 * time.Millisecond) // or looking would take the processor from the page
+		}
 		return found != nil
 	})
 	return *found

@@ -93,7 +93,7 @@ func TestFiltersStayInTheAddress(t *testing.T) {
 	p.awaitAddress("verdict=deny")
 
 	// Whoever is sent the address sees the same, and so do its updates.
-	colleague := f.signIn(adminToken, p.address()[len(f.console):])
+	colleague := f.followLink(adminToken, p.address()[len(f.console):])
 	f.deny("bob", "other_tool")
 	f.deny(grant, "later_tool")
 	colleague.await("wanted_tool", "later_tool")
