@@ -2,11 +2,15 @@ package cli_test
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -16,6 +20,9 @@ import (
 	"github.com/tollgate/tollgate/internal/testkit/testenv"
 )
 
+// testdata is absolute, since commands change the working folder.
+var testdata, _ = filepath.Abs("testdata")
+
 var update = flag.Bool("update", false, "rewrite the wanted output in testdata")
 
 func TestMain(m *testing.M) {
@@ -24,7 +31,7 @@ func TestMain(m *testing.M) {
 
 func TestScripts(t *testing.T) {
 	t.Parallel()
-	runScripts(t, "testdata", "")
+	runScripts(t, testdata, "")
 }
 
 func TestScriptsOnAFullRedis(t *testing.T) {
@@ -33,7 +40,7 @@ func TestScriptsOnAFullRedis(t *testing.T) {
 	if err := redis.Client.ConfigSet(t.Context(), "maxmemory", "1").Err(); err != nil {
 		t.Fatal(err)
 	}
-	runScripts(t, "testdata/full_redis", redis.URL())
+	runScripts(t, filepath.Join(testdata, "full_redis"), redis.URL())
 }
 
 func runScripts(t *testing.T, dir, redisURL string) {
@@ -54,10 +61,21 @@ func runScripts(t *testing.T, dir, redisURL string) {
 	})
 }
 
+// needsProcess reports whether a command takes over standard input, the logs or signals. The others run in the test's
+// own process, because under the race detector starting one takes far longer than they do.
+func needsProcess(args []string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool {
+		return slices.Contains([]string{"serve", "proxy", "hook", "replay", "-", "/dev/stdin", "--"}, arg)
+	}) ||
+		args[0] == "scan" && slices.Contains(args, "--server")
+}
+
 // exits CODE ARG... runs tollgate and checks its exit code.
 func exits(ts *testscript.TestScript, _ bool, args []string) {
 	got := "exit status 0"
-	if err := ts.Exec("tollgate", args[1:]...); err != nil {
+	if !needsProcess(args[1:]) {
+		got = fmt.Sprint("exit status ", cli.RunHere(ts.MkAbs("."), ts.Getenv, args[1:], ts.Stdout(), ts.Stderr()))
+	} else if err := ts.Exec("tollgate", args[1:]...); err != nil {
 		got = err.Error()
 	}
 	if got != "exit status "+args[0] {
@@ -67,16 +85,22 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 
 // eventually TEXT ARG... runs tollgate until it prints the text.
 func eventually(t *testing.T, ts *testscript.TestScript, args []string) {
+	var stdout, stderr strings.Builder
 	testenv.Eventually(t, "the command prints "+args[0], func() bool {
-		ts.Check(ts.Exec("tollgate", args[1:]...))
-		return strings.Contains(ts.ReadFile("stdout"), args[0])
+		time.Sleep(100 * time.Millisecond) // the history is written once a second
+		stdout.Reset()
+		if code := cli.RunHere(ts.MkAbs("."), ts.Getenv, args[1:], &stdout, &stderr); code != 0 {
+			ts.Fatalf("exit status %d: %s", code, &stderr)
+		}
+		return strings.Contains(stdout.String(), args[0])
 	})
+	fmt.Fprint(ts.Stdout(), &stdout)
 }
 
 // serve ARG... starts a replica on free ports, and points TOLLGATE_ADDR at it.
 func serve(t *testing.T, ts *testscript.TestScript, args []string) {
 	cmd := exec.Command("tollgate", append([]string{"serve", "--grpc-addr=127.0.0.1:0", "--http-addr=127.0.0.1:0"}, args...)...)
-	cmd.Dir = ts.MkAbs(".")
+	cmd.Dir, cmd.Env = ts.MkAbs("."), []string{}
 	process, err := child.Start(cmd)
 	ts.Check(err)
 	ts.Defer(process.Kill)

@@ -46,13 +46,14 @@ func TestOnlyTheDetailedSinkGetsArguments(t *testing.T) {
 
 func TestQueuedArgumentsAreBounded(t *testing.T) {
 	const fit = maxQueuedValues / maxValues
+	args := []byte(strings.Repeat("x", maxValues))
 	for _, size := range []int{10, 2 * fit} { // the first drops lines, whose room must come back too
 		awake := make(chan struct{})
 		d := &Detailer{LimitsDigest: func(decision.Request) string { return "" }, KeepArgs: true}
 		sink, got := sleepingSink(size, awake)
 		q := Start(d.Attach(sink))
 		for range fit + 1 {
-			Bus{q}.Decided(t.Context(), &decision.Request{Args: []byte(strings.Repeat(" ", maxValues))}, new(decision.Result), 0)
+			Bus{q}.Decided(t.Context(), &decision.Request{Args: args}, new(decision.Result), 0)
 		}
 		close(awake)
 		q.Close()

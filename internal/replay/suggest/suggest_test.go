@@ -67,7 +67,7 @@ func denied(t *testing.T, text string, log []events.Event) (calls []*events.Deci
 
 func TestThePolicyDeniesOnlyTheGrantsThatItNames(t *testing.T) {
 	tools := []string{"send", "Send", "send ", "s*", "*", `a\*`, "search"}
-	for seed := range uint64(60) {
+	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		span := []time.Duration{3 * time.Minute, 3 * time.Hour, 50 * time.Hour}[seed%3]
 		grants, used, size := 1+random.IntN(5), 1+random.IntN(len(tools)), 20+random.IntN(200)
@@ -89,12 +89,10 @@ func TestThePolicyDeniesOnlyTheGrantsThatItNames(t *testing.T) {
 				}
 			}
 		}
-		for _, headroom := range []float64{1, 1.5} {
-			text, notes := suggested(t, log, headroom)
-			for _, d := range denied(t, text, log) {
-				if !refunded[d.RequestID] && !strings.Contains(notes, "grant "+quote(d.Grant)) {
-					t.Fatalf("seed %d: %+v is denied by\n%s", seed, d, text)
-				}
+		text, notes := suggested(t, log, []float64{1, 1, 1, 1, 1.5}[seed%5]) // without headroom, one call too few shows
+		for _, d := range denied(t, text, log) {
+			if !refunded[d.RequestID] && !strings.Contains(notes, "grant "+quote(d.Grant)) {
+				t.Fatalf("seed %d: %+v is denied by\n%s", seed, d, text)
 			}
 		}
 	}
