@@ -82,3 +82,15 @@ func BenchmarkLoad10000Tools(b *testing.B) {
 	b.Run("YAML", load(string(yaml)))
 	b.Run("JSON-five-conditions", load(manyTools(10_000, fiveConditions)))
 }
+
+// BenchmarkTwoLimits is the plainest call that reaches the store.
+func BenchmarkTwoLimits(b *testing.B) {
+	engine := decision.New(parse(b, `{default: deny, tools: {t: {limits: [{max: 1000000000, window: minute}, {max: 1000000000, window: day}]}}}`), decision.Options{})
+	req := decision.Request{Tool: "t", Grant: "g", Args: []byte(`{"n":1}`)}
+	b.ReportAllocs()
+	for b.Loop() {
+		if result, err := engine.Check(b.Context(), req); err != nil || !result.Allowed() {
+			b.Fatal(result, err)
+		}
+	}
+}

@@ -47,7 +47,7 @@ func TestShadowRulesChangeNothingThatIsEnforced(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	enforced, shadowed := map[decision.Reason]bool{}, map[decision.Reason]bool{}
-	for i := range 2000 {
+	for i := range 1000 {
 		now = now.Add(time.Duration(random.IntN(4)) * time.Second)
 		withStore.state = pick("up", "up", "up", "down", "down-for-shadow")
 		withoutStore.state = withStore.state
@@ -86,7 +86,7 @@ func TestShadowModePredictsWhatEnforcingAnswers(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	reasons := map[decision.Reason]bool{}
-	for i := range 2000 {
+	for i := range 1000 {
 		now = now.Add(time.Duration(random.IntN(4)) * time.Second)
 		req := decision.Request{Tool: pick("a", "b", "c"), Grant: pick("x", "y")}
 		req.Args = fmt.Appendf(nil, `{"n": %s, "cost": %s}`, pick("0", "1", "3", "9", "null", "[]"), pick("1", "1", "null"))

@@ -24,6 +24,7 @@ func (s *stuckStore) ChargeBatch(ctx context.Context, calls []counters.Call) []c
 	if calls[0].Charges[0].Key.Grant == "flood" {
 		s.inside.Add(1)
 		<-s.goOn
+		return slices.Repeat([]counters.Answer{{Outcome: counters.Outcome{Status: counters.Allowed}}}, len(calls))
 	}
 	return s.Store.ChargeBatch(ctx, calls)
 }
@@ -56,7 +57,7 @@ func TestOneGrantsHeavyWorkTakesTurns(t *testing.T) {
 			}
 		}
 
-		large := []byte(`{"a":"` + strings.Repeat("x", 1<<20) + `"}`)
+		large := []byte(`{"a":"` + strings.Repeat("x", 1<<19) + `"}`)
 		mixed, _ := engine.CheckBatch(t.Context(), []decision.Request{{Tool: "t", Grant: "flood", Args: large}, {Tool: "t", Grant: "quiet", Args: large}})
 		heavy, _ := engine.Check(t.Context(), decision.Request{Tool: "t", Grant: "flood", Args: large})
 		light, _ := engine.Check(t.Context(), decision.Request{Tool: "t", Grant: "flood"})

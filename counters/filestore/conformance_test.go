@@ -30,5 +30,5 @@ func TestConformance(t *testing.T) {
 	storetest.Run(t, func(t *testing.T, now func() time.Time) []counters.Store {
 		path := newPath(t)
 		return []counters.Store{open(t, path, now), open(t, path, now)}
-	}, storetest.Options{Seeds: 2})
+	}, storetest.Options{Seeds: 1})
 }

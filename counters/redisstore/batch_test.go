@@ -74,6 +74,7 @@ func (r *rig) together(calls ...counters.Call) []answer {
 }
 
 func TestWaitingCallsShareOneScript(t *testing.T) {
+	t.Parallel()
 	r, key := newRig(t), grantKey("a")
 	must(t, r.server.Client.ConfigResetStat(t.Context()))
 	for i, a := range r.together(slices.Repeat([]counters.Call{callOf(one, 60*one, key)}, 100)...) {
@@ -116,6 +117,7 @@ func TestADistantNodeHasSeveralScriptsInFlightAndBatchesKeepTheirOrder(t *testin
 }
 
 func TestCallsInABatchSeeEachOther(t *testing.T) {
+	t.Parallel()
 	r, a, b := newRig(t), grantKey("a"), grantKey("b")
 	mustAllow(t, r.Store, callOf(one, 3*one, a))
 	r.clock.Advance(time.Hour)
@@ -131,6 +133,7 @@ func TestCallsInABatchSeeEachOther(t *testing.T) {
 }
 
 func TestFreeCallInABatchDelaysNoRelease(t *testing.T) {
+	t.Parallel()
 	r, key := newRig(t), grantKey("a")
 	const calls = 20
 	for range calls {
@@ -142,6 +145,7 @@ func TestFreeCallInABatchDelaysNoRelease(t *testing.T) {
 }
 
 func TestLargestCallsAreSplitIntoBatchesThatLuaCanUnpack(t *testing.T) {
+	t.Parallel()
 	calls := make([]counters.Call, 300)
 	for i := range calls {
 		for j := range counters.MaxCharges {
@@ -156,6 +160,7 @@ func TestLargestCallsAreSplitIntoBatchesThatLuaCanUnpack(t *testing.T) {
 }
 
 func TestUnreadableKeyFailsAloneAndIsKept(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	counter := func(version byte, total, at int64) string {
 		value, err := binary.Append([]byte{version}, binary.LittleEndian, []float64{42, float64(total), float64(at), 1000})
@@ -201,6 +206,7 @@ func TestUnreadableKeyFailsAloneAndIsKept(t *testing.T) {
 }
 
 func TestUnreadableRecordFailsAloneAndIsKept(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	record := func(version, state byte) string { return string([]byte{version, state}) + strings.Repeat("\x00", 33) }
 	for name, write := range map[string][2]string{
@@ -232,6 +238,7 @@ func TestUnreadableRecordFailsAloneAndIsKept(t *testing.T) {
 
 // erpc#1113, redis/go-redis#2046: impatient callers cost everyone the connection.
 func TestExpiredDeadlineFailsOnlyItsCaller(t *testing.T) {
+	t.Parallel()
 	r, key := newRig(t), grantKey("a")
 	connections := stat(t, r.server, "total_connections_received:")
 
@@ -257,6 +264,7 @@ func TestExpiredDeadlineFailsOnlyItsCaller(t *testing.T) {
 
 // envoyproxy/ratelimit#978: calls piled up without bound while Redis was paused.
 func TestFullQueueRefusesAtOnce(t *testing.T) {
+	t.Parallel()
 	r, call := newRig(t), callOf(one, one, grantKey("a"))
 	r.stall(t.Context())
 	gone, cancel := context.WithCancel(t.Context())
@@ -272,6 +280,7 @@ func TestFullQueueRefusesAtOnce(t *testing.T) {
 }
 
 func TestCloseFailsWaitingCalls(t *testing.T) {
+	t.Parallel()
 	r, call := newRig(t), callOf(one, one, grantKey("a"))
 	_, stalled := r.stall(t.Context())
 	queued := r.enqueue(t.Context(), call)

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"os"
+	"path"
 	"regexp"
 	"strings"
 	"testing"
@@ -19,26 +21,62 @@ import (
 	"github.com/tollgate/tollgate/internal/testkit/storetest"
 )
 
-func TestConformance(t *testing.T) { onEachTopology(t, conform) }
+// The scripts are the same everywhere, so only a node and a cluster run all cases, and only a node many histories.
+var suites = map[string]storetest.Options{
+	"node":     {},
+	"cluster":  {Seeds: 1, Staged: true},
+	"sentinel": {Topics: []string{"calls", "read", "history"}},
+	"proxy":    {Topics: []string{"calls", "batches", "list", "read", "refund", "approvals", "history"}, Staged: true},
+}
 
-// Cases leave their keys behind: deleting them would shrink Redis's table, and SCAN may repeat keys then.
-func conform(t *testing.T, top topology) {
-	var clients []*redis.Client
-	for _, node := range top.primaries {
-		clients = append(clients, redistest.Client(t, node))
-	}
-	cases, suite := 0, storetest.Options{Staged: top.sharded}
-	if !strings.HasSuffix(t.Name(), "/node") {
-		suite.Seeds = 3 // the histories test the scripts, which are the same everywhere
-	}
-	storetest.Run(t, func(t *testing.T, now func() time.Time) []counters.Store {
-		cases++
-		opts := Options{Prefix: fmt.Sprintf("case%d:", cases), clock: now, maxInFlight: batch.MaxInFlight}
-		for _, client := range clients {
-			t.Cleanup(func() { expectTTLs(t, client, opts.Prefix) })
+// The stores log in with the documented ACL, which must be enough for every case.
+func TestConformance(t *testing.T) {
+	on(t, "node sentinel proxy cluster", func(t *testing.T, top topology) {
+		name, url := path.Base(t.Name()), top.url
+		var admins []*redis.Client
+		for _, node := range top.primaries {
+			admins = append(admins, redistest.Client(t, node))
 		}
-		return []counters.Store{open(t, top.url, opts), open(t, top.url, opts), open(t, top.url, opts)}
-	}, suite)
+		if name == "node" || name == "cluster" {
+			url = withDocumentedACL(t, url, admins)
+		}
+		cases, running := 0, 0
+		storetest.Run(t, func(t *testing.T, now func() time.Time) []counters.Store {
+			cases, running = cases+1, running+1
+			opts := Options{Prefix: fmt.Sprint(DefaultPrefix, cases, ":"), clock: now, maxInFlight: batch.MaxInFlight}
+			t.Cleanup(func() {
+				running--
+				for _, admin := range admins {
+					expectTTLs(t, admin, opts.Prefix)
+					if running == 0 { // or each listing would scan the keys of all earlier cases
+						must(t, admin.FlushAll(context.Background()))
+					}
+				}
+			})
+			return []counters.Store{open(t, url, opts), open(t, url, opts)}
+		}, suites[name])
+	})
+}
+
+// withDocumentedACL returns the URL of a user to whom nothing may be refused until the test ends.
+func withDocumentedACL(t *testing.T, url string, admins []*redis.Client) string {
+	page, err := os.ReadFile("../../docs/operations.md")
+	check(t, err)
+	var command []any
+	for word := range strings.FieldsSeq(regexp.MustCompile("ACL SETUSER tollgate [^`]+").FindString(string(page))) {
+		command = append(command, word)
+	}
+	for _, admin := range admins {
+		must(t, admin.Do(t.Context(), command...))
+		t.Cleanup(func() {
+			for _, refusal := range must(t, admin.ACLLog(context.Background(), 10)) {
+				t.Errorf("the ACL refused %s", refusal.Object)
+			}
+		})
+	}
+	url = strings.Replace(url, "//", "//tollgate:PASSWORD@", 1)
+	check(t, errorOf(open(t, url, Options{}).Warnings(t.Context())))
+	return url
 }
 
 var expiringKey = regexp.MustCompile(`}:(request:|attempt:|approvals|created|events|tally:)`)
@@ -65,6 +103,7 @@ func expectTTLs(t *testing.T, client *redis.Client, prefix string) {
 
 // spring-cloud-gateway#2412: replicas whose clocks differed gave out extra quota. Ours send none.
 func TestTimeIsRedissOwn(t *testing.T) {
+	t.Parallel()
 	server, key := redistest.Start(t), grantKey("a")
 	s := open(t, server.URL(), Options{})
 
@@ -86,6 +125,7 @@ func TestTimeIsRedissOwn(t *testing.T) {
 }
 
 func TestPrefixesKeepStoresApart(t *testing.T) {
+	t.Parallel()
 	server := redistest.Start(t)
 	var stores []*Store
 	for i, prefix := range []string{"a", "a:", "a:b:", "*", "?", "[a]", `\a`} {

@@ -20,8 +20,7 @@ import (
 
 func TestStagesUnderFaults(t *testing.T) {
 	t.Parallel()
-	nodes := redistest.StartCluster(t, 3, 0).Nodes
-	top, clock := topology{nodes[0].URL(), nodes, true}, new(storetest.Clock)
+	top, clock := startCluster(t), new(storetest.Clock)
 	s, proxies := top.proxied(t, Options{clock: clock.Now})
 	run := func(t *testing.T, call scripts.Call) {
 		if passed, err := s.scheduler(t).Run(batch.Caller{Context: t.Context()}, call); !passed || err != nil {
@@ -60,7 +59,7 @@ func TestStagesUnderFaults(t *testing.T) {
 		mustAllow(t, s, callOf(one, one, own, shared))
 		hold := proxies[top.node(t, s, shared).Addr].HoldReplies()
 		defer hold.Release()
-		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 		defer cancel()
 		if got, err := s.Charge(ctx, callOf(one, one, own, shared)); err != nil || got.Status != counters.Limited {
 			t.Errorf("got %+v and error %v, want it limited", got, err)
@@ -174,7 +173,7 @@ func TestStagesUnderFaults(t *testing.T) {
 // A proxy may be given more shards after a replica has connected.
 func TestAProxyThatIsFoundOutLateLosesNoCall(t *testing.T) {
 	t.Parallel()
-	node := redistest.StartCluster(t, 1, 0, "--rename-command", "HELLO", "", "--cluster-announce-ip", "127.0.0.1").Nodes[0]
+	node := topologies["proxy"](t).primaries[0]
 	plain := redistest.Start(t)
 	for _, calls := range [][]counters.Call{
 		{callOf(one, one, grantKey("a"), globalKey())},
@@ -195,7 +194,7 @@ func TestAProxyThatIsFoundOutLateLosesNoCall(t *testing.T) {
 }
 
 func TestACallThatSpansSlotsGoesAloneInABatch(t *testing.T) {
-	onEachTopology(t, func(t *testing.T, top topology) {
+	on(t, "node proxy cluster", func(t *testing.T, top topology) {
 		s, own := open(t, top.url, Options{}), callOf(one, 9*one, grantKey("a"))
 		calls, want := []counters.Call{own, callOf(one, 9*one, grantKey("a"), globalKey()), own}, 3
 		if top.sharded {
@@ -263,8 +262,7 @@ func TestASettlementThatStoppedIsFinishedWithItsFirstCosts(t *testing.T) {
 
 func TestARepeatIsNeitherRefusedNorLetThroughWhileItsRecordIsAway(t *testing.T) {
 	t.Parallel()
-	nodes := redistest.StartCluster(t, 3, 0).Nodes
-	top := topology{nodes[0].URL(), nodes, true}
+	top := startCluster(t)
 	s, proxies := top.proxied(t, Options{})
 	own, shared := grantKey("a"), globalKey()
 	for top.node(t, s, own).Addr == top.node(t, s, shared).Addr {

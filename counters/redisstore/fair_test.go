@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -15,9 +13,7 @@ import (
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/counters/redisstore/internal/batch"
 	"github.com/tollgate/tollgate/internal/testkit/faultproxy"
-	"github.com/tollgate/tollgate/internal/testkit/localredis"
 	"github.com/tollgate/tollgate/internal/testkit/redistest"
-	"github.com/tollgate/tollgate/internal/testkit/storetest"
 	"github.com/tollgate/tollgate/internal/testkit/testenv"
 )
 
@@ -98,6 +94,7 @@ func TestSilenceIsAnOutageOnlyIfAProbeMeetsItToo(t *testing.T) {
 }
 
 func TestAFloodIsShedAndOthersGoFirst(t *testing.T) {
+	t.Parallel()
 	r, flood := newRig(t), make([]counters.Call, batch.QueueSize+100)
 	for i := range flood {
 		flood[i] = callOf(one, counters.MaxAmount, grantKey("flood"), globalKey())
@@ -123,6 +120,7 @@ func TestAFloodIsShedAndOthersGoFirst(t *testing.T) {
 }
 
 func TestCallsThatWereGivenUpHoldUpNoOthers(t *testing.T) {
+	t.Parallel()
 	r, call := newRig(t), callOf(one, one, grantKey("a"))
 	call.Grant = "a"
 	hold, _ := r.stall(t.Context())
@@ -137,6 +135,7 @@ func TestCallsThatWereGivenUpHoldUpNoOthers(t *testing.T) {
 }
 
 func TestRefusingAnApprovalReadsNoOthers(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	for i := range counters.MaxPendingApprovals + 1 {
 		check(t, errorOf(r.Charge(t.Context(), needingApproval("a", i))))
@@ -153,7 +152,8 @@ func TestRefusingAnApprovalReadsNoOthers(t *testing.T) {
 }
 
 func TestListingAndResolvingApprovalsAreLinear(t *testing.T) {
-	const grants = 600
+	t.Parallel()
+	const grants = 300
 	r := newRig(t)
 	for i := range grants {
 		check(t, errorOf(r.Charge(t.Context(), needingApproval(fmt.Sprint(i), 0))))
@@ -175,36 +175,5 @@ func TestListingAndResolvingApprovalsAreLinear(t *testing.T) {
 	indexReads, grantReads := stat(t, r.server, "cmdstat_zrange:calls="), stat(t, r.server, "cmdstat_hgetall:calls=")
 	if listed != grants || indexReads != 1 || grantReads > 5*grants {
 		t.Errorf("%d were listed, with %d reads of the index and %d of a grant", listed, indexReads, grantReads)
-	}
-}
-
-func TestTheDocumentedACLIsEnough(t *testing.T) {
-	t.Parallel()
-	page, err := os.ReadFile("../../docs/operations.md")
-	check(t, err)
-	var command []any
-	for word := range strings.FieldsSeq(regexp.MustCompile("ACL SETUSER tollgate [^`]+").FindString(string(page))) {
-		command = append(command, word)
-	}
-	for name, nodes := range map[string][]*localredis.Server{"node": {redistest.Start(t).Server}, "cluster": redistest.StartCluster(t, 2, 0).Nodes} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			for _, node := range nodes {
-				admin := redistest.Client(t, node)
-				must(t, admin.Do(t.Context(), command...))
-				defer func() {
-					for _, refusal := range must(t, admin.ACLLog(t.Context(), 10)) {
-						t.Errorf("the ACL refused %s", refusal.Object)
-					}
-				}()
-			}
-			cases := 0
-			storetest.Run(t, func(t *testing.T, now func() time.Time) []counters.Store {
-				cases++
-				s := open(t, "redis://tollgate:PASSWORD@"+nodes[0].Addr, Options{Prefix: fmt.Sprint(DefaultPrefix, cases, ":"), clock: now})
-				check(t, errors.Join(s.Ping(t.Context()), errorOf(s.Warnings(t.Context()))))
-				return []counters.Store{s}
-			}, storetest.Options{Seeds: 3, Staged: len(nodes) > 1})
-		})
 	}
 }

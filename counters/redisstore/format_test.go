@@ -37,6 +37,7 @@ func TestKeyNamesNeverChange(t *testing.T) {
 }
 
 func TestValuesNeverChange(t *testing.T) {
+	t.Parallel()
 	const (
 		name     = "tollgate:{g:a}:grant:default:calls:86400"
 		version  = "01"
@@ -90,7 +91,7 @@ func TestRecordsNeverChange(t *testing.T) {
 		digest  = "0102030405060708090a0b0c0d0e0f10"
 		paid    = "00003426f56b2c43" + "000000000088a340" // 2.5 at 4,000,000,000 s
 	)
-	onEachTopology(t, func(t *testing.T, top topology) {
+	on(t, "node cluster", func(t *testing.T, top topology) {
 		s := open(t, top.url, Options{clock: func() time.Time { return time.Unix(4e9, 0) }})
 		stored := func(key string) string {
 			return hex.EncodeToString([]byte(must(t, s.scheduler(t).Redis.Get(t.Context(), key))))

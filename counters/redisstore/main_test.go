@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"context"
+	"flag"
 	"regexp"
 	"slices"
 	"strconv"
@@ -17,6 +18,7 @@ import (
 
 func TestMain(m *testing.M) {
 	logging.Disable()
+	_ = flag.Set("test.parallel", "16") // unless the command line says otherwise: most of these tests wait for Redis
 	goleak.VerifyTestMain(m)
 }
 

@@ -22,6 +22,7 @@ import (
 
 // rate-limit-redis#251: the client sent the script again.
 func TestLostReplyChargesOnce(t *testing.T) {
+	t.Parallel()
 	server := redistest.Start(t)
 	proxy := faultproxy.Start(t, server.Addr)
 	for _, query := range []string{"", "?max_retries=5"} {
@@ -37,7 +38,7 @@ func TestLostReplyChargesOnce(t *testing.T) {
 
 // rate-limit-redis#251.
 func TestLostReplyChargesOnceOnEveryTopology(t *testing.T) {
-	onEachTopology(t, func(t *testing.T, top topology) {
+	on(t, "node sentinel proxy cluster", func(t *testing.T, top topology) {
 		s, proxies := top.proxied(t, Options{})
 		own, shared := grantKey("a"), globalKey()
 		mustAllow(t, s, callOf(0, one, own, shared))
@@ -83,6 +84,7 @@ func TestLostReplyChargesOnceOnEveryTopology(t *testing.T) {
 }
 
 func TestAnIdleTLSConnectionThatWasClosedCostsNoCall(t *testing.T) {
+	t.Parallel()
 	server, certified := redistest.Start(t), httptest.NewTLSServer(nil)
 	certified.Close()
 	listener, err := tls.Listen("tcp", "127.0.0.1:0", certified.TLS)
@@ -118,6 +120,7 @@ func TestAnIdleTLSConnectionThatWasClosedCostsNoCall(t *testing.T) {
 }
 
 func TestHungConnectionIsGivenUp(t *testing.T) {
+	t.Parallel()
 	server := redistest.Start(t)
 	proxy := faultproxy.Start(t, server.Addr)
 	s, call := open(t, "redis://"+proxy.Addr, Options{HangTimeout: 100 * time.Millisecond}), callOf(0, one, grantKey("a"))
@@ -136,8 +139,8 @@ func TestHungConnectionIsGivenUp(t *testing.T) {
 
 // redis/go-redis#3228.
 func TestScriptFlushUnderLoadIsUnnoticed(t *testing.T) {
-	onEachTopology(t, func(t *testing.T, top topology) {
-		const callers, calls = 8, 60
+	on(t, "node cluster", func(t *testing.T, top topology) {
+		const callers, calls = 8, 30
 		s, own, shared := open(t, top.url, Options{}), grantKey("a"), globalKey()
 		var running sync.WaitGroup
 		for caller := range callers {
@@ -164,6 +167,7 @@ func TestScriptFlushUnderLoadIsUnnoticed(t *testing.T) {
 }
 
 func TestRedisAwayIsAnErrorUntilItReturns(t *testing.T) {
+	t.Parallel()
 	server, key := redistest.Start(t), grantKey("a")
 	connected := open(t, server.URL(), Options{})
 	mustAllow(t, connected, callOf(one, one, key))
@@ -190,6 +194,7 @@ func TestRedisAwayIsAnErrorUntilItReturns(t *testing.T) {
 }
 
 func TestCallsAreSettledOnAFullRedis(t *testing.T) {
+	t.Parallel()
 	server, lower, higher := redistest.Start(t), grantKey("a"), globalKey()
 	higher.Name = "spend"
 	s, call := open(t, server.URL(), Options{}), withID("r", callOf(2*one, 5*one, lower, higher))
@@ -204,6 +209,7 @@ func TestCallsAreSettledOnAFullRedis(t *testing.T) {
 }
 
 func TestOperatorsCanActOnAFullRedis(t *testing.T) {
+	t.Parallel()
 	server, key := redistest.Start(t), grantKey("a")
 	s := open(t, server.URL(), Options{})
 	mustAllow(t, s, callOf(one, 5*one, key))

@@ -61,15 +61,15 @@ func TestSlowRedisFailsCallersButCostsNoConnection(t *testing.T) {
 
 // envoyproxy/ratelimit#978. It counts goroutines, so it runs alone.
 func TestPausedRedisUnderLoadStaysBounded(t *testing.T) {
-	const callers, rounds = 256, batch.QueueSize/256 + 16
+	const callers, rounds = 256, batch.MaxDetached/256 + 2
 	r := newRig(t)
-	goroutines := runtime.NumGoroutine()
+	methods, goroutines := everyMethod(r.Store), runtime.NumGoroutine()
 	hold, stalled := r.stall(t.Context())
 	var running sync.WaitGroup
 	for range callers {
 		running.Go(func() {
 			for range rounds {
-				for name, method := range everyMethod(r.Store) {
+				for name, method := range methods {
 					if within(t, time.Millisecond, method) == nil {
 						t.Errorf("%s succeeded without a reply", name)
 					}
@@ -78,6 +78,11 @@ func TestPausedRedisUnderLoadStaysBounded(t *testing.T) {
 		})
 	}
 	running.Wait()
+	gone, cancel := context.WithCancel(t.Context())
+	cancel()
+	for range batch.QueueSize - r.queued(t) { // the quick way to fill the rest of the queue
+		_ = methods["Charge"](gone)
+	}
 
 	const connections = 2*conn.PoolSize + 1 // go-redis keeps a second pool for pipelines, and the probe has its own
 	if n := runtime.NumGoroutine() - goroutines; n > 3*batch.MaxDetached+callers+4*connections {
@@ -86,7 +91,7 @@ func TestPausedRedisUnderLoadStaysBounded(t *testing.T) {
 	if n := stat(t, r.server, "total_connections_received:") - 1; n > connections {
 		t.Errorf("the store made %d connections", n)
 	}
-	for name, method := range everyMethod(r.Store) {
+	for name, method := range methods {
 		if err := method(t.Context()); !errors.Is(err, counters.ErrOverloaded) {
 			t.Errorf("%s: got error %v, want a refusal", name, err)
 		}

@@ -10,6 +10,7 @@ import (
 )
 
 func TestCountersStaySmall(t *testing.T) {
+	t.Parallel()
 	type run struct {
 		calls       int
 		gap         time.Duration
@@ -23,8 +24,8 @@ func TestCountersStaySmall(t *testing.T) {
 	}{
 		{"one-call", 200, []run{{1, 0, one, 10 * one}}},
 		// The size depends on when costs are spent, not on how many calls bring them: each of these
-		// stands for the 1,000 calls of its 88 seconds, for a day and a half.
-		{"million-a-day", 2048, []run{{1500, 88 * time.Second, 1000 * one, 1e6 * one}}},
+		// stands for the 4,000 calls of its 352 seconds, for a day and a half.
+		{"million-a-day", 2048, []run{{375, 352 * time.Second, 4000 * one, 1e6 * one}}},
 		{"raised-max", 2048, []run{{100, time.Second, one, 100 * one}, {300, 10 * time.Minute, one, 1e6 * one}}},
 		{"raised-max-and-cost", 2048, []run{{100, time.Second, one, 100 * one}, {90, time.Second, 10 * one, 1000 * one}}},
 	} {

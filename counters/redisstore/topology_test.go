@@ -3,6 +3,7 @@ package redisstore
 import (
 	"context"
 	"net"
+	"strings"
 	"testing"
 
 	"github.com/tollgate/tollgate/counters"
@@ -17,32 +18,41 @@ type topology struct {
 	sharded   bool
 }
 
-func onEachTopology(t *testing.T, run func(*testing.T, topology)) {
-	t.Parallel()
-	t.Run("node", func(t *testing.T) {
-		t.Parallel()
+var topologies = map[string]func(*testing.T) topology{
+	"node": func(t *testing.T) topology {
 		server := redistest.Start(t)
-		run(t, topology{url: server.URL(), primaries: []*localredis.Server{server.Server}})
-	})
-	t.Run("sentinel", func(t *testing.T) {
-		t.Parallel()
+		return topology{url: server.URL(), primaries: []*localredis.Server{server.Server}}
+	},
+	// Only the way to the primary differs from a node's.
+	"sentinel": func(t *testing.T) topology {
 		group := redistest.StartSentinel(t)
 		for _, sentinel := range group.Sentinels { // a busy machine should not look like a failure
 			must(t, redistest.Client(t, sentinel).Do(t.Context(), "sentinel", "set", localredis.MasterName, "down-after-milliseconds", 60_000))
 		}
-		run(t, topology{url: group.URL(), primaries: []*localredis.Server{group.Primary}})
-	})
-	t.Run("proxy", func(t *testing.T) {
-		t.Parallel()
-		// Like a sharding proxy, this does not say that it is a cluster, and yet refuses keys of several slots.
+		return topology{url: group.URL(), primaries: []*localredis.Server{group.Primary}}
+	},
+	// Like a sharding proxy, this does not say that it is a cluster, and yet refuses keys of several slots.
+	"proxy": func(t *testing.T) topology {
 		nodes := redistest.StartCluster(t, 1, 0, "--rename-command", "HELLO", "", "--cluster-announce-ip", "127.0.0.1").Nodes
-		run(t, topology{url: nodes[0].URL(), primaries: nodes, sharded: true})
-	})
-	t.Run("cluster", func(t *testing.T) {
-		t.Parallel()
-		nodes := redistest.StartCluster(t, 3, 0).Nodes
-		run(t, topology{nodes[0].URL(), nodes, true}) // one address, so the store must find out by itself
-	})
+		return topology{nodes[0].URL(), nodes, true}
+	},
+	"cluster": startCluster,
+}
+
+func startCluster(t *testing.T) topology {
+	nodes := redistest.StartCluster(t, 3, 0).Nodes
+	return topology{nodes[0].URL(), nodes, true} // one address, so the store must find out by itself
+}
+
+// on runs a test on each of the topologies that it names.
+func on(t *testing.T, names string, run func(*testing.T, topology)) {
+	t.Parallel()
+	for name := range strings.FieldsSeq(names) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			run(t, topologies[name](t))
+		})
+	}
 }
 
 // proxied returns a store that reaches each primary through a proxy, whoever tells it the address.

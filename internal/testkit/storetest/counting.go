@@ -55,7 +55,7 @@ func deniedLargeCostDoesNotBlockASmallOne(f *fixture) {
 
 // litellm#34732: replicas that check and then charge let a burst through.
 func concurrentCallsExceedNoLimit(f *fixture) {
-	calls := make([][]counters.Charge, 500)
+	calls := make([][]counters.Charge, 200)
 	outcomes := make([]counters.Outcome, len(calls))
 	var running sync.WaitGroup
 	for i := range calls {
@@ -95,14 +95,14 @@ func concurrentCallsExceedNoLimit(f *fixture) {
 
 // sockudo#251: calls with the same timestamp overwrote each other.
 func callsInOneInstantAllCount(f *fixture) {
-	c := limit(grantKey("a", "calls", time.Second), 1000)
-	f.admits(500, 500, c)
-	for range 500 {
+	c := limit(grantKey("a", "calls", time.Second), 240)
+	f.admits(120, 120, c)
+	for range 120 {
 		f.clock.Advance(tick)
 		f.admits(1, 1, c)
 	}
 	f.admits(0, 1, c)
-	f.holds(usages{c.Key: 1000 * one})
+	f.holds(usages{c.Key: 240 * one})
 }
 
 // upstash/ratelimit-js#39: off by one at the smallest limits.

@@ -31,10 +31,13 @@ var regimes = []regime{
 }
 
 // phase keeps to one pace and one set of limits. Choosing those anew for every call would never fill a log.
-func (w *walk) phase() {
+func (w *walk) phase(first bool) {
 	r := w.rand
 	pace := w.keys[0].Window / pick[time.Duration](r, 20, 100, 200, 400, 2000)
-	if r.IntN(4) == 0 {
+	if first { // so that every history has a compaction
+		pace = w.keys[0].Window / 2000
+	}
+	if first || r.IntN(6) == 0 {
 		// Raising max and cost together piles up more than 100 entries, which forces a compaction.
 		for _, cost := range []counters.Amount{one, 10 * one, 100 * one} {
 			w.traffic(80, pace, slices.Repeat([]regime{{max: exactCalls * cost, cost: cost}}, len(w.keys)))

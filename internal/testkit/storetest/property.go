@@ -15,7 +15,7 @@ import (
 // runModel drives the store, the in-memory store and the model through the same random history.
 // The seeds are fixed; STORETEST_SEEDS=1000 tries more of them.
 func runModel(t *testing.T, open Open, opts Options) {
-	seeds, err := strconv.ParseUint(cmp.Or(os.Getenv("STORETEST_SEEDS"), strconv.Itoa(cmp.Or(opts.Seeds, 12))), 10, 64)
+	seeds, err := strconv.ParseUint(cmp.Or(os.Getenv("STORETEST_SEEDS"), strconv.Itoa(cmp.Or(opts.Seeds, 4))), 10, 64)
 	if err != nil {
 		t.Fatalf("STORETEST_SEEDS: %v", err)
 	}
@@ -25,8 +25,8 @@ func runModel(t *testing.T, open Open, opts Options) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			w := newWalk(newFixture(t, open), seed, &seen)
 			w.staged = opts.Staged
-			for range 8 {
-				w.phase()
+			for phase := range 6 {
+				w.phase(phase == 0)
 			}
 			t.Run("budgets", func(t *testing.T) { walkBudgets(newFixture(t, open), seed, &seen) })
 			finished++

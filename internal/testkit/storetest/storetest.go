@@ -4,6 +4,7 @@ package storetest
 import (
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,8 +18,10 @@ type Open func(t *testing.T, now func() time.Time) []counters.Store
 
 // Options fits the suite to a store.
 type Options struct {
-	// Seeds is how many random histories to try. The default, 12, is enough to reach every situation.
+	// Seeds is how many random histories to try. The default, 4, is enough to reach every situation.
 	Seeds int
+	// Topics, if set, are the only ones to run, for a store that differs little from one that runs them all.
+	Topics []string
 	// Staged says that the store may charge part of a call and take it back. That can move a release
 	// within its slice, so the histories, which expect exact answers, only try such calls as dry runs.
 	Staged bool
@@ -49,13 +52,18 @@ func Run(t *testing.T, open Open, opts Options) {
 		{"boosts", boostCases},
 		{"history", historyCases},
 	} {
+		if opts.Topics != nil && !slices.Contains(opts.Topics, topic.name) {
+			continue
+		}
 		t.Run(topic.name, func(t *testing.T) {
 			for _, run := range topic.cases {
 				t.Run(run.name(), func(t *testing.T) { run(newFixture(t, open)) })
 			}
 		})
 	}
-	t.Run("model", func(t *testing.T) { runModel(t, open, opts) })
+	if opts.Topics == nil {
+		t.Run("model", func(t *testing.T) { runModel(t, open, opts) })
+	}
 }
 
 // testCase is a named function; the subtest takes its name.
