@@ -74,7 +74,6 @@ func (r *rig) together(calls ...counters.Call) []answer {
 }
 
 func TestWaitingCallsShareOneScript(t *testing.T) {
-	t.Parallel()
 	r, key := newRig(t), grantKey("a")
 	must(t, r.server.Client.ConfigResetStat(t.Context()))
 	for i, a := range r.together(slices.Repeat([]counters.Call{callOf(one, 60*one, key)}, 100)...) {
@@ -117,7 +116,6 @@ func TestADistantNodeHasSeveralScriptsInFlightAndBatchesKeepTheirOrder(t *testin
 }
 
 func TestCallsInABatchSeeEachOther(t *testing.T) {
-	t.Parallel()
 	r, a, b := newRig(t), grantKey("a"), grantKey("b")
 	mustAllow(t, r.Store, callOf(one, 3*one, a))
 	r.clock.Advance(time.Hour)
@@ -133,7 +131,6 @@ func TestCallsInABatchSeeEachOther(t *testing.T) {
 }
 
 func TestFreeCallInABatchDelaysNoRelease(t *testing.T) {
-	t.Parallel()
 	r, key := newRig(t), grantKey("a")
 	const calls = 20
 	for range calls {
@@ -145,7 +142,6 @@ func TestFreeCallInABatchDelaysNoRelease(t *testing.T) {
 }
 
 func TestLargestCallsAreSplitIntoBatchesThatLuaCanUnpack(t *testing.T) {
-	t.Parallel()
 	calls := make([]counters.Call, 300)
 	for i := range calls {
 		for j := range counters.MaxCharges {
@@ -160,7 +156,6 @@ func TestLargestCallsAreSplitIntoBatchesThatLuaCanUnpack(t *testing.T) {
 }
 
 func TestUnreadableKeyFailsAloneAndIsKept(t *testing.T) {
-	t.Parallel()
 	r := newRig(t)
 	counter := func(version byte, total, at int64) string {
 		value, err := binary.Append([]byte{version}, binary.LittleEndian, []float64{42, float64(total), float64(at), 1000})
@@ -206,7 +201,6 @@ func TestUnreadableKeyFailsAloneAndIsKept(t *testing.T) {
 }
 
 func TestUnreadableRecordFailsAloneAndIsKept(t *testing.T) {
-	t.Parallel()
 	r := newRig(t)
 	record := func(version, state byte) string { return string([]byte{version, state}) + strings.Repeat("\x00", 33) }
 	for name, write := range map[string][2]string{
@@ -238,10 +232,7 @@ func TestUnreadableRecordFailsAloneAndIsKept(t *testing.T) {
 
 // erpc#1113, redis/go-redis#2046: impatient callers cost everyone the connection.
 func TestExpiredDeadlineFailsOnlyItsCaller(t *testing.T) {
-	t.Parallel()
 	r, key := newRig(t), grantKey("a")
-	connections := stat(t, r.server, "total_connections_received:")
-
 	inFlight, giveUp := context.WithCancel(t.Context())
 	hold, stalled := r.stall(inFlight)
 	giveUp()
@@ -257,14 +248,18 @@ func TestExpiredDeadlineFailsOnlyItsCaller(t *testing.T) {
 	hold.Release()
 
 	(<-patient).expect(t, counters.Allowed, 0, one) // and the call abandoned in the queue cost nothing
-	if n := stat(t, r.server, "total_connections_received:") - connections; n != 0 {
-		t.Errorf("the store reconnected %d times", n)
+	r.expectNoConnectionClosed()
+}
+
+// expectNoConnectionClosed allows for new ones, since any late reply starts a probe.
+func (r *rig) expectNoConnectionClosed() {
+	if closed := stat(r.t, r.server, "total_connections_received:") - stat(r.t, r.server, "connected_clients:"); closed > 0 {
+		r.t.Errorf("%d connections were closed", closed)
 	}
 }
 
 // envoyproxy/ratelimit#978: calls piled up without bound while Redis was paused.
 func TestFullQueueRefusesAtOnce(t *testing.T) {
-	t.Parallel()
 	r, call := newRig(t), callOf(one, one, grantKey("a"))
 	r.stall(t.Context())
 	gone, cancel := context.WithCancel(t.Context())
@@ -280,7 +275,6 @@ func TestFullQueueRefusesAtOnce(t *testing.T) {
 }
 
 func TestCloseFailsWaitingCalls(t *testing.T) {
-	t.Parallel()
 	r, call := newRig(t), callOf(one, one, grantKey("a"))
 	_, stalled := r.stall(t.Context())
 	queued := r.enqueue(t.Context(), call)

@@ -103,7 +103,6 @@ func expectTTLs(t *testing.T, client *redis.Client, prefix string) {
 
 // spring-cloud-gateway#2412: replicas whose clocks differed gave out extra quota. Ours send none.
 func TestTimeIsRedissOwn(t *testing.T) {
-	t.Parallel()
 	server, key := redistest.Start(t), grantKey("a")
 	s := open(t, server.URL(), Options{})
 
@@ -125,7 +124,6 @@ func TestTimeIsRedissOwn(t *testing.T) {
 }
 
 func TestPrefixesKeepStoresApart(t *testing.T) {
-	t.Parallel()
 	server := redistest.Start(t)
 	var stores []*Store
 	for i, prefix := range []string{"a", "a:", "a:b:", "*", "?", "[a]", `\a`} {

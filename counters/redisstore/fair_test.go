@@ -69,17 +69,20 @@ func TestOnlyARealOutageIsOne(t *testing.T) {
 
 func TestSilenceIsAnOutageOnlyIfAProbeMeetsItToo(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
 	charge := func(s *Store) error {
 		call := callOf(one, counters.MaxAmount, grantKey("a"))
 		call.Deadline = time.Now().Add(time.Millisecond)
 		return errorOf(s.Charge(t.Context(), call))
 	}
-	hold, _ := r.stall(t.Context())
-	for _, s := range []*Store{r.Store, open(t, "redis://"+r.proxy.Addr, Options{})} {
-		testenv.Eventually(t, "silence on every connection is an outage", func() bool { return errors.Is(charge(s), counters.ErrOutage) })
-	}
-	hold.Release()
+	var r *rig
+	// A busy machine can leave a probe under way from before the last answer, which proves nothing, so each try starts afresh.
+	testenv.Eventually(t, "silence on every connection is an outage", func() bool {
+		r = newRig(t)
+		hold, _ := r.stall(t.Context())
+		defer hold.Release()
+		time.Sleep(batch.Silence) // until the last answer is no longer recent
+		return errors.Is(charge(r.Store), counters.ErrOutage) && errors.Is(charge(open(t, "redis://"+r.proxy.Addr, Options{})), counters.ErrOutage)
+	})
 
 	// Here only the first connection, which carries the calls, goes through the proxy.
 	s, proxy, first := open(t, r.server.URL(), Options{}), faultproxy.Start(t, r.server.Addr), sync.Once{}
@@ -94,7 +97,6 @@ func TestSilenceIsAnOutageOnlyIfAProbeMeetsItToo(t *testing.T) {
 }
 
 func TestAFloodIsShedAndOthersGoFirst(t *testing.T) {
-	t.Parallel()
 	r, flood := newRig(t), make([]counters.Call, batch.QueueSize+100)
 	for i := range flood {
 		flood[i] = callOf(one, counters.MaxAmount, grantKey("flood"), globalKey())
@@ -120,7 +122,6 @@ func TestAFloodIsShedAndOthersGoFirst(t *testing.T) {
 }
 
 func TestCallsThatWereGivenUpHoldUpNoOthers(t *testing.T) {
-	t.Parallel()
 	r, call := newRig(t), callOf(one, one, grantKey("a"))
 	call.Grant = "a"
 	hold, _ := r.stall(t.Context())

@@ -37,7 +37,6 @@ func TestKeyNamesNeverChange(t *testing.T) {
 }
 
 func TestValuesNeverChange(t *testing.T) {
-	t.Parallel()
 	const (
 		name     = "tollgate:{g:a}:grant:default:calls:86400"
 		version  = "01"

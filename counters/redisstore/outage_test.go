@@ -22,7 +22,6 @@ import (
 
 // rate-limit-redis#251: the client sent the script again.
 func TestLostReplyChargesOnce(t *testing.T) {
-	t.Parallel()
 	server := redistest.Start(t)
 	proxy := faultproxy.Start(t, server.Addr)
 	for _, query := range []string{"", "?max_retries=5"} {
@@ -84,7 +83,6 @@ func TestLostReplyChargesOnceOnEveryTopology(t *testing.T) {
 }
 
 func TestAnIdleTLSConnectionThatWasClosedCostsNoCall(t *testing.T) {
-	t.Parallel()
 	server, certified := redistest.Start(t), httptest.NewTLSServer(nil)
 	certified.Close()
 	listener, err := tls.Listen("tcp", "127.0.0.1:0", certified.TLS)
@@ -120,7 +118,6 @@ func TestAnIdleTLSConnectionThatWasClosedCostsNoCall(t *testing.T) {
 }
 
 func TestHungConnectionIsGivenUp(t *testing.T) {
-	t.Parallel()
 	server := redistest.Start(t)
 	proxy := faultproxy.Start(t, server.Addr)
 	s, call := open(t, "redis://"+proxy.Addr, Options{HangTimeout: 100 * time.Millisecond}), callOf(0, one, grantKey("a"))
@@ -167,7 +164,6 @@ func TestScriptFlushUnderLoadIsUnnoticed(t *testing.T) {
 }
 
 func TestRedisAwayIsAnErrorUntilItReturns(t *testing.T) {
-	t.Parallel()
 	server, key := redistest.Start(t), grantKey("a")
 	connected := open(t, server.URL(), Options{})
 	mustAllow(t, connected, callOf(one, one, key))
@@ -194,7 +190,6 @@ func TestRedisAwayIsAnErrorUntilItReturns(t *testing.T) {
 }
 
 func TestCallsAreSettledOnAFullRedis(t *testing.T) {
-	t.Parallel()
 	server, lower, higher := redistest.Start(t), grantKey("a"), globalKey()
 	higher.Name = "spend"
 	s, call := open(t, server.URL(), Options{}), withID("r", callOf(2*one, 5*one, lower, higher))
@@ -209,7 +204,6 @@ func TestCallsAreSettledOnAFullRedis(t *testing.T) {
 }
 
 func TestOperatorsCanActOnAFullRedis(t *testing.T) {
-	t.Parallel()
 	server, key := redistest.Start(t), grantKey("a")
 	s := open(t, server.URL(), Options{})
 	mustAllow(t, s, callOf(one, 5*one, key))

@@ -54,9 +54,7 @@ func TestSlowRedisFailsCallersButCostsNoConnection(t *testing.T) {
 		_, detached := r.scheduler(t).Load()
 		return detached == 0
 	})
-	if closed := stat(t, r.server, "total_connections_received:") - stat(t, r.server, "connected_clients:"); closed > 0 {
-		t.Errorf("%d connections were closed", closed)
-	}
+	r.expectNoConnectionClosed()
 }
 
 // envoyproxy/ratelimit#978. It counts goroutines, so it runs alone.

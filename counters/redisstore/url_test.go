@@ -93,7 +93,6 @@ func TestStringKeepsAllButThePassword(t *testing.T) {
 }
 
 func TestEncodedPasswordLogsIn(t *testing.T) {
-	t.Parallel()
 	const password = "hunter/?#@%swordfish"
 	server := redistest.Start(t, "--requirepass", password)
 	as := func(password string) *Store {
