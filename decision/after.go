@@ -54,7 +54,9 @@ func (c *call) follows(p *policy.Predicate) (bool, error) {
 func (c *call) applyRulesAgain(used []counters.Amount, err error) {
 	c.marks = marks{asked: c.marks.asked, read: true, used: used}
 	c.result.Cause, c.result.Shadow, c.result.Steps = err, nil, nil
-	c.enforced, c.shadowed, c.approver = c.enforced.emptied(), c.shadowed.emptied(), nil
+	c.approver = nil
+	c.enforced.empty()
+	c.shadowed.empty()
 	c.goesOn = c.applyRules()
 	c.endRules()
 }

@@ -12,6 +12,11 @@ import (
 
 // call is a request on its way through a policy.
 type call struct {
+	progress
+	enforced, shadowed chargeSet // whose memory the next call uses again
+}
+
+type progress struct {
 	condition.Input
 	opts      *Options
 	req       Request
@@ -24,10 +29,9 @@ type call struct {
 	digest   [16]byte          // of a call with a request id
 	approver *policy.Predicate // the rule that sends it to a person
 
-	result             Result
-	enforced, shadowed chargeSet
-	crossed            []Warning
-	marks              marks
+	result  Result
+	crossed []Warning
+	marks   marks
 }
 
 var calls = sync.Pool{New: func() any { return new(call) }}
@@ -123,7 +127,9 @@ func (c *call) take(ctx context.Context, s stage, outcome *counters.Outcome, err
 func (c *call) end() Result {
 	result := c.result
 	c.Attrs.Release()
-	*c = call{enforced: c.enforced.emptied(), shadowed: c.shadowed.emptied()}
+	c.progress = progress{}
+	c.enforced.empty()
+	c.shadowed.empty()
 	calls.Put(c)
 	return result
 }

@@ -26,12 +26,15 @@ type appliedLimit struct {
 	charge int
 }
 
-// emptied returns a set that keeps only the memory.
-func (set *chargeSet) emptied() chargeSet {
-	clear(set.charges)
-	clear(set.limits)
-	clear(set.all)
-	return chargeSet{charges: set.charges[:0], limits: set.limits[:0], all: set.all[:0]}
+// empty keeps only the memory.
+func (set *chargeSet) empty() {
+	if len(set.charges) > 0 {
+		clear(set.charges)
+		clear(set.limits)
+		clear(set.all)
+		set.charges, set.limits, set.all = set.charges[:0], set.limits[:0], set.all[:0]
+	}
+	set.approval = nil
 }
 
 // add puts a limit's charge in the set for its mode, which it returns.
@@ -44,10 +47,11 @@ func (c *call) add(limit *policy.Limit, charge *counters.Charge) *chargeSet {
 	for i < len(set.charges) && set.charges[i].Key != charge.Key {
 		i++
 	}
+	set.all = append(set.all, appliedLimit{limit, i})
 	if i == len(set.charges) {
 		set.charges, set.limits = append(set.charges, *charge), append(set.limits, limit)
+		return set
 	}
-	set.all = append(set.all, appliedLimit{limit, i})
 	set.charges[i].Cost = max(set.charges[i].Cost, charge.Cost)
 	if charge.Max < set.charges[i].Max {
 		set.charges[i].Max, set.limits[i] = charge.Max, limit
@@ -127,13 +131,15 @@ func (set *chargeSet) firstWith(onStoreError policy.Fallback) *policy.Limit {
 }
 
 func (set *chargeSet) state(used []counters.Amount) []Limit {
-	limits := make([]Limit, 0, len(used))
+	limits, n := make([]Limit, len(used)), 0
 	for i := range used {
-		if charge := &set.charges[i]; !set.limits[i].IsMark {
-			limits = append(limits, Limit{charge.Key.Name, charge.Key.Scope, charge.Key.Window, charge.Max, used[i], charge.Key.Calendar, charge.Key.Concurrent})
+		if l, charge := &limits[n], &set.charges[i]; !set.limits[i].IsMark { // in place, since a Limit is large
+			l.Counter, l.Scope, l.Window, l.Max, l.Used = charge.Key.Name, charge.Key.Scope, charge.Key.Window, charge.Max, used[i]
+			l.Calendar, l.Concurrent = charge.Key.Calendar, charge.Key.Concurrent
+			n++
 		}
 	}
-	return limits
+	return limits[:n]
 }
 
 // tooManyCounters points to the first limit that needs a new counter. A limit's own message is about its

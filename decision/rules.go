@@ -42,7 +42,7 @@ func (c *call) applyRules() bool {
 // that memory while it waits for the store.
 func (c *call) endRules() {
 	c.marks.due = c.marks.due && c.goesOn
-	if !c.marks.due && c.result.Allowed() && !c.req.SuspensionOnly && c.set.Watches(c.Tool) {
+	if c.set.Watches(c.Tool) && !c.marks.due && c.result.Allowed() && !c.req.SuspensionOnly {
 		c.addMarks()
 	}
 	c.Args.Release()

@@ -113,7 +113,7 @@ func (db *DB) transact(ctx context.Context, write bool, run func(*Tx)) (err erro
 	}
 	defer db.mu.Unlock()
 	tx, finished := &db.tx, false
-	tx.now, tx.keys = time.Time{}, tx.buffer[:0]
+	tx.timed, tx.keys = false, tx.buffer[:0]
 	defer func() { err = tx.backend.End(finished) }()
 	if write {
 		tx.backend.Expire(tx.Now())
@@ -127,18 +127,28 @@ func (db *DB) transact(ctx context.Context, write bool, run func(*Tx)) (err erro
 type Tx struct {
 	backend Backend
 	clock   func() time.Time
-	now     time.Time
+	timed   bool // whether it has read the clock
+	time    time.Time
+	now     Micros
 	keys    []byte        // of its rows
 	buffer  [8 << 10]byte // saves allocating them
 }
 
-// Time returns the transaction's time, which stands still. The clock is read only if it is needed.
-func (tx *Tx) Time() time.Time {
-	if tx.now.IsZero() {
-		tx.now = tx.clock()
+// Now returns the transaction's time, which stands still. The clock is read only if it is needed.
+func (tx *Tx) Now() Micros {
+	if !tx.timed {
+		tx.readClock()
 	}
 	return tx.now
 }
 
-// Now returns Time in microseconds.
-func (tx *Tx) Now() Micros { return Micros(tx.Time().UnixMicro()) }
+func (tx *Tx) readClock() {
+	tx.time = tx.clock()
+	tx.timed, tx.now = true, Micros(tx.time.UnixMicro())
+}
+
+// Time returns Now at the clock's own precision.
+func (tx *Tx) Time() time.Time {
+	tx.Now()
+	return tx.time
+}
