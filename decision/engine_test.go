@@ -218,3 +218,17 @@ func TestASilentStoreDeniesAtTheTimeout(t *testing.T) {
 		}
 	})
 }
+
+func TestACounterThatIsResetWarnsAgain(t *testing.T) {
+	policies := parse(t, `{default: deny, tools: {t: {limits: [{counter: spend, max: 2, window: day, warn_at: 0.5}]}}}`)
+	for _, filter := range []counters.Filter{{Grant: "g"}, {Name: "spend"}} {
+		warnings := 0
+		f := fixture{t: t, Engine: decision.New(policies, decision.Options{OnWarning: func(context.Context, decision.Warning) { warnings++ }})}
+		f.want("", decision.Request{Tool: "t", Grant: "g"})
+		reset, err := f.ResetCounters(t.Context(), decision.ResetRequest{Filter: filter})
+		f.want("", decision.Request{Tool: "t", Grant: "g"})
+		if err != nil || reset.Count != 1 || warnings != 2 {
+			t.Errorf("%+v: got %d counters, %d warnings and the error %v, want 1 counter and 2 warnings", filter, reset.Count, warnings, err)
+		}
+	}
+}

@@ -207,21 +207,25 @@ type ResetResult struct {
 	Sample []Counter
 }
 
-// ResetCounters forgets the usage of the matching counters. After an error, some may be reset already.
+// ResetCounters forgets the usage of the matching counters, and that they have warned. After an error, some may be reset already.
 func (e *Engine) ResetCounters(ctx context.Context, req ResetRequest) (ResetResult, error) {
 	var result ResetResult
 	if req.Filter == (counters.Filter{}) {
 		return result, fmt.Errorf("%w: a reset needs a filter: grant, session, server, counter or policy", ErrInvalidRequest)
 	}
+	shares := policy.SetOf(e.Policies()).WarnsAt(req.Filter.Name) // any other filter finds the warned counters by itself
 	for cursor, more := "", true; more; more = cursor != "" {
 		page, err := e.opts.Store.List(ctx, req.Filter, cursor, maxPageSize)
 		if err != nil {
 			return result, err
 		}
 		if !req.DryRun {
-			keys := make([]counters.Key, len(page.Counters))
-			for i, usage := range page.Counters {
-				keys[i] = usage.Key
+			var keys []counters.Key
+			for _, usage := range page.Counters {
+				keys = append(keys, usage.Key)
+				for _, share := range shares {
+					keys = append(keys, warnedKey(usage.Key, share))
+				}
 			}
 			if err := e.opts.Store.Reset(ctx, keys); err != nil {
 				return result, err

@@ -21,6 +21,11 @@ type Warning struct {
 // warnedPrefix starts the name of a counter that admits one warning a window, whichever replica sees the crossing.
 const warnedPrefix = "/warned/"
 
+func warnedKey(key counters.Key, share counters.Amount) counters.Key {
+	key.Name = warnedPrefix + share.String() + "/" + key.Name
+	return key
+}
+
 func isWarned(u counters.Usage) bool { return strings.HasPrefix(u.Key.Name, warnedPrefix) }
 
 // appendIfCrossed adds the warning if a cost, which Used includes, took the usage across the share.
@@ -48,8 +53,8 @@ func (e *Engine) warn(ctx context.Context, crossed []Warning, deadline time.Time
 	}
 	claims := make([]counters.Call, len(crossed))
 	for i, w := range crossed {
-		w.Key.Name = warnedPrefix + w.Share.String() + "/" + w.Key.Name
-		claims[i] = counters.Call{Grant: w.Grant, Charges: []counters.Charge{{Key: w.Key, Cost: counters.One, Max: counters.One}}, Deadline: deadline}
+		claim := counters.Charge{Key: warnedKey(w.Key, w.Share), Cost: counters.One, Max: counters.One}
+		claims[i] = counters.Call{Grant: w.Grant, Charges: []counters.Charge{claim}, Deadline: deadline}
 	}
 	for next, failed := 0, false; next < len(claims) && !failed; {
 		for _, answer := range e.opts.Store.ChargeBatch(ctx, claims[next:]) {

@@ -53,6 +53,18 @@ func (s *Set) LimitsOn(grant, counter string) iter.Seq2[*Binding, *Limit] {
 	}
 }
 
+// WarnsAt returns each warn_at that a limit on the counters of one name has.
+func (s *Set) WarnsAt(counter string) (shares []counters.Amount) {
+	for _, p := range s.Policies {
+		for _, l := range p.byCounter[counter] {
+			if l.WarnAt > 0 && !slices.Contains(shares, l.WarnAt) {
+				shares = append(shares, l.WarnAt)
+			}
+		}
+	}
+	return shares
+}
+
 // Owns reports why a grant has no counter of that name to itself, if it has none.
 func (s *Set) Owns(grant, counter string) error {
 	var shared counters.Scope
