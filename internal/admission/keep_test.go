@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"bytes"
 	"errors"
 	"testing"
 	"testing/synctest"
@@ -13,7 +12,7 @@ func TestAGrantThatKeepsItsMessagesLeavesRoomForOthers(t *testing.T) {
 			b := New()
 			var leases []Lease
 			keep := func(grant string, size int) error {
-				body := Body{Reader: bytes.NewReader(make([]byte, size)), Size: -1, Grant: grant, Kept: true}
+				body := Body{Reader: sized(size), Size: -1, Grant: grant, Kept: true}
 				if declared {
 					body.Size = int64(size)
 				}

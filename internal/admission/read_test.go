@@ -10,10 +10,18 @@ import (
 	"time"
 )
 
-var filler = bytes.Repeat([]byte("0123456789abcde"), MaxMessage/15+2)
+// filler is long enough to cross from one pool to the other.
+var filler = bytes.Repeat([]byte("0123456789abcde"), maxLarge/15+2)
 
-func sized(size int) Body   { return Body{Reader: bytes.NewReader(filler[:size]), Size: int64(size)} }
-func unsized(size int) Body { return Body{Reader: bytes.NewReader(filler[:size]), Size: -1} }
+// blank reads as zeros into a new buffer. It writes nothing, which the race detector would make slow.
+type blank struct{}
+
+func (blank) Read(p []byte) (int, error) { return len(p), nil }
+
+func sized(size int) Body {
+	return Body{Reader: io.LimitReader(blank{}, int64(size)), Size: int64(size)}
+}
+func unsized(size int) Body { return Body{Reader: io.LimitReader(blank{}, int64(size)), Size: -1} }
 
 func from(grant string, body Body) Body {
 	body.Peek = func([]byte) string { return grant }
@@ -42,13 +50,14 @@ func TestEverySizeIsReadWholeOrRefused(t *testing.T) {
 	for _, size := range []int{0, 1, 511, 512, Small, Small + 1, minLease, minLease + 1, maxLarge, maxLarge + 1, MaxMessage, MaxMessage + 1} {
 		for _, body := range []Body{sized(size), from("g", unsized(size))} {
 			synctest.Test(t, func(t *testing.T) {
-				b := New()
+				b, start := New(), filler[:min(size, len(filler))]
+				body.Reader = io.MultiReader(bytes.NewReader(start), sized(size-len(start)))
 				data, lease, err := b.Read(t.Context(), body)
 				if size > MaxMessage {
 					if !errors.Is(err, ErrTooLarge) || lease.Held() {
 						t.Errorf("%d bytes declared as %d: got %v", size, body.Size, err)
 					}
-				} else if err != nil || !bytes.Equal(data, filler[:size]) || lease.Held() != (size > Small) || lease.Held() && lease.size < int64(size) {
+				} else if err != nil || len(data) != size || !bytes.HasPrefix(data, start) || lease.Held() != (size > Small) || lease.Held() && lease.size < int64(size) {
 					t.Errorf("%d bytes declared as %d: got %d under a lease of %d, and %v", size, body.Size, len(data), lease.size, err)
 				}
 				lease.Release()
