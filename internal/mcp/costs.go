@@ -30,9 +30,9 @@ func Costs(result jsontext.Value, from map[string]string, unusable func(path str
 
 // costAt walks the text, since a result may be far past the limits on arguments.
 func costAt(value jsontext.Value, text string) (counters.Amount, error) {
-	path, err := args.ParseResultPath(text)
-	if err != nil {
-		return 0, err
+	path, err := args.Result.Parse(text)
+	if err != nil || path.HasWildcard() {
+		return 0, errors.New("it is no path to one value in a result")
 	}
 	for _, step := range path {
 		if step.IsKey() {

@@ -8,68 +8,46 @@ import (
 	"github.com/tollgate/tollgate/internal/policy/condition"
 )
 
-// attrsRead is the attributes on which a policy's verdicts depend.
-type attrsRead struct {
-	names map[string]bool // folded, since a key in another case changes a verdict too
-	all   bool
-}
-
-func (a *attrsRead) add(names []string, all bool) {
-	if a.names == nil {
-		a.names = map[string]bool{}
-	}
-	for _, name := range names {
-		a.names[fold(name)] = true
-	}
-	a.all = a.all || all
-}
-
-func (a *attrsRead) addPredicate(p *Predicate) {
-	if p == nil || p.Shadow {
-		return
-	}
-	for _, c := range p.Conditions {
-		a.add(c.Attrs())
-	}
-	a.addPredicate(p.When)
-	if p.After != nil {
-		a.addLimit(&p.After.Mark)
-	}
-}
-
-func (a *attrsRead) addLimit(l *Limit) {
-	if l.Shadow {
-		return
-	}
-	a.addPredicate(l.When)
-	for _, d := range l.By {
-		a.add(d.Path.Attrs(), false)
-	}
-}
-
-func (a *attrsRead) addEntry(e *Entry) {
-	for _, rule := range slices.Concat(e.Allow, e.Require, e.DenyIf, e.ApproveIf) {
-		a.addPredicate(rule)
+// attrsRead returns the attributes on which the entry's verdicts depend. It leaves out shadow rules, so that
+// trying one voids no approval.
+func (e *Entry) attrsRead() (paths []args.Path) {
+	note := pathVisitor(func(_ document.Position, path args.Path) {
+		if path.InAttrs() {
+			paths = append(paths, path)
+		}
+	})
+	for _, p := range e.predicates() {
+		if !p.Shadow {
+			note.predicate(p)
+		}
+		if !p.Shadow && p.After != nil {
+			note.predicate(p.After.Mark.When)
+		}
 	}
 	for _, l := range e.Limits {
-		a.addLimit(l)
+		if !l.Shadow {
+			note.limit(l)
+		}
 	}
+	return paths
 }
 
-// findAttrs leaves out shadow rules, so that trying one voids no approval.
 func (p *Policy) findAttrs() {
+	p.attrs = map[string]bool{}
 	for _, e := range p.Entries {
-		p.attrs.addEntry(e)
+		for _, path := range e.attrsRead() {
+			p.attrs[fold(path[0].Key)], p.allAttrs = true, p.allAttrs || !path[0].IsKey()
+		}
 	}
 }
 
 // AttrsRead returns those of a caller's attributes that the policy reads, as canonical JSON, or nothing if
 // there are none. They are part of a call's identity.
 func (p *Policy) AttrsRead(attrs *args.Doc) string {
-	if len(p.attrs.names) == 0 && !p.attrs.all {
+	if len(p.attrs) == 0 {
 		return ""
 	}
-	return attrs.Select(func(key []byte) bool { return p.attrs.all || p.attrs.names[fold(string(key))] })
+	return attrs.Select(func(key []byte) bool { return p.allAttrs || p.attrs[fold(string(key))] })
 }
 
 // ReadAttrs reads a map of attributes as JSON. It returns nil if there is none, and after a mistake.

@@ -15,7 +15,7 @@ type Catalog map[string]func(args.Path) bool
 func (r reader) lintAgainst(catalog Catalog) {
 	all := slices.Sorted(maps.Keys(catalog))
 	// find warns if the server has no such tools, and returns a like check for their arguments.
-	find := func(tools Pattern, at document.Position) argumentCheck {
+	find := func(tools Pattern, at document.Position) pathVisitor {
 		matching := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !tools.Matches(name) })
 		name, named := tools.Literal()
 		switch nearest, found := document.Nearest(name, all); {
@@ -28,7 +28,7 @@ func (r reader) lintAgainst(catalog Catalog) {
 			r.Warnf(at, "the server has no tool %s", document.Quote(name))
 		}
 		return func(at document.Position, path args.Path) {
-			if path != nil && !path.InAttrs() && len(matching) > 0 && !slices.ContainsFunc(matching, func(name string) bool { return catalog[name](path) }) {
+			if path != nil && path[0].IsKey() && !path.InAttrs() && len(matching) > 0 && !slices.ContainsFunc(matching, func(name string) bool { return catalog[name](path) }) {
 				r.Warnf(at, "the server's %s has no argument %v", document.Quote(tools.String()), path)
 			}
 		}
@@ -36,42 +36,16 @@ func (r reader) lintAgainst(catalog Catalog) {
 
 	for _, e := range r.policy.Entries {
 		check := find(e.Tools, e.Position)
-		for _, p := range slices.Concat(e.Allow, e.guards(), e.Require, e.DenyIf, e.ApproveIf) {
-			check.conditions(p)
-			if p.After != nil {
-				check.limit(&p.After.Mark)
-			}
+		for _, p := range e.predicates() {
+			check.predicate(p)
 		}
 		for _, l := range e.Limits {
 			check.limit(l)
 		}
 	}
 	for _, a := range r.policy.afters {
-		if !a.Server.MatchesAll() { // which may be another than the catalog's
-			continue
+		if a.Server.MatchesAll() { // or it may be another than the catalog's
+			find(a.Tools, a.Mark.Position).limit(&a.Mark)
 		}
-		check := find(a.Tools, a.Mark.Position)
-		check.limit(&a.Mark)
-		if a.Mark.When != nil {
-			check.conditions(a.Mark.When)
-		}
-	}
-}
-
-// argumentCheck warns if a tool lacks an argument.
-type argumentCheck func(document.Position, args.Path)
-
-func (check argumentCheck) conditions(p *Predicate) {
-	for _, c := range p.Conditions {
-		for _, path := range c.Paths() {
-			check(c.Position, path)
-		}
-	}
-}
-
-func (check argumentCheck) limit(l *Limit) {
-	check(l.Position, l.CostFrom)
-	for _, d := range l.By {
-		check(l.Position, d.Path)
 	}
 }

@@ -50,9 +50,7 @@ func (s *Set) Footprint(b *Binding, tool string) (f Footprint) {
 }
 
 func (k boundEntry) footprint() Footprint {
-	var attrs attrsRead
-	attrs.addEntry(k.entry)
-	f := Footprint{Limits: k.entry.Limits, ReadsAttrs: attrs.all || len(attrs.names) > 0}
+	f := Footprint{Limits: k.entry.Limits, ReadsAttrs: k.entry.attrsRead() != nil}
 	for _, own := range k.entry.Limits {
 		for _, l := range k.binding.Policy.byCounter[own.Counter.Name] { // since other tools use up the same room
 			f.sum += k.binding.fingerprint(l)

@@ -24,7 +24,7 @@ type Limit struct {
 	Cost     counters.Amount
 	CostFrom args.Path
 	// SettleFrom is where the proxy finds the true cost.
-	SettleFrom args.ResultPath
+	SettleFrom args.Path
 	// WarnAt is a share of Max, or zero.
 	WarnAt  counters.Amount
 	By      []Dimension // sorted

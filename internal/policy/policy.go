@@ -30,7 +30,8 @@ type Policy struct {
 	index
 	maxima    map[counters.Key]counters.Amount // the smallest on each counter
 	byCounter map[string][]*Limit
-	attrs     attrsRead
+	attrs     map[string]bool // that it reads; folded, since a key in another case changes a verdict too
+	allAttrs  bool
 	wordOnce  sync.Once
 	wording   map[Pointer]string
 	afters    []*After
@@ -63,6 +64,10 @@ type Entry struct {
 	DenyIf    []*Predicate
 	ApproveIf []*Predicate
 	Limits    []*Limit
+}
+
+func (e *Entry) predicates() []*Predicate {
+	return slices.Concat(e.Allow, e.Require, e.DenyIf, e.ApproveIf)
 }
 
 // guards returns each "when" that narrows a requirement or a limit.

@@ -59,14 +59,15 @@ func (r reader) budget(l *Limit, o document.Object) time.Duration {
 	return calendar.Period.Window()
 }
 
-func (r reader) resultPath(n *document.Node) args.ResultPath {
+func (r reader) resultPath(n *document.Node) args.Path {
 	text, ok := r.Text(n)
 	if !ok {
 		return nil
 	}
-	path, err := args.ParseResultPath(strings.TrimSpace(text))
-	if err != nil {
-		r.Errorf(n.Position, "%s is not a path into the result; %v", document.Quote(text), err)
+	path, err := args.Result.Parse(strings.TrimSpace(text))
+	if err != nil || path.HasWildcard() {
+		r.Errorf(n.Position, "%s is not a path into the result; write the like of result.structuredContent.cost, which leads to one value", document.Quote(text))
+		return nil
 	}
 	return path
 }

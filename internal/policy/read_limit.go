@@ -76,7 +76,7 @@ func (r reader) cost(l *Limit, o document.Object) {
 	case constant != nil && from != nil:
 		r.Errorf(from.Position, "give increment or increment_from, not both")
 	case from != nil:
-		l.CostFrom = r.singlePath(from)
+		l.CostFrom = r.singlePath(from, args.Args.Parse)
 	case constant != nil:
 		_, l.Cost = r.amount(constant, "increment")
 	default:
@@ -84,11 +84,8 @@ func (r reader) cost(l *Limit, o document.Object) {
 	}
 }
 
-func (r reader) singlePath(n *document.Node) args.Path {
-	return r.single(n, condition.ReadPath(r.File, n))
-}
-
-func (r reader) single(n *document.Node, path args.Path) args.Path {
+func (r reader) singlePath(n *document.Node, parse func(string) (args.Path, error)) args.Path {
+	path := condition.ReadPath(r.File, n, parse)
 	if path.HasWildcard() {
 		r.Errorf(n.Position, "this path must lead to one value, so it cannot have [*]")
 	}
@@ -99,7 +96,7 @@ func (r reader) by(key string, list *document.Node) []Dimension {
 	var by []Dimension
 	for _, n := range r.Items(list) {
 		if text := strings.ToLower(strings.TrimSpace(n.Text)); strings.HasPrefix(text, byArgs) && text != byArgs || strings.HasPrefix(text, "attrs") {
-			path := r.single(n, condition.ReadAnyPath(r.File, n))
+			path := r.singlePath(n, args.ParseAnyPath)
 			by = append(by, Dimension{Name: path.String(), Path: path})
 		} else {
 			name := document.Choice(r.File, n, key, byGrant, byServer, byTool, byArgs, "args.NAME", "attrs.NAME")

@@ -114,11 +114,11 @@ func FuzzParsePath(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		path, err := args.ParsePath(text)
+		path, err := args.Args.Parse(text)
 		if err != nil || !utf8.ValidString(text) {
 			t.Skip()
 		}
-		if again, err := args.ParsePath(path.String()); err != nil || !slices.Equal(path, again) {
+		if again, err := args.Args.Parse(path.String()); err != nil || !slices.Equal(path, again) {
 			t.Errorf("%s is written %v, which reads as %v, %v", text, path, again, err)
 		}
 	})

@@ -11,16 +11,25 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Path leads into the arguments: args.a.b, args.files[0].path, args.files[*].path, args["a.b"].
-// One that starts with attrs leads into the caller's attributes instead.
+// Path leads into its root: args.a.b, args.files[0].path, args.files[*].path, attrs["a.b"].
 type Path []Step
+
+// Root is what a path leads into, and the word that it starts with.
+type Root string
+
+// The roots are a call's arguments, its caller's attributes, and the tool's result.
+const (
+	Args   Root = "args"
+	Attrs  Root = "attrs"
+	Result Root = "result"
+)
 
 // Step is a key, or else an index.
 type Step struct {
 	Key   string
 	Index int // or one of the constants below
 
-	inAttrs bool // of the first step
+	root Root // of the first step
 }
 
 const (
@@ -39,42 +48,36 @@ var (
 // IsKey reports whether the step goes into an object.
 func (s Step) IsKey() bool { return s.Index == byKey }
 
-// KeyPath returns the path of a top-level argument.
-func KeyPath(key string) Path { return Path{{Key: key, Index: byKey}} }
-
-// Attr returns the path of a member of the attribute at p or, if p is empty, of a top-level attribute.
-func (p Path) Attr(key string) Path {
-	return append(slices.Clip(p), Step{Key: key, Index: byKey, inAttrs: len(p) == 0})
+// Path returns the path that follows some keys. With none, it stands for all of the root's members.
+func (r Root) Path(keys ...string) (path Path) {
+	if len(keys) == 0 {
+		return Path{{Index: every, root: r}}
+	}
+	for _, key := range keys {
+		path = append(path, Step{Key: key, Index: byKey})
+	}
+	path[0].root = r
+	return path
 }
 
 // InAttrs reports whether the path leads into the attributes.
-func (p Path) InAttrs() bool { return len(p) > 0 && p[0].inAttrs }
-
-// Attrs returns the name of the top-level attribute that the path reads, if it reads one.
-func (p Path) Attrs() []string {
-	if !p.InAttrs() {
-		return nil
-	}
-	return []string{p[0].Key}
-}
+func (p Path) InAttrs() bool { return len(p) > 0 && p[0].root == Attrs }
 
 // ParseAnyPath reads a path into the arguments or the attributes.
 func ParseAnyPath(text string) (Path, error) {
-	rest, ok := strings.CutPrefix(text, "attrs")
-	if !ok {
-		return ParsePath(text)
+	if !strings.HasPrefix(text, string(Attrs)) {
+		return Args.Parse(text)
 	}
-	path, err := ParsePath("args" + rest)
+	path, err := Attrs.Parse(text)
 	if err != nil {
 		return nil, errors.New(`write the like of attrs.email, attrs.groups[*] or attrs["a.b"]`)
 	}
-	path[0].inAttrs = true
 	return path, nil
 }
 
-// ParsePath reads a path into the arguments.
-func ParsePath(text string) (Path, error) {
-	rest, ok := strings.CutPrefix(text, "args")
+// Parse reads a path into the root. Its errors are worded for Args.
+func (r Root) Parse(text string) (Path, error) {
+	rest, ok := strings.CutPrefix(text, string(r))
 	if !ok || rest == "" || rest[0] != '.' && rest[0] != '[' {
 		return nil, errors.New(`it must start with "args.", as in args.amount`)
 	}
@@ -102,14 +105,15 @@ func ParsePath(text string) (Path, error) {
 	if path[0].Index != byKey {
 		return nil, errors.New("the arguments are an object, so it must start with a key")
 	}
+	path[0].root = r
 	return path, nil
 }
 
 // String is the same for all spellings of a path. Counters are kept under it, so it never changes.
 func (p Path) String() string {
-	text := []byte("args")
-	if p.InAttrs() {
-		text = []byte("attrs")
+	text := []byte(Args)
+	if len(p) > 0 {
+		text = []byte(p[0].root)
 	}
 	for _, step := range p {
 		switch {

@@ -2,6 +2,7 @@ package condition
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tollgate/tollgate/internal/format/args"
@@ -35,7 +36,7 @@ func readExpression(f *document.File, n *document.Node, o document.Object) *Cond
 }
 
 func (c *Condition) evaluate(in *Input) (bool, error) {
-	if in.ArgsUnknown && c.program.Args.Any() {
+	if in.ArgsUnknown && slices.ContainsFunc(c.program.Paths, func(p args.Path) bool { return !p.InAttrs() }) {
 		return false, ErrArgsUnknown
 	}
 	holds, err := c.program.Eval(expr.Variables{
@@ -47,21 +48,10 @@ func (c *Condition) evaluate(in *Input) (bool, error) {
 	return holds, nil
 }
 
-// Paths returns the condition's path or, for an expression, those of the arguments that it names.
-func (c *Condition) Paths() (paths []args.Path) {
+// Paths returns the condition's path, or those that its expression reads.
+func (c *Condition) Paths() []args.Path {
 	if c.program == nil {
 		return []args.Path{c.Path}
 	}
-	for _, name := range c.program.Args.Names {
-		paths = append(paths, args.KeyPath(name))
-	}
-	return paths
-}
-
-// Attrs returns the names of the attributes that the condition reads, and whether it may read any other.
-func (c *Condition) Attrs() (names []string, all bool) {
-	if c.program == nil {
-		return c.Path.Attrs(), false
-	}
-	return c.program.Attrs.Names, c.program.Attrs.All
+	return c.program.Paths
 }

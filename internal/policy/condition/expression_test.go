@@ -57,15 +57,15 @@ func TestExpressionsWithoutArguments(t *testing.T) {
 	}
 }
 
-func TestAttrsThatAnExpressionReads(t *testing.T) {
+func TestPathsThatAnExpressionReads(t *testing.T) {
 	for source, want := range map[string]string{
-		`args.a == 1`: "[] false",
-		`attrs.a.x == attrs["b"] && "c" in attrs && has(attrs.d) && attrs.a.y == 1`: "[a b c d] false",
-		`attrs[tool] == 1`:             "[] true",
-		`[attrs].all(a, a.x == 1)`:     "[] true",
-		`args.all(attrs, attrs == "")`: "[] false",
+		`args.a == 1`: "[args.a]",
+		`attrs.a.x == attrs["b"] && "c" in attrs && has(attrs.d)`: "[attrs.a attrs.b attrs.c attrs.d]",
+		`attrs[tool] == 1`:             "[attrs[*]]",
+		`[attrs].all(a, a.x == 1)`:     "[attrs[*]]",
+		`args.all(attrs, attrs == "")`: "[args[*]]",
 	} {
-		if got := fmt.Sprint(expression(t, source).Attrs()); got != want {
+		if got := fmt.Sprint(expression(t, source).Paths()); got != want {
 			t.Errorf("%s: got %s, want %s", source, got, want)
 		}
 	}

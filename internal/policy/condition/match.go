@@ -2,16 +2,15 @@ package condition
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tollgate/tollgate/internal/format/args"
 	"github.com/tollgate/tollgate/internal/format/document"
 )
 
-// ReadSelector compiles the "match" of an entry in grants.yaml. A map within it leads into an object.
-func ReadSelector(f *document.File, n *document.Node) []*Condition { return readSelector(f, n, nil) }
-
-func readSelector(f *document.File, n *document.Node, parent args.Path) (conditions []*Condition) {
+// ReadSelector compiles the "match" of an entry in grants.yaml. A map within it leads into the object at some keys.
+func ReadSelector(f *document.File, n *document.Node, keys ...string) (conditions []*Condition) {
 	if n.Kind == document.Map && len(n.Fields) == 0 {
 		f.Errorf(n.Position, "this names no attribute, and so would match every caller; write the like of {groups: finance}")
 	}
@@ -20,9 +19,9 @@ func readSelector(f *document.File, n *document.Node, parent args.Path) (conditi
 		if strings.Contains(name, ".") && !strings.ContainsAny(name, ":/") {
 			f.Warnf(field.Key.Position, "%s is taken as one attribute's name; to look inside an object, write the like of {realm: {roles: admin}}", document.Quote(name))
 		}
-		path := parent.Attr(name)
+		inner := append(slices.Clip(keys), name)
 		if value.Kind == document.Map {
-			conditions = append(conditions, readSelector(f, value, path)...)
+			conditions = append(conditions, ReadSelector(f, value, inner...)...)
 			continue
 		}
 		values := f.Items(value)
@@ -34,6 +33,7 @@ func readSelector(f *document.File, n *document.Node, parent args.Path) (conditi
 				f.Warnf(item.Position, "%s is taken as plain text, since match has no patterns; list the values, or test the attribute in a policy's conditions", document.Quote(item.Text))
 			}
 		}
+		path := args.Attrs.Path(inner...)
 		conditions = append(conditions, &Condition{
 			Position: field.Key.Position, Path: path, Source: fmt.Sprintf("[%q,%s]", path, f.JSON(value)),
 			wording: "has " + value.Brief(), test: overlap{readValues(f, values...)},

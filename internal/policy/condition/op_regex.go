@@ -6,6 +6,7 @@ import (
 	"regexp/syntax"
 	"slices"
 
+	"github.com/tollgate/tollgate/internal/format/args"
 	"github.com/tollgate/tollgate/internal/format/document"
 )
 
@@ -13,7 +14,7 @@ func init() { register(operator{name: "regex", rank: 10, phrase: "matches", read
 
 // ReadMatch compiles the short form of a regex condition, "PATH: PATTERN".
 func ReadMatch(f *document.File, field document.Field) *Condition {
-	c := &Condition{Position: field.Key.Position, Path: ReadAnyPath(f, field.Key)}
+	c := &Condition{Position: field.Key.Position, Path: ReadPath(f, field.Key, args.ParseAnyPath)}
 	if field.Value.Kind != document.String {
 		f.Errorf(field.Value.Position, "expected a regex in quotes, found %s; other tests go under conditions", field.Value.Kind)
 		return c

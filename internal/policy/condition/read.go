@@ -46,15 +46,8 @@ func ReadOp(f *document.File, n *document.Node) Op {
 	return document.Choice(f, n, "operator", names...)
 }
 
-// ReadPath reads a path into the arguments. It returns nil after a mistake.
-func ReadPath(f *document.File, n *document.Node) args.Path { return readPath(f, n, args.ParsePath) }
-
-// ReadAnyPath is ReadPath where the attributes may be read too.
-func ReadAnyPath(f *document.File, n *document.Node) args.Path {
-	return readPath(f, n, args.ParseAnyPath)
-}
-
-func readPath(f *document.File, n *document.Node, parse func(string) (args.Path, error)) args.Path {
+// ReadPath reads a path with a parser from package args. It returns nil after a mistake.
+func ReadPath(f *document.File, n *document.Node, parse func(string) (args.Path, error)) args.Path {
 	text, ok := f.Text(n)
 	if !ok {
 		return nil
@@ -75,7 +68,7 @@ func Read(f *document.File, n *document.Node) *Condition {
 	if o.Field("expr").Key != nil {
 		return readExpression(f, n, o)
 	}
-	c := &Condition{Position: n.Position, Path: ReadAnyPath(f, o.Need("path", "args.amount"))}
+	c := &Condition{Position: n.Position, Path: ReadPath(f, o.Need("path", "args.amount"), args.ParseAnyPath)}
 	op, known := operators[ReadOp(f, o.Need("op", "eq"))]
 	switch value := o.Get("value"); {
 	case !known:

@@ -116,7 +116,7 @@ func hasUsableNumbers(value any) bool {
 func (s *Schema) Required() (paths []args.Path) {
 	for _, name := range s.compiled.Required {
 		if p := s.compiled.Properties[name]; p != nil && p.Types != nil && !slices.Contains(p.Types.ToStrings(), "null") {
-			paths = append(paths, args.KeyPath(name))
+			paths = append(paths, args.Args.Path(name))
 		}
 	}
 	return paths

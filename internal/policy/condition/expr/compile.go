@@ -8,6 +8,8 @@ import (
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/parser"
+
+	"github.com/tollgate/tollgate/internal/format/args"
 )
 
 // node evaluates a part of an expression.
@@ -109,10 +111,10 @@ func (c *compiler) variable(e ast.Expr, key value) node {
 	}
 	switch strings.TrimPrefix(e.AsIdent(), ".") {
 	case "args":
-		c.program.Args.add(key)
+		c.notePath(args.Args, key)
 		return func(r *run) value { return root(r.Args) }
 	case "attrs":
-		c.program.Attrs.add(key)
+		c.notePath(args.Attrs, key)
 		return func(r *run) value { return root(r.Attrs) }
 	case "tool":
 		return func(r *run) value { return types.String(r.Tool) }
@@ -134,12 +136,12 @@ func (c *compiler) variable(e ast.Expr, key value) node {
 	}
 }
 
-func (r *Reads) add(key value) {
-	if name, ok := key.(types.String); !ok {
-		r.All = true
-	} else if !slices.Contains(r.Names, string(name)) {
-		r.Names = append(r.Names, string(name))
+func (c *compiler) notePath(from args.Root, key value) {
+	path := from.Path()
+	if name, ok := key.(types.String); ok {
+		path = from.Path(string(name))
 	}
+	c.program.Paths = append(c.program.Paths, path)
 }
 
 // name words a part of the expression for a message.

@@ -39,19 +39,11 @@ type Variables struct {
 	Clock                       interface{ Now() time.Time }
 }
 
-// Reads says which keys of an object an expression depends on.
-type Reads struct {
-	Names []string
-	All   bool // it uses the object as a whole, or computes a key
-}
-
-// Any reports whether the object is read at all.
-func (r Reads) Any() bool { return r.All || len(r.Names) > 0 }
-
 // Program is a compiled expression. It is safe for concurrent use.
 type Program struct {
-	Args, Attrs Reads
-	root        node
+	// Paths are the top-level arguments and attributes that it reads. One with [*] means that it may read any.
+	Paths []args.Path
+	root  node
 }
 
 // language is built on first use, so that a policy without expressions does not pay for it.
