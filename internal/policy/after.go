@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 
@@ -58,23 +59,15 @@ func (a *After) Keys(b *Binding, in *condition.Input) ([]counters.Key, error) {
 
 // Charge returns the mark that a call of a matching tool leaves, if it leaves one.
 func (a *After) Charge(b *Binding, in *condition.Input) (_ counters.Charge, leaves bool) {
-	var doubt error
 	if a.Mark.When != nil {
-		quantifier, holds := condition.Quantifier(a.Required), true
-		for _, c := range a.Mark.When.Conditions {
-			if met, err := c.Holds(in, quantifier); err != nil {
-				doubt = err
-			} else if !met {
-				holds = false
-			}
-		}
-		if !holds && doubt == nil {
+		holds, doubt := condition.All(a.Mark.When.Conditions, in, condition.Quantifier(a.Required))
+		if !holds && (doubt == nil || a.Required) {
 			return counters.Charge{}, false
 		}
 	}
-	charge, err := a.Mark.Charge(b, in)
-	if err != nil {
-		doubt, charge.Key.By = err, doubtful
+	charge, doubt := a.Mark.Charge(b, in)
+	if doubt != nil {
+		charge.Key.By = doubtful
 	}
 	return charge, doubt == nil || !a.Required
 }
@@ -131,9 +124,7 @@ func (s *Set) checkWatch(f *document.File, a *After) {
 	}
 	var listed []string
 	for _, p := range s.Policies {
-		for name := range p.named {
-			listed = append(listed, name)
-		}
+		listed = slices.AppendSeq(listed, maps.Keys(p.named))
 	}
 	slices.Sort(listed)
 	hint := "list it, or correct its name"

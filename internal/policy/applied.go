@@ -1,7 +1,7 @@
 package policy
 
 import (
-	"iter"
+	"maps"
 	"slices"
 
 	"github.com/tollgate/tollgate/counters"
@@ -55,18 +55,12 @@ func (l *Limit) varies(filter counters.Filter) bool {
 		slices.ContainsFunc(l.By, unknown) || l.IsMark && l.By != nil
 }
 
-// Named yields the grants that grants.yaml names in full, some more than once.
-func (s *Set) Named() iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for _, b := range s.Bindings {
-			if grant, ok := b.Grant.Literal(); ok && !yield(grant) {
-				return
-			}
-		}
-		for _, grant := range s.tokens {
-			if !yield(grant) {
-				return
-			}
+// Named returns the grants that grants.yaml names in full, some more than once.
+func (s *Set) Named() (grants []string) {
+	for _, b := range s.Bindings {
+		if grant, ok := b.Grant.Literal(); ok {
+			grants = append(grants, grant)
 		}
 	}
+	return slices.AppendSeq(grants, maps.Values(s.tokens))
 }

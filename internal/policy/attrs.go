@@ -65,20 +65,12 @@ func ReadAttrs(f *document.File, n *document.Node) []byte {
 	return text
 }
 
-// selects reports whether a caller meets the entry's match. It reads every key, so that a wrong type is never skipped.
+// selects reports whether a caller meets the entry's match.
 func (b *Binding) selects(attrs *args.Doc) (bool, error) {
 	if b.Match == nil || attrs == nil {
 		return b.Match == nil, nil
 	}
-	in, all := condition.Input{Attrs: attrs}, true
-	for _, c := range b.Match {
-		holds, err := c.Holds(&in, condition.Any)
-		if err != nil {
-			return false, err
-		}
-		all = all && holds
-	}
-	return all, nil
+	return condition.All(b.Match, &condition.Input{Attrs: attrs}, condition.Any)
 }
 
 // selectsAllOf reports whether the entry's match evidently asks no more than another's.

@@ -23,7 +23,7 @@ func (r reader) checkCalls() {
 	}
 	for i, a := range limited[:min(len(limited), maxPaired)] {
 		for _, b := range limited[:i] {
-			if name, ok := commonName(a, b); ok {
+			if name, ok := a.common(b); ok {
 				r.checkCall(p.merge(name, nil))
 			}
 		}
@@ -67,30 +67,16 @@ func (r reader) checkSettlement(a, b *Limit) {
 // checkLeases refuses one pool of places with two leases, which would be two pools.
 func (r reader) checkLeases() {
 	first := map[counters.Key]*Limit{}
-	for _, e := range r.policy.Entries {
-		for _, l := range e.Limits {
-			pool := l.Counter
-			pool.Window = 0
-			if !pool.Concurrent || !l.Named() {
-				continue
-			}
-			if other := first[pool]; other == nil {
-				first[pool] = l
-			} else if other.Counter.Window != l.Counter.Window {
-				r.Errorf(l.Position, "the counter %q has another lease on line %d, so the two would not share their places; give both the longer lease", pool.Name, other.Line)
-			}
+	for _, l := range r.policy.limits {
+		pool := l.Counter
+		pool.Window = 0
+		if !pool.Concurrent || !l.Named() {
+			continue
+		}
+		if other := first[pool]; other == nil {
+			first[pool] = l
+		} else if other.Counter.Window != l.Counter.Window {
+			r.Errorf(l.Position, "the counter %q has another lease on line %d, so the two would not share their places; give both the longer lease", pool.Name, other.Line)
 		}
 	}
-}
-
-// commonName returns a name that matches two patterns with stars, if any name does.
-func commonName(a, b Pattern) (string, bool) {
-	longer := func(x, y string) []string {
-		if len(x) > len(y) {
-			return []string{x}
-		}
-		return []string{y}
-	}
-	name := slices.Concat(longer(a[0], b[0]), a[1:len(a)-1], b[1:len(b)-1], longer(a[len(a)-1], b[len(b)-1])).example()
-	return name, a.Matches(name) && b.Matches(name)
 }

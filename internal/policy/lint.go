@@ -30,16 +30,14 @@ func (r reader) findMaxima() {
 	p.indexCounters()
 	p.maxima = map[counters.Key]counters.Amount{}
 	first := map[counters.Key]*Limit{}
-	for _, e := range p.Entries {
-		for _, l := range e.Limits {
-			other, seen := first[l.Counter]
-			if !seen || other.Shadow && !l.Shadow { // only a shadow policy mixes the two, and it skips the shadow limit
-				first[l.Counter], p.maxima[l.Counter] = l, l.Max
-			} else if other.Max != l.Max && other.Shadow == l.Shadow {
-				p.maxima[l.Counter] = min(p.maxima[l.Counter], l.Max)
-				r.Warnf(l.Position, "the counter %q has max %v here and %v on line %d; each limit checks its own against their shared usage",
-					l.Counter.Name, l.Max, other.Max, other.Line)
-			}
+	for _, l := range p.limits {
+		other, seen := first[l.Counter]
+		if !seen || other.Shadow && !l.Shadow { // only a shadow policy mixes the two, and it skips the shadow limit
+			first[l.Counter], p.maxima[l.Counter] = l, l.Max
+		} else if other.Max != l.Max && other.Shadow == l.Shadow {
+			p.maxima[l.Counter] = min(p.maxima[l.Counter], l.Max)
+			r.Warnf(l.Position, "the counter %q has max %v here and %v on line %d; each limit checks its own against their shared usage",
+				l.Counter.Name, l.Max, other.Max, other.Line)
 		}
 	}
 }
@@ -90,16 +88,7 @@ func (e *Entry) onlyDenies() bool {
 func (p *Policy) reachesListed(pattern *Entry) bool {
 	const lookedAt = 2000 // it is tried against each
 	loose := pattern.Tools.loosened()
-	return len(p.Entries) > lookedAt || slices.ContainsFunc(p.Entries, func(e *Entry) bool {
-		if !e.Lists {
-			return false
-		}
-		if name, named := e.Tools.Literal(); named {
-			return loose.Matches(Loosen(name))
-		}
-		_, meets := commonName(loose, e.Tools.loosened())
-		return meets
-	})
+	return len(p.Entries) > lookedAt || slices.ContainsFunc(p.Entries, func(e *Entry) bool { return e.Lists && loose.overlaps(e.Tools.loosened()) })
 }
 
 func (r reader) lintAllow(e *Entry) {
@@ -251,17 +240,15 @@ func demandsOf(e *Entry) map[demand]bool {
 func lintGlobals(policies []*Policy, files map[string]*document.File) {
 	first := map[counters.Key]*Policy{}
 	for _, p := range policies {
-		for _, e := range p.Entries {
-			for _, l := range e.Limits {
-				if l.Counter.Scope != counters.ScopeGlobal || p.maxima == nil {
-					continue
-				}
-				if other := first[l.Counter]; other == nil {
-					first[l.Counter] = p
-				} else if limit := other.maxima[l.Counter]; other != p && limit != l.Max {
-					files[p.Name].Warnf(l.Position, "the counter %q has max %v here and %v in the policy %q; each limit checks its own against their shared usage",
-						l.Counter.Name, l.Max, limit, other.Name)
-				}
+		for _, l := range p.limits {
+			if l.Counter.Scope != counters.ScopeGlobal || p.maxima == nil {
+				continue
+			}
+			if other := first[l.Counter]; other == nil {
+				first[l.Counter] = p
+			} else if limit := other.maxima[l.Counter]; other != p && limit != l.Max {
+				files[p.Name].Warnf(l.Position, "the counter %q has max %v here and %v in the policy %q; each limit checks its own against their shared usage",
+					l.Counter.Name, l.Max, limit, other.Name)
 			}
 		}
 	}

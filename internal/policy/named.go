@@ -20,11 +20,9 @@ func (p *Policy) indexCounters() {
 	}
 	seen := map[terms]bool{}
 	p.byCounter = map[string][]*Limit{}
-	for _, e := range p.Entries {
-		for _, l := range e.Limits {
-			if t := (terms{l.Counter, l.Max, l.WarnAt, l.When == nil}); !seen[t] {
-				seen[t], p.byCounter[l.Counter.Name] = true, append(p.byCounter[l.Counter.Name], l)
-			}
+	for _, l := range p.limits {
+		if t := (terms{l.Counter, l.Max, l.WarnAt, l.When == nil}); !seen[t] {
+			seen[t], p.byCounter[l.Counter.Name] = true, append(p.byCounter[l.Counter.Name], l)
 		}
 	}
 }

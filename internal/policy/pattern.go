@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -23,15 +24,28 @@ func (p Pattern) MatchesAll() bool { return len(p) > 1 && strings.Join(p, "") ==
 // Matches reports whether the whole name matches.
 func (p Pattern) Matches(name string) bool { return glob.Pattern(p).Matches(name) }
 
-// overlaps reports whether any name matches both patterns.
-func (p Pattern) overlaps(other Pattern) bool {
-	if name, ok := p.Literal(); ok {
-		return other.Matches(name)
+// common returns a name that matches both patterns, if any name does.
+func (p Pattern) common(q Pattern) (string, bool) {
+	name, named := p.Literal()
+	if !named {
+		name, named = q.Literal()
 	}
-	if name, ok := other.Literal(); ok {
-		return p.Matches(name)
+	if !named {
+		start, end := longer(p[0], q[0]), longer(p[len(p)-1], q[len(q)-1])
+		name = slices.Concat(start, p[1:len(p)-1], q[1:len(q)-1], end).example()
 	}
-	_, ok := commonName(p, other)
+	return name, p.Matches(name) && q.Matches(name)
+}
+
+func longer(a, b string) Pattern {
+	if len(a) > len(b) {
+		return Pattern{a}
+	}
+	return Pattern{b}
+}
+
+func (p Pattern) overlaps(q Pattern) bool {
+	_, ok := p.common(q)
 	return ok
 }
 
@@ -41,7 +55,7 @@ func (p Pattern) example() string { return strings.Join(p, "\x00") }
 func (p Pattern) String() string {
 	pieces := make([]string, len(p))
 	for i, piece := range p {
-		pieces[i] = strings.ReplaceAll(piece, "*", `\*`)
+		pieces[i] = Literal(piece)
 	}
 	return strings.Join(pieces, "*")
 }

@@ -28,6 +28,7 @@ type Policy struct {
 	Entries []*Entry
 
 	index
+	limits    []*Limit                         // of all entries
 	maxima    map[counters.Key]counters.Amount // the smallest on each counter
 	byCounter map[string][]*Limit
 	attrs     map[string]bool // that it reads; folded, since a key in another case changes a verdict too

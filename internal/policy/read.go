@@ -184,19 +184,19 @@ func (r reader) predicates(list *document.Node, pointer Pointer, keys []string, 
 }
 
 func (r reader) predicate(at Source, o document.Object, conditions []*document.Node) *Predicate {
-	p := &Predicate{Source: at, Message: r.message(o), Shadow: r.shadow(o), Timeout: r.approvalTimeout(o)}
-	for _, n := range conditions {
-		p.Conditions = append(p.Conditions, condition.Read(r.File, n))
+	return &Predicate{Source: at, Conditions: r.conditions(conditions), Message: r.message(o), Shadow: r.shadow(o), Timeout: r.approvalTimeout(o)}
+}
+
+func (r reader) conditions(nodes []*document.Node) (conditions []*condition.Condition) {
+	for _, n := range nodes {
+		conditions = append(conditions, condition.Read(r.File, n))
 	}
-	return p
+	return conditions
 }
 
 // guard reads the conditions that say which calls are counted, and joins them to a rule's "when". It is nil if there are none.
 func (r reader) guard(at Source, list *document.Node, when *Predicate) *Predicate {
-	p := &Predicate{Source: at}
-	for _, n := range r.Items(list) {
-		p.Conditions = append(p.Conditions, condition.Read(r.File, n))
-	}
+	p := &Predicate{Source: at, Conditions: r.conditions(r.Items(list))}
 	if p.IsEmpty() {
 		return when
 	}

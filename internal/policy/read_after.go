@@ -21,10 +21,7 @@ func (r reader) after(p *Predicate, n *document.Node, required bool) *After {
 	for i := range a.Mark.By {
 		a.Mark.By[i].Exact = required
 	}
-	within, ok := r.Duration(o.Need("within", "1h"))
-	if ok && !isWindow(within) {
-		r.Errorf(o.Get("within").Position, "within is a whole number of seconds, from 1 second to 366 days")
-	}
+	within := r.wholeSeconds(o.Need("within", "1h"), "within")
 	key := &a.Mark.Counter
 	key.Scope, key.Name, key.Window, key.By = cmp.Or(r.scope(o.Get("scope")), counters.ScopeGrant), a.name(), within, byPaths(a.Mark.By)
 	key.Shadow = p.Shadow || r.policy.Shadow

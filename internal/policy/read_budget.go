@@ -31,11 +31,7 @@ func (r reader) concurrent(l *Limit, o document.Object) time.Duration {
 		r.Errorf(n.Position, "concurrent is a whole number of calls")
 	}
 	l.Counter.Concurrent, l.Max, l.Cost = true, floor, counters.One
-	lease, ok := r.Duration(o.Get("lease"))
-	if ok && !isWindow(lease) {
-		r.Errorf(o.Get("lease").Position, "a lease is a whole number of seconds, from 1 second to 366 days")
-	}
-	return cmp.Or(lease, defaultLease)
+	return cmp.Or(r.wholeSeconds(o.Get("lease"), "a lease"), defaultLease)
 }
 
 // budget reads a limit on what is spent, and returns its window.

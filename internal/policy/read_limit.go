@@ -48,7 +48,7 @@ func (r reader) addLimit(e *Entry, l Limit, name string, window time.Duration) {
 	if key.Scope == counters.ScopeSession || key.Scope == counters.ScopeGrant || key.Scope == counters.ScopePolicy {
 		key.Policy = r.policy.ID
 	}
-	e.Limits = append(e.Limits, &l)
+	e.Limits, r.policy.limits = append(e.Limits, &l), append(r.policy.limits, &l)
 }
 
 // unnamedCounter names a counter by its entry, its cost and its "when", so that it keeps its usage when limits
@@ -130,15 +130,16 @@ func (r reader) window(n *document.Node) time.Duration {
 		r.Errorf(n.Position, "months differ in length; write period: month for calendar months, or a sliding window in days, such as 30d")
 		return 0
 	}
-	window, ok := r.Duration(n)
-	if ok && !isWindow(window) {
-		r.Errorf(n.Position, "a window is a whole number of seconds, from 1 second to 366 days")
-	}
-	return window
+	return r.wholeSeconds(n, "a window")
 }
 
-func isWindow(d time.Duration) bool {
-	return counters.MinWindow <= d && d <= counters.MaxWindow && d%time.Second == 0
+// wholeSeconds reads how long a charge counts.
+func (r reader) wholeSeconds(n *document.Node, what string) time.Duration {
+	d, ok := r.Duration(n)
+	if ok && (d < counters.MinWindow || d > counters.MaxWindow || d%time.Second != 0) {
+		r.Errorf(n.Position, "%s is a whole number of seconds, from 1 second to 366 days", what)
+	}
+	return d
 }
 
 // amount returns a number rounded down and up to thousandths.

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/tollgate/tollgate/counters"
@@ -112,7 +111,7 @@ func (s *Set) KeysOf(grant string, filter counters.Filter) (keys []counters.Key,
 		if b.Policy == nil {
 			continue
 		}
-		for l := range b.Policy.counted() {
+		for _, l := range b.Policy.counted() {
 			key := l.ownedKey(b, &call)
 			if !filter.Matches(key) {
 				continue
@@ -129,20 +128,11 @@ func (s *Set) KeysOf(grant string, filter counters.Filter) (keys []counters.Key,
 	return keys, true
 }
 
-// counted yields the policy's limits, and then the marks that it asks about.
-func (p *Policy) counted() iter.Seq[*Limit] {
-	return func(yield func(*Limit) bool) {
-		for _, e := range p.Entries {
-			for _, l := range e.Limits {
-				if !yield(l) {
-					return
-				}
-			}
-		}
-		for _, a := range p.afters {
-			if !yield(&a.Mark) {
-				return
-			}
-		}
+// counted returns the policy's limits, and then the marks that it asks about.
+func (p *Policy) counted() []*Limit {
+	counted := slices.Clip(p.limits)
+	for _, a := range p.afters {
+		counted = append(counted, &a.Mark)
 	}
+	return counted
 }

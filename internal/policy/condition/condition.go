@@ -112,6 +112,19 @@ func (c *Condition) Holds(in *Input, q Quantifier) (bool, error) {
 	return result && err == nil, err
 }
 
+// All reports whether all of the conditions hold. It goes on past a false one, so that a wrong type is never skipped.
+func All(conditions []*Condition, in *Input, q Quantifier) (bool, error) {
+	all := true
+	for _, c := range conditions {
+		holds, err := c.Holds(in, q)
+		if err != nil {
+			return false, err
+		}
+		all = all && holds
+	}
+	return all, nil
+}
+
 // String words the condition for people and models.
 func (c *Condition) String() string {
 	if c.program != nil {

@@ -44,7 +44,7 @@ func (c *console) grants(v *visit) {
 			weights[grant] += weight
 		}
 	}
-	for grant := range set.Named() {
+	for _, grant := range set.Named() {
 		add(grant, 0)
 	}
 	for _, counter := range some.Counters {
