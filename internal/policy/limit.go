@@ -214,11 +214,7 @@ func exactly(v args.Value) string {
 }
 
 // digestOf is the same for values that an approval takes for the same.
-func digestOf(v args.Value) string {
-	digest := sha256.New()
-	digest.Write(v.StreamCanonical(nil, func(part []byte) { digest.Write(part) }))
-	return fmt.Sprintf("SHA256-%x", digest.Sum(nil))
-}
+func digestOf(v args.Value) string { return fmt.Sprintf("SHA256-%x", v.Digest()) }
 
 func (l *Limit) byNames() string {
 	return strings.Join(slices.Sorted(maps.Keys(ByValues(l.Counter.By))), " and ")

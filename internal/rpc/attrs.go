@@ -37,7 +37,7 @@ func encodeValue(v args.Value) *structpb.Value {
 		}
 	case args.List:
 		list := new(structpb.ListValue)
-		for element := range v.Elements() {
+		for _, element := range v.Children() {
 			list.Values = append(list.Values, encodeValue(element))
 		}
 		return structpb.NewListValue(list)

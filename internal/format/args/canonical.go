@@ -2,6 +2,7 @@ package args
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -39,6 +40,13 @@ func (v Value) StreamCanonical(b []byte, drain func([]byte)) []byte {
 	default:
 		return append(b, v.Raw()...)
 	}
+}
+
+// Digest is the SHA-256 of the canonical JSON.
+func (v Value) Digest() [sha256.Size]byte {
+	h := sha256.New()
+	h.Write(v.StreamCanonical(nil, func(part []byte) { h.Write(part) }))
+	return [sha256.Size]byte(h.Sum(nil))
 }
 
 // streamObject writes the members whose keys are wanted, or all if that is nil.

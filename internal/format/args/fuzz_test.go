@@ -93,7 +93,7 @@ func decoded(v args.Value) any {
 		return string(v.Text())
 	case args.List:
 		list := []any{}
-		for element := range v.Elements() {
+		for _, element := range v.Children() {
 			list = append(list, decoded(element))
 		}
 		return list

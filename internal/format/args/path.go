@@ -167,8 +167,8 @@ func (p Path) visit(v Value, depth int, visit func(Value) error) error {
 		if kind != Object {
 			return &Unanswerable{p[:depth], "an object"}
 		}
-		member, err := v.Member(step.Key)
-		if err != nil {
+		member, ok := v.Member(step.Key)
+		if !ok {
 			return &Unanswerable{p[:depth+1], "spelt in exactly that letter case"}
 		}
 		return p.visit(member, depth+1, visit)
@@ -177,14 +177,12 @@ func (p Path) visit(v Value, depth int, visit func(Value) error) error {
 	if kind != List {
 		return &Unanswerable{p[:depth], "a list"}
 	}
-	index := 0
-	for element := range v.Elements() {
+	for index, element := range v.Children() {
 		if step.Index == every || step.Index == index {
 			if err := p.visit(element, depth+1, visit); err != nil || step.Index == index {
 				return err
 			}
 		}
-		index++
 	}
 	if step.Index == every {
 		return nil

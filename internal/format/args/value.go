@@ -2,7 +2,6 @@ package args
 
 import (
 	"bytes"
-	"errors"
 	"iter"
 	"strconv"
 
@@ -80,17 +79,6 @@ func (v Value) Number() (decimal.Number, error) {
 	return decimal.Parse(string(v.Text()))
 }
 
-// Elements yields a list's elements.
-func (v Value) Elements() iter.Seq[Value] {
-	return func(yield func(Value) bool) {
-		for at, tape := v.at+1, v.doc.tape; at < tape[v.at].next; at = tape[at].next {
-			if !yield(Value{v.doc, at}) {
-				return
-			}
-		}
-	}
-}
-
 // Members yields an object's keys and values.
 func (v Value) Members() iter.Seq2[Value, Value] {
 	return func(yield func(key, value Value) bool) {
@@ -146,18 +134,15 @@ func (v Value) Location() (path []string) {
 	return path
 }
 
-// ErrCaseVariant means that a key differs from the wanted one only by letter case.
-var ErrCaseVariant = errors.New("a key differs only by letter case")
-
-// Member returns an object's value for a key. A key that differs only by case is an error, even
+// Member returns an object's value for a key. A key that differs only by case is not ok, even
 // beside the exact one, because some servers would read it instead.
-func (v Value) Member(key string) (found Value, err error) {
+func (v Value) Member(key string) (found Value, ok bool) {
 	for name, value := range v.Members() {
 		if text := name.Text(); string(text) == key {
 			found = value
 		} else if bytes.EqualFold(text, []byte(key)) {
-			return Value{}, ErrCaseVariant
+			return Value{}, false
 		}
 	}
-	return found, nil
+	return found, true
 }

@@ -26,7 +26,7 @@ func (t contains) check(_ *Input, v args.Value) (holds bool, want string) {
 	if v.Kind() != args.List {
 		return false, "a string or a list"
 	}
-	for item := range v.Elements() {
+	for _, item := range v.Children() {
 		if found, expected := t.element.has(item); found {
 			return true, ""
 		} else if expected != "" && want == "" && item.Kind() != args.Missing {

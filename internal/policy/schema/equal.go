@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"hash/maphash"
 
@@ -57,12 +56,23 @@ func (c *validation) hasLen(v args.Value, want int) bool {
 
 // duplicates finds two equal elements. It keeps a hash of each, which is far smaller than a copy.
 func duplicates(list args.Value) (first, second int, found bool) {
-	seed, hashes := maphash.MakeSeed(), map[uint64]struct{}{}
+	var (
+		h      maphash.Hash
+		buffer []byte
+	)
+	write := func(part []byte) { h.Write(part) }
+	hash := func(v args.Value) uint64 {
+		h.Reset()
+		buffer = v.StreamCanonical(buffer[:0], write)
+		write(buffer)
+		return h.Sum64()
+	}
+	hashes := map[uint64]struct{}{}
 	for i, element := range list.Children() {
-		sum := hash(seed, element)
+		sum := hash(element)
 		if _, repeated := hashes[sum]; repeated {
 			for j, earlier := range list.Children() {
-				if j < i && hash(seed, earlier) == sum && digest(earlier) == digest(element) {
+				if j < i && hash(earlier) == sum && earlier.Digest() == element.Digest() { // a hash only suggests it
 					return j, i, true
 				}
 			}
@@ -70,32 +80,4 @@ func duplicates(list args.Value) (first, second int, found bool) {
 		hashes[sum] = struct{}{}
 	}
 	return 0, 0, false
-}
-
-// digest settles what a hash only suggests.
-func digest(v args.Value) [sha256.Size]byte {
-	h := sha256.New()
-	h.Write(v.StreamCanonical(nil, func(part []byte) { h.Write(part) }))
-	return [sha256.Size]byte(h.Sum(nil))
-}
-
-// hash is the same for all spellings of a value.
-func hash(seed maphash.Seed, v args.Value) uint64 {
-	var sum uint64
-	switch v.Kind() {
-	case args.List:
-		for element := range v.Elements() {
-			sum = maphash.Comparable(seed, [2]uint64{sum, hash(seed, element)})
-		}
-	case args.Object:
-		for key, value := range v.Members() {
-			sum += maphash.Comparable(seed, [2]uint64{hash(seed, key), hash(seed, value)})
-		}
-	case args.Number:
-		n, _ := v.Number()
-		sum = maphash.String(seed, n.String())
-	default:
-		sum = maphash.Bytes(seed, v.Text())
-	}
-	return maphash.Comparable(seed, [2]uint64{sum, uint64(v.Kind())})
 }

@@ -3,17 +3,18 @@ package schema
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/tollgate/tollgate/internal/format/args"
 	"github.com/tollgate/tollgate/internal/format/decimal"
+	"github.com/tollgate/tollgate/internal/format/rawjson"
 )
 
 const location = "tollgate:///schema"
@@ -33,7 +34,7 @@ func Compile(text []byte) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !hasUsableNumbers(doc) {
+	if !hasUsableNumbers(text) {
 		return nil, errors.New("it holds a number that is too long")
 	}
 	s := &Schema{subschemas: subschemas{}, hasReferences: bytes.Contains(text, []byte(`ref"`)) || bytes.Contains(text, []byte(`Ref"`))}
@@ -94,19 +95,11 @@ func hasLongNumber(v args.Value) bool {
 }
 
 // hasUsableNumbers keeps the likes of 1e999999 from the library, which would spell them out.
-func hasUsableNumbers(value any) bool {
-	unusable := func(v any) bool { return !hasUsableNumbers(v) }
-	switch value := value.(type) {
-	case json.Number:
-		_, err := decimal.Parse(string(value))
-		return err == nil
-	case []any:
-		return !slices.ContainsFunc(value, unusable)
-	case map[string]any:
-		for _, member := range value {
-			if unusable(member) {
-				return false
-			}
+func hasUsableNumbers(text []byte) bool {
+	for d := jsontext.NewDecoder(bytes.NewReader(text), rawjson.Lenient...); d.PeekKind() != 0; {
+		token, _ := d.ReadToken() // the library has read it
+		if _, err := decimal.Parse(token.String()); token.Kind() == '0' && err != nil {
+			return false
 		}
 	}
 	return true

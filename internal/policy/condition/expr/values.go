@@ -69,7 +69,7 @@ func (r *run) each(v value) iter.Seq[value] {
 				}
 			}
 		case jsonList:
-			for item := range v.Elements() {
+			for _, item := range v.Children() {
 				if r.spend(1); !yield(r.wrap(item)) {
 					return
 				}
@@ -120,8 +120,8 @@ func (r *run) member(object jsonObject, k value, name string) args.Value {
 	for other := range object.Members() {
 		r.spendText(len(other.Raw()) + len(text))
 	}
-	found, err := object.Member(text)
-	if err != nil {
+	found, ok := object.Member(text)
+	if !ok {
 		panic(doubt(name + " must be spelt in exactly that letter case"))
 	}
 	return found
