@@ -19,15 +19,13 @@ type call struct {
 	each, last []expectation
 }
 
-func readCall(r reader, n *document.Node, o document.Object) action {
+func readCall(r reader, key string, n *document.Node, o document.Object) step {
 	request := r.stepCaller(n, o)
-	tool := o.Need("tool", "create_refund")
-	if id := o.Get("id"); id != nil {
-		request.RequestID = policy.Bounded(r.File, id, r.Name(id))
-	}
-	request.Tool, request.Args = policy.Bounded(r.File, tool, r.Name(tool)), r.args(o)
-	return call{request, r.repeat(o.Get("repeat")), r.answerExpectations(o), r.stateExpectations(o)}
+	request.Tool, request.RequestID, request.Args = r.name(o.Need(key, "create_refund")), r.name(o.Get("id")), r.args(o)
+	return step{run: call{request, r.repeat(o.Get("repeat")), r.answerExpectations(o), r.stateExpectations(o)}.run, isCall: true}
 }
+
+func (r reader) name(n *document.Node) string { return policy.Bounded(r.File, n, r.Name(n)) }
 
 func (r reader) stepCaller(n *document.Node, o document.Object) decision.Request {
 	caller := r.withCaller(o).caller

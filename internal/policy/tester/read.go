@@ -83,7 +83,7 @@ func (r reader) policyPath(n *document.Node) string {
 
 func (r reader) withCaller(o document.Object) reader {
 	if n := o.Get("grant"); n != nil {
-		r.caller.Grant = policy.Bounded(r.File, n, r.Name(n))
+		r.caller.Grant = r.name(n)
 	}
 	if n := o.Get("attrs"); n != nil {
 		r.caller.Attrs = policy.ReadAttrs(r.File, n)
