@@ -25,18 +25,9 @@ type Change struct {
 	Now  risk.Category `json:"now,omitzero"`
 }
 
-func (r *Record) byName() map[string][]Tool {
-	tools := map[string][]Tool{} // a server may repeat a name
-	for _, tool := range r.Tools {
-		tool.Assessment = risk.Assess(tool.Tool) // so that what a release has learned is no change in the server
-		tools[tool.Name] = append(tools[tool.Name], tool)
-	}
-	return tools
-}
-
 // ChangesSince compares two records, by the tools' names.
 func (r *Record) ChangesSince(earlier *Record) (changes []Change) {
-	before, after := earlier.byName(), r.byName()
+	before, after := earlier.Pins(), r.Pins()
 	all := maps.Clone(before)
 	maps.Copy(all, after)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
@@ -59,13 +50,12 @@ func (r *Record) ChangesSince(earlier *Record) (changes []Change) {
 }
 
 func differences(was, now []Tool) (parts []string) {
-	note := func(part string, same func(a, b Tool) bool) {
-		if !slices.EqualFunc(was, now, same) {
-			parts = append(parts, part)
-		}
+	if !slices.EqualFunc(was, now, func(a, b Tool) bool { return a.Description == b.Description }) {
+		parts = append(parts, "description")
 	}
-	note("description", func(a, b Tool) bool { return a.Description == b.Description })
-	note("schema", func(a, b Tool) bool { return bytes.Equal(canonical(a.InputSchema), canonical(b.InputSchema)) })
+	if !slices.EqualFunc(was, now, func(a, b Tool) bool { return bytes.Equal(canonical(a.InputSchema), canonical(b.InputSchema)) }) {
+		parts = append(parts, "schema")
+	}
 	return parts
 }
 

@@ -7,13 +7,21 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tollgate/tollgate/internal/format/rawjson"
+	"github.com/tollgate/tollgate/internal/scan/risk"
 )
 
 // Pins is a record's tools by name, to hold a running server to.
 type Pins map[string][]Tool
 
-// Pins returns the record's tools.
-func (r *Record) Pins() Pins { return r.byName() }
+// Pins returns the record's tools. A server may repeat a name.
+func (r *Record) Pins() Pins {
+	pins := Pins{}
+	for _, tool := range r.Tools {
+		tool.Assessment = risk.Assess(tool.Tool) // so that what a release has learned is no change in the server
+		pins[tool.Name] = append(pins[tool.Name], tool)
+	}
+	return pins
+}
 
 // Compare is ChangesSince for one tool as a server lists it. The change has no Kind if the record has that tool.
 func (p Pins) Compare(listed jsontext.Value) Change {

@@ -1,6 +1,7 @@
 package risk
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,10 +23,7 @@ func categoryIn(sets map[Category]wordSet, word string) Category {
 
 // categoryOf is for a word that stands where a verb would.
 func categoryOf(word string) Category {
-	if c := categoryIn(vocab().Verbs, word); c != "" {
-		return c
-	}
-	return categoryIn(vocab().Ambiguous, word)
+	return cmp.Or(categoryIn(vocab().Verbs, word), categoryIn(vocab().Ambiguous, word))
 }
 
 // fromName takes the first word that can only be a verb, or else one that may be a noun: in "list_runs"
