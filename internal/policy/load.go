@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -31,14 +30,6 @@ func Parse(path string, data []byte) (*Set, document.Problems) {
 func single(f *document.File, catalog Catalog) (*Set, document.Problems) {
 	if grants := f.Peek(f.Root).Field("grants").Key; grants != nil {
 		f.Errorf(grants.Position, "this is a grants file; give the folder that holds it and its policies")
-		return nil, f.Problems()
-	}
-	if servers := cmp.Or(f.Peek(f.Root).Field("mcpServers").Key, f.Peek(f.Root).Field("servers").Key); servers != nil && f.Peek(f.Root).Get("tools") == nil {
-		f.Errorf(servers.Position, "this is an MCP client's settings, not a policy; tollgate scan --from can write a policy for each of its servers")
-		return nil, f.Problems()
-	}
-	if descriptors := f.Peek(f.Root).Field("descriptors").Key; descriptors != nil && f.Peek(f.Root).Get("tools") == nil {
-		f.Errorf(descriptors.Position, "this is a file of envoyproxy/ratelimit, not a policy; give it to tollgate serve --ratelimit-config")
 		return nil, f.Problems()
 	}
 	s := newSet(read(f, DefaultName, catalog))

@@ -25,9 +25,8 @@ type reader struct {
 // read returns a policy that may be used only if the file has not failed.
 func read(f *document.File, name string, catalog Catalog) *Policy {
 	p := &Policy{Name: name, ID: name, Digest: digest(f)}
-	if isClientSettings(f.Peek(f.Root)) {
-		// A position would bring an excerpt, and such a file holds secrets.
-		f.Errorf(document.Position{}, "this is an MCP client's settings, not a policy; to draft a policy for one of its servers, give the file to tollgate scan --from")
+	if mistake := otherKindOfFile(f.Peek(f.Root)); mistake != "" {
+		f.Errorf(document.Position{}, "%s", mistake) // a position would bring an excerpt, and settings hold secrets
 		return p
 	}
 	r := reader{f, p}
@@ -70,9 +69,18 @@ func read(f *document.File, name string, catalog Catalog) *Policy {
 	return p
 }
 
-// isClientSettings knows the key under which most clients list their servers, and VS Code's.
-func isClientSettings(root document.Object) bool {
-	return cmp.Or(root.Get("mcpServers"), root.Get("servers")) != nil && root.Get("default") == nil
+// otherKindOfFile says what a file is, if it is one that people take for a policy.
+func otherKindOfFile(root document.Object) string {
+	switch {
+	case root.Get("default") != nil:
+		return ""
+	case cmp.Or(root.Get("mcpServers"), root.Get("servers")) != nil: // the second is VS Code's
+		return "this is an MCP client's settings, not a policy; to draft a policy for one of its servers, give the file to tollgate scan --from"
+	case root.Get("descriptors") != nil:
+		return "this is a file of envoyproxy/ratelimit, not a policy; give it to tollgate serve --ratelimit-config"
+	default:
+		return ""
+	}
 }
 
 func digest(f *document.File) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(f.Data)) }
