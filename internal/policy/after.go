@@ -110,6 +110,9 @@ func (s *Set) watchAll(fileOf func(*Policy) *document.File) {
 			w.tenants[b.Tenant] = true
 		}
 	}
+	if len(known) > 0 {
+		s.lintEarlierCalls(fileOf)
+	}
 }
 
 // maxWatches leaves half of a call's charges to its limits.
@@ -136,17 +139,18 @@ func (s *Set) checkWatch(f *document.File, a *After) {
 
 // canAllow may wrongly say yes, but never no.
 func (p *Policy) canAllow(a *After) bool {
-	allows := func(tool *Tool) bool {
-		return tool.Hidden == nil && tool.Unlisted == "" && !slices.ContainsFunc(tool.Entries, func(e *Entry) bool {
-			return slices.ContainsFunc(e.DenyIf, func(p *Predicate) bool { return p.holdsAlways() && !p.Shadow })
-		})
-	}
-	if p.Shadow || allows(p.Tool(a.Tools.example())) {
+	if p.Shadow || p.Tool(a.Tools.example()).callable() {
 		return true
 	}
 	loose := a.Tools.loosened()
 	return slices.ContainsFunc(p.Entries, func(e *Entry) bool {
-		return e.Lists && (a.Tools.overlaps(e.Tools) || !a.Required && loose.overlaps(e.Tools.loosened())) && allows(p.typical(e))
+		return e.Lists && (a.Tools.overlaps(e.Tools) || !a.Required && loose.overlaps(e.Tools.loosened())) && p.typical(e).callable()
+	})
+}
+
+func (t *Tool) callable() bool {
+	return t.Hidden == nil && t.Unlisted == "" && !slices.ContainsFunc(t.Entries, func(e *Entry) bool {
+		return slices.ContainsFunc(e.DenyIf, func(p *Predicate) bool { return p.holdsAlways() && !p.Shadow })
 	})
 }
 

@@ -1,0 +1,84 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tollgate/tollgate/counters"
+	"github.com/tollgate/tollgate/internal/format/document"
+)
+
+// route is a policy on a pattern of servers.
+type route struct {
+	policy *Policy
+	server string
+}
+
+// routesBeside returns, for each policy, the routes that its grants may take. Those of all grants are under nil.
+func (s *Set) routesBeside() map[*Policy]map[route]bool {
+	routes := map[*Policy]map[route]bool{nil: {}}
+	for _, p := range s.Policies {
+		routes[p] = map[route]bool{}
+	}
+	for _, b := range s.Bindings {
+		if b.Policy == nil {
+			continue
+		}
+		own := route{b.Policy, b.Server.String()}
+		routes[nil][own] = true
+		for other := range s.BindingsOf(b.Grant.example()) {
+			routes[other.Policy][own], routes[b.Policy][route{other.Policy, other.Server.String()}] = true, true
+		}
+	}
+	return routes
+}
+
+// lintEarlierCalls is lintOmissions for the conditions of an "after", which another policy's tool may have to meet.
+func (s *Set) lintEarlierCalls(fileOf func(*Policy) *document.File) {
+	beside, demands := s.routesBeside(), demandIndex{}
+	for _, p := range s.Policies {
+		for _, a := range p.afters {
+			if a.Required || a.Mark.When == nil {
+				continue
+			}
+			routes := beside[nil]
+			if scope := a.Mark.Counter.Scope; scope == counters.ScopeSession || scope == counters.ScopeGrant {
+				routes = beside[p]
+			}
+			for r := range routes {
+				if a.Server.overlaps(ParsePattern(r.server)) && (r.policy == p || a.Mark.Counter.Scope != counters.ScopePolicy) {
+					a.lintOmissions(fileOf(p), r.policy, demands)
+				}
+			}
+		}
+	}
+}
+
+func (a *After) lintOmissions(f *document.File, earlier *Policy, demands demandIndex) {
+	tools := earlier.toolsLike(a.Tools)
+	for _, c := range a.Mark.When.Conditions {
+		if c.AsksPresence {
+			continue
+		}
+		path := c.Path.String()
+		if i := slices.IndexFunc(tools, func(t *Tool) bool { return !demands.covers(t, path, a.Mark.Counter.Shadow) }); i >= 0 {
+			name := Pattern(strings.Split(tools[i].name, "\x00")).String() // the inverse of example
+			f.Warnf(c.Position, "nothing requires %s of %s in the policy %q, so an earlier call that leaves it out does not count; "+
+				"give that tool require: [{conditions: [{path: %s, op: exists}]}]", path, document.Quote(cmp.Or(name, a.Tools.String())), earlier.Name, inYAML(path))
+		}
+	}
+}
+
+// toolsLike returns a tool for each way in which the policy may allow a call that matches a pattern.
+func (p *Policy) toolsLike(pattern Pattern) []*Tool {
+	tools := []*Tool{p.Tool(pattern.example())}
+	if _, named := pattern.Literal(); !named {
+		for _, e := range p.Entries {
+			if name, ok := pattern.common(e.Tools); ok && e.Lists {
+				tools = append(tools, p.Tool(name))
+			}
+		}
+	}
+	return slices.DeleteFunc(tools, func(t *Tool) bool { return !t.callable() })
+}
