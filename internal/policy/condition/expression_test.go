@@ -61,6 +61,7 @@ func TestPathsThatAnExpressionReads(t *testing.T) {
 	for source, want := range map[string]string{
 		`args.a == 1`: "[args.a]",
 		`attrs.a.x == attrs["b"] && "c" in attrs && has(attrs.d)`: "[attrs.a attrs.b attrs.c attrs.d]",
+		`attrs.?a.hasValue() || attrs[?"b"].hasValue()`:           "[attrs.a attrs.b]",
 		`attrs[tool] == 1`:             "[attrs[*]]",
 		`[attrs].all(a, a.x == 1)`:     "[attrs[*]]",
 		`args.all(attrs, attrs == "")`: "[args[*]]",
@@ -92,6 +93,9 @@ func costly(t testing.TB) (in *condition.Input, sources []string) {
 		`args.o.all(x, args.o.all(y, true))`,
 		`args.o == args.o`,
 		`args.o.all(k, !args.s.contains("b"))`,
+		`args.s.replace("a", args.s) == ""`,
+		`args.s.split("").join(args.s) == ""`,
+		`args.s.substring(999000).split("").join(args.s) == ""`,
 		`args.s.matches("(a|\\s){50}b")`,
 	}
 }

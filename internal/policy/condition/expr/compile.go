@@ -12,6 +12,8 @@ import (
 	"github.com/tollgate/tollgate/internal/format/args"
 )
 
+const noOptionalItems = "an item cannot be optional here; give it a default, as in args.?cc.orValue(\"\")"
+
 // node evaluates a part of an expression.
 type node func(*run) value
 
@@ -71,11 +73,17 @@ func (c *compiler) translate(e ast.Expr) node {
 	case ast.CallKind:
 		return c.call(e)
 	case ast.ListKind:
+		if len(e.AsList().OptionalIndices()) > 0 {
+			return c.fail(e, noOptionalItems)
+		}
 		items := c.compileAll(e.AsList().Elements())
 		return func(r *run) value { return r.list(items) }
 	case ast.MapKind:
 		var keys, values []node
 		for _, entry := range e.AsMap().Entries() {
+			if entry.AsMapEntry().IsOptional() {
+				return c.fail(e, noOptionalItems)
+			}
 			keys, values = append(keys, c.compile(entry.AsMapEntry().Key())), append(values, c.compile(entry.AsMapEntry().Value()))
 		}
 		return func(r *run) value { return table{r.list(keys), r.list(values)} }
@@ -160,6 +168,9 @@ func (c *compiler) selection(e ast.Expr) node {
 	if s.IsTestOnly() {
 		return func(r *run) value { return types.Bool(r.has(from(r), key, name)) }
 	}
+	if c.tree.GetType(e.ID()).TypeName() == types.OptionalType.TypeName() { // as in args.?a.b
+		return func(r *run) value { return r.find(from(r), key, name) }
+	}
 	return func(r *run) value { return r.get(from(r), key, name) }
 }
 
@@ -219,6 +230,13 @@ func (c *compiler) call(e ast.Expr) node {
 	case operators.Index:
 		from, key, name := c.container(parts[0], parts[1].AsLiteral()), c.compile(parts[1]), c.name(e)
 		return func(r *run) value { return r.get(from(r), key(r), name) }
+	case operators.OptSelect, operators.OptIndex:
+		return c.optional(e, parts[0], parts[1])
+	case "orValue":
+		return orValue(c.compile(parts[0]), c.compile(parts[1]))
+	case "hasValue":
+		n := c.compile(parts[0])
+		return func(r *run) value { return types.Bool(!isAbsent(n(r))) }
 	case operators.In:
 		item, from := c.compile(parts[0]), c.container(parts[1], parts[0].AsLiteral())
 		return func(r *run) value { return types.Bool(r.in(item(r), from(r))) }

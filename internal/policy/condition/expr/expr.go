@@ -1,6 +1,6 @@
 // Package expr compiles and evaluates CEL expressions on a call.
 //
-// The parser, the type checker and the functions are cel-go's. The walk over the tree is not, since
+// The parser, the type checker and the standard functions are cel-go's. The walk over the tree is not, since
 // CEL's own answers where a condition must not: its || and && drop errors, its == is false for
 // "5" and 5, and its cost does not count the search for a key.
 package expr
@@ -18,6 +18,7 @@ import (
 	"cel.dev/cel-go/common/containers"
 	"cel.dev/cel-go/common/decls"
 	"cel.dev/cel-go/common/functions"
+	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/stdlib"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/parser"
@@ -49,7 +50,7 @@ type Program struct {
 // language is built on first use, so that a policy without expressions does not pay for it.
 var language = sync.OnceValues(func() (*library, error) {
 	p, err := parser.NewParser(parser.Macros(parser.AllMacros...), parser.PopulateMacroCalls(true),
-		parser.EnableHiddenAccumulatorName(true), parser.ExpressionSizeCodePointLimit(maxLength))
+		parser.EnableHiddenAccumulatorName(true), parser.EnableOptionalSyntax(true), parser.ExpressionSizeCodePointLimit(maxLength))
 	if err != nil {
 		return nil, err
 	}
@@ -71,11 +72,32 @@ var language = sync.OnceValues(func() (*library, error) {
 		}
 	}
 	object := types.NewMapType(types.StringType, types.DynType)
-	return l, env.AddIdents(
+	return l, errors.Join(declareExtensions(env), env.AddIdents(
 		decls.NewVariable("args", object), decls.NewVariable("attrs", object), decls.NewVariable("now", types.TimestampType),
 		decls.NewVariable("tool", types.StringType), decls.NewVariable("server", types.StringType),
-		decls.NewVariable("grant", types.StringType), decls.NewVariable("tenant", types.StringType))
+		decls.NewVariable("grant", types.StringType), decls.NewVariable("tenant", types.StringType)))
 })
+
+// declareExtensions tells the checker of the functions that this package has beyond the standard ones.
+func declareExtensions(env *checker.Env) (err error) {
+	declare := func(name string, overloads ...decls.FunctionOpt) {
+		f, invalid := decls.NewFunction(name, overloads...)
+		if err = errors.Join(err, invalid); err == nil {
+			err = env.AddFunctions(f)
+		}
+	}
+	for name, f := range textFunctions {
+		declare(name, decls.MemberOverload(name, f.operands, f.result))
+		if f.optional {
+			declare(name, decls.MemberOverload(name+"_short", f.operands[:len(f.operands)-1], f.result))
+		}
+	}
+	optional := types.NewOptionalType(types.DynType)
+	declare(operators.OptIndex, decls.Overload("find", []*types.Type{types.DynType, types.DynType}, optional))
+	declare("orValue", decls.MemberOverload("orValue", []*types.Type{optional, types.DynType}, types.DynType))
+	declare("hasValue", decls.MemberOverload("hasValue", []*types.Type{optional}, types.BoolType))
+	return err
+}
 
 type library struct {
 	parser    *parser.Parser

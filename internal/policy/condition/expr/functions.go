@@ -18,6 +18,9 @@ import (
 // function compiles a call into cel-go's library, and reads its operands as a condition would.
 func (c *compiler) function(e ast.Expr, name string, parts []ast.Expr) node {
 	n, apply := c.compileAll(parts), c.binding(name)
+	if f, ok := textFunctions[name]; ok {
+		return func(r *run) value { return f.apply(r, r.list(n)) }
+	}
 	switch name {
 	case operators.LogicalNot:
 		return func(r *run) value { return types.Bool(!r.truth(n[0](r))) }
@@ -136,12 +139,9 @@ func (c *compiler) matches(operand node, pattern ast.Expr) node {
 	program, _ := syntax.Compile(tree.Simplify())
 	size := len(program.Inst)
 	return func(r *run) value {
-		text, ok := r.scalar(operand(r)).(types.String)
-		if !ok {
-			panic(doubt("matches needs a string"))
-		}
+		text := r.text(operand(r))
 		r.spend(len(text) * size / 4) // at worst, each byte meets each instruction
-		return types.Bool(re.MatchString(string(text)))
+		return types.Bool(re.MatchString(text))
 	}
 }
 

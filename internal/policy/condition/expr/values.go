@@ -133,12 +133,23 @@ func (r *run) has(from, k value, name string) bool {
 		return r.member(from, k, name).Kind() != args.Missing
 	case table:
 		return r.in(k, from.keys)
+	case absent:
+		return false
 	default:
 		panic(doubt(name + " must be in an object"))
 	}
 }
 
 func (r *run) get(from, k value, name string) value {
+	v := r.find(from, k, name)
+	if isAbsent(v) {
+		panic(doubt(name + " is missing"))
+	}
+	return v
+}
+
+// find is get, except that what is missing is absent.
+func (r *run) find(from, k value, name string) value {
 	switch from := from.(type) {
 	case jsonObject:
 		if found := r.member(from, k, name); found.Kind() != args.Missing {
@@ -160,8 +171,11 @@ func (r *run) get(from, k value, name string) value {
 				return item
 			}
 		}
+	case absent:
+	default:
+		panic(doubt(name + " must be in an object or a list"))
 	}
-	panic(doubt(name + " is missing"))
+	return absent{}
 }
 
 func (r *run) in(item, from value) bool {

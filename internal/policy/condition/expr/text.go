@@ -1,0 +1,107 @@
+package expr
+
+import (
+	"strings"
+	"unicode"
+
+	"cel.dev/cel-go/common/types"
+)
+
+// textFunction is a function of CEL's strings extension, whose package would link text/template.
+type textFunction struct {
+	result *types.Type
+	// operands start with the receiver. The last can be left out if it is optional.
+	operands []*types.Type
+	optional bool
+	apply    func(r *run, operands list) value
+}
+
+var (
+	aString  = types.StringType
+	someText = types.NewListType(aString)
+)
+
+var textFunctions = map[string]textFunction{
+	"lowerAscii": mapText(func(s string) string { return mapASCII(unicode.ToLower, s) }),
+	"upperAscii": mapText(func(s string) string { return mapASCII(unicode.ToUpper, s) }),
+	"trim":       mapText(strings.TrimSpace),
+	"split":      {someText, []*types.Type{aString, aString}, false, split},
+	"join":       {aString, []*types.Type{someText, aString}, true, join},
+	"replace":    {aString, []*types.Type{aString, aString, aString}, false, replace},
+	"indexOf":    {types.IntType, []*types.Type{aString, aString}, false, indexOf},
+	"substring":  {aString, []*types.Type{aString, types.IntType, types.IntType}, true, substring},
+}
+
+// text reads a string, and pays for its length.
+func (r *run) text(v value) string {
+	s, ok := r.scalar(v).(types.String)
+	if !ok {
+		panic(doubt("it needs a string"))
+	}
+	return string(s)
+}
+
+func mapText(f func(string) string) textFunction {
+	return textFunction{aString, []*types.Type{aString}, false, func(r *run, v list) value { return types.String(f(r.text(v[0]))) }}
+}
+
+func mapASCII(f func(rune) rune, s string) string {
+	return strings.Map(func(c rune) rune {
+		if c > unicode.MaxASCII {
+			return c
+		}
+		return f(c)
+	}, s)
+}
+
+func split(r *run, v list) value {
+	var parts list
+	for part := range strings.SplitSeq(r.text(v[0]), r.text(v[1])) {
+		r.spend(4) // for the memory
+		parts = append(parts, types.String(part))
+	}
+	return parts
+}
+
+func join(r *run, v list) value {
+	var parts []string
+	separator := ""
+	if len(v) > 1 {
+		separator = r.text(v[1])
+	}
+	for part := range r.each(v[0]) {
+		r.spendText(len(separator))
+		parts = append(parts, r.text(part))
+	}
+	return types.String(strings.Join(parts, separator))
+}
+
+// replace pays for the result before it is made.
+func replace(r *run, v list) value {
+	s, old, with := r.text(v[0]), r.text(v[1]), r.text(v[2])
+	r.spendText(strings.Count(s, old) * (bytesPerStep + len(with)))
+	return types.String(strings.ReplaceAll(s, old, with))
+}
+
+// indexOf and substring count in characters.
+func indexOf(r *run, v list) value {
+	before, _, found := strings.Cut(r.text(v[0]), r.text(v[1]))
+	if !found {
+		return types.Int(-1)
+	}
+	return types.String(before).Size()
+}
+
+func substring(r *run, v list) value {
+	chars := []rune(r.text(v[0]))
+	r.spendText(4 * len(chars))
+	bounds := [2]types.Int{0, types.Int(len(chars))}
+	for i, operand := range v[1:] {
+		bound, whole := r.numeric(operand).(types.Int)
+		if !whole || bound < bounds[0] || bound > bounds[1] {
+			panic(doubt("substring needs whole numbers, in order and within the text"))
+		}
+		bounds[i] = bound
+	}
+	return types.String(chars[bounds[0]:bounds[1]])
+}
