@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -119,10 +120,12 @@ func TestSchemaHasTheReadersWords(t *testing.T) {
 	}
 }
 
+var compiledSchema = sync.OnceValues(func() (*jsonschema.Schema, error) { return jsonschema.NewCompiler().Compile(schemaPath) })
+
 // judgeTwice returns what the reader and the schema each have against a policy.
 func judgeTwice(t *testing.T, name string, text []byte) (problems document.Problems, schemaErr error) {
 	t.Helper()
-	schema, err := jsonschema.NewCompiler().Compile(schemaPath)
+	schema, err := compiledSchema()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -72,9 +72,6 @@ func TestABadListEndsInAClearError(t *testing.T) {
 		"malformed":     func(int) string { return `{"tools": 7}` },
 		"is no string":  func(int) string { return `{"tools": [], "nextCursor": 2}` },
 		"with an error": func(id int) string { return map[int]string{2: `{"tools": [], "nextCursor": "2"}`}[id] },
-		"larger than the limit": func(id int) string {
-			return fmt.Sprintf(`{"tools": [{"name": "a", "description": %q}], "nextCursor": "%d"}`, strings.Repeat("a", 1<<20), id)
-		},
 	} {
 		_, err := scanScripted(t, func(method string, id int) string {
 			if method == "initialize" {
@@ -85,6 +82,18 @@ func TestABadListEndsInAClearError(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\x1b") {
 			t.Errorf("got %v, want an error about %q", err, want)
 		}
+	}
+}
+
+func TestPagesCountTogetherTowardsTheLimit(t *testing.T) {
+	_, err := scan.ReadPages(func(cursor jsontext.Value) (jsontext.Value, error) {
+		if cursor == nil {
+			return []byte(`{"tools": [], "nextCursor": "2"}`), nil
+		}
+		return make([]byte, 8<<20), nil
+	})
+	if err == nil || !strings.Contains(err.Error(), "larger than the limit of 8 MiB") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -81,29 +81,35 @@ func TestExpressionErrorsQuoteNoArgument(t *testing.T) {
 	}
 }
 
-// costly gives each kind of work more than the limit allows.
-func costly(t testing.TB) (in *condition.Input, sources []string) {
+// costly gives each kind of work arguments that grow with n. From 50,000 on, each is more than the limit allows.
+func costly(t testing.TB, n int) (in *condition.Input, sources []string) {
 	var keys strings.Builder
-	for i := range 50_000 {
+	for i := range n {
 		fmt.Fprintf(&keys, `"k%d": 1,`, i)
 	}
-	text := fmt.Sprintf(`{"o": {%s "z": 1}, "v": [%s 1], "s": %q}`, &keys, strings.Repeat("0.5,", 400_000), strings.Repeat("a\n", 500_000))
+	text := fmt.Sprintf(`{"o": {%s "z": 1}, "v": [%s 1], "s": %q}`, &keys, strings.Repeat("0.5,", 8*n), strings.Repeat("a\n", 10*n))
 	return &condition.Input{Args: object(t, text)}, []string{
 		`args.v.all(x, args.v.all(y, true))`,
 		`args.o.all(x, args.o.all(y, true))`,
 		`args.o == args.o`,
 		`args.o.all(k, !args.s.contains("b"))`,
 		`args.s.replace("a", args.s) == ""`,
-		`args.s.split("").join(args.s) == ""`,
-		`args.s.substring(999000).split("").join(args.s) == ""`,
+		`size(args.s.split("")) == 0`,
+		`args.s.substring(0, 900).split("").join(args.s) == ""`,
 		`args.s.matches("(a|\\s){50}b")`,
 	}
 }
 
 func TestExpressionsHaveACostLimit(t *testing.T) {
-	in, sources := costly(t)
+	// This is charged for all but about 20,000 of the steps, and takes no time.
+	const spendMost = `!attrs.pad.matches("^b{97}")`
+	in, sources := costly(t, 500)
+	in.Attrs = object(t, `{"pad": "`+strings.Repeat("a", 79_000)+`"}`)
+	if holds, err := expression(t, spendMost+" && args.o.all(k, true)").Holds(in, condition.Any); !holds {
+		t.Fatalf("light work must fit: %v", err)
+	}
 	for _, source := range sources {
-		if _, err := expression(t, source+" || true").Holds(in, condition.Any); err == nil || !strings.Contains(err.Error(), "too much work") {
+		if _, err := expression(t, spendMost+" && "+source+" || true").Holds(in, condition.Any); err == nil || !strings.Contains(err.Error(), "too much work") {
 			t.Errorf("%s: got %v", source, err)
 		}
 	}
@@ -133,6 +139,6 @@ func BenchmarkExpression(b *testing.B) {
 	}
 	usual := &condition.Input{Args: object(b, `{"from": "alice", "to": "bob", "amount": 120.5}`), Clock: summerNight}
 	run(usual, true, `args.to != args.from && args.amount <= 500`, `now.getHours("Europe/Berlin") < 9`)
-	large, sources := costly(b)
+	large, sources := costly(b, 50_000)
 	run(large, false, sources...)
 }

@@ -15,6 +15,7 @@ func TestValidate(t *testing.T) {
 	const branching = `{"anyOf": [{"required": ["x"], "properties": {"a": {"$ref": "#"}}}, {"required": ["y"], "properties": {"a": {"$ref": "#"}}}]}`
 	const doubling = `{"minLength": 1, "allOf": [{"properties": {"a": {"$ref": "#"}}}, {"properties": {"a": {"$ref": "#"}}}]}`
 	const formats = `{"$schema": "http://json-schema.org/draft-07/schema#", "properties": {"regex": {"format": "regex"}, "uri": {"format": "uri"}}}`
+	const unique = `{"properties": {"v": {"uniqueItems": true}}}`
 	for _, c := range []struct{ schema, args, fault string }{
 		{`{` + amount + `}`, `{"amount": 1e3, "other": 1}`, ""},
 		{`{` + amount + `}`, `{"amount": 9007199254740993}`, "args.amount: maximum"},
@@ -33,6 +34,9 @@ func TestValidate(t *testing.T) {
 		{formats, `{"regex": "(a"}`, "not valid regex"},
 		{formats, `{"regex": "` + strings.Repeat("a", maxFormatted+1) + `"}`, "limit of 4 KiB"},
 		{formats, `{"uri": "data:,` + strings.Repeat("a", maxFormatted) + `"}`, ""},
+		{unique, `{"v": [1, "1", [1], true, "true", null, {"a": 1}, {"A": 1}, [1, 2], [2, 1]]}`, ""},
+		{unique, `{"v": [2, {"a": [-0, 10], "b": "a"}, {"b": "\u0061", "a": [0.0, 1e1]}]}`, "items at 1 and 2 are equal"},
+		{`{"$schema": "http://json-schema.org/draft-07/schema#", "properties": {"v": {"items": [true], "additionalItems": false}}}`, `{"v": [1, 2]}`, "additionalItem"},
 		{`false`, `{}`, "false schema"},
 	} {
 		s, err := Compile([]byte(c.schema))

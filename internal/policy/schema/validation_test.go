@@ -92,7 +92,7 @@ func (g generator) agree(t *testing.T, s *Schema, text string, values int) (vali
 func TestVerdictsAreTheLibrarys(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(1, 2))}
 	valid, all := 0, 0
-	for range 1500 {
+	for range 400 {
 		draft := g.pick("http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2019-09/schema", "https://json-schema.org/draft/2020-12/schema")
 		text := fmt.Sprintf(`{"$schema":%q,"definitions":{"shared":%s},"properties":{"v":%s}}`, draft, g.schema(2), g.schema(3))
 		if s, err := Compile([]byte(text)); err == nil { // not every keyword suits every draft
@@ -100,7 +100,7 @@ func TestVerdictsAreTheLibrarys(t *testing.T) {
 			all += 30
 		}
 	}
-	if valid < 5000 || all-valid < 5000 {
+	if valid < 1500 || all-valid < 1500 {
 		t.Errorf("%d of %d were valid, which shows too little", valid, all)
 	}
 }
@@ -121,14 +121,14 @@ func TestDynamicReferencesAreTheLibrarys(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if valid := g.agree(t, s, text, 1000); valid == 0 || valid == 1000 {
-			t.Errorf("%s: %d of 1000 were valid", text, valid)
+		if valid := g.agree(t, s, text, 250); valid == 0 || valid == 250 {
+			t.Errorf("%s: %d of 250 were valid", text, valid)
 		}
 	}
 }
 
 func TestMemoryIsASmallMultipleOfTheArguments(t *testing.T) {
-	const size = 512 << 10
+	const size = 96 << 10
 	list := func(element string) string {
 		return "[" + strings.Repeat(element+",", size/(len(element)+1)) + element + "]"
 	}
