@@ -178,8 +178,7 @@ func (e *Engine) sinks(p *process, policies func() *decision.Policies) (sinks []
 			if e.Options.Shadow {
 				return events.Unenforced
 			}
-			set := policy.SetOf(policies())
-			return set.Footprint(set.BindingOf(req.Grant, req.Server, req.Attrs), req.Tool).Digest()
+			return policy.SetOf(policies()).LimitsDigest(req.Grant, req.Server, req.Tool, req.Attrs)
 		}}
 		sinks = append(sinks, details.Attach(events.DecisionLog(out, p.log)))
 	} else if e.DecisionLogArgs {

@@ -82,6 +82,12 @@ func (s *Set) SelectsByAttrs(grant, server string) bool {
 	return i >= 0 && entries[i].Match != nil
 }
 
+// LimitsDigest identifies the limits on a call's tool, with the maxima that its caller has. It outlasts changes to
+// the rest of the files, and is empty if there are no limits.
+func (s *Set) LimitsDigest(grant, server, tool string, attrs []byte) string {
+	return s.Footprint(s.BindingOf(grant, server, attrs), tool).Digest()
+}
+
 // BindingOf is Binding for attributes that are still text. Any that cannot be read count as none.
 func (s *Set) BindingOf(grant, server string, attrs []byte) *Binding {
 	if len(attrs) == 0 || !s.SelectsByAttrs(grant, server) {

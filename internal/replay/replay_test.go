@@ -16,6 +16,7 @@ import (
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/events"
+	"github.com/tollgate/tollgate/internal/policy"
 	"github.com/tollgate/tollgate/internal/replay/logfile"
 )
 
@@ -65,7 +66,9 @@ func record(t *testing.T, tools string, keepArgs bool, script func(*recorder)) i
 	var log bytes.Buffer
 	synctest.Test(t, func(t *testing.T) {
 		policies := must(decision.ParsePolicy(policyOf(tools)))
-		details := events.Detailer{LimitsDigest: policies.LimitsDigest, KeepArgs: keepArgs}
+		details := events.Detailer{KeepArgs: keepArgs, LimitsDigest: func(req decision.Request) string {
+			return policy.SetOf(policies).LimitsDigest(req.Grant, req.Server, req.Tool, req.Attrs)
+		}}
 		queue := events.Start(details.Attach(events.DecisionLog(&log, slog.Default())))
 		script(&recorder{t, decision.New(policies, decision.Options{}), events.Bus{queue}})
 		queue.Close()
