@@ -81,6 +81,13 @@ func TestExpressionErrorsQuoteNoArgument(t *testing.T) {
 	}
 }
 
+func TestAMissingOptionalIsNamedAsTheCause(t *testing.T) {
+	_, err := expression(t, `args.?cc != args.to`).Holds(&condition.Input{Args: object(t, `{"to": "a"}`)}, condition.Any)
+	if err == nil || !strings.Contains(err.Error(), "optional value is missing") {
+		t.Errorf("got %v", err)
+	}
+}
+
 // costly gives each kind of work arguments that grow with n. From 50,000 on, each is more than the limit allows.
 func costly(t testing.TB, n int) (in *condition.Input, sources []string) {
 	var keys strings.Builder

@@ -49,6 +49,8 @@ func (r *run) scalar(v value) ref.Val {
 	switch v := v.(type) {
 	case types.String:
 		r.spendText(len(v))
+	case absent:
+		panic(doubt("an optional value is missing"))
 	case key:
 		panic(doubt("an object's key can only be compared or looked up"))
 	}
