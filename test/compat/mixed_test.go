@@ -153,9 +153,7 @@ func (r release) build(t *testing.T) localgate.Binary {
 		{"tar", "-xf", archive, "-C", dir},
 		{"go", "build", "-C", dir, "-buildvcs=false", "-o", binary, "./cmd/tollgate"},
 	} {
-		cmd := exec.CommandContext(t.Context(), words[0], words[1:]...)
-		cmd.Env = append(os.Environ(), "CGO_ENABLED=0") // as releases are built, or every dependency would be compiled once more
-		if output, err := cmd.CombinedOutput(); err != nil {
+		if output, err := exec.CommandContext(t.Context(), words[0], words[1:]...).CombinedOutput(); err != nil {
 			t.Fatalf("%q: %v\n%s", words, err, output)
 		}
 	}
