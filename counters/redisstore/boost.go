@@ -36,7 +36,7 @@ func (s *Store) Boost(ctx context.Context, r counters.BoostRequest) (counters.Bo
 	field := boosted.field(strconv.Itoa(len(r.Grant)) + ":" + r.Grant + r.Counter)
 	if r.Add == 0 {
 		_, err := s.clearControl(ctx, field)
-		return counters.Boost{BoostRequest: r, Since: s.now(s.knownControls(ctx))}, err
+		return counters.Boost{BoostRequest: r, Since: s.Now()}, err
 	}
 	change := scripts.SetControl(s.keys, field, r.Duration, scripts.BoostDetails{Grant: r.Grant, Counter: r.Counter, Add: r.Add, By: r.By})
 	if err := s.changeControl(ctx, field, change); err != nil {

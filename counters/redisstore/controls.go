@@ -144,8 +144,9 @@ func (s *Store) clearControl(ctx context.Context, field string) (bool, error) {
 // Overrides implements counters.Store. It answers from a copy that is at most a second old while Redis
 // is up. Only in the first second of use may it wait.
 func (s *Store) Overrides(ctx context.Context, grant string) (counters.Overrides, error) {
-	found := counters.Overrides{Boosts: s.boostsOf(s.knownControls(ctx), grant)}
-	if suspension, ok := s.Suspended(ctx, grant); ok {
+	known := s.knownControls(ctx)
+	found := counters.Overrides{Boosts: s.boostsOf(known, grant)}
+	if suspension, ok := s.suspensionOf(known, grant); ok {
 		found.Suspension = new(suspension)
 	}
 	return found, nil

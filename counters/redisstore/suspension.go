@@ -79,7 +79,11 @@ func (s *Store) ResumePattern(ctx context.Context, pattern string) (bool, error)
 
 // Suspended implements counters.Store.
 func (s *Store) Suspended(ctx context.Context, grant string) (counters.Suspension, bool) {
-	known := s.knownControls(ctx)
+	return s.suspensionOf(s.knownControls(ctx), grant)
+}
+
+// suspensionOf returns the one that lasts longest.
+func (s *Store) suspensionOf(known *controls, grant string) (counters.Suspension, bool) {
 	found, ok := s.suspension(known, suspendedGrant.field(grant))
 	for _, p := range known.patterns {
 		if !p.Matches(grant) {

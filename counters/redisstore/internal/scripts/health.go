@@ -8,6 +8,8 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
+var health = alone("health")
+
 // needed is all that the store asks of a node, beyond connecting and the history. KEY stands for a key.
 var needed = []string{
 	"EVAL return 0", "EVALSHA sha 0", "TIME", "SCAN 0", "EXISTS KEY", "DEL KEY", "EXPIREAT KEY 0", "EXPIRETIME KEY",
@@ -26,7 +28,7 @@ func Health(ctx context.Context, node *redis.Client, key string) error {
 	for i, command := range needed {
 		commands[i] = spell.Replace(command)
 	}
-	refused, err := node.Eval(ctx, alone("health").source, nil, commands...).StringSlice()
+	refused, err := node.Eval(ctx, health.source, nil, commands...).StringSlice()
 	if len(refused) > 0 {
 		return fmt.Errorf("the Redis user's ACL refuses %s on keys like %q", strings.Join(refused, ", "), key)
 	}

@@ -6,13 +6,14 @@ import (
 	"context"
 	"embed"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
 )
 
-//go:embed *.lua
-var modules embed.FS
+//go:embed *.lua alone
+var files embed.FS
 
 // loader gives Redis's Lua the require that it lacks. A module that a run does not need is never started.
 const loader = `local modules, loaded = {}, {}
@@ -30,19 +31,19 @@ var (
 
 type script struct{ source, sha string }
 
-// alone returns a script that needs no other file. It is small enough to send whole.
+// alone returns a script that is no module. It is small enough to send whole.
 func alone(name string) script {
-	text, _ := modules.ReadFile(name + ".lua") // what is embedded can be read
+	text, _ := files.ReadFile("alone/" + name + ".lua") // what is embedded can be read
 	return script{source: "#!lua\n" + string(text)}
 }
 
 func link(shebang string) script {
 	var source strings.Builder
 	source.WriteString(shebang + "\n" + loader)
-	files, _ := modules.ReadDir(".")
-	for _, file := range files {
-		text, _ := modules.ReadFile(file.Name())
-		fmt.Fprintf(&source, "function modules.%s()\n%send\n", strings.TrimSuffix(file.Name(), ".lua"), text)
+	modules, _ := fs.Glob(files, "*.lua")
+	for _, name := range modules {
+		text, _ := files.ReadFile(name)
+		fmt.Fprintf(&source, "function modules.%s()\n%send\n", strings.TrimSuffix(name, ".lua"), text)
 	}
 	source.WriteString("return require 'main'\n")
 	return script{source.String(), redis.NewScript(source.String()).Hash()}
