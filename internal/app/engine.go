@@ -10,6 +10,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/counters/redisstore"
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/adapter/envoy/domains"
@@ -75,29 +76,10 @@ func (e *Engine) start(ctx context.Context, p *process) (*running, error) {
 	if e.DroppedLogs != nil {
 		t.Count("tollgate.log.dropped", "Lines that standard error did not take.", e.DroppedLogs)
 	}
-	sinks, err := e.sinks(p, func() *decision.Policies { return policies.State().Value })
+	engine, bus, err := e.build(ctx, p, t, store, func() *decision.Policies { return policies.State().Value })
 	if err != nil {
 		return nil, err
 	}
-	var bus events.Bus
-	for _, sink := range append(sinks, t.Sinks()...) {
-		queue := events.Start(sink)
-		p.onStop(queue.Close)
-		t.Count(sink.Metric, sink.Help, queue.Dropped)
-		bus = append(bus, queue)
-	}
-	if e.keepsHistory() {
-		recorder := history.NewRecorder(store, e.History, e.HistorySize, p.log)
-		p.onStop(recorder.Start())
-		t.Count("tollgate.history.dropped", "Events that the history lost.", recorder.DroppedEvents)
-		t.Count("tollgate.traffic.dropped", "Calls that the counts of traffic lost.", recorder.DroppedCalls)
-		bus = append(bus, recorder)
-	}
-
-	opts := e.Options
-	opts.Store, opts.OnApprovalRequest, opts.OnWarning = store, bus.ApprovalRequested, t.OnWarning(bus)
-	engine := decision.New(policies.State().Value, opts)
-	engine.Suspensions(ctx) // which waits for the first look at them, so that no call has to
 	p.onStop(policies.Start(engine.SetPolicies))
 
 	ping := func(ctx context.Context) error {
@@ -121,7 +103,7 @@ func (e *Engine) start(ctx context.Context, p *process) (*running, error) {
 	t.Flag("tollgate.policy.current", "0 while the last reload failed and earlier policies are in force.",
 		func(context.Context) error { return errors.Join(policies.State().Err, limits().Err) })
 	return &running{t.Observe(engine, bus), t, server.Admin{
-		Engine: engine, Events: bus, History: history.Reader{Store: store}, Counters: store, Shadow: opts.Shadow, Store: location, Ping: ping,
+		Engine: engine, Events: bus, History: history.Reader{Store: store}, Counters: store, Shadow: e.Options.Shadow, Store: location, Ping: ping,
 		Loaded: func() (*decision.Policies, time.Time, error) {
 			state, other := policies.State(), limits()
 			if other.At.After(state.At) {
@@ -131,6 +113,34 @@ func (e *Engine) start(ctx context.Context, p *process) (*running, error) {
 		},
 		Domains: func() *domains.Set { return limits().Value },
 	}}, nil
+}
+
+// build returns an engine, and the bus that feeds its sinks and its history.
+func (e *Engine) build(ctx context.Context, p *process, t *telemetry.Telemetry, store counters.Store, policies func() *decision.Policies) (*decision.Engine, events.Bus, error) {
+	sinks, err := e.sinks(p, policies)
+	if err != nil {
+		return nil, nil, err
+	}
+	var bus events.Bus
+	for _, sink := range append(sinks, t.Sinks()...) {
+		queue := events.Start(sink)
+		p.onStop(queue.Close)
+		t.Count(sink.Metric, sink.Help, queue.Dropped)
+		bus = append(bus, queue)
+	}
+	if e.keepsHistory() {
+		recorder := history.NewRecorder(store, e.History, e.HistorySize, p.log)
+		p.onStop(recorder.Start())
+		t.Count("tollgate.history.dropped", "Events that the history lost.", recorder.DroppedEvents)
+		t.Count("tollgate.traffic.dropped", "Calls that the counts of traffic lost.", recorder.DroppedCalls)
+		bus = append(bus, recorder)
+	}
+
+	opts := e.Options
+	opts.Store, opts.OnApprovalRequest, opts.OnWarning = store, bus.ApprovalRequested, t.OnWarning(bus)
+	engine := decision.New(policies(), opts)
+	engine.Suspensions(ctx) // which waits for the first look at them, so that no call has to
+	return engine, bus, nil
 }
 
 func (e *Engine) keepsHistory() bool { return e.History == history.Denials || e.History == history.All }

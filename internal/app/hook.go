@@ -4,16 +4,14 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"time"
 
 	"github.com/tollgate/tollgate/counters/redisstore"
 	"github.com/tollgate/tollgate/decision"
-	"github.com/tollgate/tollgate/internal/events"
-	"github.com/tollgate/tollgate/internal/events/history"
+	"github.com/tollgate/tollgate/internal/events/telemetry"
 	"github.com/tollgate/tollgate/internal/mcp"
 )
 
-// Hook is the settings of a process that decides one call. It starts no telemetry, and does not watch the policies.
+// Hook is the settings of a process that decides one call. It exports no telemetry, and does not watch the policies.
 type Hook struct {
 	Local  bool // whether Engine decides, or else Client
 	Engine Engine
@@ -57,54 +55,17 @@ func (h *Hook) openEngine(ctx context.Context, p *process) (*mcp.Gate, error) {
 	if err != nil {
 		return nil, err
 	}
-	sinks, err := e.sinks(p, func() *decision.Policies { return policies })
+	t := telemetry.Off(p.log)
+	engine, bus, err := e.build(ctx, p, t, store, func() *decision.Policies { return policies })
 	if err != nil {
 		return nil, err
 	}
-	var bus events.Bus
-	for _, sink := range sinks {
-		queue := events.Start(sink)
-		p.onStop(queue.Close)
-		bus = append(bus, queue)
-	}
-	if e.keepsHistory() {
-		recorder := history.NewRecorder(store, e.History, e.HistorySize, p.log)
-		p.onStop(recorder.Start())
-		bus = append(bus, recorder)
-	}
-
-	opts := e.Options
-	opts.Store, opts.OnApprovalRequest, opts.OnWarning = store, bus.ApprovalRequested, bus.Warned
-	engine := &publisher{decision.New(policies, opts), bus, p.log}
-	engine.Suspensions(ctx) // which waits for the first look at them
-	// A replica keeps its copy of them through an outage, but a new process has none.
-	if shared, ok := store.(*redisstore.Store); ok && opts.OnStoreError != decision.Allow && !opts.Shadow {
+	// A replica keeps its copy of the suspensions through an outage, but a new process has none.
+	if shared, ok := store.(*redisstore.Store); ok && e.Options.OnStoreError != decision.Allow && !e.Options.Shadow {
 		if _, confirmed := shared.ControlsAge(); !confirmed {
 			return nil, errors.New("the Redis at --redis cannot be read")
 		}
 	}
-	return &mcp.Gate{Decider: engine, Refused: engine.refused}, nil
-}
-
-// publisher is an engine whose decisions reach the sinks, without the cost of starting telemetry.
-type publisher struct {
-	*decision.Engine
-	bus events.Bus
-	log *slog.Logger
-}
-
-func (p *publisher) Check(ctx context.Context, req decision.Request) (decision.Result, error) {
-	start := time.Now()
-	result, err := p.Engine.Check(ctx, req)
-	if result.Cause != nil {
-		p.log.Error("the store cannot be asked", "error", result.Cause)
-	}
-	if err == nil && !req.DryRun {
-		p.bus.Decided(ctx, &req, &result, time.Since(start))
-	}
-	return result, err
-}
-
-func (p *publisher) refused(ctx context.Context, req decision.Request, reason decision.Reason) {
-	p.bus.Decided(ctx, &req, &decision.Result{Verdict: decision.Deny, Reason: reason}, 0)
+	observer := t.Observe(engine, bus)
+	return &mcp.Gate{Decider: observer, Refused: observer.Refused}, nil
 }

@@ -85,6 +85,11 @@ func Start(ctx context.Context, log *slog.Logger) (*Telemetry, error) {
 	return t, nil
 }
 
+// Off measures and exports nothing, and so is quick to start. Its observers still log and publish.
+func Off(log *slog.Logger) *Telemetry {
+	return &Telemetry{log: log, meters: sdkmetric.NewMeterProvider(sdkmetric.WithResource(resource.Empty()))}
+}
+
 // Stop flushes what has not been exported yet.
 func (t *Telemetry) Stop(ctx context.Context) error {
 	var err error
