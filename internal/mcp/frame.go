@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"errors"
 	"io"
 	"iter"
 
@@ -56,22 +55,14 @@ func Messages(text []byte) iter.Seq2[*Message, error] {
 	return func(yield func(*Message, error) bool) {
 		if batch := jsontext.Value(text); batch.Kind() == '[' && batch.IsValid(rawjson.Lenient...) {
 			for message := range rawjson.Elements(batch) {
-				if !yield(parseFromServer(message)) {
+				if !yield(Parse(message)) {
 					return
 				}
 			}
 		} else if len(text) > 0 {
-			yield(parseFromServer(text))
+			yield(Parse(text))
 		}
 	}
-}
-
-func parseFromServer(text []byte) (*Message, error) {
-	m, err := Parse(text)
-	if err == nil && m.Method != "" && m.Result != nil { // a client might take it for a list that was not filtered
-		err = errors.New("it has both a method and a result")
-	}
-	return m, err
 }
 
 // Lines yields each line, in memory of its own, until the input ends or fails.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"slices"
 
@@ -21,6 +22,20 @@ func (g *Gate) VisibleTo(ctx context.Context, caller Caller) Visible {
 	return func(tools []string) ([]string, error) {
 		return g.VisibleTools(ctx, decision.ListRequest{Grant: caller.Grant, Server: caller.Server, Attrs: []byte(caller.Attrs), Tools: tools})
 	}
+}
+
+// ListRequest asks for a page of tools as the message's client would, under an id that no client can guess.
+func (m *Message) ListRequest(cursor jsontext.Value) (*Message, error) {
+	params := struct {
+		Cursor jsontext.Value            `json:"cursor,omitzero"`
+		Meta   map[string]jsontext.Value `json:"_meta,omitempty"`
+	}{cursor, map[string]jsontext.Value{}}
+	for _, key := range []string{VersionKey, "io.modelcontextprotocol/clientInfo", "io.modelcontextprotocol/clientCapabilities"} {
+		if value := rawjson.Lookup(m.Meta, key); value != nil {
+			params.Meta[key] = value
+		}
+	}
+	return Parse(rawjson.Replace(Request(1, ListTools, params), Marshal(rand.Text()), "id"))
 }
 
 // ListsTools reports whether a message is a response in which some client might find a list of tools.

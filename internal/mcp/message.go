@@ -36,17 +36,21 @@ const (
 	CallTool    Method = "tools/call"
 	ListTools   Method = "tools/list"
 	Initialize  Method = "initialize"
+	Discover    Method = "server/discover"
 	Listen      Method = "subscriptions/listen"
 	Initialized Method = "notifications/initialized"
 	Cancelled   Method = "notifications/cancelled"
 	Progress    Method = "notifications/progress"
 )
 
+// Opens reports whether a method is a client's first, whose response gives the server's capabilities.
+func (m Method) Opens() bool { return m == Initialize || m == Discover }
+
 // reachesData reports whether a method may read or change what the server holds, as an unknown one may. The
 // others let a client connect, so that its model can read a denial, and end what it has begun.
 func (m Method) reachesData() bool {
 	switch m {
-	case "", Initialize, ListTools, "server/discover", "ping", "logging/setLevel", "tasks/cancel", "resources/unsubscribe":
+	case "", Initialize, ListTools, Discover, "ping", "logging/setLevel", "tasks/cancel", "resources/unsubscribe":
 		return false
 	default:
 		return !strings.HasPrefix(string(m), "notifications/")
@@ -74,6 +78,17 @@ type Message struct {
 
 // Revision returns the revision that a request names, as none did before 2026-07-28.
 func (m *Message) Revision() string { return rawjson.Text(m.Meta, VersionKey) }
+
+// ProgressToken returns nil unless a request asks for progress.
+func (m *Message) ProgressToken() jsontext.Value { return rawjson.Lookup(m.Meta, "progressToken") }
+
+// CancelledID returns the id that a cancellation names, and nil for any other message.
+func (m *Message) CancelledID() jsontext.Value {
+	if m.Method != Cancelled {
+		return nil
+	}
+	return rawjson.Lookup(m.Params, "requestId")
+}
 
 // IsRequest reports whether the message awaits a response.
 func (m *Message) IsRequest() bool { return m.Method != "" && m.ID != nil }

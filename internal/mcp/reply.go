@@ -14,6 +14,7 @@ import (
 	"github.com/tollgate/tollgate/decision"
 	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/format/humanize"
+	"github.com/tollgate/tollgate/internal/format/rawjson"
 )
 
 // Code is a JSON-RPC error's code.
@@ -21,10 +22,21 @@ type Code int
 
 // The codes. CodeDenied is outside the range that JSON-RPC and MCP reserve.
 const (
-	CodeInvalid  Code = -32600
-	CodeInternal Code = -32603
-	CodeDenied   Code = 403
+	CodeInvalid            Code = -32600
+	CodeNoMethod           Code = -32601
+	CodeInvalidParams      Code = -32602
+	CodeInternal           Code = -32603
+	CodeHeaderMismatch     Code = -32020
+	CodeMissingCapability  Code = -32021
+	CodeUnsupportedVersion Code = -32022
+	CodeDenied             Code = 403
 )
+
+// CodeOf returns the code of a response's error, or 0.
+func CodeOf(response []byte) Code {
+	code, _ := strconv.Atoi(string(rawjson.Lookup(response, "error", "code")))
+	return Code(code)
+}
 
 type response struct {
 	Version string         `json:"jsonrpc"`

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
-	"slices"
 	"strings"
 	"sync"
 
@@ -45,18 +44,16 @@ func (ex *exchange) origin(id jsontext.Value) origin {
 }
 
 type aliases struct {
-	byID     sync.Map // the alias's mcp.Key to *alias
-	byOrigin sync.Map // origin to *alias
-
-	mu        sync.Mutex
-	abandoned map[string][]*alias // by grant, oldest first
+	byID      sync.Map // the alias's mcp.Key to *alias
+	byOrigin  sync.Map // origin to *alias
+	abandoned byGrant[*alias]
 }
 
 // applyAlias rewrites a call that needs settling or, if wanted, any other. It rewrites their cancellations too.
 func (ex *exchange) applyAlias(conn *upstream.Conn, wanted bool) {
 	all := &ex.proxy.aliases
 	if ex.Method == mcp.Cancelled {
-		found, _ := all.byOrigin.Load(ex.origin(rawjson.Lookup(ex.Params, "requestId")))
+		found, _ := all.byOrigin.Load(ex.origin(ex.CancelledID()))
 		if a, ok := found.(*alias); ok {
 			ex.Message, _ = mcp.Parse(rawjson.Replace(ex.Raw, a.id, "params", "requestId"))
 		}
@@ -74,12 +71,12 @@ func (ex *exchange) applyAlias(conn *upstream.Conn, wanted bool) {
 	ex.Message, _ = mcp.Parse(rawjson.Replace(ex.Raw, ex.alias.id, "id"))
 }
 
-// aliasID returns nil for a call that has kept its client's id.
-func (ex *exchange) aliasID() jsontext.Value {
+// takeDue is take for the exchange's own call.
+func (ex *exchange) takeDue() *settlement {
 	if ex.alias == nil {
 		return nil
 	}
-	return ex.alias.id
+	return ex.proxy.aliases.take(ex.alias.id)
 }
 
 // restoreID gives a reply that has some id the one that its client knows.
@@ -114,30 +111,22 @@ func (all *aliases) abandon(a *alias) {
 		all.take(a.id)
 		return
 	}
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if all.abandoned == nil {
-		all.abandoned = map[string][]*alias{}
+	all.abandoned.Lock()
+	defer all.abandoned.Unlock()
+	for _, old := range all.abandoned.add(a.origin.grant, a, maxAbandonedEach) {
+		all.take(old.id)
 	}
-	own := all.abandoned[a.origin.grant]
-	if len(own) == maxAbandonedEach {
-		all.take(own[0].id)
-		own = slices.Delete(own, 0, 1)
-	}
-	all.abandoned[a.origin.grant] = append(own, a)
 }
 
 // takeAbandoned forgets a grant's abandoned calls on a connection.
 func (all *aliases) takeAbandoned(grant string, conn *upstream.Conn) (due []*settlement) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	for _, a := range all.abandoned[grant] {
-		if a.conn == conn {
-			due = append(due, all.take(a.id))
+	all.abandoned.Lock()
+	defer all.abandoned.Unlock()
+	for {
+		a := all.abandoned.take(grant, func(a *alias) bool { return a.conn == conn })
+		if a == nil {
+			return due
 		}
+		due = append(due, all.take(a.id))
 	}
-	if len(due) > 0 {
-		all.abandoned[grant] = slices.DeleteFunc(all.abandoned[grant], func(a *alias) bool { return a.conn == conn })
-	}
-	return due
 }

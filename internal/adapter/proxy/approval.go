@@ -3,26 +3,20 @@ package proxy
 import (
 	"context"
 	"errors"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tollgate/tollgate/counters"
 	"github.com/tollgate/tollgate/decision"
-	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
 )
 
 const approvalPoll = time.Second
 
-// waiters is the calls that wait for approval, by grant.
-type waiters struct {
-	mu      sync.Mutex
-	byGrant map[string][]*waiter
-}
+// waiters is the calls that wait for approval.
+type waiters struct{ byGrant[*waiter] }
 
 type waiter struct {
 	*exchange
@@ -36,36 +30,29 @@ func (ex *exchange) addWaiter(ctx context.Context, denial *mcp.Denial) *waiter {
 		return nil
 	}
 	all, grant := &ex.proxy.waiters, ex.caller.Grant
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if len(all.byGrant[grant]) >= counters.MaxPendingApprovals {
+	all.Lock()
+	defer all.Unlock()
+	if len(all.lists[grant]) >= counters.MaxPendingApprovals {
 		return nil
 	}
 	call := &waiter{exchange: ex}
 	call.ctx, call.cancel = context.WithCancelCause(ctx)
-	if all.byGrant == nil {
-		all.byGrant = map[string][]*waiter{}
-	}
-	all.byGrant[grant] = append(all.byGrant[grant], call)
+	all.add(grant, call, counters.MaxPendingApprovals)
 	return call
 }
 
 func (all *waiters) remove(call *waiter) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	grant := call.caller.Grant
-	all.byGrant[grant] = slices.DeleteFunc(all.byGrant[grant], func(other *waiter) bool { return other == call })
-	if len(all.byGrant[grant]) == 0 {
-		delete(all.byGrant, grant)
-	}
+	all.Lock()
+	defer all.Unlock()
+	all.take(call.caller.Grant, func(other *waiter) bool { return other == call })
 	call.cancel(nil)
 }
 
 // end ends some waits of a caller's session, so that a later approval does not run their calls.
 func (all *waiters) end(caller mcp.Caller, cause error, which func(*waiter) bool) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	for _, call := range all.byGrant[caller.Grant] {
+	all.Lock()
+	defer all.Unlock()
+	for _, call := range all.lists[caller.Grant] {
 		if call.caller.Session == caller.Session && which(call) {
 			call.cancel(cause)
 		}
@@ -85,7 +72,7 @@ func (call *waiter) wait(denial *mcp.Denial, progress func([]byte)) *mcp.Denial 
 	defer call.proxy.waiters.remove(call)
 	deadline := time.Now().Add(call.proxy.ApprovalWait)
 	for polls := 1; denial != nil && denial.Reason == decision.ReasonApprovalPending && time.Now().Before(deadline); polls++ {
-		if token := rawjson.Lookup(call.Meta, "progressToken"); token != nil {
+		if token := call.ProgressToken(); token != nil {
 			// Progress must rise, so ours stays far below what the server will report.
 			progress(mcp.Request(0, mcp.Progress, progressParams{token, float64(polls) / 1e9, "Waiting for approval " + denial.ApprovalID}))
 		}

@@ -22,7 +22,7 @@ type backend func(http.ResponseWriter, *http.Request, *exchange)
 
 // Serve serves Streamable HTTP on every path, until ctx ends.
 func (p *Proxy) Serve(ctx context.Context, listener net.Listener) error {
-	p.rooms = newRooms()
+	p.start()
 	next := p.relay
 	if p.Upstream.URL == nil {
 		children := newSessions(p)
@@ -65,7 +65,7 @@ func (p *Proxy) handler(serving context.Context, next backend, loopback bool) ht
 		case http.MethodPost:
 			body := admission.RequestBody(w, r)
 			body.Grant, body.Kept = id.Grant, true
-			m, lease, err = mcp.ReceiveHTTP(r, r.Method, p.rooms.requests, body)
+			m, lease, err = mcp.ReceiveHTTP(r, r.Method, p.requestRoom, body)
 		case http.MethodGet, http.MethodDelete:
 		default:
 			w.Header().Set("Allow", "GET, POST, DELETE")

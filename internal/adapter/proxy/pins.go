@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"log/slog"
 	"strings"
@@ -44,21 +43,18 @@ type Pins struct {
 	MaxAge time.Duration
 	Log    *slog.Logger
 
+	reviews byGrant[*review]
+
 	mu        sync.Mutex
-	reviews   map[string]map[sessionKey]*review // by grant
 	logged    map[string]bool
 	newLogged int
 }
 
-// sessionKey is a hash, since the client chooses how long its session's id is.
-type sessionKey [sha256.Size]byte
-
 // review is the proxy's own listing in one session. Each session has one, since a server may show each other tools.
 type review struct {
+	session sessionKey
 	started time.Time
-	done    chan struct{}
-	same    map[string]bool
-	err     error
+	same    func() (map[string]bool, error) // which lists once, for all of the calls that come together
 }
 
 // Changed returns how many tools have been logged as new or changed.
@@ -76,12 +72,12 @@ func (p *Pins) check(ctx context.Context, ex *exchange) *mcp.Denial {
 	}
 	denial := notAsRecorded
 	if p.Tools[ex.Tool] != nil {
-		switch r := p.review(ctx, ex); {
-		case r.same[ex.Tool]:
+		switch same, err := p.review(ctx, ex).same(); {
+		case same[ex.Tool]:
 			return nil
-		case errors.Is(r.err, errNoSession):
+		case errors.Is(err, errNoSession):
 			return sessionEnded
-		case r.err != nil:
+		case err != nil:
 			denial = notCompared
 		}
 	}
@@ -92,45 +88,32 @@ func (p *Pins) check(ctx context.Context, ex *exchange) *mcp.Denial {
 	return denial
 }
 
-// review returns a finished review. Calls that come together share one.
+// review returns the session's review, or a new one if that is old.
 func (p *Pins) review(ctx context.Context, ex *exchange) *review {
-	r, isNew := p.reviewFor(ex.caller)
-	if isNew {
-		list, err := ex.listTools(ctx)
-		r.same, r.err = p.compare(list.Tools), err
-		if err != nil {
-			p.Log.Debug("the server's tools cannot be compared with the record", "grant", ex.caller.Grant, "error", err)
-			p.forget(ex.caller)
-		}
-		close(r.done)
+	key := keyOf(ex.caller.Session)
+	p.reviews.Lock()
+	defer p.reviews.Unlock()
+	r := p.reviews.take(ex.caller.Grant, func(r *review) bool { return r.session == key })
+	if r == nil || time.Since(r.started) >= p.MaxAge {
+		r = &review{key, time.Now(), sync.OnceValues(func() (map[string]bool, error) {
+			list, err := ex.listTools(ctx)
+			if err != nil {
+				p.Log.Debug("the server's tools cannot be compared with the record", "grant", ex.caller.Grant, "error", err)
+				p.forget(ex.caller)
+			}
+			return p.compare(list.Tools), err
+		})}
 	}
-	<-r.done
+	p.reviews.add(ex.caller.Grant, r, maxReviews)
 	return r
-}
-
-func (p *Pins) reviewFor(caller mcp.Caller) (_ *review, isNew bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	own, key := p.reviews[caller.Grant], sha256.Sum256([]byte(caller.Session))
-	if r := own[key]; r != nil && time.Since(r.started) < p.MaxAge {
-		return r, false
-	}
-	if p.reviews == nil {
-		p.reviews = map[string]map[sessionKey]*review{}
-	}
-	if own == nil || len(own) >= maxReviews {
-		own = map[sessionKey]*review{}
-		p.reviews[caller.Grant] = own
-	}
-	own[key] = &review{started: time.Now(), done: make(chan struct{})}
-	return own[key], true
 }
 
 // forget makes a session's next call list the tools again.
 func (p *Pins) forget(caller mcp.Caller) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	delete(p.reviews[caller.Grant], sha256.Sum256([]byte(caller.Session)))
+	key := keyOf(caller.Session)
+	p.reviews.Lock()
+	defer p.reviews.Unlock()
+	p.reviews.take(caller.Grant, func(r *review) bool { return r.session == key })
 }
 
 // hear takes a message from the server, before the client does. A change to the tools may concern every session.
@@ -139,9 +122,9 @@ func (p *Pins) hear(message []byte) {
 		return
 	}
 	if m, err := mcp.Parse(message); err == nil && m.Method == toolsChanged {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		clear(p.reviews)
+		p.reviews.Lock()
+		defer p.reviews.Unlock()
+		clear(p.reviews.lists)
 	}
 }
 

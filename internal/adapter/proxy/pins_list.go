@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"maps"
 	"net/http"
@@ -12,7 +11,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tollgate/tollgate/internal/admission"
-	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
 	"github.com/tollgate/tollgate/internal/scan"
@@ -24,23 +22,12 @@ const listTimeout = 10 * time.Second
 // sender sends the proxy's own request in a client's session, and returns once that is answered, fails or ctx ends.
 type sender func(ctx context.Context, own *exchange) error
 
-type listParams struct {
-	Cursor jsontext.Value            `json:"cursor,omitzero"`
-	Meta   map[string]jsontext.Value `json:"_meta,omitempty"`
-}
-
 // listTools asks for all of the tools, as the client that sent a call would.
 func (ex *exchange) listTools(ctx context.Context) (scan.List, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), listTimeout) // other calls may be waiting for it
 	defer cancel()
-	meta := map[string]jsontext.Value{}
-	for _, key := range []string{mcp.VersionKey, "io.modelcontextprotocol/clientInfo", "io.modelcontextprotocol/clientCapabilities"} {
-		if value := rawjson.Lookup(ex.Meta, key); value != nil {
-			meta[key] = value
-		}
-	}
 	return scan.ReadPages(func(cursor jsontext.Value) (jsontext.Value, error) {
-		m, err := mcp.Parse(rawjson.Replace(mcp.Request(1, mcp.ListTools, listParams{cursor, meta}), mcp.Marshal(rand.Text()), "id"))
+		m, err := ex.ListRequest(cursor)
 		if err != nil {
 			return nil, err
 		}
@@ -49,10 +36,7 @@ func (ex *exchange) listTools(ctx context.Context) (scan.List, error) {
 		pages := make(chan jsontext.Value, 1)
 		own := ex.proxy.newExchange(m, admission.Lease{}, ex.caller)
 		own.takeResult = func(result jsontext.Value) {
-			select {
-			case pages <- result.Clone():
-			default:
-			}
+			offer(pages, result.Clone())
 			time.AfterFunc(time.Second, answered) // in case the server leaves its stream open
 		}
 		err = ex.send(ctx, own)

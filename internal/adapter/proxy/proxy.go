@@ -13,7 +13,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tollgate/tollgate/internal/admission"
-	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/format/safetext"
 	"github.com/tollgate/tollgate/internal/mcp"
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
@@ -33,14 +32,21 @@ type Proxy struct {
 	Pins *Pins
 	Log  *slog.Logger
 
+	// A request keeps its room until it is answered, so responses need their own.
+	requestRoom, responseRoom *admission.Room
+
 	waiters waiters
-	rooms   rooms
 	jars    jars
 	rounds  rounds
 	aliases aliases
 	settler settler
-	views   views
-	headers upstream.Verifier
+	views   byGrant[*view]
+	headers upstream.HeaderParams
+}
+
+func (p *Proxy) start() {
+	p.requestRoom, p.responseRoom = admission.New(), admission.New()
+	p.settler.noCost.Interval, p.settler.notEnded.Interval = warningInterval, warningInterval
 }
 
 // exchange is a client's message, and what comes back for it.
@@ -75,7 +81,7 @@ func (p *Proxy) newExchange(m *mcp.Message, lease admission.Lease, caller mcp.Ca
 
 func (ex *exchange) decide(ctx context.Context) *mcp.Denial {
 	if ex.Method == mcp.Cancelled {
-		id := mcp.KeyOf(rawjson.Lookup(ex.Params, "requestId"))
+		id := mcp.KeyOf(ex.CancelledID())
 		ex.proxy.waiters.end(ex.caller, upstream.ErrCancelled, func(call *waiter) bool { return mcp.KeyOf(call.ID) == id })
 	}
 	if denial := ex.proxy.Pins.check(ctx, ex); denial != nil {
@@ -112,7 +118,7 @@ func (ex *exchange) rewrite(ctx context.Context, response *mcp.Message) []byte {
 		ex.takeResult(response.Result)
 	case ex.isList(response):
 		return ex.filterList(ctx, response)
-	case ex.hasCapabilities():
+	case ex.Method.Opens():
 		return advertise(response.Raw)
 	}
 	return response.Raw
@@ -122,23 +128,26 @@ func (ex *exchange) rewrite(ctx context.Context, response *mcp.Message) []byte {
 // have run, and an agent that loops on errors must still meet its limit.
 func (ex *exchange) fail(ctx context.Context, err error) []byte {
 	if errors.Is(err, upstream.ErrNotSent) {
-		ex.proxy.aliases.take(ex.aliasID())
+		ex.undo(ctx)
 	} else if errors.Is(err, upstream.ErrDied) {
-		ex.proxy.settle(ctx, ex.proxy.aliases.take(ex.aliasID()), nil)
-	}
-	switch {
-	case ex.caller.RequestID == "" || !errors.Is(err, upstream.ErrNotSent):
-	case ex.round != nil: // an earlier round has run
-		ex.returnRound()
-	default:
-		if _, err := ex.proxy.Gate.Refund(context.WithoutCancel(ctx), ex.caller.Grant, ex.caller.RequestID); err != nil {
-			ex.proxy.Log.Warn("a call that was not sent stays charged", "grant", ex.caller.Grant, "tool", ex.Tool, "error", err)
-		}
+		ex.proxy.settle(ctx, ex.takeDue(), nil)
 	}
 	if refused, ok := errors.AsType[*upstream.UnauthorizedError](err); ok {
 		ex.proxy.Log.Warn("the MCP server refused the proxy's credentials", "status", refused.Status, "challenge", safetext.Clip(refused.Challenge, 500))
 	}
 	return ex.restoreID(mcp.Failure(ex.ID, mcp.CodeInternal, err.Error()), ex.ID)
+}
+
+// undo takes back a message of which nothing was sent.
+func (ex *exchange) undo(ctx context.Context) {
+	ex.takeDue()
+	if ex.round != nil { // an earlier round has run
+		ex.returnRound()
+	} else if ex.Method == mcp.CallTool {
+		if _, err := ex.proxy.Gate.Refund(context.WithoutCancel(ctx), ex.caller.Grant, ex.caller.RequestID); err != nil {
+			ex.proxy.Log.Warn("a call that was not sent stays charged", "grant", ex.caller.Grant, "tool", ex.Tool, "error", err)
+		}
+	}
 }
 
 // reply returns what the client gets once its message is done with, which may be nothing.
@@ -150,5 +159,13 @@ func (ex *exchange) reply(ctx context.Context, response *mcp.Message, err error)
 		return nil
 	default:
 		return ex.fail(ctx, err)
+	}
+}
+
+// offer sends a value only if the channel has room.
+func offer[T any](c chan<- T, value T) {
+	select {
+	case c <- value:
+	default:
 	}
 }

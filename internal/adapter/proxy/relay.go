@@ -70,7 +70,7 @@ func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, ex *exchange) {
 
 // relayWhole writes nothing if it returns an error.
 func (ex *exchange) relayWhole(ctx context.Context, w http.ResponseWriter, resp *http.Response) error {
-	body, lease, err := intake(ctx, ex.proxy.rooms.responses, ex.caller.Grant).Read(resp.Body, resp.ContentLength)
+	body, lease, err := intake(ctx, ex.proxy.responseRoom, ex.caller.Grant).Read(resp.Body, resp.ContentLength)
 	defer lease.Release()
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), upstream.ReadFailure(err))
@@ -137,7 +137,7 @@ func (ex *exchange) relayEvents(ctx context.Context, w http.ResponseWriter, body
 		flush(w, nil) // otherwise the headers go with the first event
 	}
 	stream, failure := &watchedReader{ReadCloser: body}, upstream.ErrNoResponse
-	for event, err := range intake(ctx, ex.proxy.rooms.responses, ex.caller.Grant).Events(stream) {
+	for event, err := range intake(ctx, ex.proxy.responseRoom, ex.caller.Grant).Events(stream) {
 		if err != nil && due { // it may have been the response
 			failure, resumable = upstream.ReadFailure(err), false
 			break

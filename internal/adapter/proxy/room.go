@@ -8,11 +8,6 @@ import (
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
 )
 
-// rooms bounds the messages in flight. A request keeps its room until it is answered, so responses need their own.
-type rooms struct{ requests, responses *admission.Room }
-
-func newRooms() rooms { return rooms{admission.New(), admission.New()} }
-
 // intake reads a grant's messages within a budget.
 func intake(ctx context.Context, room *admission.Room, grant string) mcp.Intake {
 	return func(body admission.Body) ([]byte, admission.Lease, error) {
@@ -24,7 +19,7 @@ func intake(ctx context.Context, room *admission.Room, grant string) mcp.Intake 
 // dial connects to the server on behalf of a grant.
 func (p *Proxy) dial(grant string, unsolicited func(message []byte)) (*upstream.Conn, error) {
 	server := *p.Upstream
-	server.Intake = intake(context.Background(), p.rooms.responses, grant)
+	server.Intake = intake(context.Background(), p.responseRoom, grant)
 	server.Unawaited = func(response *mcp.Message) { p.settleAnswered(context.Background(), response, asksForInput(response)) }
 	return server.Dial(func(message []byte) {
 		p.Pins.hear(message)

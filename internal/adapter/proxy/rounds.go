@@ -2,8 +2,6 @@ package proxy
 
 import (
 	"crypto/sha256"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -31,43 +29,27 @@ type round struct {
 	expiry    *time.Timer
 }
 
-// rounds is the expected rounds by grant, oldest first.
-type rounds struct {
-	mu      sync.Mutex
-	byGrant map[string][]*round
+// rounds is the expected rounds.
+type rounds struct{ byGrant[*round] }
+
+func (all *rounds) expect(grant string, r round) {
+	all.Lock()
+	defer all.Unlock()
+	r.expiry = time.AfterFunc(maxExpectedAge, func() { all.claim(grant, func(other *round) bool { return other == &r }) })
+	for _, old := range all.add(grant, &r, maxExpectedEach) {
+		old.expiry.Stop()
+	}
 }
 
-func (all *rounds) add(grant string, r round) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if all.byGrant == nil {
-		all.byGrant = map[string][]*round{}
+// claim prefers the newest match, since the record of an abandoned call may have lapsed.
+func (all *rounds) claim(grant string, matches func(*round) bool) *round {
+	all.Lock()
+	defer all.Unlock()
+	r := all.take(grant, matches)
+	if r != nil {
+		r.expiry.Stop()
 	}
-	own := all.byGrant[grant]
-	if len(own) == maxExpectedEach {
-		own[0].expiry.Stop()
-		own = slices.Delete(own, 0, 1)
-	}
-	r.expiry = time.AfterFunc(maxExpectedAge, func() { all.take(grant, func(other *round) bool { return other == &r }) })
-	all.byGrant[grant] = append(own, &r)
-}
-
-// take prefers the newest match, since the record of an abandoned call may have lapsed.
-func (all *rounds) take(grant string, matches func(*round) bool) *round {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	own := all.byGrant[grant]
-	for i, r := range slices.Backward(own) {
-		if matches(r) {
-			r.expiry.Stop()
-			all.byGrant[grant] = slices.Delete(own, i, i+1)
-			if len(own) == 1 {
-				delete(all.byGrant, grant)
-			}
-			return r
-		}
-	}
-	return nil
+	return r
 }
 
 // mayHaveRounds leaves out sessions, in which a reused id could pair a call with another request's response.
@@ -91,7 +73,7 @@ func (ex *exchange) expectRound(response *mcp.Message) bool {
 	}
 	var ok bool
 	if next.digest, ok = ex.roundDigest(rawjson.Lookup(response.Result, "requestState")); ok && next.number <= maxRounds {
-		ex.proxy.rounds.add(ex.caller.Grant, next)
+		ex.proxy.rounds.expect(ex.caller.Grant, next)
 		return true
 	}
 	return false
@@ -114,13 +96,13 @@ func (ex *exchange) takeRound() *round {
 	if !ok {
 		return nil
 	}
-	return ex.proxy.rounds.take(ex.caller.Grant, func(r *round) bool { return r.digest == digest })
+	return ex.proxy.rounds.claim(ex.caller.Grant, func(r *round) bool { return r.digest == digest })
 }
 
 // returnRound lets the client try again with a round that did not reach the server.
 func (ex *exchange) returnRound() {
 	if ex.round != nil {
-		ex.proxy.rounds.add(ex.caller.Grant, *ex.round)
+		ex.proxy.rounds.expect(ex.caller.Grant, *ex.round)
 		ex.round = nil
 	}
 }

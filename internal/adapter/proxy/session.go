@@ -31,12 +31,8 @@ type session struct {
 	expiry    *time.Timer
 }
 
-func (s *session) queue(message []byte) {
-	select {
-	case s.unsolicited <- message:
-	default: // nobody has listened for a long time
-	}
-}
+// queue drops a message if nobody has listened for a long time.
+func (s *session) queue(message []byte) { offer(s.unsolicited, message) }
 
 func (s *session) listen(w http.ResponseWriter, r *http.Request) {
 	s.listeners.Add(1)
@@ -113,7 +109,7 @@ func (s *session) post(w http.ResponseWriter, r *http.Request, ex *exchange, sha
 // of the original, since the request has room for only one copy.
 func (s *session) renumber(ex *exchange) (restore func([]byte) []byte) {
 	unique := jsontext.Value(strconv.FormatInt(s.lastID.Add(1), 10))
-	id, token := bytes.Clone(ex.ID), bytes.Clone(rawjson.Lookup(ex.Meta, "progressToken"))
+	id, token := bytes.Clone(ex.ID), bytes.Clone(ex.ProgressToken())
 	ex.Message = &mcp.Message{Raw: rawjson.Replace(ex.Raw, unique, "id")}
 	ex.Message, _ = mcp.Parse(rawjson.Replace(ex.Raw, unique, "params", "_meta", "progressToken"))
 	return func(message []byte) []byte {

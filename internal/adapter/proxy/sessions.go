@@ -53,7 +53,7 @@ func (all *sessions) serve(w http.ResponseWriter, r *http.Request, ex *exchange)
 	}
 	s, err := all.acquire(ex.caller.Grant, id, create)
 	if errors.Is(err, errNoSession) {
-		_ = ex.fail(r.Context(), err)
+		ex.undo(r.Context())
 		http.Error(w, "no such session", http.StatusNotFound)
 		return
 	} else if err != nil {

@@ -3,7 +3,6 @@ package proxy
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,13 +32,7 @@ type settlement struct {
 // settler bounds what failures to settle may cost.
 type settler struct {
 	retrying         atomic.Int32
-	once             sync.Once
 	noCost, notEnded rate.Sometimes
-}
-
-func (s *settler) warn(kind *rate.Sometimes, log func()) {
-	s.once.Do(func() { s.noCost.Interval, s.notEnded.Interval = warningInterval, warningInterval })
-	kind.Do(log)
 }
 
 // settleAnswered settles the call that a response answers, if there is one and it is over.
@@ -66,7 +59,7 @@ func (p *Proxy) settleEnded(grant string, conn *upstream.Conn) {
 
 func (p *Proxy) costs(due *settlement, result jsontext.Value) counters.Costs {
 	return mcp.Costs(result, due.from, func(path string, err error) {
-		p.settler.warn(&p.settler.noCost, func() {
+		p.settler.noCost.Do(func() {
 			p.Log.Warn("a result has no usable cost, so the reservation stands", "grant", due.grant, "tool", due.tool, "path", path, "error", err)
 		})
 	})
@@ -81,12 +74,12 @@ func (p *Proxy) settle(ctx context.Context, due *settlement, costs counters.Cost
 	done := func(first bool) bool {
 		settled, err := p.Gate.Settle(ctx, due.grant, due.requestID, costs)
 		if first && err == nil && !settled && len(costs) > 0 {
-			p.settler.warn(&p.settler.notEnded, func() {
+			p.settler.notEnded.Do(func() {
 				p.Log.Warn("a call outlasted --request-ttl, so the reservation stands", "grant", due.grant, "tool", due.tool)
 			})
 		}
 		if err != nil {
-			p.settler.warn(&p.settler.notEnded, func() {
+			p.settler.notEnded.Do(func() {
 				p.Log.Warn("a call could not be settled", "grant", due.grant, "tool", due.tool, "error", err)
 			})
 		}

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"net/http"
-	"strconv"
 
 	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
@@ -12,25 +11,16 @@ import (
 
 const firstStateless = "2026-07-28"
 
-// The codes that have an HTTP status of their own.
-const (
-	codeNoMethod           mcp.Code = -32601
-	codeInvalidParams      mcp.Code = -32602
-	codeHeaderMismatch     mcp.Code = -32020
-	codeMissingCapability  mcp.Code = -32021
-	codeUnsupportedVersion mcp.Code = -32022
-)
-
 // malformed returns the error for a request that must be refused before it is charged, or nil.
 func (p *Proxy) malformed(header http.Header, m *mcp.Message) []byte {
 	if p.Upstream.URL != nil || !m.IsRequest() || m.Revision() == "" && header.Get(mcp.VersionHeader) < firstStateless {
 		return nil
 	}
 	if m.Revision() == "" {
-		return mcp.Failure(m.ID, codeInvalidParams, "params._meta lacks "+mcp.VersionKey)
+		return mcp.Failure(m.ID, mcp.CodeInvalidParams, "params._meta lacks "+mcp.VersionKey)
 	}
 	if err := p.headers.Verify(header, m); err != nil {
-		return mcp.Failure(m.ID, codeHeaderMismatch, err.Error())
+		return mcp.Failure(m.ID, mcp.CodeHeaderMismatch, err.Error())
 	}
 	return nil
 }
@@ -40,11 +30,10 @@ func statusOf(m *mcp.Message, reply []byte) int {
 	if m.Revision() == "" {
 		return failureStatus(m)
 	}
-	code, _ := strconv.Atoi(string(rawjson.Lookup(reply, "error", "code")))
-	switch mcp.Code(code) {
-	case codeNoMethod:
+	switch mcp.CodeOf(reply) {
+	case mcp.CodeNoMethod:
 		return http.StatusNotFound
-	case codeInvalidParams, codeHeaderMismatch, codeMissingCapability, codeUnsupportedVersion:
+	case mcp.CodeInvalidParams, mcp.CodeHeaderMismatch, mcp.CodeMissingCapability, mcp.CodeUnsupportedVersion:
 		return http.StatusBadRequest
 	default:
 		return failureStatus(m)

@@ -28,7 +28,7 @@ type stdioClient struct {
 
 // ServeStdio serves one client until its input ends, ctx ends or the server does. Only the last is an error.
 func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) (err error) {
-	p.rooms = newRooms()
+	p.start()
 	c := &stdioClient{proxy: p, out: out}
 	ctx, c.stop = context.WithCancel(ctx)
 	defer c.stop()
@@ -72,7 +72,7 @@ func (c *stdioClient) read(ctx context.Context, in io.Reader) <-chan mcp.Frame {
 	lines := make(chan mcp.Frame, 16)
 	go func() {
 		defer close(lines)
-		for line := range intake(ctx, c.proxy.rooms.requests, c.proxy.Grant).Lines(in) {
+		for line := range intake(ctx, c.proxy.requestRoom, c.proxy.Grant).Lines(in) {
 			lines <- line
 		}
 		time.AfterFunc(stdioDrain, c.stop)
@@ -101,7 +101,7 @@ func (c *stdioClient) handle(ctx context.Context, line mcp.Frame) {
 			if !call.cancelled() {
 				c.forwardOrDeny(ctx, ex, denial)
 			} else if denial == nil {
-				ex.fail(ctx, upstream.ErrNotSent)
+				ex.undo(ctx)
 			}
 		})
 	} else {

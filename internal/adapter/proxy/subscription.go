@@ -39,20 +39,12 @@ func newSubscription(id jsontext.Value) *subscription {
 // begin lets the client be notified. The caller holds mu.
 func (s *subscription) begin() {
 	s.open = true
-	select {
-	case s.opened <- struct{}{}:
-	default:
-	}
+	offer(s.opened, struct{}{})
 }
 
 // subscribes reports whether a request asks for changes to the tools.
 func (ex *exchange) subscribes() bool {
 	return ex.Method == mcp.Listen && ex.IsRequest() && rawjson.Lookup(ex.Params, "notifications", "toolsListChanged").Kind() == 't'
-}
-
-// hasCapabilities reports whether the response gives the server's capabilities.
-func (ex *exchange) hasCapabilities() bool {
-	return ex.Method == mcp.Initialize || ex.Method == "server/discover"
 }
 
 // advertise adds listChanged to the capabilities of a server that has tools.
@@ -123,7 +115,7 @@ func (s *subscription) rewrite(message []byte) []byte {
 	case m.Result != nil && s.idle:
 		s.alone = true
 		return nil
-	case !s.open && string(rawjson.Lookup(message, "error", "code")) == "-32601": // it has no subscriptions
+	case !s.open && mcp.CodeOf(message) == mcp.CodeNoMethod: // it has no subscriptions
 		s.begin()
 		s.alone = true
 		return s.notification(acknowledged, []byte(`{"toolsListChanged":true}`))
@@ -159,10 +151,8 @@ func (all *subscriptions) replace(id mcp.Key, cancel context.CancelFunc) bool {
 
 // subscribe starts or ends a subscription if a message asks for that, and returns how to write what comes back.
 func (c *stdioClient) subscribe(ctx context.Context, ex *exchange) (write func([]byte)) {
-	if ex.Method == mcp.Cancelled {
-		if id := mcp.KeyOf(rawjson.Lookup(ex.Params, "requestId")); id != "" {
-			c.subscriptions.replace(id, nil)
-		}
+	if id := mcp.KeyOf(ex.CancelledID()); id != "" {
+		c.subscriptions.replace(id, nil)
 	}
 	if ex.Method != mcp.Initialized && !ex.subscribes() {
 		return c.write

@@ -80,7 +80,7 @@ func (s *subscribedStream) finish(r *http.Request) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	revision := r.Header.Get(mcp.VersionHeader)
-	hasGET := revision != "" && revision < "2026-07-28"
+	hasGET := revision != "" && revision < firstStateless
 	if s.id == nil && hasGET && s.status == http.StatusMethodNotAllowed && s.proxy.Upstream.URL != nil {
 		s.begin()
 		s.alone = true // the server offers no stream

@@ -34,40 +34,27 @@ type view struct {
 	stop      context.CancelFunc // ends the polling
 }
 
-// views has a view for each set of attributes that a grant has come with, the last used last.
-type views struct {
-	mu      sync.Mutex
-	byGrant map[string][]*view
-}
-
-// viewOf starts a new view from the grant's last one, since a client that renews its token keeps its list of tools.
+// viewOf returns the view for the attributes that a grant has come with. A new one starts from the grant's last, since
+// a client that renews its token keeps its list of tools.
 func (p *Proxy) viewOf(caller mcp.Caller) *view {
-	all := &p.views
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if all.byGrant == nil {
-		all.byGrant = map[string][]*view{}
-	}
-	own := all.byGrant[caller.Grant]
-	if own == nil && len(all.byGrant) >= maxGrantsViewed {
-		for someone := range all.byGrant {
-			delete(all.byGrant, someone)
-			break
+	p.views.Lock()
+	defer p.views.Unlock()
+	v := p.views.take(caller.Grant, func(v *view) bool { return v.caller.Attrs == caller.Attrs })
+	if v == nil {
+		v = &view{caller: mcp.Caller{Grant: caller.Grant, Attrs: caller.Attrs, Server: p.Server}, shown: map[string]bool{}, listeners: map[chan struct{}]bool{}}
+		if own := p.views.lists[caller.Grant]; len(own) > 0 {
+			last := own[len(own)-1]
+			last.mu.Lock()
+			maps.Copy(v.shown, last.shown)
+			last.mu.Unlock()
+		} else if len(p.views.lists) >= maxGrantsViewed {
+			for someone := range p.views.lists {
+				delete(p.views.lists, someone)
+				break
+			}
 		}
 	}
-	if i := slices.IndexFunc(own, func(v *view) bool { return v.caller.Attrs == caller.Attrs }); i >= 0 {
-		v := own[i]
-		all.byGrant[caller.Grant] = append(slices.Delete(own, i, i+1), v)
-		return v
-	}
-	v := &view{caller: mcp.Caller{Grant: caller.Grant, Attrs: caller.Attrs, Server: p.Server}, shown: map[string]bool{}, listeners: map[chan struct{}]bool{}}
-	if len(own) > 0 {
-		last := own[len(own)-1]
-		last.mu.Lock()
-		maps.Copy(v.shown, last.shown)
-		last.mu.Unlock()
-	}
-	all.byGrant[caller.Grant] = append(slices.Delete(own, 0, max(0, len(own)+1-maxViews)), v)
+	p.views.add(caller.Grant, v, maxViews)
 	return v
 }
 
@@ -103,10 +90,7 @@ func (p *Proxy) visible(ctx context.Context, v *view, tools []string) ([]string,
 	}
 	if changed {
 		for listener := range v.listeners {
-			select {
-			case listener <- struct{}{}:
-			default: // it has yet to pass on the last change
-			}
+			offer(listener, struct{}{}) // unless it has yet to pass on the last change
 		}
 	}
 	return shown, nil

@@ -26,7 +26,7 @@ func TestEachTokenHasAViewThatStartsFromTheLast(t *testing.T) {
 			t.Fatalf("token %d changed or dropped a view that is in use", token)
 		}
 	}
-	if kept := len(p.views.byGrant["alice"]); kept != maxViews {
+	if kept := len(p.views.lists["alice"]); kept != maxViews {
 		t.Errorf("%d views are kept", kept)
 	}
 }
@@ -36,7 +36,7 @@ func TestViewsAreBoundedHoweverManyGrantsCome(t *testing.T) {
 	for i := range 2 * maxGrantsViewed {
 		p.viewOf(mcp.Caller{Grant: strconv.Itoa(i)})
 	}
-	if n := len(p.views.byGrant); n != maxGrantsViewed {
+	if n := len(p.views.lists); n != maxGrantsViewed {
 		t.Errorf("%d grants have views, want %d", n, maxGrantsViewed)
 	}
 }

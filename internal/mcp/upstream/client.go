@@ -27,16 +27,17 @@ type client struct {
 	killed   atomic.Bool
 	renewing sync.RWMutex // holds requests back until a new session is ready
 
+	headerParams HeaderParams
+	listed       atomic.Bool
+
 	mu               sync.Mutex
 	initialize       *mcp.Message // the one that began the session
 	session, version string
 	stopListening    context.CancelFunc
-	headerParams     map[string][]headerParam // by tool
-	listed           bool
 }
 
 func newClient(conn *Conn) *client {
-	c := &client{conn: conn, server: *conn.server, stopListening: func() {}, headerParams: map[string][]headerParam{}}
+	c := &client{conn: conn, server: *conn.server, stopListening: func() {}}
 	c.server.Jar, _ = cookiejar.New(nil)
 	return c
 }
@@ -137,7 +138,8 @@ func (c *client) remember(s *stream) {
 	case s.request.Method == mcp.Initialize:
 		c.version = rawjson.Text(result, "protocolVersion")
 	case s.request.Method == mcp.ListTools && c.version == "":
-		c.noteHeaderParams(result)
+		c.headerParams.Note(result)
+		c.listed.Store(true)
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/tollgate/tollgate/internal/mcp"
 )
 
-// transport hands what arrives to Conn.receive, and its own end to Conn.end.
+// transport hands what arrives to Conn.route, and its own end to Conn.end.
 type transport interface {
 	// send calls sent, now or later, once it has no more to do for the message.
 	send(ctx context.Context, m *mcp.Message, sent func(error))
@@ -91,12 +91,12 @@ func (c *Conn) Send(m *mcp.Message, h Handler) {
 	if !m.IsRequest() {
 		c.transport.send(c.ctx, m, func(err error) { h.Done(nil, err) })
 		if m.Method == mcp.Cancelled {
-			c.cancelled(mcp.KeyOf(rawjson.Lookup(m.Params, "requestId")))
+			c.cancelled(mcp.KeyOf(m.CancelledID()))
 		}
 		return
 	}
 	ctx, abort := context.WithCancel(c.ctx)
-	r := &request{Message: m, Handler: h, token: mcp.KeyOf(rawjson.Lookup(m.Meta, "progressToken")), abort: abort}
+	r := &request{Message: m, Handler: h, token: mcp.KeyOf(m.ProgressToken()), abort: abort}
 	if !c.add(r) {
 		abort()
 		h.Done(nil, notSent(c.Err()))
@@ -188,12 +188,6 @@ func (c *Conn) end(cause error) {
 	c.mu.Unlock()
 	for _, r := range all {
 		c.complete(r, nil, c.Err())
-	}
-}
-
-func (c *Conn) receive(text []byte) {
-	for m, err := range mcp.Messages(text) {
-		c.route(m, err)
 	}
 }
 

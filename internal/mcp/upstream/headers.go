@@ -3,12 +3,12 @@ package upstream
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/base64"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
@@ -39,38 +39,43 @@ func headerParamsIn(schema jsontext.Value, path []string) (params []headerParam)
 	return params
 }
 
-// noteHeaderParams reads a page of tools. Its caller holds the lock.
-func (c *client) noteHeaderParams(page jsontext.Value) {
-	c.listed = true
+// HeaderParams is which arguments a server's tools want in headers.
+type HeaderParams struct {
+	byTool sync.Map // a name to []headerParam
+}
+
+// Note learns from a page of tools.
+func (h *HeaderParams) Note(page jsontext.Value) {
 	for tool := range rawjson.Elements(rawjson.Lookup(page, "tools")) {
-		c.headerParams[rawjson.Text(tool, "name")] = headerParamsIn(rawjson.Lookup(tool, "inputSchema"), nil)
+		name := rawjson.Text(tool, "name")
+		if params := headerParamsIn(rawjson.Lookup(tool, "inputSchema"), nil); params != nil {
+			h.byTool.Store(name, params)
+		} else {
+			h.byTool.Delete(name)
+		}
 	}
+}
+
+func (h *HeaderParams) of(tool string) []headerParam {
+	found, _ := h.byTool.Load(tool)
+	params, _ := found.([]headerParam)
+	return params
 }
 
 // lacksHeaderParams reports whether a message is a call that comes before any list.
 func (c *client) lacksHeaderParams(m *mcp.Message) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return m.Method == mcp.CallTool && !c.listed && c.version == "" && m.Revision() != ""
+	return m.Method == mcp.CallTool && !c.listed.Load() && c.version == "" && m.Revision() != ""
 }
 
 // learnHeaderParams lists the tools as the call's client would. If that fails, the server judges the call as it is.
 func (c *client) learnHeaderParams(ctx context.Context, call *mcp.Message) {
 	const maxPages = 100
-	defer func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.listed = true // or a server without a list would be asked before every call
-	}()
-	meta := map[string]jsontext.Value{}
-	for _, key := range []string{mcp.VersionKey, "io.modelcontextprotocol/clientInfo", "io.modelcontextprotocol/clientCapabilities"} {
-		if value := rawjson.Lookup(call.Meta, key); value != nil {
-			meta[key] = value
-		}
-	}
-	params := map[string]jsontext.Value{"_meta": mcp.Marshal(meta)}
+	defer c.listed.Store(true) // or a server without a list would be asked before every call
+	var cursor jsontext.Value
 	for range maxPages {
-		list, err := mcp.Parse(rawjson.Replace(mcp.Request(1, mcp.ListTools, params), mcp.Marshal(rand.Text()), "id"))
+		list, err := call.ListRequest(cursor)
 		if err != nil {
 			return
 		}
@@ -78,11 +83,11 @@ func (c *client) learnHeaderParams(ctx context.Context, call *mcp.Message) {
 		if err != nil {
 			return
 		}
-		cursor := rawjson.Lookup(page.Result, "nextCursor")
-		if cursor.Kind() != '"' || slices.Equal(cursor, params["cursor"]) {
+		next := rawjson.Lookup(page.Result, "nextCursor")
+		if next.Kind() != '"' || slices.Equal(next, cursor) {
 			return
 		}
-		params["cursor"] = cursor
+		cursor = next
 	}
 }
 
@@ -108,7 +113,7 @@ func (c *client) header(m *mcp.Message) http.Header {
 		set(mcp.VersionHeader, version)
 		set("Mcp-Method", string(m.Method))
 		set("Mcp-Name", nameOf(m))
-		for _, param := range c.headerParams[m.Tool] {
+		for _, param := range c.headerParams.of(m.Tool) {
 			if text, ok := scalarText(rawjson.Lookup(m.Arguments, param.path...)); ok {
 				header.Set(param.header, headerText(text))
 			}

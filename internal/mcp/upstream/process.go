@@ -62,7 +62,9 @@ func startProcess(s *Server) (*process, error) {
 func (p *process) relay(c *Conn) {
 	for line := range p.server.Intake.Lines(p.stdout) {
 		if line.Refusal == nil {
-			c.receive(line.Text)
+			for m, err := range mcp.Messages(line.Text) {
+				c.route(m, err)
+			}
 		} else {
 			c.unreadable(line.Parse())
 		}

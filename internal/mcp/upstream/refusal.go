@@ -54,8 +54,7 @@ func statusError(resp *http.Response, body []byte) error {
 
 // SpeaksOldTransport makes the spec's test of a server that has refused a message with some status.
 func (s *Server) SpeaksOldTransport(ctx context.Context, m *mcp.Message, status int) bool {
-	opening := m.Method == mcp.Initialize || m.Method == "server/discover"
-	if !opening || !slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, status) {
+	if !m.Method.Opens() || !slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, status) {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)

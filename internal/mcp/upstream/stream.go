@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
 )
 
@@ -15,8 +14,6 @@ const (
 	reconnectPause = time.Second
 	maxBackOff     = 30 * time.Second
 	maxResumptions = 5 // in a row, without an event
-
-	codeHeaderMismatch = "-32020"
 )
 
 // stream is what comes back for one message or, if that is empty, for the session.
@@ -80,7 +77,7 @@ func (c *client) refused(ctx context.Context, s *stream, resp *http.Response) er
 	body, lease, _ := c.server.Intake.Read(resp.Body, resp.ContentLength)
 	defer lease.Release()
 	if m, err := mcp.Parse(body); err == nil && s.isAnswer(m) {
-		mismatch := resp.StatusCode == http.StatusBadRequest && string(rawjson.Lookup(body, "error", "code")) == codeHeaderMismatch
+		mismatch := resp.StatusCode == http.StatusBadRequest && mcp.CodeOf(body) == mcp.CodeHeaderMismatch
 		if mismatch && s.repeatable && s.request.Method == mcp.CallTool {
 			return errHeaderMismatch
 		}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -18,32 +17,14 @@ import (
 // namedMethods need Mcp-Name.
 var namedMethods = []mcp.Method{mcp.CallTool, "prompts/get", "resources/read", "tasks/get", "tasks/update", "tasks/cancel"}
 
-// Verifier compares a request's headers with its body, on behalf of a server on stdio, which never sees them.
-type Verifier struct {
-	params sync.Map // a tool's name to []headerParam
-}
-
-// Note learns from a page of tools which arguments belong in headers.
-func (v *Verifier) Note(page jsontext.Value) {
-	for tool := range rawjson.Elements(rawjson.Lookup(page, "tools")) {
-		name := rawjson.Text(tool, "name")
-		if params := headerParamsIn(rawjson.Lookup(tool, "inputSchema"), nil); params != nil {
-			v.params.Store(name, params)
-		} else {
-			v.params.Delete(name)
-		}
-	}
-}
-
-// Verify names a header that is missing, repeated or at odds with the request.
-func (v *Verifier) Verify(header http.Header, m *mcp.Message) error {
+// Verify names a header that is missing, repeated or at odds with the request. It is for a server on stdio, which
+// never sees them.
+func (h *HeaderParams) Verify(header http.Header, m *mcp.Message) error {
 	want := map[string]jsontext.Value{mcp.VersionHeader: mcp.Marshal(m.Revision()), "Mcp-Method": mcp.Marshal(m.Method)}
 	if slices.Contains(namedMethods, m.Method) {
 		want["Mcp-Name"] = mcp.Marshal(nameOf(m))
 	}
-	found, _ := v.params.Load(m.Tool)
-	params, _ := found.([]headerParam)
-	for _, param := range params {
+	for _, param := range h.of(m.Tool) {
 		want[param.header] = rawjson.Lookup(m.Arguments, param.path...)
 	}
 	for name, value := range want {
