@@ -25,7 +25,7 @@ func (p *Proxy) Serve(ctx context.Context, listener net.Listener) error {
 	p.start()
 	next := p.relay
 	if p.Upstream.URL == nil {
-		children := newSessions(p)
+		children := &sessions{proxy: p}
 		defer children.close()
 		next = children.serve
 	}

@@ -19,7 +19,8 @@ import (
 
 // session is one stdio server behind HTTP.
 type session struct {
-	conn *upstream.Conn
+	grant, id string
+	conn      *upstream.Conn
 	// unsolicited is the server's own messages. They go to a GET stream or, if there is none, with any response.
 	unsolicited chan []byte
 	listeners   atomic.Int32

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -30,12 +31,9 @@ type sessions struct {
 	proxy   *Proxy
 	running sync.WaitGroup
 
-	mu      sync.Mutex
-	byGrant map[string]map[string]*session // nil once closed
-}
-
-func newSessions(p *Proxy) *sessions {
-	return &sessions{proxy: p, byGrant: map[string]map[string]*session{}}
+	mu     sync.Mutex
+	list   []*session
+	closed bool
 }
 
 func (all *sessions) serve(w http.ResponseWriter, r *http.Request, ex *exchange) {
@@ -78,16 +76,14 @@ func (all *sessions) serve(w http.ResponseWriter, r *http.Request, ex *exchange)
 func (all *sessions) acquire(grant, id string, create bool) (*session, error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	s := all.byGrant[grant][id]
-	if s == nil || s.conn.Err() != nil {
-		if !create || all.byGrant == nil {
-			return nil, errNoSession
-		}
-		var err error
-		if s, err = all.start(grant, id); err != nil {
-			return nil, err
-		}
+	i := slices.IndexFunc(all.list, func(s *session) bool { return s.grant == grant && s.id == id && s.conn.Err() == nil })
+	switch {
+	case all.closed || i < 0 && !create:
+		return nil, errNoSession
+	case i < 0:
+		return all.start(grant, id)
 	}
+	s := all.list[i]
 	s.users++
 	s.expiry.Stop()
 	return s, nil
@@ -102,56 +98,57 @@ func (all *sessions) release(s *session) {
 	}
 }
 
+// start returns a session with one user.
 func (all *sessions) start(grant, id string) (s *session, err error) {
-	if len(all.byGrant[grant]) >= maxSessionsEach && !all.evict(all.byGrant[grant]) {
-		return nil, errNoRoom
+	own := slices.DeleteFunc(slices.Clone(all.list), func(s *session) bool { return s.grant != grant })
+	if len(own) >= maxSessionsEach {
+		old := idlest(own)
+		if old == nil {
+			return nil, errNoRoom
+		}
+		all.remove(old)
+		go old.conn.Close()
 	}
-	s = &session{unsolicited: make(chan []byte, maxUnsolicited)}
+	s = &session{grant: grant, id: id, users: 1, unsolicited: make(chan []byte, maxUnsolicited)}
 	if s.conn, err = all.proxy.dial(grant, s.queue); err != nil {
 		all.proxy.Log.Error("the MCP server did not start", "error", err)
 		return nil, fmt.Errorf("%w: the MCP server did not start", upstream.ErrNotSent)
 	}
-	if all.byGrant[grant] == nil {
-		all.byGrant[grant] = map[string]*session{}
-	}
-	all.byGrant[grant][id], s.expiry = s, time.AfterFunc(maxIdle, s.conn.Close)
+	s.expiry = time.AfterFunc(maxIdle, s.conn.Close)
+	s.expiry.Stop()
+	all.list = append(all.list, s)
 	all.running.Go(func() {
 		<-s.conn.Ended()
 		s.conn.Close()
 		all.proxy.settleEnded(grant, s.conn)
 		all.mu.Lock()
 		defer all.mu.Unlock()
-		s.expiry.Stop()
-		if all.byGrant[grant][id] == s {
-			delete(all.byGrant[grant], id)
-		}
+		all.remove(s)
 	})
 	return s, nil
 }
 
-func (*sessions) evict(own map[string]*session) bool {
-	var idlest *session
-	var idlestID string
-	for id, s := range own {
-		if s.users == 0 && (idlest == nil || s.idleSince.Before(idlest.idleSince)) {
-			idlest, idlestID = s, id
+func (all *sessions) remove(s *session) {
+	s.expiry.Stop()
+	all.list = slices.DeleteFunc(all.list, func(other *session) bool { return other == s })
+}
+
+// idlest returns nil if all are in use.
+func idlest(list []*session) (found *session) {
+	for _, s := range list {
+		if s.users == 0 && (found == nil || s.idleSince.Before(found.idleSince)) {
+			found = s
 		}
 	}
-	if idlest != nil {
-		delete(own, idlestID)
-		go idlest.conn.Close()
-	}
-	return idlest != nil
+	return found
 }
 
 func (all *sessions) close() {
 	all.mu.Lock()
-	for _, own := range all.byGrant {
-		for _, s := range own {
-			go s.conn.Close()
-		}
+	all.closed = true
+	for _, s := range all.list {
+		go s.conn.Close()
 	}
-	all.byGrant = nil
 	all.mu.Unlock()
 	all.running.Wait()
 }

@@ -20,7 +20,8 @@ type stdioClient struct {
 	stop  context.CancelFunc
 	due   sync.WaitGroup
 
-	subscriptions subscriptions
+	subscribing   sync.Mutex
+	subscriptions map[mcp.Key]context.CancelFunc
 
 	mu  sync.Mutex
 	out io.Writer
@@ -29,7 +30,7 @@ type stdioClient struct {
 // ServeStdio serves one client until its input ends, ctx ends or the server does. Only the last is an error.
 func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) (err error) {
 	p.start()
-	c := &stdioClient{proxy: p, out: out}
+	c := &stdioClient{proxy: p, out: out, subscriptions: map[mcp.Key]context.CancelFunc{}}
 	ctx, c.stop = context.WithCancel(ctx)
 	defer c.stop()
 	if c.conn, err = p.dial(p.Grant, c.write); err != nil {
@@ -110,14 +111,12 @@ func (c *stdioClient) handle(ctx context.Context, line mcp.Frame) {
 }
 
 func (c *stdioClient) forwardOrDeny(ctx context.Context, ex *exchange, denial *mcp.Denial) {
-	if denial == nil {
-		c.forward(ctx, ex)
-	} else if ex.IsRequest() {
-		c.write(denial.Reply(ex.Message))
+	if denial != nil {
+		if ex.IsRequest() {
+			c.write(denial.Reply(ex.Message))
+		}
+		return
 	}
-}
-
-func (c *stdioClient) forward(ctx context.Context, ex *exchange) {
 	done := func() {}
 	if ex.Method != mcp.Listen { // which never ends by itself
 		c.due.Add(1)

@@ -125,34 +125,25 @@ func (s *subscription) rewrite(message []byte) []byte {
 	return message
 }
 
-// subscriptions is those of a client on stdio, by their ids.
-type subscriptions struct {
-	mu     sync.Mutex
-	cancel map[mcp.Key]context.CancelFunc
-}
-
-// replace ends the subscription with an id, and notes how to end its successor, if it has one and there is room.
-func (all *subscriptions) replace(id mcp.Key, cancel context.CancelFunc) bool {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if previous := all.cancel[id]; previous != nil {
+// replaceSubscription ends the one with an id, and notes how to end its successor, if it has one and there is room.
+func (c *stdioClient) replaceSubscription(id mcp.Key, cancel context.CancelFunc) bool {
+	c.subscribing.Lock()
+	defer c.subscribing.Unlock()
+	if previous := c.subscriptions[id]; previous != nil {
 		previous()
-		delete(all.cancel, id)
+		delete(c.subscriptions, id)
 	}
-	if cancel == nil || len(all.cancel) >= maxSubscriptions {
+	if cancel == nil || len(c.subscriptions) >= maxSubscriptions {
 		return false
 	}
-	if all.cancel == nil {
-		all.cancel = map[mcp.Key]context.CancelFunc{}
-	}
-	all.cancel[id] = cancel
+	c.subscriptions[id] = cancel
 	return true
 }
 
 // subscribe starts or ends a subscription if a message asks for that, and returns how to write what comes back.
 func (c *stdioClient) subscribe(ctx context.Context, ex *exchange) (write func([]byte)) {
 	if id := mcp.KeyOf(ex.CancelledID()); id != "" {
-		c.subscriptions.replace(id, nil)
+		c.replaceSubscription(id, nil)
 	}
 	if ex.Method != mcp.Initialized && !ex.subscribes() {
 		return c.write
@@ -162,7 +153,7 @@ func (c *stdioClient) subscribe(ctx context.Context, ex *exchange) (write func([
 		s.begin()
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	if !c.subscriptions.replace(mcp.KeyOf(s.id), cancel) {
+	if !c.replaceSubscription(mcp.KeyOf(s.id), cancel) {
 		cancel()
 		return c.write
 	}
@@ -175,7 +166,7 @@ func (c *stdioClient) subscribe(ctx context.Context, ex *exchange) (write func([
 			c.write(message)
 		}
 		if !s.open && rawjson.Lookup(message, "method") == nil {
-			c.subscriptions.replace(mcp.KeyOf(s.id), nil)
+			c.replaceSubscription(mcp.KeyOf(s.id), nil)
 		}
 	}
 }
