@@ -56,6 +56,8 @@ func (x *Proxy) Validate() error {
 		return errors.New("standard input is the client's; give --against a file")
 	case x.Proxy.ApprovalWait < 0:
 		return errors.New("--approval-wait is negative")
+	case x.Proxy.MaxProcesses < 1:
+		return errors.New("--max-processes must be 1 or more")
 	case len(grant) > policy.MaxName || len(x.Proxy.Server) > policy.MaxName:
 		return fmt.Errorf("--grant and --server have at most %d bytes", policy.MaxName)
 	case x.Listen != "" && grant != "" && !auth.IsLoopback(x.Listen) && !x.Insecure:

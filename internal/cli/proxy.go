@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/tollgate/tollgate/internal/adapter/proxy"
 	"github.com/tollgate/tollgate/internal/app"
 	"github.com/tollgate/tollgate/internal/events"
 )
@@ -44,6 +45,7 @@ func newProxy() *cobra.Command {
 	flags.BoolVar(&c.app.Insecure, "insecure", false, "allow --listen beyond loopback with --grant, and so without tokens")
 	positiveVar(flags, &c.timeout, "upstream-timeout", 5*time.Minute, "fail a request after this long without a response or progress")
 	flags.DurationVar(&c.app.Proxy.ApprovalWait, "approval-wait", 0, "hold a call that needs approval for up to this long, and run it once approved")
+	flags.IntVar(&c.app.Proxy.MaxProcesses, "max-processes", proxy.DefaultMaxProcesses, "with --listen, the most processes of the server's command at once")
 	flags.StringVar(&c.app.Against, "against", "", "hide and deny each tool that is new or has changed since this `record` of tollgate scan --json")
 	flags.StringVar(&c.app.OpsAddr, "ops-addr", "", "serve probes and metrics on this `address`, without credentials or TLS")
 	oidcFlags(flags, &c.app.OIDC)

@@ -28,6 +28,8 @@ type Proxy struct {
 	Grant string
 	// ApprovalWait is how long a call that needs approval is held before the agent is told so.
 	ApprovalWait time.Duration
+	// MaxProcesses is how many times a command may be running for the clients on HTTP. Zero means the default.
+	MaxProcesses int
 	// Pins, if set, hides and denies the tools that differ from a scan record.
 	Pins *Pins
 	Log  *slog.Logger

@@ -28,6 +28,7 @@ type session struct {
 
 	// These belong to sessions.
 	users     int
+	evicted   bool
 	idleSince time.Time
 	expiry    *time.Timer
 }

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -13,6 +14,9 @@ import (
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
 )
 
+// DefaultMaxProcesses bounds the sessions of all grants together, of which a login provider can name any number.
+const DefaultMaxProcesses = 256
+
 const (
 	// Many clients never end their sessions, so the idlest one makes room, and none stays for long.
 	maxSessionsEach = 16
@@ -23,6 +27,7 @@ const (
 var (
 	errNoSession = fmt.Errorf("%w: the session has ended", upstream.ErrNotSent)
 	errNoRoom    = fmt.Errorf("%w: all %d sessions of this grant are busy", upstream.ErrNotSent, maxSessionsEach)
+	errFull      = fmt.Errorf("%w: all of the proxy's server processes are busy", upstream.ErrNotSent)
 )
 
 // sessions puts a stdio server on HTTP. Each session has a process of its own. Requests without a
@@ -76,17 +81,57 @@ func (all *sessions) serve(w http.ResponseWriter, r *http.Request, ex *exchange)
 func (all *sessions) acquire(grant, id string, create bool) (*session, error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	i := slices.IndexFunc(all.list, func(s *session) bool { return s.grant == grant && s.id == id && s.conn.Err() == nil })
-	switch {
-	case all.closed || i < 0 && !create:
-		return nil, errNoSession
-	case i < 0:
-		return all.start(grant, id)
+	for {
+		i := slices.IndexFunc(all.list, func(s *session) bool { return s.grant == grant && s.id == id && !s.evicted && s.conn.Err() == nil })
+		if all.closed || i < 0 && !create {
+			return nil, errNoSession
+		}
+		if i >= 0 {
+			s := all.list[i]
+			s.users++
+			s.expiry.Stop()
+			return s, nil
+		}
+		rivals, refusal := all.rivals(grant)
+		if refusal == nil {
+			return all.start(grant, id)
+		}
+		if !all.evict(rivals) {
+			return nil, refusal
+		}
 	}
-	s := all.list[i]
-	s.users++
-	s.expiry.Stop()
-	return s, nil
+}
+
+// rivals returns the sessions of which one must end before a grant can have another, and the error if none can.
+func (all *sessions) rivals(grant string) (_ []*session, refusal error) {
+	switch own := slices.DeleteFunc(slices.Clone(all.list), func(s *session) bool { return s.grant != grant }); {
+	case len(own) >= maxSessionsEach:
+		return own, errNoRoom
+	case len(all.list) >= cmp.Or(all.proxy.MaxProcesses, DefaultMaxProcesses):
+		return all.list, errFull
+	default:
+		return nil, nil
+	}
+}
+
+// evict ends the idlest of some sessions. It waits, without the lock, until the process has gone, or else an agent
+// in a loop could start them faster than they end.
+func (all *sessions) evict(some []*session) bool {
+	var idlest *session
+	for _, s := range some {
+		if s.users == 0 && !s.evicted && (idlest == nil || s.idleSince.Before(idlest.idleSince)) {
+			idlest = s
+		}
+	}
+	if idlest == nil {
+		return false
+	}
+	idlest.evicted = true
+	all.mu.Unlock()
+	idlest.conn.Close()
+	all.mu.Lock()
+	all.remove(idlest)
+	return true
 }
 
 func (all *sessions) release(s *session) {
@@ -100,15 +145,6 @@ func (all *sessions) release(s *session) {
 
 // start returns a session with one user.
 func (all *sessions) start(grant, id string) (s *session, err error) {
-	own := slices.DeleteFunc(slices.Clone(all.list), func(s *session) bool { return s.grant != grant })
-	if len(own) >= maxSessionsEach {
-		old := idlest(own)
-		if old == nil {
-			return nil, errNoRoom
-		}
-		all.remove(old)
-		go old.conn.Close()
-	}
 	s = &session{grant: grant, id: id, users: 1, unsolicited: make(chan []byte, maxUnsolicited)}
 	if s.conn, err = all.proxy.dial(grant, s.queue); err != nil {
 		all.proxy.Log.Error("the MCP server did not start", "error", err)
@@ -131,16 +167,6 @@ func (all *sessions) start(grant, id string) (s *session, err error) {
 func (all *sessions) remove(s *session) {
 	s.expiry.Stop()
 	all.list = slices.DeleteFunc(all.list, func(other *session) bool { return other == s })
-}
-
-// idlest returns nil if all are in use.
-func idlest(list []*session) (found *session) {
-	for _, s := range list {
-		if s.users == 0 && (found == nil || s.idleSince.Before(found.idleSince)) {
-			found = s
-		}
-	}
-	return found
 }
 
 func (all *sessions) close() {

@@ -23,8 +23,8 @@ const (
 	emptyResult = `{"jsonrpc":"2.0","id":1,"result":{}}`
 )
 
-// fetch returns the reply of a proxy that listens, as it was sent. The headers are names and values in turn.
-func (r *rig) fetch(t *testing.T, method, message string, headers ...string) (int, http.Header, string) {
+// open sends a request to a proxy that listens. The headers are names and values in turn.
+func (r *rig) open(t *testing.T, method, message string, headers ...string) *http.Response {
 	t.Helper()
 	req, err := http.NewRequestWithContext(t.Context(), method, r.endpoint, strings.NewReader(message))
 	check(t, err)
@@ -34,6 +34,13 @@ func (r *rig) fetch(t *testing.T, method, message string, headers ...string) (in
 	req.Host, req.Close = req.Header.Get("Host"), true
 	resp, err := new(http.Transport).RoundTrip(req)
 	check(t, err)
+	return resp
+}
+
+// fetch returns the reply as it was sent.
+func (r *rig) fetch(t *testing.T, method, message string, headers ...string) (int, http.Header, string) {
+	t.Helper()
+	resp := r.open(t, method, message, headers...)
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
 	check(t, err)
