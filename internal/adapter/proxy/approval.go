@@ -37,7 +37,9 @@ func (ex *exchange) addWaiter(ctx context.Context, denial *mcp.Denial) *waiter {
 	}
 	call := &waiter{exchange: ex}
 	call.ctx, call.cancel = context.WithCancelCause(ctx)
-	all.add(grant, call, counters.MaxPendingApprovals)
+	for _, old := range all.add(grant, call, counters.MaxPendingApprovals) {
+		old.cancel(nil)
+	}
 	return call
 }
 

@@ -2,28 +2,43 @@ package proxy
 
 import (
 	"crypto/sha256"
+	"maps"
 	"slices"
 	"sync"
+	"time"
 )
+
+// maxGrants bounds the grants that are remembered, since a login provider can name any number.
+const maxGrants = 4096
 
 // byGrant is a short list for each grant, oldest first. Its callers hold the lock.
 type byGrant[T any] struct {
 	sync.Mutex
 	lists map[string][]T
+	added map[string]time.Time // when each list last grew
 }
 
-// add returns what it drops to keep the grant's list within a length.
+// add returns what it drops to make room: the grant's oldest item, or all of those of the idlest grant.
 func (all *byGrant[T]) add(grant string, item T, most int) (dropped []T) {
 	if all.lists == nil {
-		all.lists = map[string][]T{}
+		all.lists, all.added = map[string][]T{}, map[string]time.Time{}
 	}
 	own := all.lists[grant]
 	if len(own) == most {
 		dropped = append(dropped, own[0])
 		own = slices.Delete(own, 0, 1)
+	} else if own == nil && len(all.lists) == maxGrants {
+		idlest := slices.MinFunc(slices.Collect(maps.Keys(all.lists)), func(a, b string) int { return all.added[a].Compare(all.added[b]) })
+		dropped = all.lists[idlest]
+		all.forget(idlest)
 	}
-	all.lists[grant] = append(own, item)
+	all.lists[grant], all.added[grant] = append(own, item), time.Now()
 	return dropped
+}
+
+func (all *byGrant[T]) forget(grant string) {
+	delete(all.lists, grant)
+	delete(all.added, grant)
 }
 
 // take removes the newest item that matches. Without one, it returns the zero value.
@@ -33,7 +48,7 @@ func (all *byGrant[T]) take(grant string, matches func(T) bool) (none T) {
 		if matches(item) {
 			all.lists[grant] = slices.Delete(own, i, i+1)
 			if len(own) == 1 {
-				delete(all.lists, grant)
+				all.forget(grant)
 			}
 			return item
 		}

@@ -124,7 +124,7 @@ func (p *Pins) hear(message []byte) {
 	if m, err := mcp.Parse(message); err == nil && m.Method == toolsChanged {
 		p.reviews.Lock()
 		defer p.reviews.Unlock()
-		clear(p.reviews.lists)
+		p.reviews.lists = nil
 	}
 }
 

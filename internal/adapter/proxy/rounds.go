@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"crypto/sha256"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -18,7 +17,6 @@ import (
 const (
 	maxRounds       = 16 // of one call, since an agent can make a server ask for ever
 	maxExpectedEach = 100
-	maxExpectedAge  = time.Hour
 )
 
 // round is a repeat of a call that the server has asked for. It can be taken once.
@@ -26,30 +24,22 @@ type round struct {
 	digest    [sha256.Size]byte
 	requestID string
 	number    int
-	expiry    *time.Timer
 }
 
 // rounds is the expected rounds.
 type rounds struct{ byGrant[*round] }
 
-func (all *rounds) expect(grant string, r round) {
+func (all *rounds) expect(grant string, r *round) {
 	all.Lock()
 	defer all.Unlock()
-	r.expiry = time.AfterFunc(maxExpectedAge, func() { all.claim(grant, func(other *round) bool { return other == &r }) })
-	for _, old := range all.add(grant, &r, maxExpectedEach) {
-		old.expiry.Stop()
-	}
+	all.add(grant, r, maxExpectedEach)
 }
 
 // claim prefers the newest match, since the record of an abandoned call may have lapsed.
-func (all *rounds) claim(grant string, matches func(*round) bool) *round {
+func (all *rounds) claim(grant string, digest [sha256.Size]byte) *round {
 	all.Lock()
 	defer all.Unlock()
-	r := all.take(grant, matches)
-	if r != nil {
-		r.expiry.Stop()
-	}
-	return r
+	return all.take(grant, func(r *round) bool { return r.digest == digest })
 }
 
 // mayHaveRounds leaves out sessions, in which a reused id could pair a call with another request's response.
@@ -67,7 +57,7 @@ func (ex *exchange) expectRound(response *mcp.Message) bool {
 	if !asksForInput(response) {
 		return false
 	}
-	next := round{requestID: ex.caller.RequestID, number: 2}
+	next := &round{requestID: ex.caller.RequestID, number: 2}
 	if ex.round != nil {
 		next.requestID, next.number = ex.round.requestID, ex.round.number+1
 	}
@@ -96,13 +86,13 @@ func (ex *exchange) takeRound() *round {
 	if !ok {
 		return nil
 	}
-	return ex.proxy.rounds.claim(ex.caller.Grant, func(r *round) bool { return r.digest == digest })
+	return ex.proxy.rounds.claim(ex.caller.Grant, digest)
 }
 
 // returnRound lets the client try again with a round that did not reach the server.
 func (ex *exchange) returnRound() {
 	if ex.round != nil {
-		ex.proxy.rounds.expect(ex.caller.Grant, *ex.round)
+		ex.proxy.rounds.expect(ex.caller.Grant, ex.round)
 		ex.round = nil
 	}
 }

@@ -18,8 +18,6 @@ const (
 	maxViewed = 4096
 	// maxViews bounds the views that are kept for a grant. One that is dropped still serves its listeners.
 	maxViews = 16
-	// maxGrantsViewed bounds the grants that have views, since a login provider can name any number.
-	maxGrantsViewed = 4096
 	// maxName is the longest name that the engine takes for a tool.
 	maxName = 512
 )
@@ -47,11 +45,6 @@ func (p *Proxy) viewOf(caller mcp.Caller) *view {
 			last.mu.Lock()
 			maps.Copy(v.shown, last.shown)
 			last.mu.Unlock()
-		} else if len(p.views.lists) >= maxGrantsViewed {
-			for someone := range p.views.lists {
-				delete(p.views.lists, someone)
-				break
-			}
 		}
 	}
 	p.views.add(caller.Grant, v, maxViews)

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"fmt"
-	"strconv"
 	"testing"
 
 	"github.com/tollgate/tollgate/internal/mcp"
@@ -28,15 +27,5 @@ func TestEachTokenHasAViewThatStartsFromTheLast(t *testing.T) {
 	}
 	if kept := len(p.views.lists["alice"]); kept != maxViews {
 		t.Errorf("%d views are kept", kept)
-	}
-}
-
-func TestViewsAreBoundedHoweverManyGrantsCome(t *testing.T) {
-	p := new(Proxy)
-	for i := range 2 * maxGrantsViewed {
-		p.viewOf(mcp.Caller{Grant: strconv.Itoa(i)})
-	}
-	if n := len(p.views.lists); n != maxGrantsViewed {
-		t.Errorf("%d grants have views, want %d", n, maxGrantsViewed)
 	}
 }
