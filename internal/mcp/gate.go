@@ -51,6 +51,8 @@ type Caller struct {
 	Attrs                  string // a JSON object, or empty
 	RequestID              string
 	DryRun                 bool
+	// NeedsPolicy is set if the operator has not named the grant, so that only a policy shows it to be welcome.
+	NeedsPolicy bool
 }
 
 // NoGrant denies a caller who could not be identified.
@@ -65,7 +67,7 @@ func (g *Gate) Decide(ctx context.Context, caller Caller, m *Message) *Denial {
 // Judge is Decide for an adapter that sees how a call ends, and so needs the result.
 func (g *Gate) Judge(ctx context.Context, caller Caller, m *Message) (decision.Result, *Denial) {
 	if m.Method != CallTool {
-		return decision.Result{}, g.Suspended(ctx, caller.Grant, m.Method)
+		return decision.Result{}, g.Barred(ctx, caller, m.Method)
 	}
 	if len(m.Meta) > 0 {
 		ctx = g.join(ctx, metaCarrier(m.Meta))
@@ -76,14 +78,24 @@ func (g *Gate) Judge(ctx context.Context, caller Caller, m *Message) (decision.R
 	})
 }
 
-// Suspended denies a method that reaches the server's data, if the grant is suspended or may be.
-func (g *Gate) Suspended(ctx context.Context, grant string, method Method) *Denial {
-	if grant == "" || !method.reachesData() {
+// Barred denies a method that reaches the server's data, if the grant is suspended or may be, or lacks the policy
+// that it needs.
+func (g *Gate) Barred(ctx context.Context, caller Caller, method Method) *Denial {
+	if caller.Grant == "" || !method.reachesData() {
 		return nil
 	}
 	// An older service takes this for a call, so it must be a dry run, and what a policy says of it is ignored.
-	result, denial := g.Ask(ctx, decision.Request{Grant: grant, Tool: string(method), SuspensionOnly: true, DryRun: true})
-	if denial != nil && (result.Verdict == "" || denial.Transient || denial.Reason == decision.ReasonSuspended) {
+	req := decision.Request{Grant: caller.Grant, Tool: string(method), SuspensionOnly: true, DryRun: true}
+	if caller.NeedsPolicy {
+		req.Server, req.Attrs = caller.Server, []byte(caller.Attrs)
+	}
+	result, denial := g.Ask(ctx, req)
+	if denial == nil && caller.NeedsPolicy && result.Policy == "" { // then it fares as a call does, which shadow mode allows
+		req.SuspensionOnly = false
+		result, denial = g.Ask(ctx, req)
+	}
+	if denial != nil && (result.Verdict == "" || denial.Transient || denial.Reason == decision.ReasonSuspended ||
+		denial.Reason == decision.ReasonNoPolicy && caller.NeedsPolicy) {
 		return denial
 	}
 	return nil

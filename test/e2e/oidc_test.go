@@ -19,6 +19,7 @@ func TestAnIssuersClaimsDecideCallsAndLists(t *testing.T) {
 	finance := issuer.Sign(issuer.Key, localissuer.Claims{"email": "carol@example.com", "groups": []string{"finance"}, "level": 2})
 	junior := issuer.Sign(issuer.Key, localissuer.Claims{"email": "carol@example.com", "groups": []string{"staff"}, "level": 1})
 	expired := issuer.Sign(issuer.Key, localissuer.Claims{"email": "carol@example.com", "level": 2, "exp": 1})
+	stranger := issuer.Sign(issuer.Key, localissuer.Claims{"email": "mallory@example.org"})
 	g := serve(t, folder, append(trust, "--grant-header", "X-Grant")...)
 
 	echo := callText("1", "echo")
@@ -41,6 +42,12 @@ func TestAnIssuersClaimsDecideCallsAndLists(t *testing.T) {
 		connect(t, overHTTP(url, aliceToken), "").expectEcho(t, "once", "static")
 		if got := statusOf(t, http.MethodPost, url, "Authorization", "Bearer "+expired); got != http.StatusUnauthorized {
 			t.Errorf("an expired token got status %d", got)
+		}
+		for token, refused := range map[string]bool{finance: false, stranger: true} {
+			_, err := connect(t, overHTTP(url, token), "").ListResources(patiently(t), nil)
+			if (err != nil) != refused {
+				t.Errorf("listing resources gave %v, and refused is %v", err, refused)
+			}
 		}
 		j.expect(t, "call", "echo senior", "once static")
 		j.expect(t, "credentials")

@@ -80,7 +80,7 @@ func (s service) CheckResponse(ctx context.Context, resp *extmcp.McpResponse) (*
 	if method := mcp.Method(resp.GetMethod()); method != mcp.ListTools && method != "" {
 		// Some methods, such as completion/complete, are shown only once they are answered. A call has been decided.
 		if method != mcp.CallTool {
-			if denial := s.gate.Suspended(ctx, s.grant(ctx, nil, resp.GetMetadataContext()), method); denial != nil {
+			if denial := s.gate.Barred(ctx, mcp.Caller{Grant: s.grant(ctx, nil, resp.GetMetadataContext())}, method); denial != nil {
 				return refuse(denial)
 			}
 		}
