@@ -38,10 +38,11 @@ func newHook() *cobra.Command {
 		Use:   "hook (" + strings.Join(hook.Names(), " | ") + ") --grant GRANT (--policy PATH (--state FILE | --redis URL) | --addr ADDRESS)",
 		Short: "Check a coding agent's tool calls, as its hook",
 		Long: `Check a coding agent's tool calls, as its hook. The agent's message comes on standard input.
-Every failure, even a wrong flag, is answered with a denial and exit code 0.`,
+Every failure, even a wrong flag, is answered with a denial and exit code 0.
+Of the TOLLGATE_ variables it reads only TOLLGATE_TOKEN, since an agent could set them.`,
 		Example:               "  tollgate hook claude --grant laptop --policy policy.yaml --state ~/.tollgate.db --print-config",
 		DisableFlagsInUseLine: true,
-		// The command reads its flags and the environment itself, so that it can answer a mistake with a denial.
+		// The command reads its flags itself, so that it can answer a mistake with a denial.
 		DisableFlagParsing: true,
 		PersistentPreRun:   func(*cobra.Command, []string) {},
 		RunE:               c.run,
@@ -84,10 +85,11 @@ func (c *hookCommand) run(cmd *cobra.Command, words []string) error {
 	})
 }
 
-func (c *hookCommand) read(flags *pflag.FlagSet, words []string) (err error) {
-	err = flags.Parse(words)
+// read takes only a token from the environment, which is the client's, and which an agent can often set.
+func (c *hookCommand) read(flags *pflag.FlagSet, words []string) error {
+	err := flags.Parse(words)
 	c.hook.Client = hook.Named(flags.Arg(0))
-	if err = cmp.Or(err, readEnvironment(flags)); err != nil {
+	if err != nil {
 		return err
 	}
 	if c.hook.Client == nil || flags.NArg() > 1 {
@@ -96,13 +98,17 @@ func (c *hookCommand) read(flags *pflag.FlagSet, words []string) (err error) {
 	if c.hook.Grant == "" {
 		return errors.New("--grant is required")
 	}
-	if c.app.Local, err = decidesLocally(flags); err != nil {
-		return err
+	c.app.Local = flags.Changed("policy")
+	if c.app.Local == flags.Changed("addr") {
+		return errors.New("give either --policy to decide here, or --addr to ask a service")
 	}
-	if !c.app.Local {
-		return checkRemote(flags)
+	if c.app.Local {
+		return c.app.Validate()
 	}
-	return c.app.Validate()
+	if client := &c.app.Client; client.TokenFile == "" {
+		client.Token = cmp.Or(client.Token, os.Getenv(envName("token")))
+	}
+	return checkRemote(flags)
 }
 
 // redacted returns an error that the model may read.
@@ -125,9 +131,10 @@ func (c *hookCommand) printConfig(cmd *cobra.Command) error {
 	self, err := os.Executable()
 	command := []string{self, "hook", c.hook.Client.Name}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		// What the environment gave is written out, since the client's may differ.
-		given := flag.Changed || os.Getenv(envName(flag.Name)) != "" && !c.overridden(flag.Name)
-		if given && flag.Name != "print-config" && err == nil {
+		if name := envName(flag.Name); !flag.Changed && flag.Name != "token" && os.Getenv(name) != "" {
+			fmt.Fprintf(cmd.ErrOrStderr(), "A hook does not read %s; give --%s if you mean it.\n", name, flag.Name)
+		}
+		if flag.Changed && flag.Name != "print-config" && err == nil {
 			var value string
 			value, err = portableValue(flag)
 			command = append(command, "--"+flag.Name+"="+value)
@@ -143,17 +150,6 @@ func (c *hookCommand) printConfig(cmd *cobra.Command) error {
 	fmt.Fprintf(cmd.ErrOrStderr(), "Add this to %s, in the project or your home folder.\n", c.hook.Client.File)
 	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", config)
 	return err
-}
-
-// overridden reports whether a flag's variable is to be left out of the settings: it is secret, or for the other way to decide.
-func (c *hookCommand) overridden(name string) bool {
-	var unused pflag.FlagSet
-	if c.app.Local {
-		clientFlags(&unused, new(app.Client), hookTimeout)
-	} else {
-		engineFlags(&unused, new(app.Engine))
-	}
-	return name == "token" || unused.Lookup(name) != nil
 }
 
 // passwordParameter finds a password in a URL's query, where Sentinel's URLs have that of the master.
