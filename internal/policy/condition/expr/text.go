@@ -54,10 +54,14 @@ func mapASCII(f func(rune) rune, s string) string {
 	}, s)
 }
 
+// split pays for the parts before they are made.
 func split(r *run, v list) value {
-	var parts list
-	for part := range strings.SplitSeq(r.text(v[0]), r.text(v[1])) {
-		r.spend(4) // for the memory
+	const stepsPerPart = 8 // for its memory
+	s, separator := r.text(v[0]), r.text(v[1])
+	count := strings.Count(s, separator) + 1
+	r.spend(stepsPerPart * count)
+	parts := make(list, 0, count)
+	for part := range strings.SplitSeq(s, separator) {
 		parts = append(parts, types.String(part))
 	}
 	return parts
