@@ -1,5 +1,7 @@
 """Middleware that asks Tollgate before each tool call. It needs only Python's standard library."""
 
+# pyright: strict
+
 import json
 import logging
 import urllib.request

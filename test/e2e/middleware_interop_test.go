@@ -25,6 +25,7 @@ func TestTheTypeScriptMiddleware(t *testing.T) {
 
 func TestThePythonMiddleware(t *testing.T) {
 	t.Parallel()
+	run(t, testenv.Program(t, "node"), nodeFile(t, "node_modules/pyright/index.js"), "--pythonversion", "3.11", filepath.Join(examples, "middleware/tollgate.py"))
 	testMiddleware(t, testenv.Program(t, "python3"), "-B", "testdata/middleware/drive.py", filepath.Join(examples, "middleware"))
 }
 
