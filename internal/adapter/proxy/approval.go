@@ -13,8 +13,6 @@ import (
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
 )
 
-const approvalPoll = time.Second
-
 // waiters is the calls that wait for approval.
 type waiters struct{ byGrant[*waiter] }
 
@@ -79,7 +77,7 @@ func (call *waiter) wait(denial *mcp.Denial, progress func([]byte)) *mcp.Denial 
 			progress(mcp.Request(0, mcp.Progress, progressParams{token, float64(polls) / 1e9, "Waiting for approval " + denial.ApprovalID}))
 		}
 		select {
-		case <-time.After(min(approvalPoll, time.Until(deadline))):
+		case <-time.After(min(pollInterval, time.Until(deadline))):
 		case <-call.ctx.Done():
 			return denial
 		}

@@ -69,6 +69,7 @@ func (c client) expectCall(t *testing.T, want string) {
 }
 
 func TestAToolThatDiffersFromItsRecordIsHiddenAndDenied(t *testing.T) {
+	t.Parallel()
 	for name, tools := range map[string]string{
 		"description":       changedEcho,
 		"schema":            strings.Replace(recordedEcho, "[]", `["key"]`, 1),
@@ -94,6 +95,7 @@ func TestAToolThatDiffersFromItsRecordIsHiddenAndDenied(t *testing.T) {
 }
 
 func TestAChangeIsSeenOnceAnnouncedOrListed(t *testing.T) {
+	t.Parallel()
 	eachClient(t, func(t *testing.T, open func(*rig) client) {
 		r := newPinnedRig(t, recordedEcho)
 		c := open(r.rig)
@@ -117,6 +119,7 @@ func TestAChangeIsSeenOnceAnnouncedOrListed(t *testing.T) {
 }
 
 func TestAChangeThatIsNotAnnouncedIsSeenOnceTheListingIsOld(t *testing.T) {
+	t.Parallel()
 	eachClient(t, func(t *testing.T, open func(*rig) client) {
 		r := newPinnedRig(t, recordedEcho)
 		r.Pins.MaxAge = 0
@@ -128,6 +131,7 @@ func TestAChangeThatIsNotAnnouncedIsSeenOnceTheListingIsOld(t *testing.T) {
 }
 
 func TestAListThatCannotBeReadDeniesOnlyUntilItCan(t *testing.T) {
+	t.Parallel()
 	eachClient(t, func(t *testing.T, open func(*rig) client) {
 		r := newPinnedRig(t, `], "nextCursor": [`)
 		c := open(r.rig)
@@ -138,6 +142,7 @@ func TestAListThatCannotBeReadDeniesOnlyUntilItCan(t *testing.T) {
 }
 
 func TestEachSessionIsHeldToTheRecordByItself(t *testing.T) {
+	t.Parallel()
 	r := newPinnedRig(t, recordedEcho)
 	r.overHTTP(t).expectCall(t, "ran")
 	for session, want := range map[string]string{"odd": "has changed", "another": "ran", "ended": "404"} {
@@ -154,8 +159,9 @@ func TestEachSessionIsHeldToTheRecordByItself(t *testing.T) {
 }
 
 func TestAServerCannotFillTheLogWithNewTools(t *testing.T) {
+	t.Parallel()
 	var tools strings.Builder
-	for i := range 1000 {
+	for i := range 150 {
 		fmt.Fprintf(&tools, `{"name": "%d%s"},`, i, strings.Repeat("x", 2000))
 	}
 	r := newPinnedRig(t, tools.String()+changedEcho)

@@ -18,6 +18,10 @@ import (
 	"github.com/tollgate/tollgate/internal/mcp/upstream"
 )
 
+// pollInterval is how often the proxy asks again about an approval, or about what a grant may see. A service announces
+// neither, and the proxy's own engine is asked the same way.
+var pollInterval = time.Second
+
 // Proxy guards one server.
 type Proxy struct {
 	Gate     *mcp.Gate

@@ -7,9 +7,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tollgate/tollgate/internal/admission"
 	"github.com/tollgate/tollgate/internal/format/rawjson"
 	"github.com/tollgate/tollgate/internal/mcp"
 )
+
+// room is how many large requests a grant may have in flight, and how many responses.
+const room = 48
 
 func padded(id int, tool string, size int) string {
 	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"_meta":{"pad":"%s"}}}`, id, tool, strings.Repeat("a", size))
@@ -28,18 +32,22 @@ func mirror(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestLargeMessagesGiveTheirRoomBack(t *testing.T) {
+	t.Parallel()
 	eachClient(t, func(t *testing.T, open func(*rig) client) {
 		c := open(newRig(t, mirror))
-		for id := range 100 { // a grant has room for 48 of each
-			c.send(padded(id, "echo", 40<<10))
+		for id := range 2 * (room + 1) { // for each form of response
+			c.send(padded(id, "echo", admission.Small))
 			c.expect(t, `"pad"`)
-			c.send(padded(id, "unlisted", 40<<10))
+		}
+		for id := range room + 1 {
+			c.send(padded(id, "unlisted", admission.Small))
 			c.expect(t, "not_listed")
 		}
 	})
 }
 
 func TestAnOversizeLineIsRefusedAndTheNextIsRead(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, mirror)
 	c := r.overStdio(t)
 	c.send(padded(1, "echo", mcp.MaxMessage))
@@ -52,7 +60,7 @@ func TestAnOversizeLineIsRefusedAndTheNextIsRead(t *testing.T) {
 }
 
 func TestSmallCallsPassWhileLargeOnesFillTheRoom(t *testing.T) {
-	const room = 48
+	t.Parallel()
 	arrived, finish := make(chan struct{}, room), make(chan struct{})
 	defer close(finish)
 	c := newRig(t, func(w http.ResponseWriter, r *http.Request) {

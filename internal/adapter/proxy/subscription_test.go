@@ -11,6 +11,7 @@ import (
 )
 
 func TestTheProxyKeepsASubscriptionThatTheServerDoesNotKnow(t *testing.T) {
+	t.Parallel()
 	eachClient(t, func(t *testing.T, open func(*rig) client) {
 		r := newRig(t, func(w http.ResponseWriter, req *http.Request) {
 			body, _ := io.ReadAll(req.Body)

@@ -12,8 +12,6 @@ import (
 )
 
 const (
-	// A service announces no reloads, so the proxy asks again what a grant may see. Its own engine is asked the same way.
-	viewPoll = time.Second
 	// maxViewed bounds the tools that are watched for a grant, whatever the server lists.
 	maxViewed = 4096
 	// maxViews bounds the views that are kept for a grant. One that is dropped still serves its listeners.
@@ -120,7 +118,7 @@ func (p *Proxy) watchView(ctx context.Context, caller mcp.Caller, announce func(
 func (p *Proxy) pollView(ctx context.Context, v *view) {
 	for {
 		select {
-		case <-time.After(viewPoll):
+		case <-time.After(pollInterval):
 		case <-ctx.Done():
 			return
 		}

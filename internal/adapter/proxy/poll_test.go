@@ -1,0 +1,5 @@
+package proxy
+
+import "time"
+
+func init() { pollInterval = 50 * time.Millisecond }
