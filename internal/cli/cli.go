@@ -148,9 +148,7 @@ func newVersion() *cobra.Command {
 				Go       string `json:"go"`
 				Platform string `json:"platform"`
 			}{version.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-			return out.print(cmd.OutOrStdout(), build, func(t *table) {
-				t.row(fmt.Sprintf("tollgate %s %s %s", build.Version, build.Go, build.Platform))
-			})
+			return out.printText(cmd.OutOrStdout(), build, fmt.Sprintln("tollgate", build.Version, build.Go, build.Platform))
 		},
 	}
 	out.register(cmd.Flags())

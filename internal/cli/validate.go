@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -79,7 +78,7 @@ Exits 1 on an error or, with --strict, a warning.`,
 				all[i] = validate(path, catalog, strict)
 				valid = valid && all[i].Valid
 			}
-			return cmp.Or(printValidations(cmd.OutOrStdout(), out, all), negativeUnless(valid))
+			return cmp.Or(out.printText(cmd.OutOrStdout(), all, describeValidations(all)), negativeUnless(valid))
 		},
 	}
 	out.register(cmd.Flags())
@@ -137,22 +136,15 @@ func summarizeGrant(b *policy.Binding) grantSummary {
 	return g
 }
 
-func printValidations(w io.Writer, out output, all []validation) error {
-	if out.json {
-		return printJSON(w, all)
-	}
+func describeValidations(all []validation) string {
+	texts := make([]string, len(all))
 	for i, v := range all {
-		if i > 0 {
-			fmt.Fprintln(w)
-		}
 		if len(v.Problems) > 0 {
-			fmt.Fprintln(w, v.Problems.Error())
+			texts[i] = v.Problems.Error() + "\n"
 		}
-		if err := printTable(w, v.describe); err != nil {
-			return err
-		}
+		texts[i] += layOut(v.describe)
 	}
-	return nil
+	return strings.Join(texts, "\n")
 }
 
 func (v validation) verdict() string {

@@ -46,20 +46,19 @@ func Run(ctx context.Context, policyPath string, logs logfile.Logs) (*Report, er
 
 // playAll reads ahead on another core, since reading takes as long as deciding.
 func (r *replayer) playAll(ctx context.Context, logs logfile.Logs) (summary logfile.Summary, err error) {
-	ahead, played := make(chan events.Event, 256), make(chan error)
+	ahead := make(chan events.Event, 256)
 	go func() {
-		var failure error
-		for e := range ahead {
-			failure = cmp.Or(failure, r.play(ctx, e))
-		}
-		played <- failure
+		defer close(ahead)
+		summary, err = logs.Read(func(e events.Event) error {
+			ahead <- e
+			return ctx.Err()
+		})
 	}()
-	summary, err = logs.Read(func(e events.Event) error {
-		ahead <- e
-		return ctx.Err()
-	})
-	close(ahead)
-	return summary, cmp.Or(err, <-played)
+	var failure error
+	for e := range ahead {
+		failure = cmp.Or(failure, r.play(ctx, e))
+	}
+	return summary, cmp.Or(err, failure)
 }
 
 func (r *replayer) play(ctx context.Context, e events.Event) error {
