@@ -8,19 +8,30 @@ import (
 // Signal is something that makes a tool worth a closer look, whatever its category.
 type Signal string
 
+// The signals.
+const (
+	Bulk           Signal = "bulk"
+	FreeFormCode   Signal = "free_form_code"
+	FilePath       Signal = "file_path"
+	URL            Signal = "url"
+	Credentials    Signal = "credentials"
+	RawHTML        Signal = "raw_html"
+	ManyParameters Signal = "many_parameters"
+)
+
 const manyParameters = 10
 
 func (a *Assessment) findSignals(name, description words, parameters []parameter) {
 	add := func(signal Signal, evidence string) {
 		a.Signals, a.Evidence = append(a.Signals, signal), append(a.Evidence, string(signal)+": "+evidence)
 	}
-	for _, signal := range []Signal{"bulk", "free_form_code", "file_path", "url", "credentials", "raw_html"} {
+	for _, signal := range []Signal{Bulk, FreeFormCode, FilePath, URL, Credentials, RawHTML} {
 		if evidence := vocab().Signals[signal].find(name, description, parameters); evidence != "" {
 			add(signal, evidence)
 		}
 	}
 	if count := len(slices.DeleteFunc(parameters, parameter.nested)); count >= manyParameters {
-		add("many_parameters", fmt.Sprintf("it takes %d", count))
+		add(ManyParameters, fmt.Sprintf("it takes %d", count))
 	}
 }
 
