@@ -39,8 +39,9 @@ func probe(ctx context.Context, server *upstream.Server, identity *Identity, has
 		auth.Open, auth.Challenge = new(false), refused.Challenge
 	}
 	for _, path := range []string{metadataPath + strings.TrimSuffix(given.Path, "/"), metadataPath} {
-		anonymous.URL.Path, anonymous.URL.RawPath = path, ""
-		if auth.readMetadata(ctx, &anonymous) {
+		at := anonymous // the listing's stream may still be reading its own URL
+		at.URL = &url.URL{Scheme: given.Scheme, Host: given.Host, Path: path}
+		if auth.readMetadata(ctx, &at) {
 			break
 		}
 	}
