@@ -134,6 +134,18 @@ func TestHungConnectionIsGivenUp(t *testing.T) {
 	testenv.Eventually(t, "the store recovers", works)
 }
 
+// If the probes paused in a long freeze, its silence would have to be proved again, on some caller's time.
+func TestRedisIsProbedForAsLongAsAFlushIsLate(t *testing.T) {
+	server := redistest.Start(t)
+	s := open(t, "redis://"+server.Addr, Options{})
+	must(t, server.Client.Do(t.Context(), "client", "pause", time.Minute.Milliseconds(), "write"))
+	pings := func() int { return stat(t, server, "cmdstat_ping:calls=") }
+	before, stuck := pings(), chargeLater(t.Context(), s, callOf(one, one, grantKey("a")))
+	testenv.Eventually(t, "five probes are made", func() bool { return pings() >= before+5 })
+	must(t, server.Client.ClientUnpause(t.Context()))
+	(<-stuck).expect(t, counters.Allowed, 0, one)
+}
+
 // redis/go-redis#3228.
 func TestScriptFlushUnderLoadIsUnnoticed(t *testing.T) {
 	on(t, "node cluster", func(t *testing.T, top topology) {

@@ -18,6 +18,14 @@ func (s *Scheduler) probe(n *node, roundTrip time.Duration) *Probe {
 	return n.prober.Start(Silence+4*roundTrip, func() error { return n.spare.Ping(s.open).Err() })
 }
 
+// keepProbing leaves no gap after which a long silence would have to be proved again, on some caller's time.
+func (s *Scheduler) keepProbing(ctx context.Context, n *node, roundTrip time.Duration) {
+	for ctx.Err() == nil {
+		s.probe(n, roundTrip)
+		time.Sleep(lateAfter)
+	}
+}
+
 // diagnose tells an outage from every other failure. A call's own timeout proves nothing.
 func (s *Scheduler) diagnose(t *Task, err error) error {
 	n := t.node

@@ -59,7 +59,7 @@ func (s *Scheduler) wake(n *node) {
 func (s *Scheduler) drain(n *node) {
 	for f := s.take(n); f != nil; f = s.take(n) {
 		ctx, cancel := context.WithTimeout(context.Background(), s.timeout)
-		late := time.AfterFunc(lateAfter+2*f.roundTrip, func() { s.probe(n, f.roundTrip) })
+		late := time.AfterFunc(lateAfter+2*f.roundTrip, func() { s.keepProbing(ctx, n, f.roundTrip) })
 		answered := s.send(ctx, f.client, s.group(f.tasks))
 		late.Stop()
 		cancel()
