@@ -148,7 +148,9 @@ func newVersion() *cobra.Command {
 				Go       string `json:"go"`
 				Platform string `json:"platform"`
 			}{version.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-			return out.printText(cmd.OutOrStdout(), build, fmt.Sprintln("tollgate", build.Version, build.Go, build.Platform))
+			return out.print(cmd.OutOrStdout(), build, func(t *table) {
+				t.row(fmt.Sprintf("tollgate %s %s %s", build.Version, build.Go, build.Platform))
+			})
 		},
 	}
 	out.register(cmd.Flags())

@@ -49,9 +49,12 @@ func newGrantNew() *cobra.Command {
 			hash := hex.EncodeToString(sum[:])
 			grant := policy.Literal(name)
 			tokenEntry := fmt.Sprintf("{grant: %q, token_sha256: %q}", grant, hash)
-			entry := fmt.Sprintf("{grant: %q, policy: %q, token_sha256: %q}", grant, policyName, hash)
-			fields := map[string]string{"grant": name, "token": token, "token_sha256": hash, "token_entry": tokenEntry, "entry": entry}
-			return out.printText(cmd.OutOrStdout(), fields, fmt.Sprintf(newTokenText, token, tokenEntry, grant, policyName))
+			if out.json {
+				entry := fmt.Sprintf("{grant: %q, policy: %q, token_sha256: %q}", grant, policyName, hash)
+				return printJSON(cmd.OutOrStdout(), map[string]string{"grant": name, "token": token, "token_sha256": hash, "token_entry": tokenEntry, "entry": entry})
+			}
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), newTokenText, token, tokenEntry, grant, policyName)
+			return err
 		},
 	}
 	cmd.Flags().StringVar(&policyName, "policy-name", policy.DefaultName, "the `name` of the grant's policy in its folder")

@@ -127,13 +127,13 @@ func (c *logCommand) show(w io.Writer, entries []*tollgatev1.Decision) error {
 	slices.Reverse(entries)
 	if c.json {
 		for _, entry := range entries {
-			if err := printJSON(w, entry); err != nil {
+			if err := printJSONLine(w, entry); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	return c.print(w, nil, func(t *table) {
+	return printTable(w, func(t *table) {
 		for _, e := range entries {
 			what := e.GetEvent()
 			if what == "check" {

@@ -29,21 +29,19 @@ func (o *output) register(flags *pflag.FlagSet) { flags.BoolVar(&o.json, "json",
 
 // print writes the result as JSON, or else what describe makes of it.
 func (o *output) print(w io.Writer, result any, describe func(*table)) error {
-	return o.printText(w, result, layOut(describe))
-}
-
-// printText is print for text that is laid out and safe already.
-func (o *output) printText(w io.Writer, result any, text string) error {
 	if o.json {
-		return printJSON(w, result, jsontext.WithIndent("  "))
+		return printJSON(w, result)
 	}
-	_, err := io.WriteString(w, text)
-	return err
+	return printTable(w, describe)
 }
 
-// printJSON writes a protobuf message in its standard JSON form, and any other result by its tags. It takes one line,
-// unless the options lay it out.
-func printJSON(w io.Writer, result any, layout ...json.Options) error {
+// printJSON writes a protobuf message in its standard JSON form, and any other result by its tags.
+func printJSON(w io.Writer, result any) error {
+	return printJSONLine(w, result, jsontext.WithIndent("  "))
+}
+
+// printJSONLine is printJSON on one line, unless the options lay it out.
+func printJSONLine(w io.Writer, result any, layout ...json.Options) error {
 	text, err := json.Marshal(result, json.WithMarshalers(json.MarshalFunc(protojson.Marshal)),
 		json.Deterministic(true), jsontext.AllowInvalidUTF8(true), json.JoinOptions(layout...))
 	if err != nil {
@@ -56,12 +54,13 @@ func printJSON(w io.Writer, result any, layout ...json.Options) error {
 // table lines up columns. Every cell is made safe for the terminal, whoever wrote it.
 type table struct{ w *tabwriter.Writer }
 
-func layOut(describe func(*table)) string {
+func printTable(w io.Writer, describe func(*table)) error {
 	var padded strings.Builder
 	t := &table{tabwriter.NewWriter(&padded, 0, 0, 2, ' ', 0)}
 	describe(t)
 	_ = t.w.Flush() // a Builder cannot fail
-	return trailingSpaces.ReplaceAllString(padded.String(), "\n")
+	_, err := io.WriteString(w, trailingSpaces.ReplaceAllString(padded.String(), "\n"))
+	return err
 }
 
 var trailingSpaces = regexp.MustCompile(` +\n`)

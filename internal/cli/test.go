@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -44,13 +45,21 @@ func (c *testCommand) run(cmd *cobra.Command, paths []string) error {
 		return fmt.Errorf("--junit %s could overwrite a policy or a test; give it a name such as report.xml", c.junit)
 	}
 	report := tester.Run(cmd.Context(), paths...)
-	if err := c.output.printText(cmd.OutOrStdout(), report, report.Text()); err != nil {
+	if err := c.print(cmd.OutOrStdout(), report); err != nil {
 		return err
 	}
 	if err := c.writeJUnit(report); err != nil {
 		return fmt.Errorf("write the JUnit report: %w", err)
 	}
 	return negativeUnless(report.OK)
+}
+
+func (c *testCommand) print(w io.Writer, report tester.Report) error {
+	if c.output.json {
+		return printJSON(w, report)
+	}
+	_, err := io.WriteString(w, report.Text())
+	return err
 }
 
 func (c *testCommand) writeJUnit(report tester.Report) error {

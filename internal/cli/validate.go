@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -78,7 +79,7 @@ Exits 1 on an error or, with --strict, a warning.`,
 				all[i] = validate(path, catalog, strict)
 				valid = valid && all[i].Valid
 			}
-			return cmp.Or(out.printText(cmd.OutOrStdout(), all, describeValidations(all)), negativeUnless(valid))
+			return cmp.Or(printValidations(cmd.OutOrStdout(), out, all), negativeUnless(valid))
 		},
 	}
 	out.register(cmd.Flags())
@@ -136,15 +137,22 @@ func summarizeGrant(b *policy.Binding) grantSummary {
 	return g
 }
 
-func describeValidations(all []validation) string {
-	texts := make([]string, len(all))
-	for i, v := range all {
-		if len(v.Problems) > 0 {
-			texts[i] = v.Problems.Error() + "\n"
-		}
-		texts[i] += layOut(v.describe)
+func printValidations(w io.Writer, out output, all []validation) error {
+	if out.json {
+		return printJSON(w, all)
 	}
-	return strings.Join(texts, "\n")
+	for i, v := range all {
+		if i > 0 {
+			fmt.Fprintln(w)
+		}
+		if len(v.Problems) > 0 {
+			fmt.Fprintln(w, v.Problems.Error())
+		}
+		if err := printTable(w, v.describe); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (v validation) verdict() string {
