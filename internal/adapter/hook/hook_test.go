@@ -150,7 +150,7 @@ func TestBadMessages(t *testing.T) {
 	} {
 		expect(t, h, strings.NewReader(text), reason)
 	}
-	large := strings.NewReader(whole + strings.Repeat("x", mcp.MaxMessage))
+	large := strings.NewReader(whole + strings.Repeat(" ", mcp.MaxMessage))
 	expect(t, h, large, "larger than the limit")
 	if large.Len() > 0 {
 		t.Error("the client could not write all of its message")
