@@ -39,6 +39,8 @@ linters:
       default-signifies-exhaustive: true
       check: [switch, map]
       explicit-exhaustive-map: true
+    gocritic:
+      enabled-checks: [initClause]
     gocyclo:
       min-complexity: 22
     nolintlint:

@@ -89,7 +89,8 @@ func (t *tally) Expiry() micros { return t.Expires }
 
 func (t *tally) add(more *Tally) {
 	for member, count := range more.Counts {
-		if old, known := t.Counts[member]; !more.Greatest {
+		old, known := t.Counts[member]
+		if !more.Greatest {
 			t.Counts[member] += count
 		} else if !known || count > old {
 			t.Counts[member] = count

@@ -30,7 +30,8 @@ func (s *embedded) Boost(ctx context.Context, request BoostRequest) (made Boost,
 	s.overridden.Store(true)
 	err = s.db.Update(ctx, func(tx *kv.Tx) {
 		made = Boost{request, tx.Time()}
-		if row := boostTable.Row(tx, request.Grant, request.Counter); request.Add == 0 {
+		row := boostTable.Row(tx, request.Grant, request.Counter)
+		if request.Add == 0 {
 			row.Delete()
 		} else {
 			row.Put(&boost{made})

@@ -25,7 +25,8 @@ func parseAttrs(text []byte) (*args.Doc, error) {
 
 // overlayAttrs lays the attributes of the call's entry in grants.yaml over the caller's.
 func (c *call) overlayAttrs() {
-	if own := c.Attrs; c.binding.Attrs != nil {
+	if c.binding.Attrs != nil {
+		own := c.Attrs
 		c.Attrs = own.Overlay(c.binding.Attrs)
 		own.Release()
 	}

@@ -191,7 +191,8 @@ func (set *chargeSet) room(blocker *policy.Limit, used []counters.Amount) counte
 	}
 	room := counters.MaxAmount
 	for i, charge := range set.charges {
-		if left := charge.Max - used[i]; slices.Equal(set.limits[i].CostFrom, blocker.CostFrom) {
+		left := charge.Max - used[i]
+		if slices.Equal(set.limits[i].CostFrom, blocker.CostFrom) {
 			room = min(room, left)
 		} else if charge.Cost > left {
 			return 0

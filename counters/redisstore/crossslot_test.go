@@ -34,7 +34,8 @@ func TestStagesUnderFaults(t *testing.T) {
 		for {
 			serial++
 			own, shared = grantKey(strconv.Itoa(serial)), globalKey()
-			if shared.Name = own.Grant; top.node(t, s, own).Addr != top.node(t, s, shared).Addr {
+			shared.Name = own.Grant
+			if top.node(t, s, own).Addr != top.node(t, s, shared).Addr {
 				return own, shared
 			}
 		}

@@ -129,7 +129,8 @@ func showOrWatch[Answer any](cmd *cobra.Command, out output, watch bool, ask fun
 			if watch && isTerminal(os.Stdout) {
 				fmt.Fprint(cmd.OutOrStdout(), "\x1b[H\x1b[2J")
 			}
-			if _, err := io.WriteString(cmd.OutOrStdout(), previous); !watch {
+			_, err := io.WriteString(cmd.OutOrStdout(), previous)
+			if !watch {
 				return err
 			}
 		}

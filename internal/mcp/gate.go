@@ -164,7 +164,8 @@ func (g *Gate) claim(claims *structpb.Struct) string {
 	}
 	for _, payload := range claims.GetFields() {
 		found := payload.GetStructValue().GetFields()[g.GrantClaim].GetStringValue()
-		if grant = cmp.Or(grant, found); found != "" && found != grant {
+		grant = cmp.Or(grant, found)
+		if found != "" && found != grant {
 			return ""
 		}
 	}

@@ -52,8 +52,11 @@ func (r reader) buildIndex() bool {
 				r.Errorf(e.Position, "more than the limit of %d patterns differ only between their first and last star", maxAlike)
 				return false
 			}
-		} else if own[name] = append(own[name], e); len(own[name]) == 1 {
-			names = append(names, name)
+		} else {
+			if own[name] == nil {
+				names = append(names, name)
+			}
+			own[name] = append(own[name], e)
 		}
 	}
 	for _, name := range names {

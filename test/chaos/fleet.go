@@ -109,7 +109,8 @@ func (r *replica) counters(ctx context.Context, grant string) (all []*tollgatev1
 			return nil, err
 		}
 		all = append(all, page.GetCounters()...)
-		if query.PageToken = page.GetNextPageToken(); query.PageToken == "" {
+		query.PageToken = page.GetNextPageToken()
+		if query.PageToken == "" {
 			return all, nil
 		}
 	}

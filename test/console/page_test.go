@@ -189,7 +189,8 @@ func (c control) choose(option string) {
 func (p *page) expectButtons(want ...string) {
 	p.t.Helper()
 	got := read[[]string](p, "[...document.querySelectorAll('button')].map(label)")
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		p.t.Errorf("%s has the buttons %q, want %q", p.address(), got, want)
 	}
 }

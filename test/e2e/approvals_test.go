@@ -71,7 +71,8 @@ func TestAnApprovalLetsOneOfFiftyThrough(t *testing.T) {
 					}
 				})
 			}
-			if calls.Wait(); passed.Load() != 1 {
+			calls.Wait()
+			if passed.Load() != 1 {
 				t.Errorf("%d calls passed", passed.Load())
 			}
 			one.As(adminToken).ExpectUsage(t, &pb.ListCountersRequest{}, map[string]float64{"alice/own": 1, "/all": 1})

@@ -50,7 +50,8 @@ func conform(t *testing.T, url, revision string) (passes map[conformanceCheck]in
 		check(t, json.Unmarshal(text, &results, json.MatchCaseInsensitiveNames(true)))
 		scenario := resultFolder.FindStringSubmatch(filepath.Base(filepath.Dir(file)))[1]
 		for _, result := range results {
-			if c := (conformanceCheck{scenario, result.ID, result.Name}); result.Status == "SUCCESS" {
+			c := conformanceCheck{scenario, result.ID, result.Name}
+			if result.Status == "SUCCESS" {
 				passes[c]++
 			} else {
 				failures[c] = result.Status + " " + result.ErrorMessage

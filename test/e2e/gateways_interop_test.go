@@ -67,7 +67,8 @@ func startGateway(t *testing.T, name string, g *gate, server string) string {
 		check(t, err)
 		t.Cleanup(func() {
 			_ = process.Signal(syscall.SIGTERM)
-			if _ = process.Wait(); t.Failed() {
+			_ = process.Wait()
+			if t.Failed() {
 				t.Logf("%s's output:\n%s", name, process.Output())
 			}
 		})

@@ -82,7 +82,8 @@ func TestAFailedStartEndsThoughNobodyReadsWhy(t *testing.T) {
 	})
 	cmd := binary().Command(patiently(t), nil, "serve")
 	cmd.Stderr = w
-	if err := cmd.Run(); cmd.ProcessState.ExitCode() != 2 {
+	err := cmd.Run()
+	if cmd.ProcessState.ExitCode() != 2 {
 		t.Errorf("got %v, want exit status 2", err)
 	}
 	expectMentions(t, tollgate(t, "serve").stderr, "--policy is required")

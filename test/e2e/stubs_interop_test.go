@@ -215,7 +215,8 @@ func TestAgentgatewayThroughItsOwnStubs(t *testing.T) {
 			message.Metadata[key] = strings.NewReplacer("jwt.sub", c.subject, `"`, "").Replace(expression)
 		}
 		phase := example.Methods[c.method]
-		if message.Request = []byte(c.body); phase == "response" {
+		message.Request = []byte(c.body)
+		if phase == "response" {
 			message.Request, message.Response = nil, message.Request
 		}
 		text, err := json.Marshal(message)

@@ -63,7 +63,8 @@ func TestTheTypeScriptClientWorksThroughTheProxy(t *testing.T) {
 		toolCall{"write_file", map[string]string{"path": inside, "content": "yes"}},
 		toolCall{"read_text_file", map[string]string{"path": inside}},
 	)
-	if slices.Sort(got.Tools); !slices.Equal(got.Tools, []string{"list_directory", "read_text_file", "write_file"}) {
+	slices.Sort(got.Tools)
+	if !slices.Equal(got.Tools, []string{"list_directory", "read_text_file", "write_file"}) {
 		t.Errorf("got the tools %q", got.Tools)
 	}
 	for i, want := range []answer{

@@ -63,7 +63,8 @@ func (s *shop) ask(t *testing.T, descriptors string) *rlsv3.RateLimitResponse {
 		text, hits, hasHits := strings.Cut(text, "+")
 		key, value, _ := strings.Cut(text, "=")
 		d := &commonv3.RateLimitDescriptor{Entries: []*domains.Entry{{Key: key, Value: value}}}
-		if n, _ := strconv.ParseUint(hits, 10, 64); hasHits {
+		n, _ := strconv.ParseUint(hits, 10, 64)
+		if hasHits {
 			d.HitsAddend = wrapperspb.UInt64(n)
 		}
 		if n, _ := strconv.ParseUint(own, 10, 32); hasOwn {

@@ -131,7 +131,10 @@ func (r *rig) request(t *testing.T, method, message string, messages chan<- stri
 				messages <- string(event.Data)
 			}
 		}
-	} else if body, _ := io.ReadAll(resp.Body); resp.StatusCode != http.StatusOK {
+		return
+	}
+	body, _ := io.ReadAll(resp.Body)
+	if resp.StatusCode != http.StatusOK {
 		messages <- resp.Status + " " + string(body)
 	} else {
 		messages <- string(body)

@@ -137,7 +137,8 @@ func (all *sessions) evict(some []*session) bool {
 func (all *sessions) release(s *session) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if s.users--; s.users == 0 && s.conn.Err() == nil {
+	s.users--
+	if s.users == 0 && s.conn.Err() == nil {
 		s.idleSince = time.Now()
 		s.expiry.Reset(maxIdle)
 	}

@@ -86,7 +86,10 @@ func (s *subscribedStream) finish(r *http.Request) bool {
 		s.alone = true // the server offers no stream
 		s.Header().Del("Allow")
 		s.out.open()
-	} else if message := s.rewrite(s.pending.Bytes()); s.alone {
+		return true
+	}
+	message := s.rewrite(s.pending.Bytes())
+	if s.alone {
 		s.event(message)
 	} else {
 		s.out.w.WriteHeader(cmp.Or(s.status, http.StatusOK))

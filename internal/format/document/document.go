@@ -91,9 +91,13 @@ func Parse(path string, data []byte) *File {
 	if !f.decodeText() {
 		return f
 	}
-	if start := firstByte(f.text); start != '{' && start != '[' && start != '/' {
-		f.Root = f.parseYAML()
-	} else if f.Root = f.parseJSON(); f.Root == nil && start != '/' && !strings.EqualFold(filepath.Ext(path), ".json") {
+	start := firstByte(f.text)
+	likeJSON := start == '{' || start == '[' || start == '/'
+	if likeJSON {
+		f.Root = f.parseJSON()
+	}
+	onlyJSON := likeJSON && (start == '/' || strings.EqualFold(filepath.Ext(path), ".json"))
+	if f.Root == nil && !onlyJSON {
 		f.problems, f.counts = nil, nil // YAML's flow style starts like JSON
 		f.Root = f.parseYAML()
 	}

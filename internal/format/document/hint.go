@@ -33,7 +33,8 @@ func (f *File) yamlHint(at Position, message string) string {
 func (f *File) charAt(at Position) rune {
 	number := 0
 	for line := range bytes.Lines(f.text) {
-		if number++; number == at.Line {
+		number++
+		if number == at.Line {
 			if chars := bytes.Runes(line); at.Column >= 1 && at.Column <= len(chars) {
 				return chars[at.Column-1]
 			}

@@ -84,7 +84,8 @@ func (c *yamlConverter) convert(y *yaml.Node, depth int) (n *Node, err error) {
 		if !ok {
 			return nil, yamlError{at, fmt.Errorf("the alias *%s is inside its own anchor", y.Value)}
 		}
-		if c.size += target.size; c.size > MaxSize {
+		c.size += target.size
+		if c.size > MaxSize {
 			return nil, yamlError{at, fmt.Errorf("its aliases expand the file past the limit of %d MiB", MaxSize>>20)}
 		}
 		return target.node, nil

@@ -35,7 +35,8 @@ func isVisible(r rune) bool {
 func Clip(s string, limit int) string {
 	count := 0
 	for i := range s {
-		if count++; count > limit {
+		count++
+		if count > limit {
 			return s[:i] + "…"
 		}
 	}

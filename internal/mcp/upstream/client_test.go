@@ -160,7 +160,8 @@ func TestARedirectIsFollowedOnlyWithinItsOrigin(t *testing.T) {
 		{307, "/again", "a redirect (307)"},
 	} {
 		server := serve(t, func(w http.ResponseWriter, r *http.Request) {
-			if body, _ := io.ReadAll(r.Body); r.URL.Path == "/mcp/" {
+			body, _ := io.ReadAll(r.Body)
+			if r.URL.Path == "/mcp/" {
 				answer(w, body, strconv.Quote(r.Header.Get("Authorization")))
 			} else {
 				http.Redirect(w, r, c.to, c.status)

@@ -157,7 +157,8 @@ func (c *Conn) complete(r *request, response *mcp.Message, err error) bool {
 	c.mu.Lock()
 	i := slices.Index(c.pending[id], r)
 	if i >= 0 {
-		if c.pending[id] = slices.Delete(c.pending[id], i, i+1); len(c.pending[id]) == 0 {
+		c.pending[id] = slices.Delete(c.pending[id], i, i+1)
+		if len(c.pending[id]) == 0 {
 			delete(c.pending, id)
 		}
 		if c.progress[r.token] == r {

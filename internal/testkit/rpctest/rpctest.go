@@ -106,7 +106,8 @@ func (c Client) Usage(t *testing.T, filter *pb.ListCountersRequest) map[string]f
 		for _, counter := range page.GetCounters() {
 			used[counter.GetGrant()+"/"+counter.GetCounter()] = counter.GetUsed()
 		}
-		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+		request.PageToken = page.GetNextPageToken()
+		if request.GetPageToken() == "" {
 			return used
 		}
 	}

@@ -21,7 +21,8 @@ func (r *room) place(op scripts.Op) (*atomic.Uint64, uint64) {
 
 func (r *room) note(s *stage) {
 	for _, op := range s.ops {
-		if place, hash := r.place(op); isRoomy(op) {
+		place, hash := r.place(op)
+		if isRoomy(op) {
 			place.CompareAndSwap(hash, 0)
 		} else if s.slot.IsShared() {
 			place.Store(hash)

@@ -176,7 +176,8 @@ func attempt(evaluate func()) (err error) {
 }
 
 func (r *run) spend(steps int) {
-	if r.steps += steps; r.steps > maxSteps {
+	r.steps += steps
+	if r.steps > maxSteps {
 		panic(doubt("it takes too much work; send fewer or shorter values"))
 	}
 }

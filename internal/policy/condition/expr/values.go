@@ -64,19 +64,22 @@ func (r *run) each(v value) iter.Seq[value] {
 			r.each(v.keys)(yield)
 		case list:
 			for _, item := range v {
-				if r.spend(1); !yield(item) {
+				r.spend(1)
+				if !yield(item) {
 					return
 				}
 			}
 		case jsonList:
 			for _, item := range v.Children() {
-				if r.spend(1); !yield(r.wrap(item)) {
+				r.spend(1)
+				if !yield(r.wrap(item)) {
 					return
 				}
 			}
 		case jsonObject:
 			for name, member := range v.Members() {
-				if r.spendText(len(name.Raw())); member.Kind() != args.Missing && !yield(key(name.Text())) {
+				r.spendText(len(name.Raw()))
+				if member.Kind() != args.Missing && !yield(key(name.Text())) {
 					return
 				}
 			}
@@ -161,7 +164,8 @@ func (r *run) find(from, k value, name string) value {
 		}
 	case jsonList:
 		for i, item := range from.Children() {
-			if r.spend(1); r.equal(k, types.Int(i)) {
+			r.spend(1)
+			if r.equal(k, types.Int(i)) {
 				return r.wrap(item)
 			}
 		}
