@@ -15,7 +15,7 @@ const (
 )
 
 // failover kills a primary under load.
-func (w workshop) failover(ctx context.Context, out io.Writer, shape topology, seed uint64) error {
+func (w workspace) failover(ctx context.Context, out io.Writer, shape topology, seed uint64) error {
 	st, err := w.startStore(shape, 1)
 	if err != nil {
 		return err

@@ -16,8 +16,8 @@ import (
 
 const storeTimeout = 150 * time.Millisecond
 
-// workshop is where a run gets its binary and keeps its files.
-type workshop struct {
+// workspace is where a run gets its binary and keeps its files.
+type workspace struct {
 	binary localgate.Binary
 	dir    string
 }
@@ -42,7 +42,7 @@ type fleet struct {
 	client   atomic.Pointer[remote.Client] // nil until connect
 }
 
-func (w workshop) startFleet(size int, redisURL string, limits []limit) (*fleet, error) {
+func (w workspace) startFleet(size int, redisURL string, limits []limit) (*fleet, error) {
 	policy, err := w.writePolicy(limits, nil)
 	if err != nil {
 		return nil, err

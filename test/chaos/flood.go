@@ -60,7 +60,7 @@ func (f flood) streams() []stream {
 	}
 	newCounter := func(n int) body {
 		if n%2 == 0 {
-			return checkOf(greet, strconv.Itoa(n), text(`{}`))
+			return checkOf(hello, strconv.Itoa(n), text(`{}`))
 		}
 		return checkOf(note, "", text(`{"book":"%d"}`, n))
 	}

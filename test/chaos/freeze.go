@@ -19,7 +19,7 @@ const (
 )
 
 // freeze stops Redis while callers who never pause keep one replica busy.
-func (w workshop) freeze(ctx context.Context, out io.Writer, length time.Duration, crowd int) error {
+func (w workspace) freeze(ctx context.Context, out io.Writer, length time.Duration, callers int) error {
 	st, err := w.startStore(single, 0)
 	if err != nil {
 		return err
@@ -32,7 +32,7 @@ func (w workshop) freeze(ctx context.Context, out io.Writer, length time.Duratio
 	defer f.kill()
 
 	began := time.Now()
-	stop := hammer(ctx, f.at(0), crowd, began)
+	stop := hammer(ctx, f.at(0), callers, began)
 	pause(ctx, 2*time.Second)
 	frozen := time.Since(began)
 	err = suspend(ctx, st.nodes[0].Process, length)
@@ -65,7 +65,7 @@ func (w workshop) freeze(ctx context.Context, out io.Writer, length time.Duratio
 	slices.Sort(waits)
 	slowest := waits[len(waits)-1]
 	inTime, _ := slices.BinarySearch(waits, answerAim+1)
-	fmt.Fprintf(out, "%d callers; %d calls passed in the 2s before and %d in the 2s after\n", crowd, before, after)
+	fmt.Fprintf(out, "%d callers; %d calls passed in the 2s before and %d in the 2s after\n", callers, before, after)
 	fmt.Fprintf(out, "frozen for %v: %d calls, %d denied; median %v, slowest %v, %d later than the aim of %v\n",
 		length, len(waits), denied, waits[len(waits)/2].Round(time.Millisecond), slowest.Round(time.Millisecond), len(waits)-inTime, answerAim)
 	fmt.Fprintf(out, "peak RSS %d MiB (aim: %d)\n", peak>>20, memoryAim>>20)
@@ -76,11 +76,11 @@ func (w workshop) freeze(ctx context.Context, out io.Writer, length time.Duratio
 }
 
 // hammer's calls have no deadline that could cut a slow answer short. An RPC error is unexpected.
-func hammer(ctx context.Context, to *replica, crowd int, began time.Time) (stop func() []try) {
+func hammer(ctx context.Context, to *replica, callers int, began time.Time) (stop func() []try) {
 	calling, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	tries := make([][]try, crowd)
-	for i := range crowd {
+	tries := make([][]try, callers)
+	for i := range callers {
 		running.Go(func() {
 			message := (&request{grant: "g" + strconv.Itoa(i), tool: note, amount: 1, book: "0"}).message()
 			for calling.Err() == nil {
@@ -92,7 +92,7 @@ func hammer(ctx context.Context, to *replica, crowd int, began time.Time) (stop 
 	}
 	return func() []try {
 		cancel()
-		defer time.AfterFunc(patience, to.Kill).Stop()
+		defer time.AfterFunc(waitTimeout, to.Kill).Stop()
 		running.Wait()
 		return slices.Concat(tries...)
 	}

@@ -19,7 +19,7 @@ const (
 	day          = 24 * time.Hour
 
 	transfer tool = "transfer"
-	greet    tool = "greet"
+	hello    tool = "hello"
 	validate tool = "validate"
 	upload   tool = "upload"
 )
@@ -28,7 +28,7 @@ const (
 var hostileLimits = []limit{
 	{name: "quota", tools: []tool{export}, max: smallMax, window: day},
 	{name: "calls", tools: []tool{read, pay}, max: 1e9, window: time.Minute},
-	{name: "sessions", tools: []tool{greet}, max: 1e9, window: day, scope: perSession},
+	{name: "sessions", tools: []tool{hello}, max: 1e9, window: day, scope: perSession},
 	{name: "books", tools: []tool{note}, max: 1e9, window: day, ledger: true},
 	// Twice what the quiet grants need, so they are refused only if calls that pool refuses hold quota.
 	// On a cluster that takes a slot other than pool's, and one that is charged earlier.
@@ -46,8 +46,8 @@ var hostileRules = map[tool]rules{
 	upload:   {},
 }
 
-// siege describes a run with a hostile grant.
-type siege struct {
+// hostilePlan describes a run with a hostile grant.
+type hostilePlan struct {
 	shape        topology
 	failOpen     bool
 	readLog      bool // of the flooded replica
@@ -59,25 +59,25 @@ type siege struct {
 }
 
 // maxCounters is less than one batch of the flood opens.
-func (s siege) maxCounters() int { return 500 / s.shrink }
+func (p hostilePlan) maxCounters() int { return 500 / p.shrink }
 
-func (s siege) onStoreError() string {
-	if s.failOpen {
+func (p hostilePlan) onStoreError() string {
+	if p.failOpen {
 		return "allow"
 	}
 	return "deny"
 }
 
-func (w workshop) hostileRuns(ctx context.Context, out io.Writer, length time.Duration, readLog bool) error {
+func (w workspace) hostileRuns(ctx context.Context, out io.Writer, length time.Duration, readLog bool) error {
 	var cases []titled
 	for _, shape := range []topology{single, cluster} {
 		for _, failOpen := range []bool{true, false} {
-			s := siege{
+			p := hostilePlan{
 				shape: shape, failOpen: failOpen, readLog: readLog, shrink: 1,
 				storeTimeout: storeTimeout, length: length, freeze: 2 * time.Second, grace: 10 * time.Second,
 			}
-			cases = append(cases, titled{fmt.Sprintf("%s, %s", shape, s.onStoreError()), func() error {
-				r, err := w.hostile(ctx, s)
+			cases = append(cases, titled{fmt.Sprintf("%s, %s", shape, p.onStoreError()), func() error {
+				r, err := w.hostile(ctx, p)
 				if err != nil {
 					return err
 				}
@@ -89,26 +89,26 @@ func (w workshop) hostileRuns(ctx context.Context, out io.Writer, length time.Du
 	return runTitled(cases)
 }
 
-func (w workshop) hostile(ctx context.Context, s siege) (r siegeResult, err error) {
-	st, err := w.startStore(s.shape, 0)
+func (w workspace) hostile(ctx context.Context, p hostilePlan) (r hostileResult, err error) {
+	st, err := w.startStore(p.shape, 0)
 	if err != nil {
 		return r, err
 	}
 	defer st.kill()
-	f, err := w.startPair(s, st.url)
+	f, err := w.startPair(p, st.url)
 	if err != nil {
 		return r, err
 	}
 	defer f.kill()
 
-	r.siege = s
+	r.hostilePlan = p
 	if r.quota, err = useUp(ctx, f, export); err != nil {
 		return r, err
 	}
 	if r.pool, err = useUp(ctx, f, search); err != nil {
 		return r, err
 	}
-	r.calm = quietFor(ctx, f, s.length/3)
+	r.calm = quietFor(ctx, f, p.length/3)
 	if err := errors.Join(r.flood(ctx, f), f.crashed()); err != nil {
 		return r, err
 	}
@@ -118,8 +118,8 @@ func (w workshop) hostile(ctx context.Context, s siege) (r siegeResult, err erro
 	if r.full, err = callWhileFull(ctx, st, f); err != nil {
 		return r, err
 	}
-	if s.freeze > 0 {
-		if r.frozen, err = callWhileFrozen(ctx, st, f, s.freeze); err != nil {
+	if p.freeze > 0 {
+		if r.frozen, err = callWhileFrozen(ctx, st, f, p.freeze); err != nil {
 			return r, err
 		}
 	}
@@ -129,26 +129,26 @@ func (w workshop) hostile(ctx context.Context, s siege) (r siegeResult, err erro
 	select {
 	case <-f.at(0).Exited():
 		r.stopped = true
-	case <-time.After(s.grace):
+	case <-time.After(p.grace):
 	}
 	return r, ctx.Err()
 }
 
 // startPair starts the replica that is to be flooded, and then another.
-func (w workshop) startPair(s siege, redisURL string) (*fleet, error) {
+func (w workspace) startPair(p hostilePlan, redisURL string) (*fleet, error) {
 	policy, err := w.writePolicy(hostileLimits, hostileRules)
 	if err != nil {
 		return nil, err
 	}
 	// As a variable, the cap lets a release that has none start and be caught.
-	env := []string{fmt.Sprint("TOLLGATE_MAX_COUNTERS=", s.maxCounters())}
+	env := []string{fmt.Sprint("TOLLGATE_MAX_COUNTERS=", p.maxCounters())}
 	f := &fleet{binary: w.binary, flags: []string{
 		"--policy", policy, "--redis", redisURL, "--grant-header", grantHeader,
-		"--store-timeout", s.storeTimeout.String(), "--on-store-error", s.onStoreError(),
+		"--store-timeout", p.storeTimeout.String(), "--on-store-error", p.onStoreError(),
 	}, replicas: make([]atomic.Pointer[replica], 2)}
 	for i := range f.replicas {
 		serve := w.binary.Serve
-		if i == 0 && !s.readLog {
+		if i == 0 && !p.readLog {
 			serve = w.binary.ServeUnread
 		}
 		server, err := serve(env, f.flags...)
@@ -172,7 +172,7 @@ func hostileCall(ctx context.Context, to *replica, t tool, timeout time.Duration
 func useUp(ctx context.Context, f *fleet, t tool) (tally, error) {
 	answers := tally{}
 	return answers, eventually(ctx, "the hostile grant has used up "+string(t), func() error {
-		answers[hostileCall(ctx, f.at(1), t, patience)]++
+		answers[hostileCall(ctx, f.at(1), t, waitTimeout)]++
 		if answers[limited] == 0 {
 			return errors.New(answers.String())
 		}
@@ -180,7 +180,7 @@ func useUp(ctx context.Context, f *fleet, t tool) (tally, error) {
 	})
 }
 
-func (r *siegeResult) flood(ctx context.Context, f *fleet) error {
+func (r *hostileResult) flood(ctx context.Context, f *fleet) error {
 	stop, err := flood{f.at(0).GRPCAddr, f.at(0).HTTPAddr, f.at(1).GRPCAddr, r.shrink, r.grace}.start(ctx)
 	if err != nil {
 		return err
@@ -194,7 +194,7 @@ func (r *siegeResult) flood(ctx context.Context, f *fleet) error {
 }
 
 // inspect reads what the flood has left behind.
-func (r *siegeResult) inspect(ctx context.Context, f *fleet) (err error) {
+func (r *hostileResult) inspect(ctx context.Context, f *fleet) (err error) {
 	for i := range r.peaks {
 		if r.peaks[i], err = child.PeakMemory(f.at(i).PID()); err != nil {
 			return err
@@ -210,7 +210,7 @@ func (r *siegeResult) inspect(ctx context.Context, f *fleet) (err error) {
 	}
 }
 
-func (r *siegeResult) readCounters(ctx context.Context, from *replica) error {
+func (r *hostileResult) readCounters(ctx context.Context, from *replica) error {
 	all, err := from.counters(ctx, "")
 	r.liveCounters, r.charged = 0, map[string]int{}
 	for _, c := range all {

@@ -11,9 +11,9 @@ import (
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 )
 
-// siegeResult is what a run with a hostile grant saw.
-type siegeResult struct {
-	siege
+// hostileResult is what a run with a hostile grant saw.
+type hostileResult struct {
+	hostilePlan
 	quota, pool           tally // while the hostile grant used them up
 	calm, flooded, frozen service
 	streams               []streamTally
@@ -28,7 +28,7 @@ var sharedLedgers = []string{"tenant_ledger", "global_ledger"}
 
 var tooManyCounters = denied(tollgatev1.Reason_REASON_TOO_MANY_COUNTERS)
 
-func (r *siegeResult) stream(name string) tally {
+func (r *hostileResult) stream(name string) tally {
 	if i := slices.IndexFunc(r.streams, func(s streamTally) bool { return s.Name == name }); i >= 0 {
 		return r.streams[i].Answers
 	}
@@ -36,18 +36,18 @@ func (r *siegeResult) stream(name string) tally {
 }
 
 // owed is the allowed calls that pay the shared ledgers.
-func (r *siegeResult) owed() int {
+func (r *hostileResult) owed() int {
 	return r.pool[allowed] + r.stream(usedUpShared)[allowed] + r.calm.answers[allowed] + r.flooded.answers[allowed]
 }
 
 // settled allows for quiet calls that were committed, but whose answer came too late.
-func (r *siegeResult) settled() bool {
+func (r *hostileResult) settled() bool {
 	most := r.owed() + r.calm.answers[unknown] + r.flooded.answers[unknown]
 	return !slices.ContainsFunc(sharedLedgers, func(name string) bool { return r.charged[name] > most })
 }
 
 // violations are the faults that no load on the machine can excuse.
-func (r *siegeResult) violations() (found []violation) {
+func (r *hostileResult) violations() (found []violation) {
 	add := func(kind violationKind, amount int, format string, args ...any) {
 		if amount > 0 {
 			found = append(found, violation{kind, int64(amount), fmt.Sprintf(format, args...)})
@@ -83,7 +83,7 @@ func (r *siegeResult) violations() (found []violation) {
 }
 
 // gaps names the streams that never got an answer which shows that they reached what they test.
-func (r *siegeResult) gaps() (gaps []string) {
+func (r *hostileResult) gaps() (gaps []string) {
 	busy, rateLimited := denied(tollgatev1.Reason_REASON_STORE_UNAVAILABLE), denied(tollgatev1.Reason_REASON_RATE_LIMITED)
 	held := []answer{denied(tollgatev1.Reason_REASON_APPROVAL_PENDING), denied(tollgatev1.Reason_REASON_TOO_MANY_APPROVALS), busy}
 	wanted := map[string][]answer{
@@ -111,7 +111,7 @@ func (t tally) hasAny(answers []answer) bool {
 }
 
 // judge also holds the run to the aims that need a machine with time to spare.
-func (r *siegeResult) judge() error {
+func (r *hostileResult) judge() error {
 	var errs []error
 	failIf := func(failed bool, format string, args ...any) {
 		if failed {
@@ -132,7 +132,7 @@ func (r *siegeResult) judge() error {
 	return errors.Join(errs...)
 }
 
-func (r *siegeResult) print(out io.Writer) {
+func (r *hostileResult) print(out io.Writer) {
 	for _, s := range r.streams {
 		fmt.Fprintf(out, "hostile %s: %v\n", s.Name, s.Answers)
 	}

@@ -11,10 +11,10 @@ import (
 	tollgatev1 "github.com/tollgate/tollgate/gen/tollgate/v1"
 )
 
-func fairResult() *siegeResult {
-	return &siegeResult{
-		siege: siege{failOpen: true, shrink: 1, freeze: time.Second},
-		quota: tally{allowed: smallMax, limited: 1}, pool: tally{allowed: smallMax, limited: 1},
+func fairResult() *hostileResult {
+	return &hostileResult{
+		hostilePlan: hostilePlan{failOpen: true, shrink: 1, freeze: time.Second},
+		quota:       tally{allowed: smallMax, limited: 1}, pool: tally{allowed: smallMax, limited: 1},
 		flooded: service{answers: tally{allowed: 999, unknown: 1}},
 		frozen:  service{answers: tally{uncounted: 9, unknown: 1}},
 		streams: []streamTally{
@@ -33,21 +33,21 @@ func TestEachUnfairnessIsCaught(t *testing.T) {
 	if err := fairResult().judge(); err != nil {
 		t.Fatal(err)
 	}
-	for want, spoil := range map[string]func(*siegeResult){
-		"over: using up quota":              func(r *siegeResult) { r.quota[allowed]++ },
-		"over: " + approvals:                func(r *siegeResult) { r.stream(approvals)[allowed]++ },
-		"over: " + usedUpElsewhere:          func(r *siegeResult) { r.stream(usedUpElsewhere)[uncounted]++ },
-		"over: used-up limit at maxmemory":  func(r *siegeResult) { r.full[uncounted]++ },
-		"failed open: " + newCounters:       func(r *siegeResult) { r.stream(newCounters)[uncounted]++ },
-		"failed open: quiet calls":          func(r *siegeResult) { r.flooded.answers[uncounted]++ },
-		"501 live counters":                 func(r *siegeResult) { r.liveCounters++ },
-		"forgotten: tenant_ledger":          func(r *siegeResult) { r.charged["tenant_ledger"]-- },
-		"under 99.9%":                       func(r *siegeResult) { r.flooded.answers[limited]++ },
-		"passed a frozen Redis under deny":  func(r *siegeResult) { r.failOpen = false },
-		"passed a frozen Redis under allow": func(r *siegeResult) { r.frozen.answers[uncounted] = 0 },
-		"did not stop":                      func(r *siegeResult) { r.stopped = false },
-		"too little: 999 quiet calls":       func(r *siegeResult) { r.flooded.answers[unknown] = 0 },
-		"too little: " + newCounters:        func(r *siegeResult) { r.stream(newCounters)[tooManyCounters] = 0 },
+	for want, spoil := range map[string]func(*hostileResult){
+		"over: using up quota":              func(r *hostileResult) { r.quota[allowed]++ },
+		"over: " + approvals:                func(r *hostileResult) { r.stream(approvals)[allowed]++ },
+		"over: " + usedUpElsewhere:          func(r *hostileResult) { r.stream(usedUpElsewhere)[uncounted]++ },
+		"over: used-up limit at maxmemory":  func(r *hostileResult) { r.full[uncounted]++ },
+		"failed open: " + newCounters:       func(r *hostileResult) { r.stream(newCounters)[uncounted]++ },
+		"failed open: quiet calls":          func(r *hostileResult) { r.flooded.answers[uncounted]++ },
+		"501 live counters":                 func(r *hostileResult) { r.liveCounters++ },
+		"forgotten: tenant_ledger":          func(r *hostileResult) { r.charged["tenant_ledger"]-- },
+		"under 99.9%":                       func(r *hostileResult) { r.flooded.answers[limited]++ },
+		"passed a frozen Redis under deny":  func(r *hostileResult) { r.failOpen = false },
+		"passed a frozen Redis under allow": func(r *hostileResult) { r.frozen.answers[uncounted] = 0 },
+		"did not stop":                      func(r *hostileResult) { r.stopped = false },
+		"too little: 999 quiet calls":       func(r *hostileResult) { r.flooded.answers[unknown] = 0 },
+		"too little: " + newCounters:        func(r *hostileResult) { r.stream(newCounters)[tooManyCounters] = 0 },
 	} {
 		r := fairResult()
 		spoil(r)

@@ -22,7 +22,7 @@ return redis.call('DBSIZE')`
 
 // listing times one grant's counters among many. Only a policy whose keys follow from the grant is
 // held to the aim; one with `by` needs SCAN.
-func (w workshop) listing(ctx context.Context, out io.Writer, size int) error {
+func (w workspace) listing(ctx context.Context, out io.Writer, size int) error {
 	st, err := w.startStore(single, 0)
 	if err != nil {
 		return err

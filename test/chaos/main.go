@@ -17,34 +17,34 @@ import (
 )
 
 var (
-	seed     = flag.Uint64("seed", 1, "chooses the calls and the faults")
-	length   = flag.Duration("length", 30*time.Second, "how long each run, or the freeze, lasts")
-	crowd    = flag.Int("callers", 512, "callers during the freeze")
-	counters = flag.Int("counters", 1_000_000, "counters in Redis during the listing")
-	program  = flag.String("binary", "", "run this tollgate, rather than build one")
-	only     = flag.String("only", "", "make only the runs whose title has this text")
-	readLog  = flag.Bool("read-log", false, "read the flooded replica's log, to see past a release that hangs on it")
+	seed          = flag.Uint64("seed", 1, "chooses the calls and the faults")
+	length        = flag.Duration("length", 30*time.Second, "how long each run, or the freeze, lasts")
+	freezeCallers = flag.Int("callers", 512, "callers during the freeze")
+	counters      = flag.Int("counters", 1_000_000, "counters in Redis during the listing")
+	program       = flag.String("binary", "", "run this tollgate, rather than build one")
+	only          = flag.String("only", "", "make only the runs whose title has this text")
+	readLog       = flag.Bool("read-log", false, "read the flooded replica's log, to see past a release that hangs on it")
 )
 
-type mode func(context.Context, workshop) error
+type mode func(context.Context, workspace) error
 
 var modes = map[string]mode{
-	"": func(ctx context.Context, w workshop) error {
+	"": func(ctx context.Context, w workspace) error {
 		return onEach([]topology{single, cluster}, func(shape topology) error {
-			r, err := w.run(ctx, plan{shape: shape, seed: *seed, faults: faultsFor(shape), length: *length, overtime: patience})
+			r, err := w.run(ctx, plan{shape: shape, seed: *seed, faults: faultsFor(shape), length: *length, overtime: waitTimeout})
 			if err != nil {
 				return err
 			}
 			return r.judge(os.Stdout)
 		})
 	},
-	"failover": func(ctx context.Context, w workshop) error {
+	"failover": func(ctx context.Context, w workspace) error {
 		return onEach([]topology{sentinel, cluster}, func(shape topology) error { return w.failover(ctx, os.Stdout, shape, *seed) })
 	},
-	"hostile": func(ctx context.Context, w workshop) error { return w.hostileRuns(ctx, os.Stdout, *length, *readLog) },
-	"memory":  func(ctx context.Context, w workshop) error { return w.memory(ctx, os.Stdout) },
-	"freeze":  func(ctx context.Context, w workshop) error { return w.freeze(ctx, os.Stdout, *length, *crowd) },
-	"listing": func(ctx context.Context, w workshop) error { return w.listing(ctx, os.Stdout, *counters) },
+	"hostile": func(ctx context.Context, w workspace) error { return w.hostileRuns(ctx, os.Stdout, *length, *readLog) },
+	"memory":  func(ctx context.Context, w workspace) error { return w.memory(ctx, os.Stdout) },
+	"freeze":  func(ctx context.Context, w workspace) error { return w.freeze(ctx, os.Stdout, *length, *freezeCallers) },
+	"listing": func(ctx context.Context, w workspace) error { return w.listing(ctx, os.Stdout, *counters) },
 }
 
 func main() {
@@ -55,7 +55,7 @@ func main() {
 	}
 	flag.Parse()
 	chosen, ok := modes[flag.Arg(0)]
-	if !ok || flag.NArg() > 1 || *crowd < 1 {
+	if !ok || flag.NArg() > 1 || *freezeCallers < 1 {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -74,13 +74,13 @@ func buildAndRun(chosen mode) error {
 	}
 	defer os.RemoveAll(dir)
 	if *program != "" {
-		return chosen(ctx, workshop{localgate.Binary(*program), dir})
+		return chosen(ctx, workspace{localgate.Binary(*program), dir})
 	}
 	binary, err := localgate.Build(ctx, dir)
 	if err != nil {
 		return err
 	}
-	return chosen(ctx, workshop{binary, dir})
+	return chosen(ctx, workspace{binary, dir})
 }
 
 func onEach(shapes []topology, run func(topology) error) error {

@@ -17,7 +17,7 @@ const (
 )
 
 // memory gives each kind of large request a fresh process, and reads its peak resident memory.
-func (w workshop) memory(ctx context.Context, out io.Writer) error {
+func (w workspace) memory(ctx context.Context, out io.Writer) error {
 	policy, err := w.writePolicy(nil, hostileRules)
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func (c memoryCase) measure(ctx context.Context, out io.Writer) error {
 	if c.to.overHTTP {
 		c.to.addr = server.HTTPAddr
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	answers, err := c.run(ctx, func() bool { return false })
 	if err != nil {

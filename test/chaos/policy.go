@@ -125,7 +125,7 @@ type rules struct {
 }
 
 // writePolicy returns a folder that gives every grant one policy and one tenant.
-func (w workshop) writePolicy(limits []limit, others map[tool]rules) (dir string, err error) {
+func (w workspace) writePolicy(limits []limit, others map[tool]rules) (dir string, err error) {
 	policy, err := policyOf(limits, others)
 	if err != nil {
 		return "", err

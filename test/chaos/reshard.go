@@ -41,7 +41,7 @@ func moveKeys(ctx context.Context, slot int, from, to *localredis.Server) error 
 		if keys, err = command(ctx, from, "cluster", "getkeysinslot", slot, 50).Slice(); len(keys) == 0 {
 			break
 		}
-		err = command(ctx, from, append([]any{"migrate", host, port, "", 0, patience.Milliseconds(), "keys"}, keys...)...).Err()
+		err = command(ctx, from, append([]any{"migrate", host, port, "", 0, waitTimeout.Milliseconds(), "keys"}, keys...)...).Err()
 	}
 	return err
 }

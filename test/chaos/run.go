@@ -28,7 +28,7 @@ type result struct {
 	violations []violation
 }
 
-func (w workshop) run(ctx context.Context, p plan) (result, error) {
+func (w workspace) run(ctx context.Context, p plan) (result, error) {
 	st, err := w.startStore(p.shape, 0)
 	if err != nil {
 		return result{}, err

@@ -27,7 +27,7 @@ func TestRuns(t *testing.T) {
 	}
 	run := func(t *testing.T, p plan) result {
 		t.Helper()
-		r, err := workshop{binary, t.TempDir()}.run(t.Context(), p)
+		r, err := workspace{binary, t.TempDir()}.run(t.Context(), p)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -36,7 +36,7 @@ func TestRuns(t *testing.T) {
 
 	for _, shape := range []topology{single, cluster} {
 		t.Run("the promises hold on "+string(shape), func(t *testing.T) {
-			r := run(t, plan{shape: shape, seed: 1, faults: faultsFor(shape), length: 3 * time.Second, overtime: 2 * patience})
+			r := run(t, plan{shape: shape, seed: 1, faults: faultsFor(shape), length: 3 * time.Second, overtime: 2 * waitTimeout})
 			if err := r.judge(t.Output()); err != nil {
 				t.Error(err)
 			}
@@ -44,8 +44,8 @@ func TestRuns(t *testing.T) {
 	}
 
 	t.Run("a hostile grant stays within its limits", func(t *testing.T) {
-		s := siege{shape: single, failOpen: true, shrink: 16, storeTimeout: patience / 2, length: time.Second, grace: patience}
-		r, err := workshop{binary, t.TempDir()}.hostile(t.Context(), s)
+		p := hostilePlan{shape: single, failOpen: true, shrink: 16, storeTimeout: waitTimeout / 2, length: time.Second, grace: waitTimeout}
+		r, err := workspace{binary, t.TempDir()}.hostile(t.Context(), p)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -30,7 +30,7 @@ type store struct {
 }
 
 // startStore gives each of a cluster's shards so many standbys. A Sentinel group always has one.
-func (w workshop) startStore(shape topology, standbys int) (*store, error) {
+func (w workspace) startStore(shape topology, standbys int) (*store, error) {
 	dir, err := os.MkdirTemp(w.dir, "redis-")
 	if err != nil {
 		return nil, err
@@ -105,7 +105,7 @@ func isPrimary(ctx context.Context, node *localredis.Server) bool {
 
 // command goes straight to a node, past its relay.
 func command(ctx context.Context, node *localredis.Server, args ...any) *redis.Cmd {
-	client := redis.NewClient(&redis.Options{Addr: node.Addr, Protocol: 2, DisableIdentity: true, MaxRetries: -1, ReadTimeout: patience})
+	client := redis.NewClient(&redis.Options{Addr: node.Addr, Protocol: 2, DisableIdentity: true, MaxRetries: -1, ReadTimeout: waitTimeout})
 	defer client.Close()
 	return client.Do(ctx, args...)
 }

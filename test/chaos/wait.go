@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// patience only ends a wait that would hang.
-const patience = time.Minute
+// waitTimeout only ends a wait that would hang.
+const waitTimeout = time.Minute
 
 func pause(ctx context.Context, d time.Duration) {
 	select {
@@ -17,7 +17,7 @@ func pause(ctx context.Context, d time.Duration) {
 }
 
 func eventually(ctx context.Context, what string, attempt func() error) error {
-	for giveUp := time.Now().Add(patience); ; pause(ctx, 5*time.Millisecond) {
+	for giveUp := time.Now().Add(waitTimeout); ; pause(ctx, 5*time.Millisecond) {
 		err := attempt()
 		if err == nil {
 			return nil

@@ -81,7 +81,7 @@ func (p *page) open(address string) {
 	p.t.Helper()
 	response, err := chromedp.Run(p.ctx, chromedp.NavigateResponse(address))
 	rpctest.NoError(p.t, err)
-	if response.Status >= http.StatusInternalServerError { // or every test would wait out its patience
+	if response.Status >= http.StatusInternalServerError { // or every test would wait out its timeout
 		p.t.Fatalf("%s answers %d", address, response.Status)
 	}
 }

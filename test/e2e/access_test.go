@@ -63,7 +63,7 @@ func TestTokensRotate(t *testing.T) {
 	writeFile(t, file, "tokens: [{name: new, role: check, token: "+next+"}]")
 	g.eachTransport(t, func(t *testing.T, c client) {
 		testenv.Eventually(t, "the old token is refused", func() bool {
-			return rpctest.CodeOf(c.As(checkToken).Check(patiently(t), call("alice", "ping"))) == codes.Unauthenticated
+			return rpctest.CodeOf(c.As(checkToken).Check(timeLimit(t), call("alice", "ping"))) == codes.Unauthenticated
 		})
 		c.As(next).Expect(t, call("alice", "ping"), allowed)
 	})

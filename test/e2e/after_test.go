@@ -38,7 +38,7 @@ func expectNoEmailPasses(t *testing.T, redis string) {
 	t.Helper()
 	const emails, callers = 1000, 10
 	replicas := []*gate{serveNoEmailAfterReading(t, "--redis", redis), serveNoEmailAfterReading(t, "--redis", redis)}
-	ctx := patiently(t)
+	ctx := timeLimit(t)
 	gets := func(g *gate, grant, tool string, want pb.Reason) bool {
 		r, err := g.Check(ctx, call(grant, tool))
 		if err != nil || !decided(r, want) {

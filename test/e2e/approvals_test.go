@@ -64,7 +64,7 @@ func TestAnApprovalLetsOneOfFiftyThrough(t *testing.T) {
 			var calls sync.WaitGroup
 			for i := range 50 {
 				calls.Go(func() {
-					if response, err := replicas[i%2].Check(patiently(t), pay("alice", "bank", reordered)); decided(response, allowed) {
+					if response, err := replicas[i%2].Check(timeLimit(t), pay("alice", "bank", reordered)); decided(response, allowed) {
 						passed.Add(1)
 					} else if !decided(response, pending) {
 						t.Errorf("got {%v}, %v", response, err)

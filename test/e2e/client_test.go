@@ -25,7 +25,7 @@ const (
 // Short names for what nearly every test uses.
 var (
 	call, callWith, decided          = rpctest.Call, rpctest.CallWith, rpctest.Decided
-	check, patiently, expectMentions = rpctest.NoError, rpctest.Context, rpctest.ExpectMentions
+	check, timeLimit, expectMentions = rpctest.NoError, rpctest.Context, rpctest.ExpectMentions
 	post, statusOf, exchange         = rpctest.Post, rpctest.StatusOf, rpctest.Exchange
 )
 

@@ -66,7 +66,7 @@ func mostRunning(t *testing.T, replicas []*gate, tool string) (most int) {
 		running    int
 		ran        atomic.Int64
 	)
-	ctx, cancel := context.WithCancel(patiently(t))
+	ctx, cancel := context.WithCancel(timeLimit(t))
 	defer cancel()
 	full, filled := context.WithCancel(ctx)
 	defer filled()

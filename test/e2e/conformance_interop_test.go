@@ -36,7 +36,7 @@ func conform(t *testing.T, url, revision string) (passes map[conformanceCheck]in
 	t.Helper()
 	dir := t.TempDir()
 	// The exit status is no guide, since the server alone fails some checks.
-	o := finish(t, exec.CommandContext(patiently(t), testenv.Program(t, "node"), nodeFile(t, "conformance.mjs"),
+	o := finish(t, exec.CommandContext(timeLimit(t), testenv.Program(t, "node"), nodeFile(t, "conformance.mjs"),
 		"server", "--url", url, "--requirements", revision, "--output-dir", dir))
 	files, err := filepath.Glob(filepath.Join(dir, "*", "checks.json"))
 	if err != nil || len(files) == 0 {

@@ -31,7 +31,7 @@ func TestRateLimitConfig(t *testing.T) {
 	const request = `{"domain": "shop", "descriptors": [{"entries": [{"key": "user", "value": "` + secret + `"}]}]}`
 
 	post(request).Expect(t, http.StatusOK, "DAY", "durationUntilReset")
-	resp, err := rlsv3.NewRateLimitServiceClient(g.Conn).ShouldRateLimit(patiently(t), &rlsv3.RateLimitRequest{
+	resp, err := rlsv3.NewRateLimitServiceClient(g.Conn).ShouldRateLimit(timeLimit(t), &rlsv3.RateLimitRequest{
 		Domain: "shop", Descriptors: []*commonv3.RateLimitDescriptor{{Entries: []*commonv3.RateLimitDescriptor_Entry{{Key: "user", Value: secret}}}},
 	})
 	if resp.GetOverallCode() != rlsv3.RateLimitResponse_OVER_LIMIT {
@@ -42,7 +42,7 @@ func TestRateLimitConfig(t *testing.T) {
 		post(bad).Expect(t, http.StatusBadRequest, "cannot be read")
 	}
 	expectMentions(t, cli("check", "send", "--grant", "alice"), "no_policy")
-	health, err := healthv1.NewHealthClient(g.Conn).Check(patiently(t), &healthv1.HealthCheckRequest{Service: "ratelimit"})
+	health, err := healthv1.NewHealthClient(g.Conn).Check(timeLimit(t), &healthv1.HealthCheckRequest{Service: "ratelimit"})
 	if health.GetStatus() != healthv1.HealthCheckResponse_SERVING {
 		t.Errorf("got the health %v and %v", health, err)
 	}
@@ -61,7 +61,7 @@ func TestRateLimitConfig(t *testing.T) {
 	expectMentions(t, cli("counters", "--counter", "own"), "a descriptor may bring its own")
 	testenv.Eventually(t, "the history has the refusal", func() bool { return strings.Contains(cli("log"), "/descriptors/0/rate_limit") })
 
-	_, metrics, err := rpctest.Exchange(patiently(t), http.MethodGet, "http://"+g.HTTPAddr+"/metrics", nil)
+	_, metrics, err := rpctest.Exchange(timeLimit(t), http.MethodGet, "http://"+g.HTTPAddr+"/metrics", nil)
 	rpctest.NoError(t, err)
 	expectMentions(t, string(metrics), `policy="shop",reason="rate_limited"`)
 

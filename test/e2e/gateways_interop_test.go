@@ -89,7 +89,7 @@ func awaitGateway(t *testing.T, process *child.Process, endpoint string) (up boo
 		case <-process.Exited():
 			return true
 		default:
-			status, _, _ := exchange(patiently(t), http.MethodPost, endpoint, nil)
+			status, _, _ := exchange(timeLimit(t), http.MethodPost, endpoint, nil)
 			up = status == http.StatusForbidden
 			return up
 		}
@@ -105,7 +105,7 @@ func TestFiveRoutesShareOneLimit(t *testing.T) {
 	_, proxy := httpProxy(t, "--addr", two.GRPCAddr, "--token", checkToken, "--timeout", "1m", "--upstream", server)
 
 	routes := map[string]func(text string) answer{"grpc": func(string) answer {
-		response, err := one.as(checkToken).Check(patiently(t), call("alice", "echo"))
+		response, err := one.as(checkToken).Check(timeLimit(t), call("alice", "echo"))
 		return answer{Text: response.GetMessage(), IsError: !decided(response, allowed), failed: err != nil}
 	}}
 	for name, url := range map[string]string{
@@ -115,7 +115,7 @@ func TestFiveRoutesShareOneLimit(t *testing.T) {
 		"proxy":   proxy,
 	} {
 		a := connect(t, overHTTP(url, aliceToken), "")
-		routes[name] = func(text string) answer { return a.call(patiently(t), "echo", text) }
+		routes[name] = func(text string) answer { return a.call(timeLimit(t), "echo", text) }
 	}
 
 	var mu sync.Mutex
@@ -169,7 +169,7 @@ func TestGatewaysPassOnOnlyWhatWasChecked(t *testing.T) {
 			for _, text := range texts {
 				a.expectEcho(t, "echo", text)
 			}
-			if got := a.call(patiently(t), "echo", "forbidden"); !strings.Contains(got.Text, "Say something else.") || got.IsError != (name != "traefik") {
+			if got := a.call(timeLimit(t), "echo", "forbidden"); !strings.Contains(got.Text, "Say something else.") || got.IsError != (name != "traefik") {
 				t.Errorf("got %+v", got)
 			}
 			hidden := callText("1", "get-env")

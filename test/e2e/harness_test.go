@@ -93,13 +93,13 @@ type outcome struct {
 // tollgate runs a command that is expected to end by itself.
 func tollgate(t *testing.T, args ...string) outcome {
 	t.Helper()
-	return finish(t, binary().Command(patiently(t), nil, args...))
+	return finish(t, binary().Command(timeLimit(t), nil, args...))
 }
 
 // run runs another program, which must succeed, and returns its standard output.
 func run(t *testing.T, program string, args ...string) string {
 	t.Helper()
-	o := finish(t, exec.CommandContext(patiently(t), program, args...))
+	o := finish(t, exec.CommandContext(timeLimit(t), program, args...))
 	if o.exit != 0 {
 		t.Fatalf("%s %q: %+v", program, args, o)
 	}

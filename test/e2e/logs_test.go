@@ -26,7 +26,7 @@ func pipe(t *testing.T) (r, w *os.File) {
 func TestTheServiceAnswersAndStopsThoughNobodyReadsItsOutput(t *testing.T) {
 	t.Parallel()
 	r, w := pipe(t)
-	cmd := binary().Command(patiently(t), []string{"GRPC_GO_LOG_SEVERITY_LEVEL=info", "GODEBUG=http2debug=1"}, "serve", "--policy", quickstartPolicy,
+	cmd := binary().Command(timeLimit(t), []string{"GRPC_GO_LOG_SEVERITY_LEVEL=info", "GODEBUG=http2debug=1"}, "serve", "--policy", quickstartPolicy,
 		"--grpc-addr", "127.0.0.1:0", "--http-addr", "127.0.0.1:0", "--log-level", "debug", "--decision-log", "-")
 	cmd.Stdout, cmd.Stderr = w, w
 	check(t, cmd.Start())
@@ -57,7 +57,7 @@ func TestTheProxyAndItsServerWorkThoughNobodyReadsStandardError(t *testing.T) {
 	t.Parallel()
 	_, w := pipe(t)
 	const server = `head -c 8000000 /dev/zero >&2; while read -r _; do echo noise; echo '{"jsonrpc":"2.0","id":1,"result":{}}'; done`
-	cmd := binary().Command(patiently(t), nil, "proxy", "--grant", "alice", "--policy", proxyFolder, "--", "sh", "-c", server)
+	cmd := binary().Command(timeLimit(t), nil, "proxy", "--grant", "alice", "--policy", proxyFolder, "--", "sh", "-c", server)
 	in, err := cmd.StdinPipe()
 	check(t, err)
 	out, err := cmd.StdoutPipe()
@@ -80,7 +80,7 @@ func TestAFailedStartEndsThoughNobodyReadsWhy(t *testing.T) {
 		n, _ := w.Write(make([]byte, 4<<20))
 		return n == 0
 	})
-	cmd := binary().Command(patiently(t), nil, "serve")
+	cmd := binary().Command(timeLimit(t), nil, "serve")
 	cmd.Stderr = w
 	err := cmd.Run()
 	if cmd.ProcessState.ExitCode() != 2 {

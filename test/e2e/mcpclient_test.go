@@ -36,7 +36,7 @@ func connect(tb testing.TB, transport mcp.Transport, revision string) *agent {
 		},
 	})
 	var err error
-	if a.ClientSession, err = client.Connect(patiently(tb), transport, &mcp.ClientSessionOptions{ProtocolVersion: revision}); err != nil {
+	if a.ClientSession, err = client.Connect(timeLimit(tb), transport, &mcp.ClientSessionOptions{ProtocolVersion: revision}); err != nil {
 		tb.Fatal(err)
 	}
 	tb.Cleanup(func() { _ = a.Close() })
@@ -110,21 +110,21 @@ func answerOf(result *mcp.CallToolResult, err error) answer {
 
 func (a *agent) expectEcho(t *testing.T, tool, text string) {
 	t.Helper()
-	if got := a.call(patiently(t), tool, text); got != (answer{Text: text}) {
+	if got := a.call(timeLimit(t), tool, text); got != (answer{Text: text}) {
 		t.Fatalf("%s: got %+v, want %q", tool, got, text)
 	}
 }
 
 func (a *agent) expectDenial(t *testing.T, tool, text, mention string) {
 	t.Helper()
-	if got := a.call(patiently(t), tool, text); !got.IsError || !strings.Contains(got.Text, mention) {
+	if got := a.call(timeLimit(t), tool, text); !got.IsError || !strings.Contains(got.Text, mention) {
 		t.Fatalf("%s: got %+v, want a tool error about %q", tool, got, mention)
 	}
 }
 
 func (a *agent) expectFailure(t *testing.T, tool, mention string) {
 	t.Helper()
-	if got := a.call(patiently(t), tool, ""); !got.failed || !strings.Contains(got.Text, mention) {
+	if got := a.call(timeLimit(t), tool, ""); !got.failed || !strings.Contains(got.Text, mention) {
 		t.Fatalf("%s: got %+v, want a protocol error about %q", tool, got, mention)
 	}
 }
@@ -132,7 +132,7 @@ func (a *agent) expectFailure(t *testing.T, tool, mention string) {
 func (a *agent) expectTools(t *testing.T, want ...string) {
 	t.Helper()
 	var got []string
-	for tool, err := range a.Tools(patiently(t), nil) {
+	for tool, err := range a.Tools(timeLimit(t), nil) {
 		check(t, err)
 		got = append(got, tool.Name)
 	}

@@ -44,7 +44,7 @@ func TestAnIssuersClaimsDecideCallsAndLists(t *testing.T) {
 			t.Errorf("an expired token got status %d", got)
 		}
 		for token, refused := range map[string]bool{finance: false, stranger: true} {
-			_, err := connect(t, overHTTP(url, token), "").ListResources(patiently(t), nil)
+			_, err := connect(t, overHTTP(url, token), "").ListResources(timeLimit(t), nil)
 			if (err != nil) != refused {
 				t.Errorf("listing resources gave %v, and refused is %v", err, refused)
 			}

@@ -35,8 +35,8 @@ func TestACallWaitsInTheProxyUntilItIsDecided(t *testing.T) {
 	eachRoute(t, []string{stateless}, func(t *testing.T, r route) {
 		g, j := serve(t, proxyFolder), newJournal(t)
 		a := r.open(t, j, "--addr", g.GRPCAddr, "--timeout", "1m", "--approval-wait", "2m")
-		yes, approved := a.payLater(patiently(t), t, "yes")
-		no, refused := a.payLater(patiently(t), t, "no")
+		yes, approved := a.payLater(timeLimit(t), t, "yes")
+		no, refused := a.payLater(timeLimit(t), t, "no")
 		a.expectEcho(t, "echo", "meanwhile")
 
 		expectMentions(t, tollgate(t, "approvals", "approve", yes, "--addr", g.GRPCAddr).stdout, "approved")

@@ -40,7 +40,7 @@ func (r route) watchTools(t *testing.T, flags ...string) (*agent, *atomic.Int32)
 	client := mcp.NewClient(&mcp.Implementation{Name: "agent"}, &mcp.ClientOptions{
 		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { changes.Add(1) },
 	})
-	session, err := client.Connect(patiently(t), transport, &mcp.ClientSessionOptions{ProtocolVersion: r.revision})
+	session, err := client.Connect(timeLimit(t), transport, &mcp.ClientSessionOptions{ProtocolVersion: r.revision})
 	check(t, err)
 	t.Cleanup(func() { _ = session.Close() })
 	return &agent{ClientSession: session}, changes
@@ -120,7 +120,7 @@ func TestTheProxyServesProbesAndMetrics(t *testing.T) {
 			connect(t, overHTTP(url, aliceToken), "2025-11-25").expectDenial(t, "get-env", "", "not available")
 			ops := regexp.MustCompile(`"ops":"(.*?)"`).FindStringSubmatch(proxy.Output())[1]
 			for path, want := range map[string]string{"/healthz": "ok", "/readyz": "ok", "/metrics": `reason="hidden",verdict="deny"} 1`, "/mcp": "not found"} {
-				req, _ := http.NewRequestWithContext(patiently(t), http.MethodGet, "http://"+ops+path, nil)
+				req, _ := http.NewRequestWithContext(timeLimit(t), http.MethodGet, "http://"+ops+path, nil)
 				resp, err := rpctest.HTTPClient.Do(req)
 				check(t, err)
 				body, _ := io.ReadAll(resp.Body)

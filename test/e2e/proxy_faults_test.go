@@ -16,7 +16,7 @@ func callText(id, tool string) string {
 // pipeThrough gives some lines to a proxy on stdio, and returns its output once it has ended.
 func pipeThrough(t *testing.T, lines []string, flags ...string) outcome {
 	t.Helper()
-	cmd := binary().Command(patiently(t), nil, append([]string{"proxy", "--grant", "alice"}, flags...)...)
+	cmd := binary().Command(timeLimit(t), nil, append([]string{"proxy", "--grant", "alice"}, flags...)...)
 	cmd.Stdin = strings.NewReader(strings.Join(lines, "\n") + "\n")
 	return finish(t, cmd)
 }

@@ -28,7 +28,7 @@ tools:
 		for range 3 {
 			a.expectEcho(t, "echo", "in turn")
 		}
-		ctx, cancel := context.WithCancel(patiently(t))
+		ctx, cancel := context.WithCancel(timeLimit(t))
 		defer cancel()
 		go a.call(ctx, "stall", "")
 		testenv.Eventually(t, "the call is running", func() bool { return len(j.lines("call")) == 4 })

@@ -74,7 +74,7 @@ func TestTheProxyChecksCallsAndRelaysTheRest(t *testing.T) {
 		j.expect(t, "credentials")
 
 		// The tool never ends by itself, so its progress arrives only if nothing is buffered.
-		ctx, cancel := context.WithCancel(patiently(t))
+		ctx, cancel := context.WithCancel(timeLimit(t))
 		go func() {
 			select {
 			case progress := <-a.progress:
@@ -88,7 +88,7 @@ func TestTheProxyChecksCallsAndRelaysTheRest(t *testing.T) {
 		j.await(t, "cancelled")
 
 		if r.revision != stateless { // which has no requests from the server
-			if got := a.call(patiently(t), "ask", ""); got.Text != "decline" {
+			if got := a.call(timeLimit(t), "ask", ""); got.Text != "decline" {
 				t.Errorf("the server's own request gave %+v", got)
 			}
 		}
@@ -136,7 +136,7 @@ func TestClientsOfOneProcessGetTheirOwnAnswers(t *testing.T) {
 		a := connect(t, overHTTP(url, aliceToken), stateless)
 		calls.Go(func() {
 			for i := range 20 {
-				if text := fmt.Sprint(client, "/", i); a.call(patiently(t), "echo", text) != (answer{Text: text}) {
+				if text := fmt.Sprint(client, "/", i); a.call(timeLimit(t), "echo", text) != (answer{Text: text}) {
 					t.Errorf("call %s got another answer", text)
 				}
 			}

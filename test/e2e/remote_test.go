@@ -17,7 +17,7 @@ func TestAdaptersAndTheGoClientJoinTheCallersTrace(t *testing.T) {
 	ids := []trace.TraceID{{1}, {2}, {3}}
 	parent := func(id trace.TraceID) string { return "00-" + id.String() + "-0000000000000001-01" }
 
-	ctx := trace.ContextWithSpanContext(patiently(t), trace.NewSpanContext(trace.SpanContextConfig{TraceID: ids[0], SpanID: trace.SpanID{1}, TraceFlags: trace.FlagsSampled}))
+	ctx := trace.ContextWithSpanContext(timeLimit(t), trace.NewSpanContext(trace.SpanContextConfig{TraceID: ids[0], SpanID: trace.SpanID{1}, TraceFlags: trace.FlagsSampled}))
 	c, err := remote.New(g.GRPCAddr, remote.Options{Timeout: time.Minute})
 	check(t, err)
 	defer c.Close()

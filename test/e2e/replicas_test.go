@@ -21,7 +21,7 @@ type timedCheck struct {
 // burst makes n calls at once, spread over the replicas, and sorts the answers by verdict.
 func burst(t *testing.T, replicas []*gate, n int, request *pb.CheckRequest) (passed, limited []timedCheck) {
 	t.Helper()
-	ctx, checks := patiently(t), make([]timedCheck, n)
+	ctx, checks := timeLimit(t), make([]timedCheck, n)
 	var callers sync.WaitGroup
 	for i := range checks {
 		callers.Go(func() {

@@ -56,7 +56,7 @@ func TestARollingRestartGivesNoErrors(t *testing.T) {
 	var callers sync.WaitGroup
 	finishLoad := func() { done.Store(true); callers.Wait() }
 	defer finishLoad()
-	ctx := patiently(t)
+	ctx := timeLimit(t)
 	for range 4 {
 		callers.Go(func() {
 			for c := pb.NewDecisionServiceClient(conn); !done.Load() && answered.Load() < 900_000; answered.Add(1) {

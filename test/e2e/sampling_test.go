@@ -60,7 +60,7 @@ func TestAnAgentDoesNotDecideWhatIsRecorded(t *testing.T) {
 			attributes := rpctest.EnvoyPost(aliceToken, callText("1", "echo"))
 			attributes.Request.Http.Headers["traceparent"] = parent("Envoy")
 			g.ExpectAuthz(t, attributes, 0, "")
-			_, err := g.Check(metadata.AppendToOutgoingContext(patiently(t), "traceparent", parent("the API")), call("alice", "echo"))
+			_, err := g.Check(metadata.AppendToOutgoingContext(timeLimit(t), "traceparent", parent("the API")), call("alice", "echo"))
 			check(t, err)
 
 			stopLocal()

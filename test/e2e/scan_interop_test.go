@@ -36,7 +36,7 @@ func scanAndProxy(t *testing.T, server string, args ...string) (map[string]scan.
 	visible := maps.Clone(tools)
 	maps.DeleteFunc(visible, func(_ string, tool scan.Tool) bool { return tool.Advice() == "hide" })
 	var listed []string
-	for tool, err := range a.Tools(patiently(t), nil) {
+	for tool, err := range a.Tools(timeLimit(t), nil) {
 		check(t, err)
 		listed = append(listed, tool.Name)
 	}
@@ -57,7 +57,7 @@ func (r rawArguments) MarshalJSON() ([]byte, error) { return []byte(r), nil }
 
 func (a *agent) expectAnswer(t *testing.T, tool string, args rawArguments, want answer) {
 	t.Helper()
-	got := answerOf(a.CallTool(patiently(t), &mcp.CallToolParams{Name: tool, Arguments: args}))
+	got := answerOf(a.CallTool(timeLimit(t), &mcp.CallToolParams{Name: tool, Arguments: args}))
 	if got.IsError != want.IsError || !strings.Contains(got.Text, want.Text) {
 		t.Fatalf("%s: got %+v, want %+v", tool, got, want)
 	}

@@ -28,7 +28,7 @@ func TestFourProxiesShareAStateFileThroughKills(t *testing.T) {
 					proxy := stdioProxy(t, flags...)
 					a := connect(t, proxy, "")
 					for range round.callsEach {
-						if got := a.call(patiently(t), "echo", "hi"); got.Text != "hi" && !strings.Contains(got.Text, "Try again in") {
+						if got := a.call(timeLimit(t), "echo", "hi"); got.Text != "hi" && !strings.Contains(got.Text, "Try again in") {
 							t.Errorf("got %+v", got)
 						}
 					}
@@ -47,7 +47,7 @@ func TestAServiceOnAStateFileGovernsItsProxies(t *testing.T) {
 	t.Parallel()
 	state, j := stateFile(t), newJournal(t)
 	a := route{"stdio", "stdio", stateless}.open(t, j, "--policy", proxyFolder, "--state", state, "--store-timeout", "1m", "--approval-wait", "2m")
-	id, answers := a.payLater(patiently(t), t, "yes")
+	id, answers := a.payLater(timeLimit(t), t, "yes")
 
 	g := serve(t, proxyFolder, "--state", state)
 	expectMentions(t, tollgate(t, "status", "--addr", g.GRPCAddr).stdout, state+" is reachable")

@@ -231,5 +231,5 @@ func TestAgentgatewayThroughItsOwnStubs(t *testing.T) {
 	}
 
 	guarded := serve(t, proxyFolder, "--tokens", tokensFile(t))
-	expectMentions(t, finish(t, exec.CommandContext(patiently(t), stubs, guarded.GRPCAddr, "request", "{}")).stderr, "Unauthenticated")
+	expectMentions(t, finish(t, exec.CommandContext(timeLimit(t), stubs, guarded.GRPCAddr, "request", "{}")).stderr, "Unauthenticated")
 }

@@ -49,7 +49,7 @@ func TestTLS(t *testing.T) {
 		}
 	}
 	g.eachTransport(t, func(t *testing.T, c client) {
-		if _, err := c.Check(patiently(t), call("alice", "ping")); err == nil {
+		if _, err := c.Check(timeLimit(t), call("alice", "ping")); err == nil {
 			t.Error("a call in plain text was answered")
 		}
 	})

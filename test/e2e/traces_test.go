@@ -19,7 +19,7 @@ const callerSpanID = "00f067aa0ba902b7"
 // checkInTrace makes a call as part of a sampled trace.
 func checkInTrace(t *testing.T, c client, traceID string, request *pb.CheckRequest) *pb.CheckResponse {
 	t.Helper()
-	ctx := metadata.AppendToOutgoingContext(patiently(t), "traceparent", "00-"+traceID+"-"+callerSpanID+"-01")
+	ctx := metadata.AppendToOutgoingContext(timeLimit(t), "traceparent", "00-"+traceID+"-"+callerSpanID+"-01")
 	response, err := c.Check(ctx, request)
 	if err != nil {
 		t.Fatal(err)

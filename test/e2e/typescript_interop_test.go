@@ -40,7 +40,7 @@ func typeScript(t *testing.T, dir string, calls ...toolCall) (got transcript) {
 	check(t, err)
 	// With the packages at hand, npx fetches nothing.
 	check(t, os.Symlink(nodeFile(t, "node_modules"), filepath.Join(dir, "node_modules")))
-	cmd := exec.CommandContext(patiently(t), testenv.Program(t, "node"), nodeFile(t, "client.mjs"), ".mcp.json", string(text))
+	cmd := exec.CommandContext(timeLimit(t), testenv.Program(t, "node"), nodeFile(t, "client.mjs"), ".mcp.json", string(text))
 	cmd.Dir, cmd.Env = dir, binary().Command(t.Context(), nil).Env
 	cmd.Env = append(cmd.Env, "npm_config_offline=true",
 		"PATH="+filepath.Dir(string(binary()))+string(os.PathListSeparator)+os.Getenv("PATH"))

@@ -37,7 +37,7 @@ func TestReplicasWarnOnceAndShareABoost(t *testing.T) {
 	var calls sync.WaitGroup
 	for i := range 20 {
 		calls.Go(func() {
-			if _, err := []*gate{one, two}[i%2].Check(patiently(t), buy); err != nil {
+			if _, err := []*gate{one, two}[i%2].Check(timeLimit(t), buy); err != nil {
 				t.Error(err)
 			}
 		})
@@ -62,7 +62,7 @@ func TestReplicasWarnOnceAndShareABoost(t *testing.T) {
 	var post string
 	select {
 	case post = <-posts:
-	case <-patiently(t).Done():
+	case <-timeLimit(t).Done():
 		t.Fatal("the webhook got no warning")
 	}
 	one.stop(t) // which sends what is queued

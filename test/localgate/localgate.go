@@ -14,8 +14,8 @@ import (
 	"github.com/tollgate/tollgate/internal/testkit/child"
 )
 
-// patience only ends a wait that would hang.
-const patience = time.Minute
+// waitTimeout only ends a wait that would hang.
+const waitTimeout = time.Minute
 
 // Server is a running `tollgate serve`.
 type Server struct {
@@ -55,7 +55,7 @@ func (b Binary) ServeUnread(env []string, flags ...string) (*Server, error) {
 		<-process.Exited()
 		_ = writer.Close()
 	}()
-	defer time.AfterFunc(patience, process.Kill).Stop()
+	defer time.AfterFunc(waitTimeout, process.Kill).Stop()
 	s := &Server{Process: process}
 	var log strings.Builder
 	for lines := bufio.NewScanner(reader); !s.readAddresses(log.String()); fmt.Fprintln(&log, lines.Text()) {
@@ -81,7 +81,7 @@ func (b Binary) Start(env []string, args ...string) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{Process: process}
-	giveUp := time.After(patience)
+	giveUp := time.After(waitTimeout)
 	for !s.readAddresses(s.Output()) {
 		select {
 		case <-time.After(5 * time.Millisecond):
@@ -116,7 +116,7 @@ func (s *Server) Stop() error {
 	if err := s.Signal(syscall.SIGTERM); err != nil {
 		return fmt.Errorf("stop tollgate: %w\n%s", err, s.Output())
 	}
-	defer time.AfterFunc(patience, s.Kill).Stop()
+	defer time.AfterFunc(waitTimeout, s.Kill).Stop()
 	if err := s.Wait(); err != nil {
 		return fmt.Errorf("stop tollgate: %w\n%s", err, s.Output())
 	}

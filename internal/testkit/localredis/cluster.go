@@ -43,7 +43,7 @@ func StartCluster(dir string, shards, replicasEach int, args ...string) (*Cluste
 		}
 		c.Nodes = append(c.Nodes, node)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	defer cancel()
 	if err := c.form(ctx, shards, buses); err != nil {
 		c.Kill()
@@ -100,7 +100,7 @@ func (c *Cluster) URL() string {
 // Announce has each node tell clients another loopback address for itself, such as a relay's, and waits until
 // all nodes know them. SlotOwner and MoveSlot no longer work after that.
 func (c *Cluster) Announce(ctx context.Context, addrs []string) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	for i, node := range c.Nodes {
 		_, port, err := net.SplitHostPort(addrs[i])

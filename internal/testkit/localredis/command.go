@@ -10,13 +10,13 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// patience bounds the forming of a cluster or a group.
-const patience = time.Minute
+// waitTimeout bounds a command, and the forming of a cluster or a group.
+const waitTimeout = time.Minute
 
 func (s *Server) dial() *redis.Client {
 	return redis.NewClient(&redis.Options{
 		Addr: s.Addr, Protocol: 2, DisableIdentity: true, MaxRetries: -1, DialerRetries: 1,
-		ContextTimeoutEnabled: true, ReadTimeout: patience,
+		ContextTimeoutEnabled: true, ReadTimeout: waitTimeout,
 	})
 }
 

@@ -46,7 +46,7 @@ func (c *Cluster) BeginMove(ctx context.Context, slot int, to *Server) (*Migrati
 
 // MoveKeys moves some of the slot's keys.
 func (m *Migration) MoveKeys(ctx context.Context, keys ...string) error {
-	args := []any{"migrate", host, m.to.port, "", 0, patience.Milliseconds(), "keys"}
+	args := []any{"migrate", host, m.to.port, "", 0, waitTimeout.Milliseconds(), "keys"}
 	for _, key := range keys {
 		args = append(args, key)
 	}

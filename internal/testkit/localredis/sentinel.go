@@ -26,7 +26,7 @@ type Group struct {
 // StartSentinel starts a group in dir and waits until it could fail over, which it does after a second
 // of silence. The arguments go to the primary and the replica, and must leave the default user open.
 func StartSentinel(dir string, args ...string) (*Group, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	defer cancel()
 	g := new(Group)
 	if err := g.form(ctx, dir, args); err != nil {

@@ -23,7 +23,7 @@ func Program(tb testing.TB, name string) string {
 	return ""
 }
 
-// Eventually polls until done holds. Its patience is only there to end a test that would hang.
+// Eventually polls until done holds. Its timeout is only there to end a test that would hang.
 func Eventually(tb testing.TB, what string, done func() bool) {
 	tb.Helper()
 	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(10 * time.Millisecond) {
