@@ -89,10 +89,9 @@ func (t *tally) Expiry() micros { return t.Expires }
 
 func (t *tally) add(more *Tally) {
 	for member, count := range more.Counts {
-		old, known := t.Counts[member]
 		if !more.Greatest {
 			t.Counts[member] += count
-		} else if !known || count > old {
+		} else if old, known := t.Counts[member]; !known || count > old {
 			t.Counts[member] = count
 		}
 	}

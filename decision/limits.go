@@ -133,7 +133,8 @@ func (set *chargeSet) firstWith(onStoreError policy.Fallback) *policy.Limit {
 func (set *chargeSet) state(used []counters.Amount) []Limit {
 	limits, n := make([]Limit, len(used)), 0
 	for i := range used {
-		if l, charge := &limits[n], &set.charges[i]; !set.limits[i].IsMark { // in place, since a Limit is large
+		if !set.limits[i].IsMark {
+			l, charge := &limits[n], &set.charges[i] // in place, since a Limit is large
 			l.Counter, l.Scope, l.Window, l.Max, l.Used = charge.Key.Name, charge.Key.Scope, charge.Key.Window, charge.Max, used[i]
 			l.Calendar, l.Concurrent = charge.Key.Calendar, charge.Key.Concurrent
 			n++

@@ -30,8 +30,8 @@ func (c *call) request(set *chargeSet) *counters.Request {
 	key := counters.RequestKey{Grant: c.Grant, ID: c.req.RequestID, Shadow: set == &c.shadowed}
 	r := &counters.Request{RequestKey: key, Digest: c.digest, TTL: c.opts.RequestTTL}
 	for _, limit := range set.all {
-		lease := limit.Counter.Window
 		if limit.Counter.Concurrent {
+			lease := limit.Counter.Window
 			r.TTL, r.Lease = max(r.TTL, lease), min(cmp.Or(r.Lease, lease), lease)
 		}
 	}

@@ -15,8 +15,8 @@ func (g *gate) expectRows(t *testing.T, flags string, want ...string) {
 	o := tollgate(t, strings.Fields("counters "+flags+" --addr "+g.GRPCAddr)...)
 	var got []string
 	for line := range strings.Lines(o.stdout) {
-		cells := strings.Fields(line)
 		if strings.ContainsAny(line, "█░") {
+			cells := strings.Fields(line)
 			got = append(got, strings.Join(cells[:len(cells)-1], " "))
 		}
 	}

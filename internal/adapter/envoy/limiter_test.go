@@ -63,11 +63,12 @@ func (s *shop) ask(t *testing.T, descriptors string) *rlsv3.RateLimitResponse {
 		text, hits, hasHits := strings.Cut(text, "+")
 		key, value, _ := strings.Cut(text, "=")
 		d := &commonv3.RateLimitDescriptor{Entries: []*domains.Entry{{Key: key, Value: value}}}
-		n, _ := strconv.ParseUint(hits, 10, 64)
 		if hasHits {
+			n, _ := strconv.ParseUint(hits, 10, 64)
 			d.HitsAddend = wrapperspb.UInt64(n)
 		}
-		if n, _ := strconv.ParseUint(own, 10, 32); hasOwn {
+		if hasOwn {
+			n, _ := strconv.ParseUint(own, 10, 32)
 			d.Limit = &commonv3.RateLimitDescriptor_RateLimitOverride{RequestsPerUnit: uint32(n), Unit: typev3.RateLimitUnit_MINUTE}
 		}
 		req.Descriptors = append(req.Descriptors, d)

@@ -136,8 +136,8 @@ func (p *Pins) compare(tools []jsontext.Value) map[string]bool {
 		if change.Kind != "" {
 			p.logOnce(change)
 		}
-		soFar, repeated := same[change.Tool]
 		if p.Tools[change.Tool] != nil {
+			soFar, repeated := same[change.Tool]
 			same[change.Tool] = change.Kind == "" && (soFar || !repeated)
 		}
 	}
